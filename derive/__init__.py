@@ -1,0 +1,1 @@
+"""Matrix calculus, step by step."""

@@ -1,0 +1,198 @@
+"""A derivation as data: what is said and in which order. How it is worded and laid out is up to `render`.
+
+Steps use two conventions beyond the plain tree:
+
+- A Symbol with the property "differential" and the name "∂W" is dW, and a "jvp" along it is the differential dF.
+- A Named whose body is a variable of the same name is that variable *where it stands in one definition*. A derivative
+  by it is the direct dependence, with the definition's other names held constant. See `is_direct`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
+
+from derive.core.answers import Answers
+from derive.core.domain import Condition, Kink
+from derive.core.expr import Derivative, Expr, Named, Symbol
+from derive.core.problem import Problem
+from derive.core.verdict import Verdict
+
+Layout = Literal["numerator", "denominator"]
+
+# Why a step holds. The comment gives what is in its `about`.
+Rule = Literal[
+    "definition",  # the names that are written out
+    "recognise",  # a function that was written out is called by its name
+    "matrix_form",  # sums over indices become matrix products
+    "name_parts",  # the helpers that are introduced
+    "inner_product",  # a squared norm is an inner product
+    "components",  # written out by entries
+    "multiply_out",
+    "chain_rule",
+    "differentiate",  # by the scalar rules, term by term
+    "delta",  # pairs of indices, flat: only k = j survives
+    "collect_entries",  # the entries are those of this vector or matrix
+    "differential",  # by the rules for differentials
+    "move_across",  # in the inner product, each factor moves to the other side, transposed
+    "substitute",  # what was found above is put in
+    "use_name",  # the names that are folded in
+    "symmetric",  # the matrices that are symmetric
+    "sums_to_one",  # the arrays whose entries, or rows, sum to one
+    "simplify",
+    "turn_sign",  # the minus sign goes into the bracket
+    "transpose",  # the transpose of a product
+    "project",  # the structured symbol
+    "constant",  # the variable that nothing depends on
+    "vec",  # the same entries, arranged by vec
+    "stationary",  # the parameter whose stationary value is put in
+    "end_to_end",  # the answer against the question as it was asked
+]
+
+# What a passage tells. The comment gives what is in its `about`.
+Topic = Literal[
+    "restate",  # a definition, put in the form that is differentiated
+    "helper",  # the helper that the chain defines
+    "one_sample",  # a definition for one row, and then for all rows at once
+    "write_out",  # a definition, by components
+    "first_partial",  # the scalar, and the variable that stands in it
+    "scalar_chain_rule",  # the variable, the name between, the scalar: said once, before the first chain rule
+    "chain_rule_by_components",  # the variable, then the names that it acts through
+    "local_partial",  # a definition, and the variable that stands in it
+    "combine_components",  # the variable whose partial derivative is put together
+    "first_gradient",  # the scalar, and the variable that stands in it
+    "jacobian",  # a definition, and the variable: its Jacobian, in the derivation's layout
+    "chain_rule_in_matrices",  # the variable, then the names that it acts through
+    "why_transpose",  # the variable and the name between: an entry of the product is the sum found by components
+    "row_form",  # the variable and the name between
+    "differential",  # a definition, and the one variable that changes
+    "gradient_from_differential",  # the variable, then the names that it acts through
+    "forward",  # a definition, and the variable by which its derivative is carried forward
+    "multiple",  # two losses, the first a positive constant times the second: the same optimum, a scaled gradient
+    "assemble",  # a definition, into which the derivatives found are put
+]
+
+
+@dataclass(frozen=True)
+class Step:
+    rule: Rule
+    left: Expr
+    right: Expr
+    about: tuple[Expr, ...] = ()
+    verdict: Verdict | None = None  # None until the derivation is checked
+
+
+@dataclass(frozen=True)
+class Chain:
+    """a = b = c: each step starts from the end of the one before. With `shapes`, the factors' shapes are shown."""
+
+    steps: tuple[Step, ...]
+    shapes: bool = False
+
+    @property
+    def sides(self) -> tuple[Expr, ...]:
+        return self.steps[0].left, *(step.right for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A sentence or two, and the formulas that follow."""
+
+    topic: Topic
+    about: tuple[Expr, ...]
+    chains: tuple[Chain, ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    """One definition that holds a derivative, or the gradient by a parameter that has no such definition.
+
+    A passage that an earlier result has told is not told again.
+    """
+
+    written: Named  # as the author asked for it
+    answer: Named  # the same name, with no derivative left; a Build body means that it has no matrix form
+    helpers: tuple[Named, ...]  # the definitions that the answer needs and the author did not write, in order
+    dependencies: tuple[tuple[Expr, Expr], ...]  # (used, user), from the variable up to what is differentiated
+    by_components: tuple[Passage, ...]
+    in_matrix_form: tuple[Passage, ...]
+    statement: Chain  # the question = the answer, which is boxed, and perhaps = the same with short names written out
+    components: Chain | None  # an entry of the question = that entry of the answer; None for a scalar
+    vec_form: Chain | None  # for three or four axes, where one exists
+    conditions: tuple[Condition, ...]
+    kinks: tuple[Kink, ...]  # at which each comparison in the answer decides, and sign(0) is 0
+    projected: tuple[Symbol, ...]  # the structured symbols that it is a derivative by
+
+    @property
+    def name(self) -> str:
+        return self.written.name
+
+
+@dataclass(frozen=True)
+class Update:
+    """What gradient descent (or ascent) needs for one parameter."""
+
+    parameter: Symbol
+    gradient: Result
+
+
+@dataclass(frozen=True)
+class Stationary:
+    """The value at which the gradient by this parameter vanishes, with any other parameters held where they are."""
+
+    parameter: Symbol
+    equation: tuple[Expr, Expr]  # the linear system, such as the normal equations: a condition, not a step
+    value: Expr
+    conditions: tuple[Condition, ...]
+    check: Chain  # the gradient at that value = 0
+
+
+@dataclass(frozen=True)
+class Derivation:
+    problem: Problem
+    layout: Layout
+    preparation: tuple[Passage, ...]
+    results: tuple[Result, ...]
+    updates: tuple[Update, ...]
+    stationary: tuple[Stationary, ...]
+    answers: Answers
+    end_to_end: tuple[Chain, ...]  # each formula of `answers` against the problem as written; checked, not shown
+
+    def checked(self, check: Callable[[Sequence[Expr]], Sequence[Verdict]]) -> Derivation:
+        """The derivation with a verdict on each step. `check` gets each chain's sides, each after those it builds on."""
+        done: dict[Chain, Chain] = {}
+        for chain in chains(self):
+            if chain not in done:
+                steps = zip(chain.steps, check(chain.sides), strict=True)
+                done[chain] = replace(chain, steps=tuple(replace(step, verdict=verdict) for step, verdict in steps))
+        return _with_chains(self, done)  # type: ignore[no-any-return]
+
+
+_CONTAINERS = (Derivation, Passage, Result, Update, Stationary)
+
+
+def chains(part: object) -> Iterator[Chain]:
+    """Every chain in a derivation, a result or a passage, in the order of telling."""
+    if isinstance(part, Chain):
+        yield part
+    elif isinstance(part, tuple):
+        for item in part:
+            yield from chains(item)
+    elif isinstance(part, _CONTAINERS) and not isinstance(part, Update):
+        for field in fields(part):
+            yield from chains(getattr(part, field.name))
+
+
+def _with_chains(part: Any, new: dict[Chain, Chain]) -> Any:
+    if isinstance(part, tuple):
+        return tuple(_with_chains(item, new) for item in part)
+    if isinstance(part, _CONTAINERS):
+        return replace(part, **{field.name: _with_chains(getattr(part, field.name), new) for field in fields(part)})
+    return new[part] if isinstance(part, Chain) else part
+
+
+def is_direct(derivative: Derivative) -> bool:
+    """Whether this is the direct dependence only, which has to be marked so that it is not read as the total one."""
+    by = derivative.variable
+    return isinstance(by, Named) and isinstance(by.body, Symbol | Named) and by.body.name == by.name

@@ -1,0 +1,139 @@
+"""The differential of an expression: one rule for each operation. Every kind of derivative is built on these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeGuard
+
+from derive.core import functions as fn
+from derive.core.expr import (
+    Add,
+    Build,
+    Call,
+    Compare,
+    Div,
+    Entry,
+    Expr,
+    MatMul,
+    Mul,
+    Neg,
+    Pow,
+    Sum,
+    Transpose,
+    Unspecified,
+    wrap,
+)
+from derive.core.scalars import slope
+from derive.core.shapes import is_vector
+from derive.core.walk import rational
+from derive.indices.forms import chain, negated, product, raised, spread, total
+
+
+def differential(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr | None:
+    """The first-order change of `expr`, or None if it has none. `change` gives that of the nodes that vary."""
+    return _Differential(change)(expr)
+
+
+class _Differential:
+    def __init__(self, change: Callable[[Expr], Expr | None]) -> None:
+        self._change = change
+        self._known: dict[Expr, Expr | None] = {}
+
+    def __call__(self, expr: Expr) -> Expr | None:
+        if expr not in self._known:
+            result = self._change(expr)
+            if result is None and any(self(child) for child in expr.children):
+                result = self._rule(expr)
+            self._known[expr] = None if result is None or result is fn.ZERO else spread(result, expr.shape)
+        return self._known[expr]
+
+    def _of(self, expr: Expr) -> Expr:
+        return self(expr) or fn.ZERO
+
+    def _product_rule(self, operands: tuple[Expr, ...], combine: Callable[..., Expr]) -> Expr:
+        changed = [(k, d) for k, operand in enumerate(operands) if (d := self(operand))]
+        return total(_signed(d, lambda d, k=k: combine(*operands[:k], d, *operands[k + 1 :])) for k, d in changed)  # type: ignore[misc]
+
+    def _rule(self, expr: Expr) -> Expr | None:
+        d = self._of
+        match expr:
+            case Add(terms):
+                return total(map(d, terms))
+            case Neg(operand):
+                return negated(d(operand))
+            case Transpose(operand):
+                return _signed(d(operand), lambda change: change.T)
+            case Mul(factors):
+                return self._product_rule(factors, lambda *parts: product(parts))
+            case MatMul(factors):
+                return self._product_rule(factors, chain)
+            case Div(top, bottom):
+                first = [_signed(d(top), lambda change: change / bottom)] if self(top) else []
+                return total([*first, *([negated(product([top, d(bottom)]) / bottom**2)] if self(bottom) else [])])
+            case Pow(Call(fn.norm, (x,), axis), exponent) if rational(exponent) == 2:
+                return product([wrap(2), _inner(x, d(x), axis)])
+            case Pow(base, exponent) if (power := rational(exponent)) is not None:
+                return (
+                    product([wrap(power), raised(base, power - 1) if power != 1 else fn.UNIT, d(base)])
+                    if power
+                    else None
+                )
+            case Pow(base, exponent):
+                first = [product([exponent, base ** (exponent - 1), d(base)])] if self(base) else []
+                return total([*first, *([product([expr, fn.log(base), d(exponent)])] if self(exponent) else [])])
+            case Unspecified(name, order, argument):
+                return product([Unspecified(name, order + 1, argument), d(argument)])
+            case Entry(base, indices):
+                return Entry(d(base), indices) if self(base) else None
+            case Sum(index, body, condition):
+                return _signed(d(body), lambda change: Sum(index, change, condition)) if self(body) else None
+            case Build(indices, body):
+                return Build(indices, d(body))
+            case Call():
+                return self._call(expr)
+        assert isinstance(expr, Compare), "a comparison is the only operation that is constant almost everywhere"
+        return None
+
+    def _call(self, call: Call) -> Expr | None:
+        function, x, axis = call.function, call.argument, call.axis
+        dx = self._of(x)
+        if function.linear:
+            return self._product_rule(call.arguments, lambda *parts: function(*parts, axis=axis))
+        if (rate := slope(call)) is not None:
+            return (
+                None if rate is fn.ZERO else Div(dx, rate.denominator) if _is_reciprocal(rate) else product([rate, dx])
+            )
+        match call:
+            case Call(fn.where, (test, yes, no)):
+                return fn.where(test, self._of(yes), self._of(no)) if self(yes) or self(no) else None
+            case Call(fn.maximum | fn.minimum, (a, b)) if not self(b):  # so that a tie goes to the constant
+                return self(function(b, a))
+            case Call(fn.inv):
+                return negated(chain(call, dx, call))
+            case Call(fn.det):
+                return fn.trace(chain(fn.adjugate(x), dx))
+            case Call(fn.logdet):
+                return fn.trace(chain(fn.inv(x), dx))
+            case Call(fn.adjugate):
+                return self(fn.det(x) * fn.inv(x))
+            case Call(fn.norm):
+                return _inner(x, dx, axis) / call
+            case Call(fn.logsumexp):
+                return _inner(fn.softmax(x, axis=axis), dx, axis)
+            case Call(fn.softmax):
+                return call * (dx - fn.kept(fn.sum_(call * dx, axis=axis)))
+        assert function.expansion
+        return self(function.expansion(call))
+
+
+def _is_reciprocal(expr: Expr) -> TypeGuard[Div]:
+    return isinstance(expr, Div) and expr.numerator is fn.UNIT
+
+
+def _signed(change: Expr, build: Callable[[Expr], Expr]) -> Expr:
+    """`build(change)` for a linear `build`, with a minus sign kept in front."""
+    return negated(build(change.operand)) if isinstance(change, Neg) else build(change)
+
+
+def _inner(a: Expr, b: Expr, axis: int | None) -> Expr:
+    return chain(a.T, b) if is_vector(a.shape) else fn.sum_(a * b, axis=axis)

@@ -1,0 +1,58 @@
+"""Names for helper definitions, as a textbook would choose them."""
+
+from __future__ import annotations
+
+import re
+from itertools import count
+
+from derive.core.expr import Expr, Index, Named, Sum
+from derive.core.problem import Problem
+from derive.core.shapes import ONE
+from derive.core.walk import nodes
+from derive.indices.letters import Letters
+
+# For each role, the letters to try: for a scalar or a vector, and for a matrix.
+_LETTERS = {
+    "residual": ("r e", "R E"),
+    "argument": ("z u s", "Z U S"),
+    "factor": ("s v w", "M B C"),
+    "array": ("c v", "D C"),
+    "function": ("f h", "F G"),
+    "derivative": ("g h", "G H"),
+    "jacobian": ("v", "J"),
+}
+
+
+def letters_for(problem: Problem) -> Letters:
+    """Index letters, with those of the author's definitions and claims kept."""
+    sides = [side for claim in problem.claims for side in claim.sides]
+    written = nodes(*problem.definitions, *sides, enter=True)
+    used = [node.index if isinstance(node, Sum) else node for node in written if isinstance(node, Index | Sum)]
+    firsts = {index.size: index for index in reversed(used)}
+    sizes = [size for symbol in problem.symbols for size in (*symbol.shape, symbol.classes or ONE) if size != ONE]
+    return Letters(problem.names, sizes, [index for index in used if firsts[index.size] is index])
+
+
+class Namer:
+    def __init__(self, letters: Letters) -> None:
+        self._taken = letters.taken
+        self._last: dict[str, int] = {}
+
+    def by_role(self, role: str, body: Expr, owner: str = "") -> Named:
+        """A helper that plays this role. Inside `h2` it takes the same number: `z2`."""
+        letters = _LETTERS[role][len(body.axes) > 1].split()
+        number = re.search(r"\d*$", owner)[0]  # type: ignore[index]
+        return self.called([letter + number for letter in letters], body)
+
+    def called(self, wishes: list[str], body: Expr) -> Named:
+        return Named(self.reserve(wishes), body)
+
+    def reserve(self, wishes: list[str]) -> str:
+        """The first of these names that is free, or else one with a number."""
+        name = next((wish for wish in wishes if wish not in self._taken), None)
+        if name is None:
+            stem = wishes[0] + "_" * wishes[0][-1].isdigit()
+            self._last[stem] = next(k for k in count(self._last.get(stem, 1)) if f"{stem}{k}" not in self._taken)
+            name = f"{stem}{self._last[stem]}"
+        self._taken.add(name)
+        return name

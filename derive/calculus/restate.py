@@ -1,0 +1,122 @@
+"""A definition made ready to differentiate: in matrix form, with known functions by name, and cut into small stages."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from derive.calculus.names import Namer
+from derive.calculus.recognise import recognise
+from derive.core import functions as fn
+from derive.core.expr import Add, Build, Call, Compare, Div, Expr, Index, MatMul, Named, Pow, Sum, Symbol, Unspecified
+from derive.core.facts import is_entrywise
+from derive.core.walk import inputs, nodes, replace, rewrite
+from derive.indices.algebra import Algebra
+from derive.indices.forms import operations
+from derive.indices.letters import Letters
+
+_LONG = 4  # operations in a function's argument that earn it a name
+
+
+@dataclass(frozen=True)
+class Restatement:
+    """The forms that a definition went through, each with the rule that led to it."""
+
+    written: Expr
+    stages: tuple[tuple[str, Expr], ...]
+    helpers: tuple[Named, ...]
+
+    @property
+    def body(self) -> Expr:
+        return self.stages[-1][1] if self.stages else self.written
+
+
+def has_indices(expr: Expr) -> bool:
+    return any(isinstance(node, Index | Sum | Build) for node in nodes(expr))
+
+
+def as_matrices(expr: Expr, letters: Letters, multiply_out: bool = False) -> Expr:
+    """The matrix form. It treats names as symbols, so a derivative by one of them stays what it was."""
+    masks: dict[Expr, Expr] = {node: Symbol(node.name, node.shape) for node in inputs(expr) if isinstance(node, Named)}
+    algebra = Algebra(letters)
+    polynomial = algebra.lower.terms(replace(expr, masks))
+    lifted = algebra.lift(algebra.expand(polynomial) if multiply_out else polynomial, expr.shape)
+    return replace(lifted, {mask: node for node, mask in masks.items()})
+
+
+class Restater:
+    """`varying` are the names of whatever the problem differentiates by."""
+
+    def __init__(self, letters: Letters, namer: Namer, varying: Collection[str]) -> None:
+        self._letters, self._namer, self._varying = letters, namer, varying
+        self._helpers: dict[Expr, Named] = {}
+        self._sealed: set[Expr] = set()
+        self._moving: set[Expr] = set()
+
+    def notice(self, variable: Symbol | Named) -> None:
+        """Takes in a symbol or a finished definition."""
+        if variable.name in self._varying:
+            self._sealed.add(variable)
+            self._moving.add(variable)
+        elif isinstance(variable, Named):
+            self._helpers.setdefault(variable.body, variable)
+
+    def varies(self, expr: Expr) -> bool:
+        return not self._moving.isdisjoint(expr.variables)
+
+    def restate(self, written: Expr, owner: str) -> Restatement:
+        helpers: list[Named] = []
+        recognised = recognise(written, self._sealed)
+        matrices = as_matrices(recognised, self._letters) if has_indices(written) else recognised
+        if isinstance(matrices, Build):
+            matrices = recognised
+        named = recognise(matrices, self._sealed)
+        forms = [
+            ("recognise", recognised),
+            ("matrix_form", matrices),
+            ("recognise", named),
+            ("name_parts", self._outline(named, owner, helpers)),
+        ]
+        before = [written, *(form for _, form in forms)]
+        stages = tuple(stage for stage, previous in zip(forms, before, strict=False) if stage[1] is not previous)
+        return Restatement(written, stages, tuple(helpers))
+
+    def _outline(self, body: Expr, owner: str, helpers: list[Named]) -> Expr:
+        """Names the long arguments of functions, the sums that repeat, and what has no matrix form."""
+        uses = Counter(child for node in nodes(body) for child in node.children)
+
+        def name(part: Expr, role: str) -> Expr:
+            if part not in self._helpers:
+                self._helpers[part] = self._namer.by_role(role, part, owner)
+                helpers.append(self._helpers[part])
+            return self._helpers[part]
+
+        def visit(node: Expr) -> Expr:
+            if isinstance(node, Build) and not node.free and node is not body:
+                return name(node, "array")
+            if isinstance(node, Add) and uses[node] > 1 and self._is_long(node):
+                return name(node, "residual")
+            role = _role(node)
+            skipped = node.children[:1] if isinstance(node, Div) else ()
+            if role is None:
+                return node
+            return node.with_children(
+                name(c, role) if c not in skipped and self._is_long(c) else c for c in node.children
+            )
+
+        return rewrite(body, visit)
+
+    def _is_long(self, part: Expr) -> bool:
+        if part.free or not part.children or not self.varies(part):
+            return False
+        return operations(part) >= _LONG or any(isinstance(node, MatMul) and self.varies(node) for node in nodes(part))
+
+
+def _role(node: Expr) -> str | None:
+    """What the operands of a nonlinear node would be called."""
+    if isinstance(node, Pow) or (isinstance(node, Call) and node.function in (fn.norm, fn.pnorm, fn.abs_)):
+        return "residual" if isinstance(node.children[0], Add) else "factor"
+    if isinstance(node, Call) and not node.function.linear and node.function not in (fn.where, fn.matrix_power):
+        return "argument" if is_entrywise(node) or node.function.takes_axis else "factor"
+    return "argument" if isinstance(node, Compare | Unspecified) else "factor" if isinstance(node, Div) else None

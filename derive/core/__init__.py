@@ -1,0 +1,1 @@
+"""What every stage shares: shapes, expressions, functions, problems, verdicts and errors."""

@@ -1,0 +1,31 @@
+"""What a module has to compute: the derived formulas, with no derivative or `subs` left in them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from derive.core.expr import Expr, Named, Symbol
+from derive.core.problem import Objective, Problem
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    """The objective with, for each parameter, its gradient and its part of the Hessian times all the directions."""
+
+    objective: Objective
+    gradients: tuple[Named, ...]
+    directions: tuple[Symbol, ...]
+    curvatures: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Among all the definitions that these formulas reach, one name means one node.
+
+    A definition keeps its author's name but may be restated: in matrix form, where it has one, and in terms of
+    helper definitions. `outputs` become the module's functions.
+    """
+
+    problem: Problem
+    outputs: tuple[Named, ...]
+    optimisation: Optimisation | None

@@ -1,0 +1,79 @@
+"""A problem as its author stated it, whatever it was read from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from derive.core.errors import Place
+from derive.core.expr import Compare, Expr, Named, Symbol
+
+
+@dataclass(frozen=True)
+class Prose:
+    text: str
+
+
+@dataclass(frozen=True)
+class UnspecifiedFunction:
+    name: str
+
+
+@dataclass(frozen=True)
+class Objective:
+    sense: Literal["minimize", "maximize"]
+    loss: Named
+    parameters: tuple[Symbol, ...]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A chain of equalities, for all values of the free indices. Sides may differ in shape: that link is false."""
+
+    sides: tuple[Expr, ...]
+    place: Place
+    signs: tuple[Place, ...]  # of each `==`
+    label: str = ""
+
+
+# A Symbol is declared, a Named is defined, and a Compare is assumed.
+Statement: TypeAlias = Prose | Symbol | UnspecifiedFunction | Named | Compare | Objective | Claim
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    title: str
+    statements: tuple[Statement, ...]
+
+    @cached_property
+    def symbols(self) -> tuple[Symbol, ...]:
+        return tuple(s for s in self.statements if isinstance(s, Symbol))
+
+    @cached_property
+    def functions(self) -> tuple[str, ...]:
+        return tuple(s.name for s in self.statements if isinstance(s, UnspecifiedFunction))
+
+    @cached_property
+    def definitions(self) -> tuple[Named, ...]:
+        return tuple(s for s in self.statements if isinstance(s, Named))
+
+    @cached_property
+    def assumptions(self) -> tuple[Compare, ...]:
+        return tuple(s for s in self.statements if isinstance(s, Compare))
+
+    @cached_property
+    def claims(self) -> tuple[Claim, ...]:
+        return tuple(s for s in self.statements if isinstance(s, Claim))
+
+    @cached_property
+    def objective(self) -> Objective | None:
+        return next((s for s in self.statements if isinstance(s, Objective)), None)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Every name that the author uses, sizes included."""
+        named: tuple[Symbol | Named, ...] = (*self.symbols, *self.definitions)
+        sizes = [size for node in named for size in node.shape] + [s.classes for s in self.symbols if s.classes]
+        return frozenset([*(node.name for node in named), *self.functions, *(n for size in sizes for n in size.names)])

@@ -1,0 +1,135 @@
+"""An expression by components, as a person would write it out: structure is kept, and nothing is simplified."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import reduce
+
+from derive.core import functions as fn
+from derive.core.expr import (
+    All,
+    Build,
+    Call,
+    Compare,
+    Constant,
+    Delta,
+    Derivative,
+    Div,
+    Entry,
+    Expr,
+    Index,
+    MatMul,
+    Mul,
+    Neg,
+    Pow,
+    Sum,
+    Transpose,
+)
+from derive.core.facts import is_entrywise
+from derive.core.shapes import ONE, SCALAR, Shape, is_vector
+from derive.core.walk import rational
+from derive.indices.forms import negated, product
+from derive.indices.letters import Letters
+
+Position = Sequence[Expr | None]  # one for each size of a shape; None where that size is 1
+
+
+def entry(expr: Expr, indices: Sequence[Expr], letters: Letters, busy: Collection[Index] = ()) -> Expr:
+    """The entry of `expr` at these indices, one for each axis. No sum in it takes a `busy` letter."""
+    inside = [index for position in indices for index in position.free]
+    return _Writer(letters, (*busy, *inside, *expr.free)).at(expr, _placed(expr.shape, indices))
+
+
+def _placed(shape: Shape, indices: Sequence[Expr]) -> Position:
+    supply = iter(indices)
+    return [None if size == ONE else next(supply) for size in shape]
+
+
+def summed(indices: Sequence[Index], body: Expr) -> Expr:
+    """The sum over the indices, with signs and constant factors in front of it."""
+    if not indices:
+        return body
+    if isinstance(body, Neg):
+        return negated(summed(indices, body.operand))
+    if isinstance(body, Div) and not set(body.denominator.free) & set(indices):
+        return Div(summed(indices, body.numerator), body.denominator)
+    factors = body.factors if isinstance(body, Mul) else (body,)
+    inner = [factor for factor in factors if set(factor.free) & set(indices)] or list(factors)
+    whole = reduce(lambda term, index: Sum(index, term), reversed(indices), product(inner))
+    return product([*(factor for factor in factors if factor not in inner), whole])
+
+
+class _Writer:
+    def __init__(self, letters: Letters, busy: tuple[Index, ...]) -> None:
+        self.letters, self.busy = letters, busy
+
+    def within(self, indices: Sequence[Index]) -> _Writer:
+        return _Writer(self.letters, (*self.busy, *indices))
+
+    def at(self, expr: Expr, where: Position) -> Expr:
+        where = [None if size == ONE else where[k] for k, size in enumerate(expr.shape)]
+        given = tuple(position for position in where if position is not None)
+        match expr:
+            case Constant(kind):
+                return Delta(*given) if kind == "eye" and given else fn.ZERO if kind == "zeros" else fn.UNIT
+            case Transpose(operand):
+                return self.at(operand, where[::-1])
+            case MatMul(factors):
+                inner = self.letters.pick_all((f.shape[1] for f in factors[:-1] if f.shape[1] != ONE), self.busy)
+                joints = [where[0], *_placed(tuple(f.shape[1] for f in factors[:-1]), inner), where[1]]
+                return summed(
+                    inner, _times([self.within(inner).at(f, joints[k : k + 2]) for k, f in enumerate(factors)])
+                )
+            case Entry(base, indices):
+                supply = iter(given)
+                return self.at(base, _placed(base.shape, [next(supply) if isinstance(i, All) else i for i in indices]))
+            case Sum(index, body, condition):
+                new = self.letters.pick(index.size, self.busy)
+                body = self.within([new]).at(self.letters.rename(body, {index: new}), where)
+                return Sum(new, body, condition and self.letters.rename(condition, {index: new}))
+            case Build(indices, body):
+                body = self.letters.rename(body, dict(zip(indices, given, strict=False)))
+                return self.at(body, _placed(body.shape, given[len(indices) :]))
+            case Pow(Call(fn.norm, (operand,), axis), exponent) if rational(exponent) == 2:
+                return self.at(fn.sum_(operand**2, axis=axis), where)
+            case Derivative("grad" | "jacobian" | "diff", of, by) if not isinstance(by, Entry) and given:
+                upper, lower = given[: len(of.axes)], given[len(of.axes) :]
+                if isinstance(of, Derivative):
+                    return Derivative("diff", self.at(of, _placed(of.shape, upper)), Entry(by, lower) if lower else by)
+                return Derivative("diff", Entry(of, upper) if upper else of, Entry(by, lower) if lower else by)
+            case Call() if (written := self._call(expr, where)) is not None:
+                return written
+            case Mul(factors):
+                return _times([self.at(factor, where) for factor in factors])
+        if is_entrywise(expr):
+            return expr.with_children(self.at(child, where) for child in expr.children)
+        return Entry(expr, given) if given else expr
+
+    def _call(self, call: Call, where: Position) -> Expr | None:
+        function = call.function
+        if function is fn.sum_ or function is fn.trace:
+            shape = call.argument.shape
+            over = [k for k, size in enumerate(shape) if size != ONE and call.axis in (None, k)]
+            new = self.letters.pick_all((shape[k] for k in over[: 1 if function is fn.trace else None]), self.busy)
+            inner = [new[min(over.index(k), len(new) - 1)] if k in over else where[0] for k in range(len(shape))]
+            return summed(new, self.within(new).at(call.argument, inner))
+        if function is fn.diag and call.shape != SCALAR:
+            if is_vector(call.shape):
+                return self.at(call.argument, [where[0], where[0]])
+            return _times([self.at(call.argument, [where[0], None]), Delta(where[0] or fn.ZERO, where[1] or fn.ZERO)])
+        if function is fn.onehot and where[0] and where[1]:
+            return Delta(Entry(call.argument, (where[0],)), where[1])
+        if function in (fn.tril, fn.triu) and where[0] and where[1]:
+            kept = Compare(">=" if function is fn.tril else "<=", where[0], where[1])
+            return fn.where(kept, self.at(call.argument, where), 0)
+        opaque = function in (fn.logdet, fn.softmax) or (function is fn.norm and call.axis is None)
+        if function.shape and function.expansion and not opaque:
+            return self.at(function.expansion(call), where)
+        return None
+
+
+def _times(factors: list[Expr]) -> Expr:
+    """The product, with a repeated factor as a square."""
+    if len(factors) == 2 and factors[0] is factors[1]:
+        return factors[0] ** 2
+    return product(factors)

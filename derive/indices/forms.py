@@ -1,0 +1,113 @@
+"""Builders of tidy expressions, with no `1 *`, `+ -` or needless transpose, and the measure of their length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import lru_cache
+
+from derive.core import functions as fn
+from derive.core.expr import Add, Build, Call, Div, Expr, MatMul, Mul, Neg, Pow, Sum, Transpose, ones, wrap, zeros
+from derive.core.facts import is_entrywise, is_symmetric
+from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_square, is_vector
+
+
+@lru_cache(maxsize=1 << 16)
+def operations(expr: Expr) -> int:
+    """How many operations it takes to type the expression."""
+    return own_operations(expr) + sum(map(operations, expr.children))
+
+
+def own_operations(expr: Expr) -> int:
+    if not expr.children:
+        return int(expr.shape != SCALAR and not expr.variables)
+    count = 1
+    if isinstance(expr, Add):
+        count = len(expr.terms) - 1 - sum(isinstance(term, Neg) for term in expr.terms[1:])
+    elif isinstance(expr, Mul | MatMul):
+        count = len(expr.factors) - 1
+    elif isinstance(expr, Build | Sum):
+        count = 3
+    if is_entrywise(expr) and is_matrix(expr.shape):  # a column takes [:, None], and a row needs no .T
+        count += sum(is_vector(child.shape) for child in expr.children)
+        count -= sum(is_row(child.shape) and not is_square(expr.shape) for child in expr.children)
+    return count
+
+
+def negated(expr: Expr) -> Expr:
+    return expr.operand if isinstance(expr, Neg) else Neg(expr)
+
+
+def total(terms: Iterable[Expr]) -> Expr:
+    """The sum as it comes."""
+    flat = [part for term in terms if term is not fn.ZERO for part in (term.terms if isinstance(term, Add) else [term])]
+    return Add(tuple(flat)) if len(flat) > 1 else flat[0] if flat else fn.ZERO
+
+
+def neat_total(terms: Iterable[Expr]) -> Expr:
+    """The sum, begun with a positive term if there is one."""
+    whole = total(terms)
+    if not isinstance(whole, Add):
+        return whole
+    first = next((k for k, term in enumerate(whole.terms) if not isinstance(term, Neg)), 0)
+    return Add((whole.terms[first], *whole.terms[:first], *whole.terms[first + 1 :]))
+
+
+def product(factors: Iterable[Expr]) -> Expr:
+    flat = [part for f in factors if f is not fn.UNIT for part in (f.factors if isinstance(f, Mul) else [f])]
+    return Mul(tuple(flat)) if len(flat) > 1 else flat[0] if flat else fn.UNIT
+
+
+def chain(*factors: Expr) -> Expr:
+    flat = [part for f in factors for part in (f.factors if isinstance(f, MatMul) and f.shape != SCALAR else [f])]
+    return MatMul(tuple(flat)) if len(flat) > 1 else flat[0]
+
+
+def raised(base: Expr, power: Fraction | int) -> Expr:
+    return base if power == 1 else fn.sqrt(base) if power == Fraction(1, 2) else base ** wrap(power)
+
+
+def quotient(powers: Iterable[tuple[Expr, Fraction | int]]) -> Expr:
+    """The entrywise product of these powers, as one fraction."""
+    powers = list(powers)
+    top, bottom = (_powers([(base, sign * power) for base, power in powers if sign * power > 0]) for sign in (1, -1))
+    return top if bottom is fn.UNIT else Div(top, bottom)
+
+
+def _powers(powers: list[tuple[Expr, Fraction | int]]) -> Expr:
+    roots = [base for base, power in powers if power == Fraction(1, 2) and base.shape == SCALAR]
+    rest = [raised(base, power) for base, power in powers if not (power == Fraction(1, 2) and base.shape == SCALAR)]
+    return product([*rest, fn.sqrt(product(roots))] if roots else rest)
+
+
+@lru_cache(maxsize=1 << 14)
+def transposed(expr: Expr) -> Expr:
+    """The shortest way to write the transpose."""
+    if isinstance(expr, Transpose) or expr.shape == SCALAR:
+        return expr.T
+    if is_symmetric(expr):
+        return expr
+    if isinstance(expr, MatMul):
+        inward = chain(*map(transposed, reversed(expr.factors)))
+    elif isinstance(expr, Add | Neg | Mul | Div | Pow) or (isinstance(expr, Call) and expr.function is fn.kron):
+        inward = expr.with_children(map(transposed, expr.children))
+    else:
+        return expr.T
+    return min(inward, expr.T, key=operations)
+
+
+def spread(expr: Expr, shape: Shape) -> Expr:
+    """`expr` broadcast to the whole shape."""
+    if expr.shape == shape:
+        return expr
+    if expr is fn.ZERO:
+        return zeros(shape)
+    if isinstance(expr, Neg):
+        return Neg(spread(expr.operand, shape))
+    if expr.shape == SCALAR:
+        return product([expr, ones(shape)])
+    return (
+        chain(expr, ones(shape[1:] + SCALAR[1:]).T)
+        if is_vector(expr.shape)
+        else chain(ones(shape[:1] + SCALAR[1:]), expr)
+    )

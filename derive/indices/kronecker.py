@@ -1,0 +1,74 @@
+"""Kronecker axes. A `pairing` factor ties an index of size m*n to two indices; here it turns back into `vec` and `kron`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import permutations
+
+from derive.core import functions as fn
+from derive.core.expr import All, Build, Entry, Expr, Index, eye, ones
+from derive.core.shapes import ONE
+from derive.indices.forms import spread
+from derive.indices.letters import Letters
+from derive.indices.relations import is_pairing
+from derive.indices.terms import Factor, indices_of
+
+Block = Callable[[Sequence[Factor], Index | None, Index | None], Expr]
+
+
+def fold(factors: list[Factor], layout: Sequence[Index | None], block: Block) -> list[Factor]:
+    """The factors, with each pairing whose parts are summed replaced by a `vec` or a `kron`, where one fits."""
+    pairings = [f for f in factors if is_pairing(f.atom) and not set(f.indices[1:]) & set(layout)]
+    groups = [*([first, second] for first, second in permutations(pairings, 2)), *([first] for first in pairings)]
+    for group in groups:
+        parts = [index for pairing in group for index in pairing.indices[1:]]
+        inside = [f for f in factors if f not in group and set(f.indices) & set(parts)]
+        if any(len(factor.indices) > 2 for factor in inside):
+            continue
+        folded = _two(group, inside, block) if len(group) == 2 else _one(group[0], inside, block)
+        if folded is not None:
+            return fold([*(f for f in factors if f not in group and f not in inside), folded], layout, block)
+    return factors
+
+
+def _matrix(factors: list[Factor], row: Index, column: Index | None, block: Block) -> Expr:
+    if row is column:
+        return fn.diag(spread(block(factors, row, None), (row.size, ONE))) if factors else eye(row.size)
+    shape = (row.size, column.size if column else ONE)
+    return spread(block(factors, row, column), shape) if factors else ones(shape)
+
+
+def _split(factors: list[Factor], *groups: Sequence[Index | None]) -> list[list[Factor]] | None:
+    """The factors on each group of indices, if none straddles two."""
+    parts = [[factor for factor in factors if set(factor.indices) <= set(group)] for group in groups]
+    return parts if sum(map(len, parts)) == len(factors) else None
+
+
+def _one(pairing: Factor, inside: list[Factor], block: Block) -> Factor | None:
+    whole, major, minor = pairing.indices
+    outside = [index for index in indices_of(inside) if index not in (major, minor)]
+    if not outside:
+        return Factor(fn.vec(_matrix(inside, minor, major, block)), (whole,))
+    for first, second in ((outside[0], None), (None, outside[0])):
+        if major is not minor and (parts := _split(inside, (major, first), (minor, second))):
+            left, right = _matrix(parts[0], major, first, block), _matrix(parts[1], minor, second, block)
+            return Factor(fn.kron(left, right), (whole, outside[0]))
+    return None
+
+
+def _two(pairings: list[Factor], inside: list[Factor], block: Block) -> Factor | None:
+    (row, a, b), (column, c, d) = (pairing.indices for pairing in pairings)
+    if (a, b) == (c, d) and _split(inside, (a, b)):
+        return Factor(fn.diag(fn.vec(_matrix(inside, b, a, block))) if inside else eye(row.size), (row, column))
+    if len({a, c} & {b, d}) == 0 and (parts := _split(inside, (a, c), (b, d))):
+        return Factor(fn.kron(_matrix(parts[0], a, c, block), _matrix(parts[1], b, d, block)), (row, column))
+    return None
+
+
+def written_out(factor: Factor, letters: Letters) -> Factor:
+    """A pairing that could not be folded, in terms that the language has."""
+    if not is_pairing(factor.atom):
+        return factor
+    whole, *parts = indices = letters.pick_all(factor.atom.shape)
+    units = (Entry(eye(index.size), (index, All())) for index in parts)
+    return factor._replace(atom=Build(indices, Entry(fn.kron(*units), (whole,))))

@@ -1,0 +1,54 @@
+"""Index letters: each size keeps its own, and none clashes with a name of the author's."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import count
+
+from derive.core.expr import Build, Expr, Index, Sum
+from derive.core.shapes import Size
+
+
+class Letters:
+    def __init__(self, taken: Iterable[str] = (), sizes: Iterable[Size] = (), used: Iterable[Index] = ()) -> None:
+        """`used` are the author's own indices, which their sizes keep. `taken` grows as helpers get names."""
+        self.taken = set(taken)
+        self._of: dict[Size, list[Index]] = {}
+        for index in used:
+            if index.name not in self.taken and index.name.isalpha():
+                self._give(index)
+        for size in sizes:
+            self.pick(size)
+
+    def _give(self, index: Index) -> Index:
+        self.taken.add(index.name)
+        self._of.setdefault(index.size, []).append(index)
+        return index
+
+    def _spare(self) -> Iterator[str]:
+        yield from "ijklpqabctuv"
+        yield from (f"{letter}{number}" for number in count(1) for letter in "ijkl")
+
+    def pick(self, size: Size, busy: Collection[Index] = ()) -> Index:
+        """The size's first letter that is not busy."""
+        free = next((index for index in self._of.get(size, ()) if index not in busy), None)
+        return free or self._give(Index(next(name for name in self._spare() if name not in self.taken), size))
+
+    def pick_all(self, sizes: Iterable[Size], busy: Collection[Index] = ()) -> tuple[Index, ...]:
+        picked: tuple[Index, ...] = ()
+        for size in sizes:
+            picked += (self.pick(size, (*busy, *picked)),)
+        return picked
+
+    def rename(self, expr: Expr, new: Mapping[Expr, Expr], busy: Collection[Index] = ()) -> Expr:
+        """`expr` with its free indices replaced, and its bound ones lettered so that they capture nothing."""
+        busy = (*busy, *(index for old in expr.free for index in new.get(old, old).free))
+        if isinstance(expr, Sum | Build):
+            old = (expr.index,) if isinstance(expr, Sum) else expr.indices
+            bound = self.pick_all((index.size for index in old), busy)
+            inner = {**new, **dict(zip(old, bound, strict=True))}
+            parts = [self.rename(child, inner, (*busy, *bound)) for child in expr.children]
+            return Sum(bound[0], *parts) if isinstance(expr, Sum) else Build(bound, parts[0])
+        if not expr.free:
+            return expr
+        return new.get(expr) or expr.with_children(self.rename(child, new, busy) for child in expr.children)

@@ -1,0 +1,164 @@
+"""A polynomial back to an expression, with common factors taken out where that is shorter."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from fractions import Fraction
+from math import gcd
+
+from derive.core import functions as fn
+from derive.core.expr import Build, Expr
+from derive.core.facts import inside
+from derive.core.shapes import ONE, Shape
+from derive.indices import polynomial as poly
+from derive.indices.forms import neat_total, operations, spread
+from derive.indices.letters import Letters
+from derive.indices.network import Layout, lift_term
+from derive.indices.polynomial import Polynomial
+from derive.indices.relations import opposite
+from derive.indices.terms import Factor, Term, indices_of, is_bound, is_guard, may_be_undefined, slot, slots, spare
+
+_TRIED_GROUPS = 3  # ways of grouping that are compared, for a sum of up to _FEW_TERMS
+_FEW_TERMS = 8
+
+
+class Lifter:
+    """Lifts polynomials. A sum that it has been told of comes back under that name or spelling."""
+
+    def __init__(self, letters: Letters) -> None:
+        self.letters = letters
+        self._sums: dict[Hashable, tuple[Factor, Fraction]] = {}
+        self._lifted: dict[Hashable, Expr] = {}
+
+    def remember(self, polynomial: Polynomial, atom: Expr) -> None:
+        """Notes that a polynomial over the atom's slots is that atom."""
+        own = slots(atom.shape)
+        for order in [own, own[::-1]] if len(own) == 2 else [own]:
+            new = tuple(slot(k, index.size) for k, index in enumerate(order))
+            key, lead = poly.signature(poly.rename(polynomial, order, new))
+            self._sums[key] = Factor(atom, own).renamed(dict(zip(order, new, strict=True))), lead
+        if len(own) == 2:  # a symmetric sum is both; keep it the right way round
+            key, lead = poly.signature(polynomial)
+            self._sums[key] = Factor(atom, own), lead
+        self._lifted.clear()
+
+    def recall(self, polynomial: Polynomial) -> tuple[Factor, Fraction] | None:
+        """The known sum that this is a multiple of."""
+        free = poly.free_indices(polynomial)
+        own = [slot(k, index.size) for k, index in enumerate(free)]
+        key, lead = poly.signature(poly.rename(polynomial, free, own))
+        if key not in self._sums:
+            return None
+        factor, its_lead = self._sums[key]
+        return factor.renamed(dict(zip(own, free, strict=True))), lead / its_lead
+
+    def lift(self, polynomial: Polynomial, shape: Shape) -> Expr:
+        """The expression of this shape whose entries, over the shape's slots, are the polynomial."""
+        return self.over(polynomial, [None if size == ONE else slot(k, size) for k, size in enumerate(shape)])
+
+    def over(self, polynomial: Polynomial, layout: Layout) -> Expr:
+        if len(layout) <= 2:
+            layout = (*layout, None, None)[:2]
+            return spread(
+                self.broadcastable(polynomial, layout), tuple(index.size if index else ONE for index in layout)
+            )
+        old = [index for index in layout if index]
+        new = self.letters.pick_all(index.size for index in old)
+        return Build(new, self.broadcastable(poly.rename(polynomial, old, new), new))
+
+    def broadcastable(self, polynomial: Polynomial, layout: Layout) -> Expr:
+        key = (tuple(polynomial.items()), tuple(layout))
+        if key not in self._lifted:
+            self._lifted[key] = min(self._ways(polynomial, layout), key=operations)
+        return self._lifted[key]
+
+    def _ways(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
+        if len(polynomial) > 1:
+            if known := self.recall(polynomial):
+                yield lift_term(known[1], [known[0]], layout, self.letters)
+            yield from self._branches(polynomial, layout)
+            shared = Counter(key for term, coefficient in polynomial.items() for key in _keys(term, coefficient))
+            groups = {
+                tuple(t for t, c in polynomial.items() if key in _keys(t, c)): None
+                for key, n in shared.most_common(12)
+                if n > 1
+            }
+            for group in list(groups)[: _TRIED_GROUPS if len(polynomial) <= _FEW_TERMS else 1]:
+                rest = {term: c for term, c in polynomial.items() if term not in group}
+                for factored in self._factored({term: polynomial[term] for term in group}, layout):
+                    parts = [factored, self.broadcastable(rest, layout)]
+                    yield neat_total(parts if next(iter(polynomial)) in group else parts[::-1])
+        yield neat_total(lift_term(c, term, layout, self.letters) for term, c in polynomial.items())
+
+    def _factored(self, group: Polynomial, layout: Layout) -> Iterator[Expr]:
+        """The group as what its terms share times one bracket."""
+        scale = _content(list(group.values()))
+        rest, outside = poly.scaled(group, 1 / scale), list[Factor]()
+        stages = [(rest, outside)] if abs(scale) != 1 else []
+        while len(rest) > 1 and (step := _peel(rest, [*outside, Factor(fn.UNIT, tuple(filter(None, layout)))])):
+            rest, outside = step[0], [*outside, step[1]]
+            if len(poly.free_indices(rest)) <= max(2, len(layout)):
+                stages.append((rest, outside))
+        for rest, outside in stages[-2:][::-1]:
+            free = poly.free_indices(rest)
+            free.sort(key=lambda index: layout.index(index) if index in layout else 0.5)
+            yield lift_term(scale, [*outside, Factor(self.over(rest, free), tuple(free))], layout, self.letters)
+
+    def _branches(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
+        """[c] a + [not c] b as where(c, a, b)."""
+        guards = [f for term in polynomial for f in term if is_guard(f.atom) and not any(map(is_bound, f.indices))]
+        for guard in guards if len(layout) == 2 else []:
+            other = next(
+                (f for f in guards if inside(f.atom) is opposite(guard.atom) and f.indices == guard.indices), None
+            )
+            if other:
+                sides = [
+                    poly.add(
+                        poly.monomial(*(f for f in term if f != g), coefficient=c)
+                        for term, c in polynomial.items()
+                        if g in term
+                    )
+                    for g in (guard, other)
+                ]
+                rest = {term: c for term, c in polynomial.items() if guard not in term and other not in term}
+                parts = [self.broadcastable(part, layout) for part in (poly.monomial(guard), *sides, rest)]
+                yield neat_total([fn.where(*parts[:3]), parts[3]])
+                return
+
+
+def _key(factor: Factor) -> Hashable:
+    places = tuple(factor.indices.index(index) if is_bound(index) else index for index in factor.indices)
+    return factor.atom, places, factor.power > 0
+
+
+def _keys(term: Term, coefficient: Fraction) -> list[Hashable]:
+    """What a term could share with another: a factor, whatever its bound indices are called, or its coefficient."""
+    return list(dict.fromkeys([*map(_key, term), *[abs(coefficient)] * (abs(coefficient) != 1)]))
+
+
+def _content(coefficients: Sequence[Fraction]) -> Fraction:
+    common = Fraction(gcd(*(c.numerator for c in coefficients)), gcd(*(c.denominator for c in coefficients)))
+    return -common if all(c < 0 for c in coefficients) else common
+
+
+def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial, Factor] | None:
+    """The polynomial without a factor that all its terms have, and that factor, with its bound indices set free."""
+    guarded = any(is_guard(factor.atom) for term in polynomial for factor in term)
+    busy = {*indices_of(outside), *poly.free_indices(polynomial)}
+    for model in sorted(next(iter(polynomial)), key=lambda factor: sum(map(is_bound, factor.indices))):
+        found = [next((f for f in term if _key(f) == _key(model)), None) for term in polynomial]
+        if None in found or (guarded and model.indices and may_be_undefined(model)):
+            continue
+        power = min((factor.power for factor in found if factor), key=abs)
+        numbers = (k for k in range(len(busy) + 4) if all(index.name != spare(k, ONE).name for index in busy))
+        opened = {index: spare(next(numbers), index.size) for index in dict.fromkeys(model.indices) if is_bound(index)}
+        shared = Factor(model.atom, model.renamed(opened).indices, power)
+        rest = []
+        for (term, coefficient), factor in zip(polynomial.items(), found, strict=True):
+            assert factor
+            names = dict(zip(factor.indices, shared.indices, strict=True))
+            kept = [f._replace(power=f.power - power) if f is factor else f for f in term]
+            rest.append(poly.monomial(*(f.renamed(names) for f in kept), coefficient=coefficient))
+        return poly.add(rest), shared
+    return None

@@ -1,0 +1,259 @@
+"""One term back to matrices: its bound indices are eliminated one at a time, each by a product or a sum.
+
+What has no matrix form is left by components, so this always succeeds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from derive.core import functions as fn
+from derive.core.expr import (
+    Add,
+    All,
+    Build,
+    Call,
+    Dimension,
+    Div,
+    Entry,
+    Expr,
+    Function,
+    Index,
+    MatMul,
+    Neg,
+    Number,
+    eye,
+    ones,
+    wrap,
+)
+from derive.core.shapes import ONE, SCALAR, is_square
+from derive.indices import kronecker
+from derive.indices.entries import entry, summed
+from derive.indices.forms import chain, neat_total, negated, operations, product, quotient, transposed
+from derive.indices.letters import Letters
+from derive.indices.terms import Factor, indices_of, is_delta, is_guard, lower_triangle, may_be_undefined
+
+Layout = Sequence[Index | None]  # the indices of the rows, the columns and any further axes; None for a size of 1
+
+
+def lift_term(coefficient: Fraction, factors: Sequence[Factor], layout: Layout, letters: Letters) -> Expr:
+    """The term, summed over every index that is not in the layout, in a shape that broadcasts to the layout's.
+
+    With more than two indices in the layout, it is a scalar that has them as free indices.
+    """
+    return _Network(coefficient, list(factors), layout, letters).lifted()
+
+
+class _Network:
+    def __init__(self, coefficient: Fraction, factors: list[Factor], layout: Layout, letters: Letters) -> None:
+        self.coefficient, self.factors, self.layout, self.letters = coefficient, factors, layout, letters
+
+    def lifted(self) -> Expr:
+        self._absorb_sign()
+        self.factors = [_diagonal(factor) for factor in self.factors]
+        self._apply_guards()
+        while True:
+            self.factors = kronecker.fold(self.factors, self.layout, self._block)
+            inner = [index for index in indices_of(self.factors) if index not in self.layout]
+            if not inner:
+                break
+            self._eliminate(min(inner, key=lambda index: len(self._neighbours(index))))
+        scalars, arrays = self._take(lambda factor: not factor.indices), self.factors
+        if len(self.layout) > 2:
+            return self._scaled(scalars, self._entries(arrays, {}))
+        return self._scaled(scalars, self._block(arrays, *self.layout))
+
+    def _take(self, wanted: Callable[[Factor], bool]) -> list[Factor]:
+        taken = [factor for factor in self.factors if wanted(factor)]
+        self.factors = [factor for factor in self.factors if not wanted(factor)]
+        return taken
+
+    def _neighbours(self, index: Index) -> list[Index]:
+        return [other for other in indices_of(f for f in self.factors if index in f.indices) if other is not index]
+
+    def _absorb_sign(self) -> None:
+        """Turns -(a - b) into b - a."""
+        for k, factor in enumerate(self.factors):
+            terms = factor.atom.terms if isinstance(factor.atom, Add) and not is_guard(factor.atom) else ()
+            turnable = any(isinstance(term, Neg) for term in terms) and not isinstance(terms[0], Number)
+            if self.coefficient < 0 and factor.power == 1 and turnable:
+                self.coefficient = -self.coefficient
+                self.factors[k] = factor._replace(atom=neat_total(map(negated, terms)))
+
+    def _apply_guards(self) -> None:
+        """Puts each factor that may be undefined inside `where`, with the guards that switch it off."""
+        for guard in [factor for factor in self.factors if is_guard(factor.atom)]:
+            mine = set(guard.indices)
+            risky = self._take(
+                lambda f: (
+                    bool(f.indices or not mine)
+                    and (mine <= set(f.indices) or mine >= set(f.indices))
+                    and may_be_undefined(f)
+                )  # noqa: B023
+            )
+            if not risky:
+                continue
+            self._take(guard.__eq__)
+            indices = indices_of([*risky, guard])
+            if len(indices) > 2:
+                names = self._lettered(indices)
+                inside = fn.where(self._entries([guard], names), self._entries(risky, names), 0)
+                self.factors.append(Factor(Build(tuple(names.values()), inside), tuple(indices)))
+            else:
+                layout = (*indices, None, None)[:2]
+                inside = fn.where(_hadamard([guard], layout), _hadamard(risky, layout), 0)
+                self.factors.append(Factor(inside, tuple(indices)))
+
+    # Eliminating an index
+
+    def _eliminate(self, index: Index) -> None:
+        ends = self._neighbours(index)
+        group = self._take(lambda factor: index in factor.indices)
+        vectors = [factor for factor in group if len(factor.indices) == 1]
+        sides = [[factor for factor in group if end in factor.indices] for end in ends]
+        if len(ends) > 2 or any(len(factor.indices) > 2 for factor in group):
+            names = self._lettered([*ends, index])
+            body = summed([names[index]], self._entries(group, names))
+            result = Build(tuple(names[end] for end in ends), body) if ends else body
+        elif not ends:
+            result = self._total(vectors, index)
+        elif len(ends) == 2:
+            middle = [fn.diag(_hadamard(vectors, (index, None)))] if vectors else []
+            result = chain(_hadamard(sides[0], (ends[0], index)), *middle, _hadamard(sides[1], (index, ends[1])))
+        elif vectors:
+            result = _apply(_hadamard(sides[0], (ends[0], index)), _hadamard(vectors, (index, None)))
+        elif ends[0] not in self.layout and ends[0] not in indices_of(self.factors):
+            result, ends = self._grand_total(group, ends[0], index), []
+        else:
+            reduce = self._reduction(index)
+            ways = (
+                reduce(_hadamard(group, (ends[0], index)), axis=1),
+                reduce(_hadamard(group, (index, ends[0])), axis=0),
+            )
+            result = min(ways, key=operations)
+        self.factors.append(Factor(result, tuple(ends)))
+
+    def _reduction(self, *indices: Index) -> Function:
+        """`mean` if the term is divided by these sizes, and else `sum`."""
+        divisors = [Factor(Dimension(index.size), (), -1) for index in indices]
+        if len(set(divisors)) == len(divisors) and all(divisor in self.factors for divisor in divisors):
+            self._take(divisors.__contains__)
+            return fn.mean
+        return fn.sum_
+
+    def _total(self, vectors: list[Factor], index: Index) -> Expr:
+        column = _hadamard(vectors, (index, None))
+        match [_column(factor) for factor in vectors], [factor.power for factor in vectors]:
+            case [Call(fn.diag, (matrix,))], [1]:
+                return fn.trace(matrix)
+            case [x], [2]:
+                return fn.norm(x) ** 2
+            case [x, y], [1, 1] if not any(isinstance(v, Call) and v.function.shape is None for v in (x, y)):
+                return min(_apply(transposed(x), y), _apply(transposed(y), x), key=operations)
+        return self._reduction(index)(column)
+
+    def _grand_total(self, group: list[Factor], i: Index, j: Index) -> Expr:
+        if len(group) == 1 and group[0].power == 2:
+            return fn.norm(group[0].atom) ** 2
+        ways: list[Expr] = []
+        if len(group) == 2 and group[0].power == group[1].power == 1:
+            for a, b in (group, group[::-1]):
+                ways += [fn.trace(chain(_hadamard([a], pair), _hadamard([b], pair[::-1]))) for pair in ((i, j), (j, i))]
+        entrywise = min((_hadamard(group, pair) for pair in ((i, j), (j, i))), key=operations)
+        best = min([*ways, fn.sum_(entrywise)], key=operations)
+        return self._reduction(i, j)(entrywise) if best is fn.sum_(entrywise) else best
+
+    # Putting together what is left
+
+    def _block(self, factors: Sequence[Factor], row: Index | None, column: Index | None) -> Expr:
+        left = [factor for factor in factors if factor.indices == (row,)]
+        right = [factor for factor in factors if factor.indices == (column,)]
+        matrices = [factor for factor in factors if len(factor.indices) == 2]
+        if not matrices:
+            parts = [_hadamard(side, layout) for side, layout in ((left, (row, None)), (right, (None, column))) if side]
+            divides = any(all(factor.power < 0 for factor in side) for side in (left, right) if side)
+            return _hadamard(factors, (row, column)) if divides or not parts else chain(*parts)
+        assert row and column
+        if any(is_delta(factor.atom) for factor in matrices):
+            rest = [_diagonal(factor.renamed({column: row})) for factor in factors if not is_delta(factor.atom)]
+            return fn.diag(_hadamard(rest, (row, None))) if rest else eye(row.size)
+        core = _hadamard(matrices, (row, column))
+        ways = [_hadamard(factors, (row, column))]
+        if len(matrices) == 1 and (left or is_square(core.shape)) and not isinstance(core, Add):
+            scalings = [
+                [fn.diag(_hadamard(side, (i, None)))] if side else [] for side, i in ((left, row), (right, column))
+            ]
+            ways.insert(0, chain(*scalings[0], core, *scalings[1]))
+        return min(ways, key=operations)
+
+    def _lettered(self, indices: Sequence[Index]) -> dict[Index, Index]:
+        return dict(zip(indices, self.letters.pick_all(index.size for index in indices), strict=True))
+
+    def _entries(self, factors: Sequence[Factor], names: dict[Index, Index]) -> Expr:
+        busy = [*names.values(), *filter(None, self.layout)]
+        written = []
+        for atom, indices, power in (kronecker.written_out(factor.renamed(names), self.letters) for factor in factors):
+            whole = isinstance(atom, MatMul) and len(self.layout) > 2  # (XᵀX)[i, j] is shorter than its sum
+            written.append((Entry(atom, indices) if whole else entry(atom, indices, self.letters, busy), power))
+        return quotient(written)
+
+    def _scaled(self, scalars: list[Factor], core: Expr) -> Expr:
+        size = abs(self.coefficient)
+        powers = []
+        for atom, _, power in scalars:
+            if isinstance(atom, Number) and size.denominator % atom.value == 0:  # √2 / 2 is 1 / √2
+                size, power = size * atom.value, power - 1
+            powers.append((atom, power))
+        if size.denominator > 1000 and 10**600 % size.denominator == 0:
+            scale = quotient([(Number(size), 1), *powers])
+        else:
+            scale = quotient([(wrap(size.numerator), 1), (wrap(size.denominator), -1), *powers])
+        if isinstance(core, Div) and core.numerator is fn.UNIT and not isinstance(scale, Div):
+            result: Expr = Div(scale, core.denominator)
+        elif isinstance(scale, Div) and core is not fn.UNIT and (scale.numerator is fn.UNIT or isinstance(core, Div)):
+            top, bottom = core.children if isinstance(core, Div) else (core, fn.UNIT)
+            result = Div(product([scale.numerator, top]), product([scale.denominator, bottom]))
+        else:
+            result = product([scale, core])
+        return negated(result) if self.coefficient < 0 else result
+
+
+def _diagonal(factor: Factor) -> Factor:
+    if len(factor.indices) == 2 and factor.indices[0] is factor.indices[1]:
+        return Factor(fn.diag(factor.atom), factor.indices[:1], factor.power)
+    return factor
+
+
+def _column(factor: Factor) -> Expr:
+    return transposed(factor.atom) if factor.atom.shape[0] == ONE else factor.atom
+
+
+def _hadamard(factors: Sequence[Factor], layout: Layout) -> Expr:
+    """The entrywise product of factors whose indices are all in the layout."""
+    powers, triangles = [], []
+    for factor in factors:
+        atom = _column(factor)
+        turned = bool(factor.indices) and factor.indices[0] is not layout[0]
+        if len(factors) > 1 and len(factor.indices) == 2 and atom is lower_triangle(atom.shape):
+            triangles.append(fn.triu if turned else fn.tril)
+        else:
+            powers.append((transposed(atom) if turned else atom, factor.power))
+    result = quotient(sorted(powers, key=lambda pair: (is_guard(pair[0]), isinstance(pair[0], Add))))
+    for triangle in triangles:
+        shape = tuple(index.size if index else ONE for index in layout)
+        result = triangle(result if result.shape == shape else product([result, ones(shape)]))
+    return result
+
+
+def _apply(matrix: Expr, vector: Expr) -> Expr:
+    """`matrix @ vector`, or the column or entry that a unit vector picks."""
+    match vector:
+        case Entry(basis, (Number() as position, All())) if is_delta(basis):
+            base = transposed(matrix) if matrix.shape[0] == ONE else matrix
+            if isinstance(base, Entry) and base.shape[1] == ONE and base.shape != SCALAR:
+                return Entry(base.base, tuple(position if isinstance(i, All) else i for i in base.indices))
+            if matrix.shape[0] == ONE:
+                return Entry(base, (position,))
+            return min(Entry(matrix, (All(), position)), Entry(transposed(matrix), (position, All())), key=operations)
+    return chain(matrix, vector)
