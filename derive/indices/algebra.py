@@ -45,7 +45,7 @@ class Algebra:
         if len(body) > 1:
             self.lifter.remember(body, named)
         elif body and (term := next(iter(body))) and len(poly.free_indices(body)) == len(named.axes):
-            if body == monomial(Factor(term[0].atom, slots(named.shape))):
+            if body == {(Factor(term[0].atom, slots(named.shape)),): 1}:
                 if term[0].atom.children:
                     self.lower.names.setdefault(term[0].atom, named)
             elif operations(named.body) > 0:
