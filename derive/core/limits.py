@@ -8,3 +8,4 @@ MATRIX_EXPONENT = 32
 DIGITS = 300  # of a number, on either side of the point, so that it fits a float64
 FIXED_SIZE = 1_000_000_000
 DERIVATIVE_ORDER = 8
+RECURSION = 12_000  # Python frames while a stage runs

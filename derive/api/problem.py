@@ -1,0 +1,122 @@
+"""The problem that users hold: its claims, its derivation, its documents and its kernels.
+
+Each stage is imported and run when it is first asked for, so that a command pays only for what it uses.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import linecache
+import os
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from derive.api import sources
+from derive.api.depth import deep
+from derive.calculus.derivation import Derivation, Layout, chains
+from derive.core import problem as core
+from derive.core.errors import InternalError
+from derive.core.spelling import spell_definition
+from derive.front.language import read_problem
+
+if TYPE_CHECKING:
+    from derive.render.document import Document
+    from derive.review.findings import ClaimFinding
+
+
+def load(file: str | os.PathLike[str], layout: Layout = "numerator") -> Problem:
+    """The problem in a .derive file, or the bundled one of this name."""
+    path = sources.locate(file)
+    return parse(sources.read(path), str(path), layout)
+
+
+@deep()
+def parse(text: str, file: str = "<text>", layout: Layout = "numerator") -> Problem:
+    """The problem that this text states. `file` names it, in messages too."""
+    return Problem(read_problem(text, file), layout)
+
+
+class Problem:
+    """A stated problem, and all that follows from it."""
+
+    def __init__(self, stated: core.Problem, layout: Layout = "numerator") -> None:
+        self.stated = stated
+        self.layout = layout
+
+    @cached_property
+    @deep()
+    def derivation(self) -> Derivation:
+        """The derivation, with every step checked."""
+        from derive.calculus.derive import derive
+        from derive.check.steps import StepChecker
+
+        derivation = derive(self.stated, self.layout).checked(StepChecker(self.stated.assumptions))
+        for step in (step for chain in chains(derivation) for step in chain.steps):
+            assert step.verdict
+            if not step.verdict.holds:
+                raise InternalError(
+                    f"a step of the derivation ({step.rule}) is {step.verdict.verdict}: "
+                    f"{step.left} == {step.right}\n{step.verdict.reason}".strip()
+                )
+        return derivation
+
+    @cached_property
+    @deep()
+    def _findings(self) -> tuple[ClaimFinding, ...]:
+        from derive.review.claims import review_claim
+
+        return tuple(review_claim(claim, self.stated.assumptions) for claim in self.stated.claims)
+
+    def verify(self) -> tuple[ClaimFinding, ...]:
+        """What the checker finds of each claim, in source order."""
+        return self._findings
+
+    @deep()
+    def module_source(self, plain: bool = False, templates: Path | None = None) -> str:
+        """The text of the NumPy module. A `plain` one has the formulas alone."""
+        from derive.kernels.module import module_source
+
+        return module_source(self.derivation.answers, plain=plain, templates=templates)
+
+    def kernels(self, plain: bool = False, templates: Path | None = None) -> ModuleType:
+        """The NumPy module, imported."""
+        source = self.module_source(plain, templates)
+        file = f"<derive kernels {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
+        linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file  # for tracebacks
+        module = ModuleType(self.stated.name)
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+        return module
+
+    @deep()
+    def document(self, lang: str = "en", brief: bool = False, kernel_source: str | None = None) -> Document:
+        """What every format lays out. It shows the plain module unless it is given another."""
+        from derive.render.document import document
+
+        source = self.module_source(plain=True) if kernel_source is None else kernel_source
+        return document(self.derivation, self.verify(), source, lang=lang, brief=brief)
+
+    @deep()
+    def render(
+        self, format: str, lang: str = "en", brief: bool = False, fragment: bool = False, templates: Path | None = None
+    ) -> str:
+        """The document as "tex", "md", "html" or "txt"."""
+        from derive.render.formats import render
+
+        return render(self.document(lang, brief), format, fragment=fragment, templates=templates)
+
+    def latex(self, **options: Any) -> str:
+        return self.render("tex", **options)
+
+    def markdown(self, **options: Any) -> str:
+        return self.render("md", **options)
+
+    def html(self, **options: Any) -> str:
+        return self.render("html", **options)
+
+    def _repr_html_(self) -> str:
+        return self.html(fragment=True)
+
+    def __repr__(self) -> str:
+        return f"<derive.Problem {self.stated.title!r}>"
