@@ -1,0 +1,84 @@
+"""The notation for derivatives: ∇, ∂/∂, differentials and directional derivatives, in either layout."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.calculus.derivation import is_direct
+from derive.core.expr import Derivative, Entry, Expr, Named, Symbol, jacobian
+from derive.core.shapes import SCALAR, is_vector
+from derive.render.mathtext import braced
+from derive.render.pieces import Level, Piece, at, fenced, juxtaposed
+
+if TYPE_CHECKING:
+    from derive.render.latex import Printer
+
+
+def is_differential(expr: Expr | None) -> bool:
+    return isinstance(expr, Symbol) and "differential" in expr.properties
+
+
+def depends_on_layout(node: Expr) -> bool:
+    """Whether this is a Jacobian that the denominator layout transposes. A Hessian is the same in both."""
+    if not isinstance(node, Derivative) or node.kind != "jacobian" or _is_hessian(node):
+        return False
+    return is_vector(node.by.shape) and len(node.of.axes) < 2
+
+
+def derivative(node: Derivative, printer: Printer) -> Piece:
+    """A derivative as its layout writes it, before any transpose."""
+    if node.along is not None:
+        return _directional(node, node.along, printer)
+    if _is_hessian(node) and node.by.axes:
+        return _applied(rf"\nabla^2_{braced(printer(node.by))}", node.of.children[0], printer)
+    direct = "^+" * is_direct(node)
+    if direct:
+        printer.used.add("direct")
+    if node.kind == "grad" and node.by.axes:
+        return _applied(rf"\nabla{direct}_{braced(printer(node.by))}", node.of, printer)
+    of, variables = node.of, [node.by]
+    while _is_partial(node) and isinstance(of, Derivative) and _is_partial(of) and not (direct or is_direct(of)):
+        of, variables = of.of, [of.by, *variables]
+    order = direct or (f"^{len(variables)}" if len(variables) > 1 else "")
+    below = r" \, ".join(rf"\partial {at(Level.POWER, printer.piece(variable))}" for variable in variables)
+    if len(variables) > 1 and len(set(variables)) == 1:
+        below = rf"\partial {at(Level.ATOM, printer.piece(node.by))}{order}"
+    if _is_name(of) and printer.piece(of).level >= Level.POWER:
+        return Piece(rf"\frac{{\partial{order} {printer(of)}}}{{{below}}}", Level.POWER)
+    return _applied(rf"\frac{{\partial{order}}}{{{below}}}", of, printer)
+
+
+def _is_hessian(node: Derivative) -> bool:
+    inner = node.of
+    return node.kind != "diff" and isinstance(inner, Derivative) and inner.kind == "grad" and inner.by is node.by
+
+
+def _is_partial(node: Derivative) -> bool:
+    return node.along is None and node.by.shape == SCALAR
+
+
+def _is_name(expr: Expr) -> bool:
+    return isinstance(expr.base if isinstance(expr, Entry) else expr, Symbol | Named)
+
+
+def _operand(expr: Expr, printer: Printer) -> str:
+    piece = printer.piece(expr)
+    return at(Level.POWER, piece) if _is_name(expr) or piece.text.startswith(r"\lVert") else at(Level.ATOM, piece)
+
+
+def _applied(operator: str, operand: Expr, printer: Printer) -> Piece:
+    return Piece(f"{operator} {_operand(operand, printer)}", Level.OPEN)
+
+
+def _directional(node: Derivative, along: Expr, printer: Printer) -> Piece:
+    if node.kind == "jvp" and is_differential(along):
+        printer.used.add("direct" if is_direct(node) else "differential")
+        operand = printer(node.of) if _is_name(node.of) else fenced(printer(node.of))
+        return Piece(rf"\mathrm{{d}}{'^+ ' * is_direct(node)}{operand}", Level.POWER)
+    if is_vector(node.by.shape) and is_vector(node.of.shape):
+        matrix = jacobian(node.of, node.by)
+        return juxtaposed([printer.piece(matrix if node.kind == "jvp" else matrix.T), printer.piece(along)])
+    printer.used.add("directional" if node.kind == "jvp" else "adjoint")
+    marks = "+" * is_direct(node) + "*" * (node.kind == "vjp")
+    operator = rf"\mathrm{{D}}{f'^{braced(marks)}' * bool(marks)}_{braced(printer(node.by))}"
+    return Piece(f"{operator} {_operand(node.of, printer)}{fenced(printer(along), '[', ']')}", Level.PRODUCT)

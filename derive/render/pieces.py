@@ -1,0 +1,87 @@
+"""Pieces of LaTeX that know how tightly they bind, and the ways to put them together with no needless bracket."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from derive.render.mathtext import braced
+
+
+class Level(IntEnum):
+    SUM = 0
+    ENTRYWISE = 1  # A ⊙ B
+    OPEN = 2  # it ends in a ∑ or a ∇, which would take in a factor that followed
+    PRODUCT = 3
+    POWER = 4  # it can be a factor, but cannot take a superscript
+    ATOM = 5
+
+
+class Piece(NamedTuple):
+    """`text` stands after a minus sign if the piece is `negative`, so that a sum can use that sign as its own."""
+
+    text: str
+    level: Level = Level.ATOM
+    negative: bool = False
+
+    def __str__(self) -> str:
+        return "-" * self.negative + self.text
+
+
+ONE = Piece("1")
+_TALL = re.compile(r"\\frac|\\sum|\\underbrace")
+_WORD = r"\\(?:mathsf|mathrm|mathtt|text)\{"
+_STARTS_WITH_WORD = re.compile(_WORD)
+_ENDS_WITH_WORD = re.compile(rf"(?<![_^,]\{{){_WORD}[^{{}}]*\}}$")
+
+
+def fenced(body: str, opening: str = "(", closing: str = ")") -> str:
+    gap = " " * opening[-1].isalpha()
+    if _TALL.search(body):
+        return rf"\left{opening} {body} \right{closing}"
+    return f"{opening}{gap}{body}{gap}{closing}"
+
+
+def at(level: Level, piece: Piece) -> str:
+    """The piece as an operand that has to bind at least this tightly."""
+    return piece.text if piece.level >= level and not piece.negative else fenced(str(piece))
+
+
+def negated(piece: Piece) -> Piece:
+    if piece.negative or piece.level is Level.SUM:
+        return Piece(fenced(str(piece)), Level.ATOM, True)
+    return piece._replace(negative=True)
+
+
+def added(terms: Sequence[Piece]) -> Piece:
+    return Piece(str(terms[0]) + "".join(f" {'+-'[t.negative]} {t.text}" for t in terms[1:]), Level.SUM)
+
+
+def raised(base: Piece, exponent: str) -> Piece:
+    return Piece(f"{at(Level.ATOM, base)}^{braced(exponent)}", Level.POWER)
+
+
+def joined(operator: str, operands: Sequence[Piece]) -> Piece:
+    """An entrywise or a Kronecker product. Matrix products in it are bracketed, since few know which binds first."""
+    first, *others = operands
+    texts = [at(Level.POWER, operand) for operand in (first._replace(negative=False), *others)]
+    return Piece(f" {operator} ".join(texts), Level.ENTRYWISE, first.negative)
+
+
+def juxtaposed(factors: Sequence[Piece], last: Level = Level.OPEN) -> Piece:
+    """A product, with the first factor's sign in front. `last` is how loosely the last factor may bind."""
+    negative = factors[0].negative
+    factors = [f for f in (factors[0]._replace(negative=False), *factors[1:]) if f != ONE] or [ONE]
+    if len(factors) == 1:
+        return negated(factors[0]) if negative else factors[0]
+    texts = [at(Level.PRODUCT, factor) for factor in factors[:-1]] + [at(last, factors[-1])]
+    text = texts[0] + "".join(_between(*pair) + pair[1] for pair in zip(texts, texts[1:], strict=False))
+    return Piece(text, min(Level.PRODUCT, factors[-1].level) if texts[-1] == factors[-1].text else Level.PRODUCT, negative)
+
+
+def _between(left: str, right: str) -> str:
+    if right[0].isdigit() or (left[-1].isdigit() and re.match(r"\\frac\{\d", right) and left[0].isdigit()):
+        return r" \cdot "
+    return r" \, " if _STARTS_WITH_WORD.match(right) or _ENDS_WITH_WORD.search(left[-40:]) else " "
