@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import cast
 
 from derive.core import functions as fn
 from derive.core import limits
-from derive.core.domain import is_position
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import (
     Constant,
@@ -24,6 +25,7 @@ from derive.core.expr import (
     eye,
     grad,
     hessian,
+    ones,
     zeros,
 )
 from derive.core.shapes import ONE, SCALAR, Size, is_matrix, is_row, shape_with
@@ -44,6 +46,7 @@ ALIASES = {
     "max": "maximum",
     "min": "minimum",
     "adj": "adjugate",
+    "gradient": "grad",
 }
 UNAVAILABLE = {
     "flatten": "flatten would stack rows; write vec(A) to stack columns, or vec(A.T) to stack rows",
@@ -51,6 +54,11 @@ UNAVAILABLE = {
     "reshape": "there is no reshape; write vec(A) to stack columns, or v[:, None] for a column",
     "pinv": "there is no pinv; for a matrix with independent columns write inv(A.T @ A) @ A.T",
     "slogdet": "write logdet(A) for the logarithm of the absolute determinant",
+    "einsum": "there is no einsum; write the sum out, as in C[i, j] = sum(A[i, k] * B[k, j] for k in range(n))",
+    "var": "there is no var; write mean((x - mean(x))**2)",
+    "std": "there is no std; write sqrt(mean((x - mean(x))**2))",
+    **dict.fromkeys(["range", "arange"], "a range stands only after in, as in sum(Z[i, y[i]] for i in range(N))"),
+    **dict.fromkeys(["matrix", "vector", "scalar"], "a symbol is declared with a colon, as in X: matrix(m, n)"),
     "prod": "there is no prod; for positive entries write exp(sum(log(x)))",
 }
 _USAGE = {
@@ -63,20 +71,32 @@ _USAGE = {
     "hvp": ["f", "x", "v"],
     "subs": ["f", "x", "value"],
 }
+
+
+def _dot(a: Value, b: Value) -> Value:
+    inner = a.expr.shape == b.expr.shape and a.expr.shape[1:] == (ONE,)
+    return Value(fn.dot(a.expr, b.expr)) if inner else operations.matmul(a, b)
+
+
+def _length(array: Value) -> Value:
+    if array.expr.shape == SCALAR:
+        raise ShapeError(f"{array}, so it has no length")
+    return Value(fn.dimension(array.expr.shape[0]))
+
+
 _SHORTHANDS: dict[str, tuple[int, Callable[..., Value]]] = {
     "transpose": (1, lambda a: Value(a.expr.T)),
-    "square": (1, lambda a: Value(a.expr**2, column=a.column)),
+    "square": (1, lambda a: replace(a, expr=a.expr**2)),
     "matmul": (2, operations.matmul),
     "multiply": (2, lambda a, b: operations.entrywise(Expr.__mul__, [a, b], "*")),
     "power": (2, lambda a, b: operations.power(a, b, caret=False)),
-    "dot": (
-        2,
-        lambda a, b: (
-            operations.matmul(a, b)
-            if a.expr.shape != b.expr.shape or a.expr.shape[1] != ONE
-            else Value(fn.dot(a.expr, b.expr))
-        ),
-    ),
+    "divide": (2, operations.divide),
+    "dot": (2, _dot),
+    "len": (1, _length),
+    "log2": (1, lambda a: replace(a, expr=fn.log(a.expr) / fn.log(2))),
+    "log10": (1, lambda a: replace(a, expr=fn.log(a.expr) / fn.log(10))),
+    "ones_like": (1, lambda a: replace(a, expr=ones(a.expr.shape))),
+    "zeros_like": (1, lambda a: replace(a, expr=zeros(a.expr.shape))),
     "matrix_power": (2, lambda a, k: Value(operations.matrix_power(a.expr, k.expr))),
 }
 NAMES = frozenset({*fn.FUNCTIONS, *ALIASES, *_USAGE, *_SHORTHANDS, "eye", "ones", "zeros", "delta"} - {"pnorm"})
@@ -111,10 +131,10 @@ def size_of(expr: Expr) -> Size:
     if isinstance(expr, Dimension):
         return expr.size
     if isinstance(expr, Mul):
-        return size_of(expr.factors[0]) * size_of(Mul(expr.factors[1:]) if len(expr.factors) > 2 else expr.factors[1])
+        return reduce(Size.__mul__, map(size_of, expr.factors))
     number = rational(expr)
     if number is None or number.denominator != 1 or number < 1:
-        raise DeriveError(f"{expr} is not a size: a size is a name or a whole number from 1")
+        raise DeriveError(f"{expr} is not a size: a size is a whole number from 1, or a name from a declaration")
     if number > limits.FIXED_SIZE:
         raise DeriveError(f"this size is too large: the limit is {limits.FIXED_SIZE:,}; give it a name instead")
     return Size(int(number))
@@ -134,6 +154,10 @@ def _reduce(function: Function, arguments: Sequence[Value], given: Options) -> V
     if not 1 <= len(arguments) <= 1 + len(positional):
         raise DeriveError(f"{name} takes one vector or matrix, as in {name}(x) or {name}(A, axis=1)")
     options = {**dict(zip(positional, arguments[1:], strict=False)), **given}
+    if len(options) < len(arguments) - 1 + len(given):
+        raise DeriveError(f"{name} is given the same argument twice")
+    if not isinstance(options.get("keepdims", False), bool):
+        raise DeriveError("keepdims is True or False")
     for option in options:
         if option not in (*positional, "keepdims"):
             raise DeriveError(f"{name} takes no argument {option}; it has {', '.join(positional)} and keepdims")
@@ -143,7 +167,7 @@ def _reduce(function: Function, arguments: Sequence[Value], given: Options) -> V
     if keeps_shape and axis is None and is_matrix(operand.expr.shape):
         raise ShapeError(f"{operand}: say which way, with {name}(..., axis=1) for each row or axis=0 for each column")
     result = _norm(operand, options.get("ord"), axis) if function is fn.norm else function(operand.expr, axis=axis)
-    if options.get("keepdims") is True and not keeps_shape:
+    if options.get("keepdims") and not keeps_shape:
         return Value(result.T) if axis == 0 else Value(result, column=axis == 1)
     return Value(result)
 
@@ -165,7 +189,9 @@ def _axis(operand: Value, given: Value | str | bool | None) -> int | None:
 def _norm(operand: Value, order: Value | str | bool | None, axis: int | None) -> Expr:
     if order is None or order == "fro":
         return fn.norm(operand.expr, axis=axis)
-    if not isinstance(order, Value) or (len(operand.expr.axes) > 1 and axis is None):
+    if not isinstance(order, Value):
+        raise DeriveError('the order of a norm is a positive scalar, or "fro"')
+    if len(operand.expr.axes) > 1 and axis is None:
         raise ShapeError(
             f'{operand}, and its operator norms are not available: write norm(A, "fro") for the Frobenius norm, '
             "or sum(abs(A)) for the sum of magnitudes"
@@ -206,7 +232,9 @@ def _calculus(name: str, arguments: Sequence[Value]) -> Expr:
 def variable(of: Expr, given: Value) -> Symbol | Named:
     """What `of` may be differentiated by."""
     x = given.expr
-    if not isinstance(x, Symbol | Named) or is_position(x):
+    if isinstance(x, Dimension):
+        raise DeriveError(f"cannot differentiate by {x}, which is a size")
+    if not isinstance(x, Symbol | Named):
         raise DeriveError(
             f"cannot differentiate by {given.text or x}: give it a name first, and use that name in the formula"
         )
@@ -214,11 +242,12 @@ def variable(of: Expr, given: Value) -> Symbol | Named:
         raise DeriveError(
             f"{of} never uses the name {x.name}, so it has no derivative by {x.name}; write it in terms of {x.name}"
         )
-    if isinstance(x, Symbol) and (
-        kinds := sorted(x.properties & {"orthogonal", "simplex"}) or ["labels"] * bool(x.classes)
-    ):
-        reason = "its entries are whole numbers" if x.classes else "its entries cannot vary freely"
-        raise DeriveError(f"cannot differentiate by {x.name}, which is declared {kinds[0]}: {reason}")
+    if isinstance(x, Symbol) and x.classes:
+        raise DeriveError(f"cannot differentiate by {x.name}, which is declared labels: its entries are whole numbers")
+    if isinstance(x, Symbol) and (bound := x.properties & {"orthogonal", "simplex"}):
+        raise DeriveError(
+            f"cannot differentiate by {x.name}, which is declared {min(bound)}: its entries cannot vary freely"
+        )
     return x
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from math import log10
 
 from derive.core import functions as fn
 from derive.core import limits
@@ -106,6 +107,12 @@ def matmul(left: Value, right: Value) -> Value:
     raise ShapeError(f"cannot multiply: {left} and {right}; {fix}")
 
 
+def divide(top: Value, bottom: Value) -> Value:
+    if rational(bottom.expr) == 0:
+        raise DeriveError("this divides by zero")
+    return entrywise(Expr.__truediv__, [top, bottom])
+
+
 def _bracketed(value: Value) -> str:
     text = value.text or str(value.expr)
     return text if text.isidentifier() else f"({text})"
@@ -123,14 +130,16 @@ def power(base: Value, exponent: Value, caret: bool) -> Value:
         )
     times, number = rational(exponent.expr), rational(base.expr)
     if times is not None:
-        digits = max(len(str(abs(part))) for part in number.as_integer_ratio()) if number is not None else 0
-        if max(abs(times), times.denominator) > limits.EXPONENT * 1000 or abs(times) > limits.EXPONENT:
-            raise DeriveError(f"this exponent is too large: the limit is {limits.EXPONENT}")
-        if digits * abs(times) > 4 * limits.DIGITS:
-            raise DeriveError(f"this number is too large: the limit is {limits.DIGITS} digits")
-    result = entrywise(Expr.__pow__, [base, exponent])
-    refuse_huge(rational(result.expr))
-    return result
+        if number == 0 and times < 0:
+            raise DeriveError("this divides by zero")
+        digits = log10(max(map(abs, number.as_integer_ratio()))) if number is not None else 0
+        if abs(times) > limits.EXPONENT:
+            raise DeriveError(f"this exponent is too large: the limit is {limits.EXPONENT:,}")
+        if times.denominator > limits.EXPONENT**2:
+            raise DeriveError("this exponent is too fine: write it as a fraction, such as 1/3, or with six decimals")
+        if digits * abs(times) > limits.DIGITS:
+            raise DeriveError(f"this number is too large or too fine: the limit is {limits.DIGITS} digits")
+    return entrywise(Expr.__pow__, [base, exponent])
 
 
 def refuse_huge(number: Fraction | None) -> None:
@@ -158,9 +167,8 @@ def entry(base: Value, positions: Sequence[Expr]) -> Expr:
     """`base[positions]`. Positions left out at the end are `:`."""
     sizes = base.expr.axes
     if len(positions) > len(sizes):
-        raise ShapeError(
-            f"{base}, so it takes {('no index', 'one index')[len(sizes)] if len(sizes) < 2 else f'{len(sizes)} indices'}"
-        )
+        count = ("no index", "one index")[len(sizes)] if len(sizes) < 2 else f"{len(sizes)} indices"
+        raise ShapeError(f"{base}, so it takes {count}")
     for position, size in zip(positions, sizes, strict=False):
         if isinstance(position, Number) and position.value.denominator == 1:
             if not size.names and position.value >= size.number:

@@ -1,0 +1,151 @@
+"""What to tell someone whose text cannot be read: the likely cause and its fix, in their terms."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from derive.core.errors import Place
+
+_KEYWORDS = ("assert", "assume", "minimize", "maximize", "minimise", "maximise")
+_EITHER_PRODUCT = "@ for a matrix product, or * for a scalar or entrywise one"
+_BRACKETS = "put brackets around a formula to go on over several lines"
+_NO_IMPORT = "a .derive file needs no import: every function is built in"
+_WHERE = "write where(condition, a, b) to choose between two values"
+_PYTHON_STATEMENTS = {
+    "import": _NO_IMPORT,
+    "from": _NO_IMPORT,
+    "for": "there are no for loops: define by components, as in r[i] = y[i] - X[i] @ w, "
+    "or write sum(... for i in range(m))",
+    "while": "there are no while loops: state the loss, and `minimize` it",
+    "def": "def is not needed: define a function on one line, as in f(x) = x**2",
+    "return": "return is not needed: name the value, as in L = ...",
+    "if": f"there are no if statements: {_WHERE}",
+    "print": "print is not needed: name the value, as in g = grad(L, w)",
+}
+_SIGNS = {
+    "if": _WHERE,
+    "else": _WHERE,
+    "or": "there is no or; add the conditions and compare, as in (a > 0) + (b > 0) > 0",
+    "for": "for stands only in brackets, as in sum(x[i] for i in range(n)); r[i] = ... needs none",
+    "|": "write abs(x), det(A) or norm(x) in place of single bars",
+    "%": "there is no remainder, and a comment starts with #",
+    "⊗": "write kron(A, B) for a Kronecker product",
+    "√": "write sqrt(x) for a square root",
+    "∑": "write sum(x), or sum(x[i] for i in range(n))",
+    "∈": "declare a symbol with a colon, as in X: matrix(m, n)",
+    "÷": "write / to divide",
+    **dict.fromkeys("∇∂", "write grad(L, w), jacobian(f, x) or diff(f, t) for a derivative"),
+    **{sign: f"{sign} could be either product: write {_EITHER_PRODUCT}" for sign in "·⋅×∘"},
+    **{sign: f"{sign} looks like LaTeX, but formulas are as in NumPy, such as norm(y - X @ w)**2" for sign in "\\${}"},
+}
+_NAMES = {
+    "e": "write exp(x) for e^x",
+    "I": "write eye(n) for the identity",
+    "T": "write A.T or A^T for a transpose",
+    "inf": "only finite values are available",
+    "None": "every argument needs a value; for one bound write maximum(x, lo) or minimum(x, hi)",
+}
+
+
+def unexpected(found: str, place: Place, unreadable: bool, formula: bool) -> str:
+    """The message for what the grammar did not expect at this place.
+
+    What is `unreadable` is no token at all. A `formula` stands alone, as if on the right of a definition.
+    """
+    before = "= " * formula + place.text[: place.column - 1].strip()
+    first_word = re.split(r"\W", place.text.strip(), maxsplit=1)[0]
+    if first_word in _PYTHON_STATEMENTS and not re.match(r"\s*\w+\s*[=:,]", place.text):
+        return _PYTHON_STATEMENTS[first_word]
+    if unreadable and found[0] in "\"“”'‘’":
+        return "this quote is never closed"
+    if unreadable and (plain := unicodedata.normalize("NFKC", found)) != found and plain.isascii():
+        return f"write {plain} in place of {found}"
+    if found.strip() in ("", ";") and (hint := _cut_short(before, first_word)):
+        return hint
+    if first_word in _KEYWORDS or re.search(r"[=:]", before):
+        hint = _in_statement(found, before, first_word)
+    else:
+        hint = _at_start(found, before, first_word, unreadable)
+    return hint or f"{found[:40] if found.isprintable() else ascii(found[:40])} is not expected here"
+
+
+def _cut_short(before: str, first_word: str) -> str | None:
+    if first_word in _KEYWORDS[2:] and "over" not in before.split():
+        return f"name the parameters: {first_word} L over w, b"
+    if before.count("||") % 2 or before.count("‖") % 2:
+        return "the bars of a norm are never closed"
+    if first_word in _KEYWORDS or "=" in before:
+        return f"the line ends too early; {_BRACKETS}"
+    return "the type is missing, as in x: vector(n)" if before.endswith(":") else None
+
+
+def _at_start(found: str, before: str, first_word: str, unreadable: bool) -> str | None:
+    """Before the = or : that tells what kind of statement this is."""
+    if found == "==":
+        return "a definition is written with =, and a claim starts with assert"
+    if found == "=":
+        return "a definition has one name on the left of one ="
+    if before == first_word and (close := nearest(first_word, _KEYWORDS)):
+        return f"{first_word} starts no statement; {close}"
+    if not before and found in "+-−*/@":
+        return f"a line cannot start with {found}; {_BRACKETS}"
+    if re.fullmatch(r"\w+\[[^\]]*", before):
+        return "the left of a definition by components has index names only, as in Z[i, j] = ... or Z[i] = ..."
+    if found in _SIGNS or unreadable:
+        return _SIGNS.get(found)
+    if before == first_word and found in "+-*/":
+        return "a name is defined once, with =; give the new value a name of its own"
+    return "expected a declaration (x: vector(n)), a definition (r = ...), assert, assume, minimize or maximize"
+
+
+def _in_statement(found: str, before: str, first_word: str) -> str | None:
+    if first_word in _KEYWORDS[2:]:
+        return f"write {first_word} L over w, b: the objective's name, then its parameters"
+    if first_word not in _KEYWORDS and re.match(r"[^=]*:", before) and found not in _SIGNS:
+        return "a declaration is written as in x: vector(n), S: symmetric matrix(n, n) or t: scalar"
+    if found == "=":
+        if first_word in _KEYWORDS:
+            return "a claim is written with ==, not =" if first_word == "assert" else "assume takes an inequality"
+        return "a definition has one name on the left of one =; each statement has its own line"
+    if found in _SIGNS:
+        return _SIGNS[found]
+    if re.search(r"[=(,] *\[+[^\[\]]*$", before[-200:]) and found in ",]":
+        return "an array cannot be written out; declare it as a symbol, and give its values to the generated function"
+    if found in ")]":
+        return f"a value is missing before this {found}"
+    if found[0] in "\"“”'‘’":
+        return "a label follows a comma at the end of a claim"
+    if re.match(r"\w|\|\||‖", found) and re.search(r"[\w)\]'’′‖|]$", before[-1:]):
+        return _missing_operator(found, before[-200:])
+    return f"a value is missing before this {found}" if found in ("*", "/", "@", "**", "^", ",") else None
+
+
+def _missing_operator(found: str, before: str) -> str:
+    if not (number := re.search(r"(/ *)?(?<![\w.^*])([0-9][0-9.]*)$", before)):
+        return f"an operator is missing before {found}: {_EITHER_PRODUCT}"
+    product = f"{number[2]} * {found}"
+    if number[1]:
+        return f"an operator is missing: write /({product}) to divide by {found}, or /{product} to multiply by it"
+    return f"an operator is missing: write {product}"
+
+
+def undeclared(name: str, known: Sequence[str], place: Place, lines: Sequence[str]) -> str:
+    """The message for a name that means nothing at this place in these lines."""
+    introduces = re.compile(rf"\s*(\w+\s*,\s*)*{re.escape(name)}\s*(\[[\w\s,]*\]\s*)?(=(?!=)|[:,])")
+    later = next((n for n in range(place.line, len(lines) + 1) if introduces.match(lines[n - 1])), None)
+    if later == place.line:
+        return f"{name} is used in its own definition; a name has one meaning, so give each value its own name"
+    if later:
+        return f"{name} is not declared yet; move line {later} above this one"
+    splits = [(name[:k], name[k:]) for k in range(1, len(name)) if name[:k] in known and name[k:] in known]
+    product = splits and f"for a product write {splits[0][0]} @ {splits[0][1]} or {splits[0][0]} * {splits[0][1]}"
+    hint = _NAMES.get(name) or product or nearest(name, known) or f"declare it first, as in {name}: scalar"
+    return f"{name} is not declared; {hint}"
+
+
+def nearest(name: str, known: Sequence[str]) -> str | None:
+    close = [other for other in known if other.lower() == name.lower()] or get_close_matches(name, known, 1, 0.7)
+    return f"did you mean {close[0]}?" if close else None

@@ -1,0 +1,69 @@
+"""How large an expression is once it is written out, so that what no later stage could finish is refused at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from derive.core import functions as fn
+from derive.core import limits
+from derive.core.errors import DeriveError
+from derive.core.expr import Call, Derivative, Expr, Named, Unspecified
+from derive.core.shapes import Shape
+from derive.core.walk import rational
+
+TOO_DEEP = f"this is nested too deeply: the limit is {limits.NESTING} levels"
+TOO_LARGE = f"this is too large once written out: the limit is {limits.NODES:,} operations a statement"
+
+
+@dataclass(frozen=True)
+class _Measure:
+    nodes: int
+    depth: int
+    order: int  # of derivatives, through definitions too
+
+
+_measures: WeakKeyDictionary[Expr, _Measure] = WeakKeyDictionary()
+
+
+def within_limits(expr: Expr) -> Expr:
+    """`expr`, unless it is past a limit. Call it on each part as it is built: it then never recurses far."""
+    _measure(expr)
+    return expr
+
+
+def _measure(expr: Expr) -> _Measure:
+    if known := _measures.get(expr):
+        return known
+    if isinstance(expr, Named):
+        measure = _Measure(1, 0, _measure(expr.body).order)
+    else:
+        parts = [_measure(child) for child in expr.children]
+        order = expr.order if isinstance(expr, Unspecified) else isinstance(expr, Derivative)
+        measure = _Measure(
+            1 + _copies(expr) * sum(part.nodes for part in parts),
+            max((1 + part.depth for part in parts), default=0),
+            order + max((part.order for part in parts), default=0),
+        )
+    if measure.nodes > limits.NODES:
+        raise DeriveError(TOO_LARGE)
+    if measure.depth > limits.NESTING:
+        raise DeriveError(TOO_DEEP)
+    if measure.order > limits.DERIVATIVE_ORDER:
+        raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
+    _limit_shape(expr.shape)
+    _measures[expr] = measure
+    return measure
+
+
+def _copies(expr: Expr) -> int:
+    if isinstance(expr, Call) and expr.function is fn.matrix_power:
+        return max(1, abs(int(rational(expr.arguments[1]) or 0)))
+    return 1
+
+
+def _limit_shape(shape: Shape) -> None:
+    if sum(len(size.names) or 1 for size in shape) > limits.AXES:
+        raise DeriveError(f"this has too many axes: the limit is {limits.AXES}, counting each size in a kron or vec")
+    if any(size.number > limits.FIXED_SIZE for size in shape):
+        raise DeriveError(f"this size is too large: the limit is {limits.FIXED_SIZE:,}; give it a name instead")
