@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from derive.calculus.differential import differential
 from derive.calculus.solver import Solver
-from derive.calculus.sweeps import project
+from derive.calculus.calculator import project
 from derive.core.answers import Answers, Optimisation
 from derive.core.expr import Derivative, Expr, Named, Symbol, zeros
 from derive.core.problem import Objective, Problem

@@ -45,7 +45,7 @@ Rule = Literal[
     "transpose",  # the transpose of a product
     "project",  # the structured symbol
     "constant",  # the variable that nothing depends on
-    "vec",  # the same entries, arranged by vec
+    "vec",  # vec(dF) = J vec(dX): the same entries as one matrix J
     "stationary",  # the parameter whose stationary value is put in
     "end_to_end",  # the answer against the question as it was asked
 ]

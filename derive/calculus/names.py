@@ -19,7 +19,8 @@ _LETTERS = {
     "array": ("c v", "D C"),
     "function": ("f h", "F G"),
     "derivative": ("g h", "G H"),
-    "jacobian": ("v", "J"),
+    "shares": ("p q", "P R Q"),
+    "repeat": ("u c v", "B C M"),
 }
 
 

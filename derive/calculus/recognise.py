@@ -56,6 +56,10 @@ class _Recogniser:
                 return fn.softplus(u)
             case Call(fn.log, (x,)):
                 return self._logarithm(x) or node
+            case Call(fn.det, (Call(fn.matrix_power, (x, power)),)):
+                return fn.det(x) ** power
+            case Call(fn.det, (Call(fn.inv, (x,)),)):
+                return 1 / fn.det(x)
             case Call(fn.exp, (x,)):
                 match self._seen(x):
                     case Call(fn.log_softmax, (u,), axis):

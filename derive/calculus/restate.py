@@ -5,11 +5,27 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 from derive.calculus.names import Namer
 from derive.calculus.recognise import recognise
 from derive.core import functions as fn
-from derive.core.expr import Add, Build, Call, Compare, Div, Expr, Index, MatMul, Named, Pow, Sum, Symbol, Unspecified
+from derive.core.expr import (
+    Add,
+    Build,
+    Call,
+    Compare,
+    Div,
+    Expr,
+    Index,
+    MatMul,
+    Mul,
+    Named,
+    Pow,
+    Sum,
+    Symbol,
+    Unspecified,
+)
 from derive.core.facts import is_entrywise
 from derive.core.walk import inputs, nodes, replace, rewrite
 from derive.indices.algebra import Algebra
@@ -78,6 +94,7 @@ class Restater:
             ("recognise", named),
             ("name_parts", self._outline(named, owner, helpers)),
         ]
+        self._name_shares(forms[-1][1], owner, helpers)
         before = [written, *(form for _, form in forms)]
         stages = tuple(stage for stage, previous in zip(forms, before, strict=False) if stage[1] is not previous)
         return Restatement(written, stages, tuple(helpers))
@@ -86,11 +103,7 @@ class Restater:
         """Names the long arguments of functions, the sums that repeat, and what has no matrix form."""
         uses = Counter(child for node in nodes(body) for child in node.children)
 
-        def name(part: Expr, role: str) -> Expr:
-            if part not in self._helpers:
-                self._helpers[part] = self._namer.by_role(role, part, owner)
-                helpers.append(self._helpers[part])
-            return self._helpers[part]
+        name = partial(self._name, owner=owner, helpers=helpers)
 
         def visit(node: Expr) -> Expr:
             if isinstance(node, Build) and not node.free and node is not body:
@@ -98,7 +111,7 @@ class Restater:
             if isinstance(node, Add) and uses[node] > 1 and self._is_long(node):
                 return name(node, "residual")
             role = _role(node)
-            skipped = node.children[:1] if isinstance(node, Div) else ()
+            skipped = node.children[:1] if isinstance(node, Div) or _is_norm(node.children[:1]) else ()
             if role is None:
                 return node
             return node.with_children(
@@ -107,10 +120,32 @@ class Restater:
 
         return rewrite(body, visit)
 
+    def _name_shares(self, body: Expr, owner: str, helpers: list[Named]) -> None:
+        """Names the softmax that the derivative of each logsumexp will bring."""
+        for node in nodes(body):
+            if isinstance(node, Call) and node.function in (fn.logsumexp, fn.log_softmax) and self.varies(node):
+                if not node.free and (node.axis is not None or len(node.argument.axes) == 1):
+                    self._name(fn.softmax(node.argument, axis=node.axis), "shares", owner, helpers)
+
+    def _name(self, part: Expr, role: str, owner: str, helpers: list[Named]) -> Named:
+        if part not in self._helpers:
+            self._helpers[part] = self._namer.by_role(role, part, owner)
+            helpers.append(self._helpers[part])
+        return self._helpers[part]
+
     def _is_long(self, part: Expr) -> bool:
         if part.free or not part.children or not self.varies(part):
             return False
-        return operations(part) >= _LONG or any(isinstance(node, MatMul) and self.varies(node) for node in nodes(part))
+        return operations(part) >= _LONG or any(self._is_map(node, part) for node in nodes(part))
+
+    def _is_map(self, node: Expr, part: Expr) -> bool:
+        """Whether the node multiplies something that varies by data, as X @ w does, or x * omega in a residual."""
+        scaled = isinstance(part, Add) and isinstance(node, Mul) and len(inputs(node)) > 1 and bool(node.axes)
+        return (isinstance(node, MatMul) or scaled) and self.varies(node)
+
+
+def _is_norm(operands: tuple[Expr, ...]) -> bool:
+    return any(isinstance(operand, Call) and operand.function is fn.norm for operand in operands)
 
 
 def _role(node: Expr) -> str | None:

@@ -1,67 +1,112 @@
-"""Chains of steps as they are being written, and the reason that a rewriting gives."""
+"""Chains of steps as they are being written: no line repeats, and each change gets its reason."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace as with_fields
+from functools import lru_cache
 
 from derive.calculus.derivation import Chain, Rule, Step
 from derive.core import functions as fn
-from derive.core.expr import Call, Expr, Named, Symbol, Transpose
+from derive.core.expr import Add, Call, Div, Expr, MatMul, Mul, Named, Neg, Sum, Symbol, Transpose
 from derive.core.facts import inside, is_symmetric
 from derive.core.spelling import spell
-from derive.core.walk import inputs, nodes
+from derive.core.walk import inputs, nodes, replace
+from derive.indices.search import Form
 
 Link = tuple[Rule, Expr] | tuple[Rule, Expr, Sequence[Expr]]
 
 
 def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[Chain, ...]:
-    """The chain through these links, without any that repeats an earlier line. Empty if nothing is left."""
+    """The chain through these links, or nothing if none is left. A line that looks like an earlier one takes its place."""
     steps: list[Step] = []
-    lines = [_look(start)]
+    lines = [look(start)]
     for rule, right, *about in links:
-        if (look := _look(right)) in lines:
-            del steps[lines.index(look) :], lines[lines.index(look) + 1 :]
-            if steps:
-                steps[-1] = Step(steps[-1].rule, steps[-1].left, right, steps[-1].about)
-        else:
+        if (line := look(right)) not in lines:
             steps.append(Step(rule, steps[-1].right if steps else start, right, tuple(about[0]) if about else ()))
-            lines.append(look)
+            lines.append(line)
+        elif kept := lines.index(line):
+            steps[kept - 1 :], lines[kept + 1 :] = [with_fields(steps[kept - 1], right=right)], []
+        else:
+            steps, lines = [], lines[:1]
     return (Chain(tuple(steps), shapes),) if steps else ()
 
 
-def _look(expr: Expr) -> str:
-    return spell(expr)
+@lru_cache(maxsize=1 << 12)
+def look(expr: Expr) -> str:
+    """The expression as a reader sees it, to whom the order of terms and the place of a scalar factor are nothing."""
+    if isinstance(expr, Add):
+        return "+".join(sorted(map(look, expr.terms))).join("()")
+    if isinstance(expr, Sum):
+        return f"sum({look(expr.body)} {expr.index} {expr.condition})"
+    if not isinstance(expr, Neg | Mul | Div | MatMul):
+        return spell(expr)
+    return " ".join(sorted(_factors(expr))).join("[]")
 
 
-def rewriting(before: Expr, after: Expr) -> Link:
-    """A link to `after`, with the most telling reason that the change shows."""
-    old, new = inputs(before), inputs(after)
-    symmetric = [v for v in old if v.axes and is_symmetric(v)]
-    if turned := [v for v in symmetric if Transpose(v) in nodes(before)]:
+def _factors(expr: Expr) -> list[str]:
+    match expr:
+        case Neg(operand):
+            return ["-", *_factors(operand)]
+        case Div(top, bottom):
+            return [*_factors(top), f"/{look(bottom)}"]
+        case Mul((first, *rest)):
+            return [*_factors(first), *(x for f in rest for x in ([look(f)] if isinstance(f, Neg) else _factors(f)))]
+        case MatMul((Neg(first), *rest)):
+            return ["-", *_factors(MatMul((first, *rest)))]
+        case MatMul((Mul((scale, first)), *rest)) if not scale.axes:
+            return [*_factors(scale), *_factors(MatMul((first, *rest)))]
+        case MatMul(factors):
+            return ["@".join(map(look, factors))]
+    return [] if expr is fn.UNIT else [look(expr)]
+
+
+def follow(way: Sequence[Form]) -> list[Link]:
+    """The links that the search for a short form took, after its start."""
+    links: list[Link] = []
+    for before, after in zip(way, way[1:], strict=False):
+        old, new = inputs(before.expr), inputs(after.expr)
+        come = [name for name in new if isinstance(name, Named) and name not in old]
+        gone = [name for name in old if isinstance(name, Named) and name not in new]
+        if after.move == "unfold" and gone:
+            links.append(("definition", after.expr, gone[:1]))
+        elif after.move == "fold" and come:
+            links.append(("use_name", after.expr, come))
+        else:
+            multiplied = after.move == "multiply_out" and len(spell(after.expr)) > len(spell(before.expr))
+            links.append(("multiply_out" if multiplied else "simplify", after.expr))
+    return links
+
+
+def tidying(before: Expr, after: Expr) -> Link:
+    """The link to a normal form, with the declared property that it used, if any."""
+    used = inputs(before)
+    if turned := [v for v in used if v.axes and is_symmetric(v) and Transpose(v) in nodes(before)]:
         return "symmetric", after, turned
-    if shares := [
-        v for v in old if _sums_to_one(v) and _count(after, v) < _count(before, v) and _sums(after) < _sums(before)
-    ]:
-        return "sums_to_one", after, shares[:1]
-    if folded := [v for v in new if isinstance(v, Named) and v not in before.variables]:
-        return "use_name", after, folded
-    if unfolded := [
-        v for v in old if isinstance(v, Named) and v not in new and any(u not in old for u in v.variables & {*new})
-    ]:
-        return "definition", after, unfolded
+    if _sums(after) < _sums(before) and (shares := [v for v in used if _sums_to_one(v)]):
+        return "sums_to_one", after, sorted(shares, key=lambda v: isinstance(v, Named))[:1]
     return "simplify", after
 
 
 def _sums_to_one(variable: Expr) -> bool:
     meaning = inside(variable)
     if isinstance(meaning, Symbol):
-        return "simplex" in meaning.properties or meaning.classes is not None
-    return isinstance(meaning, Call) and meaning.function in (fn.softmax, fn.onehot)
-
-
-def _count(expr: Expr, variable: Expr) -> int:
-    return sum(node.children.count(variable) for node in nodes(expr))
+        return "simplex" in meaning.properties
+    return isinstance(meaning, Call) and meaning.function is fn.softmax
 
 
 def _sums(expr: Expr) -> int:
-    return spell(expr).count("sum(")
+    return sum(isinstance(node, Sum) or (isinstance(node, Call) and node.function is fn.sum_) for node in nodes(expr))
+
+
+def small_change(variable: Symbol | Named) -> Symbol:
+    return Symbol(f"∂{variable.name}", variable.shape, frozenset({"differential"}), None, variable.display)
+
+
+def directly(outer: Named, inner: Symbol | Named) -> tuple[Named, Symbol | Named]:
+    """A definition and one of its variables, such that a derivative of one by the other is the direct dependence."""
+    indirect = any(used is not inner and inner in used.variables for used in inputs(outer.body))
+    if not indirect and not (isinstance(inner, Symbol) and inner.properties - {"positive"}):
+        return outer, inner
+    alias = Named(inner.name, inner, inner.display)
+    return with_fields(outer, body=replace(outer.body, {inner: alias})), alias

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Hashable
 from functools import lru_cache
 
 from derive.core import functions as fn
@@ -65,6 +67,8 @@ def is_symmetric(expr: Expr) -> bool:
             return is_symmetric(inner)
         case Call(fn.inv | fn.adjugate | fn.matrix_power, (inner, *_)):
             return is_symmetric(inner)
+        case Build((i, j), body) if body.shape == SCALAR:
+            return _pattern(body, {i: 0, j: 1}) == _pattern(body, {i: 1, j: 0})
         case Call(fn.diag):
             return True
         case Call(fn.outer, (left, right)):
@@ -78,6 +82,34 @@ def is_symmetric(expr: Expr) -> bool:
             rest = [term for term in terms if not is_symmetric(term)]
             return all(rest.count(term) == rest.count(term.T) for term in rest)
     return is_entrywise(expr) and all(map(is_symmetric, expr.children))
+
+
+def _pattern(expr: Expr, roles: dict[Expr, int], any_sign: bool = False) -> Hashable:
+    """What stays of a formula by components when operands that commute are swapped, or a square's base is negated."""
+    match expr:
+        case Add(terms):
+            signed = [(isinstance(t, Neg), _pattern(t.operand if isinstance(t, Neg) else t, roles)) for t in terms]
+            signs = [False, True] if any_sign else [False]
+            return Add, frozenset(frozenset(Counter((s != flip, t) for s, t in signed).items()) for flip in signs)
+        case Pow(base, exponent) if (rational(exponent) or 1) % 2 == 0:
+            return Pow, _pattern(base, roles, any_sign=True), exponent
+        case Call(fn.norm | fn.pnorm | fn.abs_ | fn.cos | fn.cosh as function, (x, *rest), axis):
+            return function, axis, _pattern(x, roles, any_sign=True), *(_pattern(other, roles) for other in rest)
+        case Entry(base, indices) if is_symmetric(base) and not base.free:
+            return base, frozenset(_pattern(index, roles) for index in indices)
+        case Mul() | Delta() | Call(fn.dot) | Compare("==" | "!="):
+            parts = Counter(_pattern(child, roles) for child in expr.children)
+            return type(expr), getattr(expr, "relation", None), frozenset(parts.items())
+    if not expr.free or not expr.children:
+        return roles.get(expr, expr)
+    own = [
+        getattr(expr, field, None)
+        for field in ("function", "axis", "relation", "index", "name", "order", "kind", "symbol")
+    ]
+    bound = expr.indices if isinstance(expr, Build) else ()
+    if roles.keys() & {*bound, getattr(expr, "index", None)}:
+        return object()  # an index is bound anew inside: not known
+    return type(expr), *own, bound, *(_pattern(child, roles) for child in expr.children)
 
 
 def _unscaled(expr: Expr) -> Expr:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from derive.core.errors import ShapeError
-from derive.core.expr import Call, Compare, Dimension, Expr, Function, MatMul, Symbol, eye, wrap
+from derive.core.expr import Call, Compare, Dimension, Expr, Function, MatMul, Mul, Symbol, eye, wrap
 from derive.core.shapes import ONE, SCALAR, Shape, Size, describe, is_matrix, is_square, is_vector, shape_with
 from derive.core.walk import rational
 
@@ -101,14 +101,14 @@ def _one_hot(call: Call) -> Shape:
 
 def count(call: Call) -> Expr:
     """How many entries a reduction takes at a time."""
-    total = ONE
-    for size in call.argument.shape if call.axis is None else [call.argument.shape[call.axis]]:
-        total *= size
-    return dimension(total)
+    shape = call.argument.shape
+    sizes = [dimension(size) for size in (shape if call.axis is None else [shape[call.axis]]) if size != ONE]
+    return Mul(tuple(sizes)) if len(sizes) > 1 else sizes[0] if sizes else UNIT
 
 
 def dimension(size: Size) -> Expr:
-    return Dimension(size) if size.names else wrap(size.number)
+    """A size as a scalar. A large fixed one stays a size, so that 2/1000 is not reduced to 1/500."""
+    return Dimension(size) if size.names or size.number > 4 else wrap(size.number)
 
 
 def kept(reduction: Call) -> Expr:
@@ -136,7 +136,8 @@ cos = _row("cos", r"\cos(#0)", "np.cos(#0)", sympy="cos")
 arctan = _row("arctan", r"\arctan(#0)", "np.arctan(#0)", sympy="atan")
 erf = _row("erf", r"\mathrm{erf}(#0)", "scipy.special.erf(#0)", sympy="erf")
 log1p = _row("log1p", r"\mathrm{log1p}(#0)", "np.log1p(#0)", expansion=_of(lambda x: log(1 + x)), domain=_above(-1))
-sqrt = _row("sqrt", r"\sqrt{#0}", "np.sqrt(#0)", expansion=_of(lambda x: x ** Fraction(1, 2)), domain=_above(0, ">="))
+sqrt = _row("sqrt", r"\sqrt{#0}", "np.sqrt(#0)", expansion=_of(lambda x: x ** Fraction(1, 2)),
+            slope=lambda y: 1 / (2 * y), domain=_above(0, ">="))
 tan = _row("tan", r"\tan(#0)", "np.tan(#0)", expansion=_of(lambda x: sin(x) / cos(x)), slope=lambda y: 1 + y**2)
 sinh: Function = _row("sinh", r"\sinh(#0)", "np.sinh(#0)",
             expansion=_of(lambda x: (exp(x) - exp(-x)) / 2), slope=_of(lambda x: cosh(x)))

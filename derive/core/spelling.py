@@ -115,6 +115,8 @@ def _spelled(expr: Expr) -> tuple[str, Level]:
         case Mul(factors):
             first_text, *others = _operands(expr)
             pieces = [_at(Level.PRODUCT, first_text), *(_at(Level.POWER, other) for other in others)]
+            if isinstance(factors[0], MatMul) and factors[0].axes and any(factor.axes for factor in factors[1:]):
+                pieces[0] = _at(Level.POWER, first_text)
             # A scalar times a chain needs no bracket: `c * A @ B` has the same value.
             if isinstance(factors[-1], MatMul) and all(factor.shape == SCALAR for factor in factors[:-1]):
                 pieces[-1] = others[-1][0]

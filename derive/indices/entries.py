@@ -75,11 +75,7 @@ class _Writer:
             case Transpose(operand):
                 return self.at(operand, where[::-1])
             case MatMul(factors):
-                inner = self.letters.pick_all((f.shape[1] for f in factors[:-1] if f.shape[1] != ONE), self.busy)
-                joints = [where[0], *_placed(tuple(f.shape[1] for f in factors[:-1]), inner), where[1]]
-                return summed(
-                    inner, _times([self.within(inner).at(f, joints[k : k + 2]) for k, f in enumerate(factors)])
-                )
+                return self._chain(factors, where)
             case Entry(base, indices):
                 supply = iter(given)
                 return self.at(base, _placed(base.shape, [next(supply) if isinstance(i, All) else i for i in indices]))
@@ -105,6 +101,21 @@ class _Writer:
             return expr.with_children(self.at(child, where) for child in expr.children)
         return Entry(expr, given) if given else expr
 
+    def _chain(self, factors: Sequence[Expr], where: Position) -> Expr:
+        """A product of matrices. A diagonal factor passes its index on, so it needs no sum of its own."""
+        last = max((k for k, factor in enumerate(factors) if not _diagonal_of(factor)), default=-1)
+        here, inner, placed = where[0], list[Index](), []
+        for k, factor in enumerate(factors):
+            if last >= 0 and (vector := _diagonal_of(factor)):
+                placed.append((vector, [here, None]))
+                continue
+            onward = where[1] if k == last % len(factors) else None
+            if k != last % len(factors) and factor.shape[1] != ONE:
+                inner.append(onward := self.letters.pick(factor.shape[1], (*self.busy, *inner)))
+            placed.append((factor, [here, onward]))
+            here = onward
+        return summed(inner, _times([self.within(inner).at(factor, position) for factor, position in placed]))
+
     def _call(self, call: Call, where: Position) -> Expr | None:
         function = call.function
         if function is fn.sum_ or function is fn.trace:
@@ -126,6 +137,14 @@ class _Writer:
         if function.shape and function.expansion and not opaque:
             return self.at(function.expansion(call), where)
         return None
+
+
+def _diagonal_of(expr: Expr) -> Expr | None:
+    return (
+        expr.argument
+        if isinstance(expr, Call) and expr.function is fn.diag and is_vector(expr.argument.shape)
+        else None
+    )
 
 
 def _times(factors: list[Expr]) -> Expr:

@@ -30,7 +30,8 @@ def own_operations(expr: Expr) -> int:
         count = 3
     if is_entrywise(expr) and is_matrix(expr.shape):  # a column takes [:, None], and a row needs no .T
         count += sum(is_vector(child.shape) for child in expr.children)
-        count -= sum(is_row(child.shape) and not is_square(expr.shape) for child in expr.children)
+        rows = [child for child in expr.children if is_row(child.shape) and not child.T.children]
+        count -= len(rows) * (not is_square(expr.shape))
     return count
 
 
@@ -93,7 +94,9 @@ def transposed(expr: Expr) -> Expr:
         inward = expr.with_children(map(transposed, expr.children))
     else:
         return expr.T
-    return min(inward, expr.T, key=operations)
+    return (
+        min(inward, expr.T, key=operations) if isinstance(expr, MatMul | Neg) else min(expr.T, inward, key=operations)
+    )
 
 
 def spread(expr: Expr, shape: Shape) -> Expr:

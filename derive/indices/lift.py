@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
+from itertools import permutations
 from math import gcd
 
 from derive.core import functions as fn
-from derive.core.expr import Build, Expr
+from derive.core.expr import Build, Expr, Transpose
 from derive.core.facts import inside
 from derive.core.shapes import ONE, Shape
+from derive.core.walk import nodes
 from derive.indices import polynomial as poly
 from derive.indices.forms import neat_total, operations, spread
 from derive.indices.letters import Letters
 from derive.indices.network import Layout, lift_term
 from derive.indices.polynomial import Polynomial
 from derive.indices.relations import opposite
-from derive.indices.terms import Factor, Term, indices_of, is_bound, is_guard, may_be_undefined, slot, slots, spare
+from derive.indices.terms import (
+    Factor,
+    Term,
+    indices_of,
+    is_bound,
+    is_delta,
+    is_guard,
+    may_be_undefined,
+    slot,
+    slots,
+    spare,
+)
 
 _TRIED_GROUPS = 3  # ways of grouping that are compared, for a sum of up to _FEW_TERMS
 _FEW_TERMS = 8
@@ -26,8 +39,8 @@ _FEW_TERMS = 8
 class Lifter:
     """Lifts polynomials. A sum that it has been told of comes back under that name or spelling."""
 
-    def __init__(self, letters: Letters) -> None:
-        self.letters = letters
+    def __init__(self, letters: Letters, cost: Callable[[Expr], float]) -> None:
+        self.letters, self._cost = letters, cost
         self._sums: dict[Hashable, tuple[Factor, Fraction]] = {}
         self._lifted: dict[Hashable, Expr] = {}
 
@@ -60,9 +73,10 @@ class Lifter:
     def over(self, polynomial: Polynomial, layout: Layout) -> Expr:
         if len(layout) <= 2:
             layout = (*layout, None, None)[:2]
-            return spread(
-                self.broadcastable(polynomial, layout), tuple(index.size if index else ONE for index in layout)
-            )
+            ways = [self.broadcastable(polynomial, layout)]
+            if len(polynomial) > 1 and all(layout) and sum(isinstance(n, Transpose) for n in nodes(ways[0])) > 1:
+                ways.append(self.broadcastable(polynomial, layout[::-1]).T)
+            return spread(min(ways, key=self._cost), tuple(index.size if index else ONE for index in layout))
         old = [index for index in layout if index]
         new = self.letters.pick_all(index.size for index in old)
         return Build(new, self.broadcastable(poly.rename(polynomial, old, new), new))
@@ -70,7 +84,8 @@ class Lifter:
     def broadcastable(self, polynomial: Polynomial, layout: Layout) -> Expr:
         key = (tuple(polynomial.items()), tuple(layout))
         if key not in self._lifted:
-            self._lifted[key] = min(self._ways(polynomial, layout), key=operations)
+            ways = list(self._ways(polynomial, layout))
+            self._lifted[key] = min(ways, key=self._cost) if len(ways) > 1 else ways[0]
         return self._lifted[key]
 
     def _ways(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
@@ -89,7 +104,8 @@ class Lifter:
                 for factored in self._factored({term: polynomial[term] for term in group}, layout):
                     parts = [factored, self.broadcastable(rest, layout)]
                     yield neat_total(parts if next(iter(polynomial)) in group else parts[::-1])
-        yield neat_total(lift_term(c, term, layout, self.letters) for term, c in polynomial.items())
+        first = all(coefficient < 0 for coefficient in polynomial.values())
+        yield neat_total(lift_term(c, term, layout, self.letters, first) for term, c in polynomial.items())
 
     def _factored(self, group: Polynomial, layout: Layout) -> Iterator[Expr]:
         """The group as what its terms share times one bracket."""
@@ -108,23 +124,19 @@ class Lifter:
     def _branches(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
         """[c] a + [not c] b as where(c, a, b)."""
         guards = [f for term in polynomial for f in term if is_guard(f.atom) and not any(map(is_bound, f.indices))]
-        for guard in guards if len(layout) == 2 else []:
-            other = next(
-                (f for f in guards if inside(f.atom) is opposite(guard.atom) and f.indices == guard.indices), None
-            )
-            if other:
-                sides = [
-                    poly.add(
-                        poly.monomial(*(f for f in term if f != g), coefficient=c)
-                        for term, c in polynomial.items()
-                        if g in term
-                    )
-                    for g in (guard, other)
-                ]
-                rest = {term: c for term, c in polynomial.items() if guard not in term and other not in term}
-                parts = [self.broadcastable(part, layout) for part in (poly.monomial(guard), *sides, rest)]
-                yield neat_total([fn.where(*parts[:3]), parts[3]])
+        for on, off in permutations(dict.fromkeys(guards), 2):
+            if len(layout) == 2 and on.indices == off.indices and inside(off.atom) is opposite(on.atom):
+                rest = {term: c for term, c in polynomial.items() if on not in term and off not in term}
+                parts = (poly.monomial(on), _beside(polynomial, on), _beside(polynomial, off))
+                branches = fn.where(*(self.broadcastable(part, layout) for part in parts))
+                yield neat_total([branches, self.broadcastable(rest, layout)])
                 return
+
+
+def _beside(polynomial: Polynomial, factor: Factor) -> Polynomial:
+    """What multiplies the factor, in the terms that have it."""
+    having = ((term, c) for term, c in polynomial.items() if factor in term)
+    return poly.add(poly.monomial(*(f for f in term if f != factor), coefficient=c) for term, c in having)
 
 
 def _key(factor: Factor) -> Hashable:
@@ -144,11 +156,15 @@ def _content(coefficients: Sequence[Fraction]) -> Fraction:
 
 def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial, Factor] | None:
     """The polynomial without a factor that all its terms have, and that factor, with its bound indices set free."""
-    guarded = any(is_guard(factor.atom) for term in polynomial for factor in term)
+    guards = [factor for term in polynomial for factor in term if is_guard(factor.atom)]
+    diagonals = indices_of(factor for term in polynomial for factor in term if is_delta(factor.atom))
+    diagonals *= len(poly.free_indices(polynomial)) == 2
     busy = {*indices_of(outside), *poly.free_indices(polynomial)}
     for model in sorted(next(iter(polynomial)), key=lambda factor: sum(map(is_bound, factor.indices))):
         found = [next((f for f in term if _key(f) == _key(model)), None) for term in polynomial]
-        if None in found or (guarded and model.indices and may_be_undefined(model)):
+        if None in found or any(may_be_undefined(model, guard) for guard in guards):
+            continue
+        if len(model.indices) == 1 and model.indices[0] in diagonals:  # diag(p) - p pᵀ reads better than p (I - pᵀ)
             continue
         power = min((factor.power for factor in found if factor), key=abs)
         numbers = (k for k in range(len(busy) + 4) if all(index.name != spare(k, ONE).name for index in busy))

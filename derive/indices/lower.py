@@ -33,12 +33,14 @@ from derive.core.expr import (
     Sum,
     Symbol,
     Transpose,
+    Unspecified,
     eye,
 )
 from derive.core.facts import is_entrywise, is_positive
 from derive.core.shapes import ONE, SCALAR, Shape, Size, is_vector
 from derive.core.walk import rational
 from derive.indices import polynomial as poly
+from derive.indices.forms import operations, transposed
 from derive.indices.lift import Lifter
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.relations import opposite, pairing
@@ -71,6 +73,7 @@ class Lowerer:
         self.lifter = lifter
         self.names: dict[Expr, Expr] = {}  # atoms that have a name
         self._lowered: dict[Expr, Polynomial] = {}
+        self._tidy: dict[Expr, Expr] = {}
 
     def forget(self) -> None:
         """To be called when a name is added, which earlier results could not use."""
@@ -86,6 +89,8 @@ class Lowerer:
         return poly.rename(self(expr), slots(expr.shape), indices)
 
     def __call__(self, expr: Expr) -> Polynomial:
+        if expr in self.names:
+            return self._atom(expr)
         if expr not in self._lowered:
             self._lowered[expr] = self._lower(expr)
         return self._lowered[expr]
@@ -150,6 +155,8 @@ class Lowerer:
         if not (known := self.lifter.recall(whole)):
             free = poly.free_indices(whole)
             atom = self.lifter.over(whole, free)
+            if len(free) == 2 and operations(transposed(atom)) < operations(atom):
+                atom, free = transposed(atom), free[::-1]
             if not isinstance(atom, Add | Build) and len(again := self(atom)) == 1:  # it had a common factor
                 return poly.rename(again, slots(atom.shape), free)
             self.lifter.remember(poly.rename(whole, free, slots(atom.shape)), atom)
@@ -240,6 +247,10 @@ class Lowerer:
                 return self._paired([a, b], [(a.shape[0], b.shape[0]), (a.shape[1], b.shape[1])], [[0, 2], [1, 3]])
             case Call(fn.inv, (Transpose(x),)):
                 return self(fn.inv(x).T)
+            case Call(fn.inv, (Call(fn.inv, (x,)),)):
+                return self(x)
+            case Call(fn.inv, (Mul((scale, x)),)) if scale.shape == SCALAR:
+                return self(fn.inv(x) / scale)
             case Call(fn.where, (test, yes, no)) if _has_direction(call) or fn.ZERO in (yes, no):
                 otherwise = self(opposite(test)) if isinstance(test, Compare) else self(Compare("==", test, fn.ZERO))
                 return poly.add([poly.multiply(self._test(test), self(yes)), poly.multiply(otherwise, self(no))])
@@ -264,10 +275,21 @@ class Lowerer:
         factors = [self.at(x, [i for k in place if (i := parts[k])]) for x, place in zip(operands, places, strict=True)]
         return poly.multiply(reduce(poly.multiply, factors), monomial(*ties), inner)
 
+    def _tidied(self, expr: Expr) -> Expr:
+        """A function's value with its arguments in normal form, so that equal values are one atom."""
+        if not isinstance(expr, Call | Compare | Unspecified | Pow):
+            return expr
+        if expr not in self._tidy:
+            tidy = expr.with_children(
+                self.lifter.lift(self.terms(x), x.shape) if x.children else x for x in expr.children
+            )
+            self._tidy[expr] = self._tidy.setdefault(tidy, tidy)
+        return self._tidy[expr]
+
     def _opaque(self, expr: Expr) -> Polynomial:
         """One atom. If the expression has free indices, the atom is the array of its values."""
         if not expr.free:
-            return self._atom(expr)
+            return self._atom(self._tidied(expr))
         free = tuple(index for index in expr.free if index.size != ONE)
         indices = (*free, *slots(expr.shape))
         if is_entrywise(expr) and len(indices) <= 2:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 
 from derive.core import functions as fn
 from derive.core.expr import (
@@ -37,12 +38,18 @@ from derive.indices.terms import Factor, indices_of, is_delta, is_guard, lower_t
 Layout = Sequence[Index | None]  # the indices of the rows, the columns and any further axes; None for a size of 1
 
 
-def lift_term(coefficient: Fraction, factors: Sequence[Factor], layout: Layout, letters: Letters) -> Expr:
+def lift_term(
+    coefficient: Fraction, factors: Sequence[Factor], layout: Layout, letters: Letters, first: bool = True
+) -> Expr:
     """The term, summed over every index that is not in the layout, in a shape that broadcasts to the layout's.
 
-    With more than two indices in the layout, it is a scalar that has them as free indices.
+    With more than two indices in the layout, it is a scalar that has them as free indices. A `first` term
+    avoids a leading minus sign if it can.
     """
-    return _Network(coefficient, list(factors), layout, letters).lifted()
+    network = _Network(coefficient, list(factors), layout, letters)
+    if first:
+        network.absorb_sign()
+    return network.lifted()
 
 
 class _Network:
@@ -50,7 +57,6 @@ class _Network:
         self.coefficient, self.factors, self.layout, self.letters = coefficient, factors, layout, letters
 
     def lifted(self) -> Expr:
-        self._absorb_sign()
         self.factors = [_diagonal(factor) for factor in self.factors]
         self._apply_guards()
         while True:
@@ -72,7 +78,7 @@ class _Network:
     def _neighbours(self, index: Index) -> list[Index]:
         return [other for other in indices_of(f for f in self.factors if index in f.indices) if other is not index]
 
-    def _absorb_sign(self) -> None:
+    def absorb_sign(self) -> None:
         """Turns -(a - b) into b - a."""
         for k, factor in enumerate(self.factors):
             terms = factor.atom.terms if isinstance(factor.atom, Add) and not is_guard(factor.atom) else ()
@@ -84,14 +90,7 @@ class _Network:
     def _apply_guards(self) -> None:
         """Puts each factor that may be undefined inside `where`, with the guards that switch it off."""
         for guard in [factor for factor in self.factors if is_guard(factor.atom)]:
-            mine = set(guard.indices)
-            risky = self._take(
-                lambda f: (
-                    bool(f.indices or not mine)
-                    and (mine <= set(f.indices) or mine >= set(f.indices))
-                    and may_be_undefined(f)
-                )  # noqa: B023
-            )
+            risky = self._take(partial(_is_switched_by, guard))
             if not risky:
                 continue
             self._take(guard.__eq__)
@@ -121,6 +120,8 @@ class _Network:
         elif len(ends) == 2:
             middle = [fn.diag(_hadamard(vectors, (index, None)))] if vectors else []
             result = chain(_hadamard(sides[0], (ends[0], index)), *middle, _hadamard(sides[1], (index, ends[1])))
+            if operations(transposed(result)) < operations(result):
+                result, ends = transposed(result), ends[::-1]
         elif vectors:
             result = _apply(_hadamard(sides[0], (ends[0], index)), _hadamard(vectors, (index, None)))
         elif ends[0] not in self.layout and ends[0] not in indices_of(self.factors):
@@ -219,6 +220,11 @@ class _Network:
         return negated(result) if self.coefficient < 0 else result
 
 
+def _is_switched_by(guard: Factor, factor: Factor) -> bool:
+    mine, its = set(guard.indices), set(factor.indices)
+    return (mine <= its or its <= mine) and may_be_undefined(factor, guard)
+
+
 def _diagonal(factor: Factor) -> Factor:
     if len(factor.indices) == 2 and factor.indices[0] is factor.indices[1]:
         return Factor(fn.diag(factor.atom), factor.indices[:1], factor.power)
@@ -230,16 +236,22 @@ def _column(factor: Factor) -> Expr:
 
 
 def _hadamard(factors: Sequence[Factor], layout: Layout) -> Expr:
-    """The entrywise product of factors whose indices are all in the layout."""
-    powers, triangles = [], []
+    """The entrywise product of factors whose indices are all in the layout, with the fewest transposes."""
+    return min(_product_in(factors, layout), transposed(_product_in(factors, layout[::-1])), key=operations)
+
+
+def _product_in(factors: Sequence[Factor], layout: Layout) -> Expr:
+    powers: dict[Expr, Fraction | int] = {}
+    triangles = []
     for factor in factors:
         atom = _column(factor)
         turned = bool(factor.indices) and factor.indices[0] is not layout[0]
         if len(factors) > 1 and len(factor.indices) == 2 and atom is lower_triangle(atom.shape):
             triangles.append(fn.triu if turned else fn.tril)
         else:
-            powers.append((transposed(atom) if turned else atom, factor.power))
-    result = quotient(sorted(powers, key=lambda pair: (is_guard(pair[0]), isinstance(pair[0], Add))))
+            base = transposed(atom) if turned else atom
+            powers[base] = powers.get(base, 0) + factor.power
+    result = quotient(sorted(powers.items(), key=lambda pair: (is_guard(pair[0]), isinstance(pair[0], Add))))
     for triangle in triangles:
         shape = tuple(index.size if index else ONE for index in layout)
         result = triangle(result if result.shape == shape else product([result, ones(shape)]))

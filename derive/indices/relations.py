@@ -148,7 +148,7 @@ def _adjugate(factor: Factor, others: Factors) -> Factors | None:
 def _magnitude(factor: Factor, others: Factors) -> Factors | None:
     """|u| sign(u) = u, and |u|² = u²."""
     match factor.atom:
-        case Call(fn.abs_, (u,)) if factor.power == int(factor.power) and not u.children:
+        case Call(fn.abs_, (u,)) if factor.power == int(factor.power):
             signs = [other for other in others if other == Factor(fn.sign(u), factor.indices)]
             if len(signs) == factor.power % 2:
                 return [factor._replace(atom=u), *_without(others, *signs)]

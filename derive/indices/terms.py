@@ -81,19 +81,24 @@ def is_guard(atom: Expr) -> bool:
     )
 
 
-def may_be_undefined(factor: Factor) -> bool:
-    return _has_domain(factor.atom if factor.power == int(factor.power) > 0 else factor.atom ** Fraction(factor.power))
+def may_be_undefined(factor: Factor, guard: Factor | None = None) -> bool:
+    """Whether entries of the factor may be NaN or infinite. A guard with indices cannot mend a scalar that is."""
+    whole = factor.atom if factor.power == int(factor.power) > 0 else factor.atom ** Fraction(factor.power)
+    return _has_domain(whole, bool(guard and guard.indices))
 
 
 @lru_cache(maxsize=1 << 14)
-def _has_domain(expr: Expr) -> bool:
+def _has_domain(expr: Expr, arrays_only: bool) -> bool:
+    if arrays_only and not expr.axes and not expr.free:
+        return False
     parts = (expr.body,) if isinstance(expr, Named) else expr.children
     if isinstance(expr, Call) and expr.function is fn.where:
         parts = parts[:1]
-    return bool(own_conditions(expr)) or any(map(_has_domain, parts))
+    own = [c.subject for c in own_conditions(expr) if c.kind != "invertible"]
+    return any(s.axes or s.free or not arrays_only for s in own) or any(_has_domain(p, arrays_only) for p in parts)
 
 
 @lru_cache(maxsize=1 << 14)
 def rank(atom: Expr) -> tuple[int, str]:
-    """The order in which atoms are written: simple ones first."""
-    return len(atom.children) > 0, spell(atom)
+    """The order in which atoms are written: symbols, then names, then the rest."""
+    return 2 if atom.children else int(isinstance(atom, Named)), spell(atom)

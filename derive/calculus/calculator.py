@@ -1,0 +1,103 @@
+"""What both sweeps are made of: the derivative of one definition by one of its variables, and short passing results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from derive.calculus.differential import differential
+from derive.calculus.names import Namer
+from derive.core import functions as fn
+from derive.core.expr import Expr, Index, Named, Symbol, eye
+from derive.core.shapes import Shape
+from derive.core.walk import inputs
+from derive.indices import polynomial as poly
+from derive.indices.algebra import Algebra, has_guard
+from derive.indices.forms import operations
+from derive.indices.lower import direction
+from derive.indices.polynomial import Polynomial, monomial
+from derive.indices.search import Form, shorten
+from derive.indices.terms import Factor, lower_triangle, may_be_undefined, slots, spare
+
+Variable = Symbol | Named
+_LONG = 9  # operations in a passing result that earn it a name even if it is used once
+
+
+class Calculator:
+    def __init__(self, algebra: Algebra, namer: Namer, varies: Callable[[Expr], bool]) -> None:
+        self.algebra, self.namer, self.varies = algebra, namer, varies
+        self._locals: dict[tuple[Named, Variable], Polynomial] = {}
+        self._kept: set[Expr] = set()
+
+    def local(self, outer: Named, inner: Variable, rows: Sequence[Index], columns: Sequence[Index]) -> Polynomial:
+        """∂outer[rows] / ∂inner[columns], with the other names in the definition held constant.
+
+        The differential is linear in its direction, so this is what is left when the direction is taken out of it.
+        """
+        marks = [spare(50 + k, size) for k, size in enumerate(inner.axes)]
+        if (outer, inner) not in self._locals:
+            change = direction(inner.shape)
+            linear = differential(outer.body, lambda node: change if node is inner else None)
+            terms = []
+            for term, coefficient in self.algebra.lower.terms(linear or fn.ZERO).items():
+                [picked] = [factor for factor in term if factor.atom is change]
+                deltas = [Factor(eye(i.size), (i, j)) for i, j in zip(picked.indices, marks, strict=True)]
+                terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=coefficient))
+            self._locals[outer, inner] = poly.add(terms)
+        return poly.rename(self._locals[outer, inner], (*slots(outer.shape), *marks), (*rows, *columns))
+
+    def pull_back(self, outer: Named, inner: Variable, adjoint: Expr) -> Polynomial:
+        """The part of the gradient by `inner` that comes through `outer`, whose own gradient is `adjoint`."""
+        joint = _spares(outer)
+        lower = self.algebra.guards_outside if may_be_undefined(Factor(outer)) else self.algebra.lower
+        weights = poly.rename(lower(adjoint), slots(adjoint.shape), joint)
+        return poly.multiply(weights, self.local(outer, inner, joint, slots(inner.shape)), joint)
+
+    def push_forward(self, outer: Named, inner: Variable, tangent: Expr, shape: Shape) -> Polynomial:
+        """The part of the derivative of `outer`, in this shape, that comes through `inner`, whose own is `tangent`."""
+        joint, own = _spares(inner), slots(shape)
+        rows, extra = own[: len(outer.axes)], own[len(outer.axes) :]
+        change = self.algebra.lower.at(tangent, (*joint, *extra))
+        return poly.multiply(self.local(outer, inner, rows, joint), change, joint)
+
+    def shorten(self, polynomial: Polynomial, shape: Shape) -> tuple[Form, ...]:
+        way = shorten(self.algebra, polynomial, shape)
+        for used in inputs(way[-1].expr):  # their definitions have to be printed now, so further uses are free
+            if used in self._kept:
+                self.algebra.price.pop(used, None)
+        return way
+
+    def keep(self, value: Expr, variable: Variable, uses: int, wish: str) -> Expr:
+        """The value, or a new name for it if it is long or much used. A guard that is still needed stays in sight."""
+        length = operations(value)
+        worthy = length >= _LONG or (length >= 3 and uses >= 2) or (length >= 2 and uses >= 3)
+        if not worthy or (has_guard(value) and may_be_undefined(Factor(variable))):
+            return value
+        named = self.namer.called([wish], value)
+        self._kept.add(named)
+        self.algebra.learn(named)
+        self.algebra.price[named] = length - 2 * (uses > 1)
+        return named
+
+
+def _spares(variable: Variable) -> list[Index]:
+    return [spare(10 + k, size) for k, size in enumerate(variable.axes)]
+
+
+def structure(variable: Expr) -> str | None:
+    """The linear space of matrices that a symbol is declared to lie in."""
+    properties = variable.properties if isinstance(variable, Symbol) and len(variable.axes) == 2 else frozenset()
+    words = properties & {"symmetric", "diagonal", "lower", "upper"}
+    return "symmetric" if "spd" in properties else min(words, default=None)
+
+
+def project(polynomial: Polynomial, variable: Variable, indices: Sequence[Index]) -> Polynomial:
+    """The polynomial, projected over these indices onto the variable's structure."""
+    match structure(variable):
+        case None:
+            return polynomial
+        case "symmetric":
+            return poly.scaled(poly.add([polynomial, poly.rename(polynomial, indices, indices[::-1])]), Fraction(1, 2))
+        case word:
+            mask = eye(variable.shape[0]) if word == "diagonal" else lower_triangle(variable.shape)
+            return poly.multiply(polynomial, monomial(Factor(mask, tuple(indices[:: -1 if word == "upper" else 1]))))

@@ -1,0 +1,72 @@
+"""The search for the shortest form of a polynomial, best first, among a few general moves."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from derive.core import functions as fn
+from derive.core.expr import Compare, Expr, Named
+from derive.core.shapes import Shape
+from derive.indices import polynomial as poly
+from derive.indices.algebra import Algebra
+from derive.indices.polynomial import Polynomial
+
+Move = Literal["start", "fold", "unfold", "multiply_out", "join"]
+
+_PATIENCE = 3  # forms explored in a row without finding a shorter one
+_MOST_FORMS = 50
+_MOST_TERMS = 16
+
+
+@dataclass(frozen=True)
+class Form:
+    expr: Expr
+    move: Move  # how it came from the form before
+
+
+def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ...]:
+    """The way from the polynomial as it stands to the shortest form found, which is the last."""
+    best: tuple[Form, ...] = (Form(algebra.lift(start, shape), "start"),)
+    least, seen, misses = algebra.cost(best[0].expr), {frozenset(start.items())}, 0
+    frontier = [(least, 0, start, best)]
+    while frontier and misses < _PATIENCE and least > 0 and len(seen) < _MOST_FORMS:
+        _, _, polynomial, way = heapq.heappop(frontier)
+        misses += 1
+        for move, moved in _moves(algebra, polynomial, way[-1].expr):
+            key = frozenset(moved.items())
+            if key not in seen and len(moved) <= max(_MOST_TERMS, len(start)):
+                seen.add(key)
+                further = (*way, Form(algebra.lift(moved, shape), move))
+                cost = algebra.cost(further[-1].expr)
+                heapq.heappush(frontier, (cost, len(seen), moved, further))
+                if cost < least:
+                    best, least, misses = further, cost, 0
+    return best
+
+
+def _moves(algebra: Algebra, polynomial: Polynomial, expr: Expr) -> Iterator[tuple[Move, Polynomial]]:
+    yield "fold", algebra.folded(polynomial)
+    yield "fold", algebra.folded(algebra.lower.terms(expr))
+    if len(polynomial) > _MOST_TERMS:
+        return
+    yield "multiply_out", (expanded := algebra.expand(polynomial))
+    yield "fold", algebra.folded(expanded)
+    yield "join", algebra.joined(polynomial)
+    for atom in poly.atoms(polynomial):
+        if (
+            isinstance(atom, Compare)
+            and atom.left in algebra.rectifiers
+            and (atom.relation, atom.right) == (">", fn.ZERO)
+        ):
+            on = algebra.lower(Compare(">", algebra.rectifiers[atom.left], fn.ZERO))
+            yield "fold", algebra.substitute(polynomial, {atom: on}.get)
+        elif (body := algebra.inside(atom)) is not None:
+            unfolded = algebra.substitute(polynomial, {atom: body}.get)
+            yield "unfold" if isinstance(atom, Named) else "multiply_out", unfolded
+            if isinstance(atom, Named):
+                yield "unfold", algebra.folded(unfolded)
+                if len(again := algebra.expand(unfolded)) < len(unfolded) + len(expanded) - len(polynomial):
+                    yield "unfold", again  # something cancels once the brackets are gone
