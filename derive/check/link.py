@@ -1,0 +1,109 @@
+"""Two sides, compared at one sample. Rounding and the error of differences never pass for a disagreement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+from flint import arb
+
+from derive.check import balls
+from derive.check.balls import Array
+from derive.check.evaluate import Work
+from derive.check.samples import Sample
+from derive.check.space import Space
+from derive.core.expr import Compare, Expr, Index
+
+_ACCURACY = 200  # bits, before any for the written numbers
+_GUARD = 40  # bits between the step of a difference and the accuracy
+
+
+class Result(Enum):
+    EQUAL = auto()
+    DIFFERENT = auto()
+    NARROWER = auto()  # the left side is defined, and the right is not
+    UNDEFINED = auto()
+    IMPRECISE = auto()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The values of the sides, with an axis for each free index, and the values of those indices that show the result."""
+
+    result: Result
+    left: Array
+    right: Array
+    gaps: Array
+    at: tuple[int, ...] = ()
+
+    @property
+    def gap(self) -> arb:
+        """The largest difference between the sides."""
+        return max(entry.abs_lower() for entry in self.gaps[self.at].flat)
+
+    def agrees_with(self, other: Reading) -> bool:
+        """Whether another reading shows nearly the same sides and the same gap between them."""
+        pairs = (self.left, other.left), (self.right, other.right), (self.gaps, other.gaps)
+        gap = self.gap
+        return all(
+            abs(a - b) < (gap + abs(a)) / 1000
+            for ours, theirs in pairs
+            for a, b in zip(ours[self.at].flat, theirs[self.at].flat, strict=True)
+        )
+
+
+class Link:
+    def __init__(self, left: Expr, right: Expr, assumptions: Iterable[Compare], keeps_domain: bool = False) -> None:
+        """With `keeps_domain`, the right side must be defined wherever the left is."""
+        self.left, self.right, self.keeps_domain = left, right, keeps_domain
+        self.space = Space.of((left, right), assumptions)
+        self.free: tuple[Index, ...] = tuple(dict.fromkeys(left.free + right.free))
+
+    @cached_property
+    def accuracy(self) -> int:
+        """Enough bits to see a term that carries the most extreme of the written numbers."""
+        lengths = [(number.numerator * number.denominator).bit_length() for number in self.space.numbers]
+        return _ACCURACY + 2 * max(lengths, default=0)
+
+    def compare(self, sample: Sample, work: Work) -> Reading:
+        """A reading that higher precision does not change."""
+        reading = self.read(sample, work)
+        if reading.result in (Result.EQUAL, Result.UNDEFINED):
+            return reading
+        finer = self.read(sample, work, 4)
+        if finer.result is Result.DIFFERENT and not finer.agrees_with(reading):
+            finest = self.read(sample, work, 8)
+            if finest.result is Result.DIFFERENT and not finest.agrees_with(finer):
+                return Reading(Result.IMPRECISE, finest.left, finest.right, finest.gaps)
+            return finest
+        return finer
+
+    def read(self, sample: Sample, work: Work, times: int = 1) -> Reading:
+        accuracy = self.accuracy * times
+        step = accuracy + _GUARD
+        with balls.precision(accuracy + step * self.space.order + 2 * times * self.space.depth):
+            point = sample.point(step, work)
+            left, right = np.broadcast_arrays(point.over(self.left, self.free), point.over(self.right, self.free))
+            work.spend(8 * left.size)
+            gaps = left - right
+            result, at = self._result(left, right, gaps, arb(2) ** -accuracy, arb(2) ** (_ACCURACY // 2 - accuracy))
+        return Reading(result, left, right, gaps, at)
+
+    def _result(
+        self, left: Array, right: Array, gaps: Array, tolerance: arb, blur: arb
+    ) -> tuple[Result, tuple[int, ...]]:
+        """Each value of the free indices is a claim of its own, which needs all the entries of both sides."""
+        entries = tuple(range(len(self.free), left.ndim))
+        defined = balls.is_finite(gaps).all(axis=entries)
+        apart = balls.each(lambda gap, value: abs(gap) > abs(value) * tolerance, gaps, left).astype(bool)
+        if (different := defined & apart.any(axis=entries)).any():
+            return Result.DIFFERENT, tuple(map(int, np.argwhere(different)[0]))
+        if self.keeps_domain and (narrower := ~defined & balls.is_finite(left).all(axis=entries)).any():
+            return Result.NARROWER, tuple(map(int, np.argwhere(narrower)[0]))
+        if not defined.any():
+            return Result.UNDEFINED, ()
+        sharp = balls.each(lambda gap, value: gap.rad() < (1 + value.abs_lower()) * blur, gaps, left).astype(bool)
+        return Result.EQUAL if (sharp.all(axis=entries) | ~defined).all() else Result.IMPRECISE, ()

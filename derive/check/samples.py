@@ -1,0 +1,98 @@
+"""Random values for symbols. A sample holds plain numbers, which are given each symbol's structure at any precision."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from math import prod
+from random import Random
+from typing import TypeAlias
+
+import numpy as np
+
+from derive.check import balls
+from derive.check.balls import Array
+from derive.check.evaluate import Point, Setting, Work, projected
+from derive.core.expr import Expr, Symbol
+
+# How the entries of one symbol are drawn: given the random source, a function that draws the entry at (i, j).
+Style: TypeAlias = Callable[[Random], Callable[[int, int], float]]
+
+
+def between(low: float, high: float) -> Style:
+    return lambda random: lambda i, j: random.uniform(low, high)
+
+
+def among(*choices: float) -> Style:
+    return lambda random: lambda i, j: random.choice(choices)
+
+
+def one_of(*styles: Style) -> Style:
+    """A style of its own for each symbol."""
+    return lambda random: random.choice(styles)(random)
+
+
+def near_identity(random: Random) -> Callable[[int, int], float]:
+    return lambda i, j: random.uniform(1, 2) if i == j else random.uniform(-0.2, 0.2)
+
+
+def scattered(random: Random) -> Callable[[int, int], float]:
+    return lambda i, j: random.uniform(-1, 1) * 10 ** random.uniform(-3, 3)
+
+
+ORDINARY = between(-2, 2)
+POSITIVE, NEGATIVE, FRACTIONS, SMALL = between(0.1, 3), between(-3, -0.1), between(0.02, 0.98), between(-0.1, 0.1)
+VARIED = one_of(ORDINARY, POSITIVE, NEGATIVE, FRACTIONS, SMALL, between(2, 10), near_identity)
+
+
+@dataclass(frozen=True)
+class Sample:
+    sizes: Mapping[str, int]
+    numbers: Mapping[Symbol, Array]
+    moderate: bool = True  # no value is so extreme that a difference lost in rounding could be taken for a tie
+
+    def with_numbers(self, symbol: Symbol, numbers: Array) -> Sample:
+        return replace(self, numbers={**self.numbers, symbol: numbers})
+
+    def values(self) -> dict[Expr, Array]:
+        """At the precision in force."""
+        return {symbol: _structured(symbol, numbers) for symbol, numbers in self.numbers.items()}
+
+    def point(self, step_bits: int, work: Work) -> Point:
+        work.spend(sum(numbers.size for numbers in self.numbers.values()))
+        return Point(Setting(self.sizes, balls.UNIT / 2**step_bits, work, self.moderate), self.values())
+
+
+def draw(symbol: Symbol, sizes: Mapping[str, int], style: Style, random: Random, work: Work) -> Array:
+    rows, columns = shape = tuple(size.at(sizes) for size in symbol.shape)
+    work.spend(3 * prod(shape))
+    if symbol.classes:
+        return np.array([[random.randrange(symbol.classes.at(sizes))] for _ in range(rows)], dtype=float)
+    entry = style(random)
+    return admissible(symbol, np.array([[entry(i, j) for j in range(columns)] for i in range(rows)], dtype=float))
+
+
+def admissible(symbol: Symbol, numbers: Array) -> Array:
+    """The numbers, with ones in place of the zeros that the symbol's declaration forbids."""
+    if symbol.properties & {"positive", "simplex"}:
+        return np.where(numbers == 0, 1, abs(numbers))
+    if "spd" in symbol.properties:
+        return np.where((numbers == 0) & np.eye(len(numbers), dtype=bool), 1, numbers)
+    return numbers
+
+
+def _structured(symbol: Symbol, numbers: Array) -> Array:
+    properties = symbol.properties
+    if "symmetric" in properties and "spd" not in properties:
+        return balls.balls(np.tril(numbers) + np.tril(numbers, -1).T)
+    if "spd" in properties:
+        factor = balls.balls(np.tril(numbers))
+        return factor @ factor.T  # type: ignore[no-any-return]
+    value = balls.balls(numbers)
+    if "simplex" in properties:
+        return value / value.sum(axis=1 if symbol.shape[1] in symbol.axes else 0, keepdims=True)  # type: ignore[no-any-return]
+    if "orthogonal" in properties:
+        for k in range(value.shape[1]):
+            column = value[:, k] - value[:, :k] @ (value[:, :k].T @ value[:, k]) if k else value[:, k]
+            value[:, k] = column / (column @ column).sqrt()
+    return projected(symbol, value)

@@ -1,0 +1,138 @@
+"""The search for a sample at which two sides differ: over sizes, signs, magnitudes and the sides of kinks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle
+from random import Random
+
+from derive.check import samples
+from derive.check.climb import climb
+from derive.check.evaluate import OutOfWork, Work, meaning
+from derive.check.link import Link, Reading, Result
+from derive.check.samples import FRACTIONS, NEGATIVE, ORDINARY, POSITIVE, VARIED, Sample, Style, between
+from derive.core import functions as fn
+from derive.core.domain import conditions, is_position
+from derive.core.expr import Compare, Expr
+
+LINK_WORK = 12_000_000  # operations on entries; a million take about a fifth of a second
+_TRIAL_WORK = 2_500_000
+_KINKS = 6
+_LARGEST_SIZE = 2_000  # that is tried because the claim mentions it
+
+
+@dataclass(frozen=True)
+class Trial:
+    sizes: Sequence[int]  # dealt to the names in turn
+    style: Style = ORDINARY
+    moderate: bool = True
+    goal: tuple[Compare, ...] = ()
+
+
+@dataclass(frozen=True)
+class Witness:
+    sample: Sample
+    reading: Reading
+
+
+class Search:
+    """Works through a fixed list of trials, as far as it is asked to."""
+
+    def __init__(self, link: Link) -> None:
+        self.link, self.space = link, link.space
+        self.agreements: list[Mapping[str, int]] = []  # the sizes of each sample at which the sides are equal
+        self.witness: Witness | None = None
+        self.cut_short = False
+        self._random = Random(0)
+        self._work_left = LINK_WORK
+        self._trials = self._plan()
+
+    def run(self, points: int | None = None) -> None:
+        """Goes on until the sides differ, or have agreed at so many points."""
+        while not self.witness and (points is None or len(self.agreements) < points):
+            if (trial := next(self._trials, None)) is None:
+                return
+            allowance = min(_TRIAL_WORK, self._work_left // 2)
+            work = Work(allowance)
+            try:
+                self._try(trial, work)
+            except OutOfWork:
+                self.cut_short = True
+            self._work_left -= allowance - work.left
+
+    def _try(self, trial: Trial, work: Work) -> None:
+        space, random = self.space, self._random
+        sizes = space.sizes_near(dict(zip(space.names, cycle(trial.sizes))), random)
+        if sizes is None:
+            return
+        numbers = {symbol: samples.draw(symbol, sizes, trial.style, random, work) for symbol in space.symbols}
+        bounds = space.value_bounds + trial.goal
+        sample = climb(Sample(sizes, numbers, trial.moderate), bounds, space.order, random, work)
+        reading = sample and self.link.compare(sample, work)
+        if sample and reading and reading.result is Result.UNDEFINED and self._domain:
+            sample = climb(sample, bounds + self._domain, space.order, random, work)
+            reading = sample and self.link.compare(sample, work)
+        if sample and reading and reading.result is Result.EQUAL:
+            self.agreements.append(sizes)
+        elif sample and reading and reading.result is not Result.UNDEFINED and reading.result is not Result.IMPRECISE:
+            if sample.moderate or reading.result is Result.DIFFERENT:
+                self.witness = Witness(sample, reading)
+
+    @cached_property
+    def _domain(self) -> tuple[Compare, ...]:
+        needs = conditions(self.link.left, self.link.right)
+        relations = {"positive": ">", "nonnegative": ">="}
+        return tuple(Compare(relations[need.kind], need.subject, fn.ZERO) for need in needs if need.kind in relations)  # type: ignore[arg-type]
+
+    def _plan(self) -> Iterator[Trial]:
+        """The most telling trials come first, since a proved link gets only a few."""
+        count = len(self.space.names)
+        yield from (Trial((3, 2, 4)), Trial((2, 3), VARIED), Trial((1, 2)), Trial((5, 2, 3)))
+        yield from (
+            Trial((4, 3, 2), POSITIVE),
+            Trial((2, 1, 3)),
+            Trial((1,)),
+            Trial((2,)),
+            Trial((3,), NEGATIVE),
+            Trial((4,)),
+        )
+        if count > 1:
+            yield from (Trial(range(2, count + 2)), Trial(range(count + 1, 1, -1)))
+            for k in range(min(count, 8)):
+                yield from (Trial([size if j == k else 2 + j % 2 for j in range(count)]) for size in (1, 6))
+        styles = (ORDINARY, VARIED, ORDINARY, POSITIVE, VARIED, NEGATIVE, FRACTIONS, VARIED)
+        yield from (Trial(self._small_sizes(), style) for style in styles * 2)
+        yield from self._extreme_trials()
+        yield from (Trial((5, 6, 7)), Trial((7, 6, 5)), Trial((6,), VARIED))
+        for comparison in _comparisons(self.link.left, self.link.right)[:_KINKS]:
+            for relation in ("<", ">"):
+                side = replace(comparison, relation=relation)
+                yield from (Trial(sizes, moderate=False, goal=(side,)) for sizes in ((1,), (2,)))
+        yield Trial((9, 8))
+        for number in self.space.numbers[-3:] if count else ():
+            for size in (int(number), int(number) + 1) if 7 < number <= _LARGEST_SIZE else ():
+                yield from (Trial([size if j == k else 2 for j in range(count)]) for k in range(min(count, 3)))
+
+    def _extreme_trials(self) -> Iterator[Trial]:
+        written = [float(number) for number in self.space.numbers[:1] + self.space.numbers[-1:]]
+        for scale in (1e-6, 1e-2, 10, 100, 1e4, 1e9, *(3 * number for number in written if not 0.1 < number < 10)):
+            for style in (between(-scale, scale), samples.one_of(between(0, scale), between(-scale, 0), ORDINARY)):
+                yield Trial(self._small_sizes(), style, moderate=False)
+        yield from (Trial(self._small_sizes(), samples.scattered, moderate=False) for _ in range(3))
+
+    def _small_sizes(self) -> list[int]:
+        return [self._random.choice((1, 2, 2, 3, 3)) for _ in self.space.names]
+
+
+def _comparisons(*roots: Expr) -> list[Compare]:
+    """The comparisons between values that decide which piece of a function applies, outermost first."""
+    found: dict[Expr, None] = {}
+    todo = list(roots)
+    for node in todo:
+        if node not in found:
+            found[node] = None
+            todo += node.children if (simpler := meaning(node)) is None else [simpler]
+    pairs = {(n.left, n.right): n for n in found if isinstance(n, Compare) and n.variables and not is_position(n.left)}
+    return list(pairs.values())
