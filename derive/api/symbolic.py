@@ -1,0 +1,153 @@
+"""Derivatives and verdicts of SymPy expressions. The stages are those of any `Problem`; only the ends differ."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from derive.api.depth import deep
+from derive.api.problem import Problem
+from derive.calculus.derivation import Result, chains
+from derive.core.errors import Place
+from derive.core.expr import Expr, Named
+from derive.core.problem import Claim
+from derive.core.shapes import SCALAR
+from derive.core.spelling import spell_definition
+from derive.core.verdict import Outcome
+from derive.core.walk import unfold
+from derive.front import builtins
+from derive.front.language import shape_zeros
+from derive.front.operations import Value
+from derive.front.sympy.problem import Statements
+from derive.front.sympy.writer import Writer
+from derive.indices.entries import entry
+from derive.indices.letters import Letters
+
+Where = Mapping[Any, Any] | None
+
+
+def grad(f: Any, x: Any, *, where: Where = None, assume: Any = None) -> Derivative:
+    """The gradient of a scalar or 1×1 `f`, in the shape of `x`.
+
+    `where` maps symbols to their definitions, which stay in the steps by name. `assume` takes `Q` predicates and
+    inequalities.
+    """
+    return Derivative("grad", f, [x], where, assume)
+
+
+def jacobian(f: Any, x: Any, *, where: Where = None, assume: Any = None) -> Derivative:
+    """The Jacobian, J[i, j] = ∂f[i]/∂x[j]. See `grad` for `where` and `assume`."""
+    return Derivative("jacobian", f, [x], where, assume)
+
+
+def hessian(f: Any, x: Any, z: Any = None, *, where: Where = None, assume: Any = None) -> Derivative:
+    """The Hessian of a scalar or 1×1 `f`; with `z`, the mixed one. See `grad` for `where` and `assume`."""
+    return Derivative("hessian", f, [x] if z is None else [x, z], where, assume)
+
+
+def verify(left: Any, right: Any, *more: Any, where: Where = None, assume: Any = None) -> Verification:
+    """Whether the expressions are equal for all sizes and values. See `grad` for `where` and `assume`."""
+    return Verification([left, right, *more], where, assume)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One checked equality. Its sides print in the .derive language, since SymPy has no notation for many of them."""
+
+    rule: str
+    left: Expr
+    right: Expr
+    verdict: Outcome
+
+    def __repr__(self) -> str:
+        return f"{self.left} == {self.right}  ({self.rule}; {self.verdict})"
+
+
+class Derivative(Problem):
+    """A derivative with its checked derivation."""
+
+    @deep()
+    def __init__(self, kind: str, f: Any, variables: list[Any], where: Where, assume: Any) -> None:
+        statements = Statements([f, *variables], where, assume)
+        of, *by = statements.expressions
+        if not isinstance(of, Named):
+            of = statements.define("L" if of.shape == SCALAR else "F" if len(of.axes) > 1 else "f", of)
+        operands = [Value(of, "the expression"), *(statements.variable(x) for x in by)]
+        self._asked = statements.define(_NAMES[kind], builtins.call(kind, operands, {}).expr)
+        super().__init__(statements.problem(_TITLES[kind], self._asked))
+        self._names = statements.names
+        self._writer = Writer(statements.names)
+        self._is_matrix = any(x.is_Matrix for x in variables)
+        self._result: Result = next(r for r in self.derivation.results if r.written is self._asked)
+
+    @cached_property
+    @deep()
+    def result(self) -> Any:
+        """The answer in the caller's symbols, with definitions written out."""
+        answer = self._result.answer
+        return self._writer.matrix(answer) if self._is_matrix and not answer.axes else self._writer.write(answer)
+
+    @cached_property
+    def indices(self) -> tuple[Any, ...]:
+        """The free indices of `components`, one for each axis of the result."""
+        return tuple(map(self._writer.index, self._letters().pick_all(self._asked.axes)))
+
+    @cached_property
+    @deep()
+    def components(self) -> Any:
+        """The entry of the result at `indices`."""
+        letters = self._letters()
+        return self._writer.write(entry(unfold(self._result.answer), letters.pick_all(self._asked.axes), letters))
+
+    def _letters(self) -> Letters:
+        return Letters(self._names.originals, (size for symbol in self.stated.symbols for size in symbol.axes))
+
+    @property
+    def source(self) -> tuple[str, ...]:
+        """The answer in the .derive language, with names kept: the helpers that it needs, then its own line."""
+        return tuple(map(spell_definition, (*self._result.helpers, self._result.answer)))
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """What has to hold for the result to be defined, beyond what is assumed."""
+        return tuple(map(str, self._result.conditions))
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        told = dict.fromkeys(chains((self.derivation.preparation, self.derivation.results)))
+        return tuple(
+            Step(step.rule.replace("_", " "), step.left, step.right, step.verdict.verdict)
+            for chain in told
+            for step in chain.steps
+            if step.verdict
+        )
+
+    def kernel(self) -> Callable[..., Any]:
+        """The generated NumPy function. It also takes columns for vectors, and symbols that it doesn't need."""
+        return getattr(self.kernels(), self._asked.name)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.source)
+
+
+class Verification(Problem):
+    """What the checker found of a chain of equalities. It is true if they are proved or tested."""
+
+    @deep()
+    def __init__(self, sides: list[Any], where: Where, assume: Any) -> None:
+        statements = Statements(sides, where, assume)
+        place = Place("<verify>")
+        claim = Claim(shape_zeros(statements.expressions), place, (place,) * (len(sides) - 1))
+        super().__init__(statements.problem("Claim", claim))
+        self._names = statements.names
+        (self.finding,) = self.verify()
+
+    @property
+    def verdict(self) -> Outcome:
+        return self.finding.verdict.verdict
+
+
+_NAMES = {"grad": "g", "jacobian": "J", "hessian": "H"}
+_TITLES = {"grad": "Gradient", "jacobian": "Jacobian", "hessian": "Hessian"}

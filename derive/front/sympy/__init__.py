@@ -1,0 +1,1 @@
+"""SymPy objects to a `Problem`, and expressions back to SymPy objects in the caller's own symbols."""

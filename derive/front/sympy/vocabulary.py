@@ -1,0 +1,59 @@
+"""SymPy's names for the table's functions, and the one matrix function that SymPy lacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy as sp
+from sympy.codegen.cfunctions import expm1, log1p
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from derive.core import functions as fn
+from derive.core.expr import Function
+
+_SPELLED_OTHERWISE = {"abs": "Abs", "maximum": "Max", "minimum": "Min"}
+
+# Entrywise functions that are not here are written out by their expansions.
+TO_SYMPY: dict[Function, Any] = {
+    function: getattr(sp, name)
+    for function in fn.FUNCTIONS.values()
+    if function.shape is None
+    and hasattr(sp, name := function.sympy or _SPELLED_OTHERWISE.get(function.name, function.name))
+}
+FROM_SYMPY: dict[Any, Function] = {log1p: fn.log1p} | {theirs: ours for ours, theirs in TO_SYMPY.items()}
+
+# Functions that SymPy can rewrite, on the same real domain, in terms of another.
+REWRITTEN: dict[Any, Any] = {
+    sp.erfc: sp.erf,
+    sp.asin: sp.atan,
+    sp.acos: sp.asin,
+    sp.sec: sp.cos,
+    sp.csc: sp.sin,
+    sp.cot: sp.sin,
+    sp.Heaviside: sp.sign,
+    **dict.fromkeys([sp.asinh, sp.acosh, sp.atanh], sp.log),
+    **dict.fromkeys([sp.coth, sp.sech, sp.csch, expm1], sp.exp),
+}
+
+
+class Adjugate(sp.MatrixExpr):  # type: ignore[misc]
+    """The adjugate. It is det(A) A⁻¹, which `.rewrite(Inverse)` gives, but is defined at a singular matrix too."""
+
+    @property
+    def shape(self) -> Any:
+        return self.args[0].shape
+
+    def doit(self, **hints: Any) -> Any:
+        matrix = self.args[0].doit(**hints) if hints.get("deep", True) else self.args[0]
+        return matrix.adjugate() if isinstance(matrix, sp.MatrixBase) else Adjugate(matrix)
+
+    def _entry(self, i: Any, j: Any, **_: Any) -> Any:
+        if self._is_shape_symbolic():
+            return MatrixElement(self, i, j)
+        return self.args[0].as_explicit().adjugate()[i, j]
+
+    def _eval_rewrite_as_Inverse(self, matrix: Any, **_: Any) -> Any:
+        return sp.MatMul(sp.Determinant(matrix), sp.Inverse(matrix))
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{adj}}\left({printer._print(self.args[0])}\right)"

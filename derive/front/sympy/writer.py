@@ -1,0 +1,277 @@
+"""Expressions as SymPy objects in the caller's own symbols, with every definition written out.
+
+SymPy's operators rewrite their operands, and some of its nodes fail once numbers are put in. So results are made with
+constructors, of the nodes that evaluate; and each bound variable is a new Dummy, because SymPy's substitutions capture.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.tensor.array import ArrayComprehension
+
+from derive.core import expr as e
+from derive.core import functions as fn
+from derive.core.expr import Expr
+from derive.core.facts import is_entrywise
+from derive.core.shapes import ONE, SCALAR, Shape, Size, is_matrix, is_row, is_vector
+from derive.front.sympy.names import Names
+from derive.front.sympy.vocabulary import TO_SYMPY, Adjugate
+
+Values = Mapping[Expr, Any]  # what stands for each free index, or for an array inside `applyfunc`
+
+
+class Writer:
+    def __init__(self, names: Names) -> None:
+        self._originals = names.originals
+        self._written: dict[tuple[Any, ...], Any] = {}
+        self._sources: dict[Expr, Expr] = {}
+
+    def write(self, expr: Expr, at: Values = {}) -> Any:
+        """A scalar, a matrix expression, or for three or more axes an ArrayComprehension."""
+        if expr.shape == SCALAR:
+            return self.scalar(expr, at)
+        if len(expr.shape) == 2:
+            return self.matrix(expr, at)
+        places = [sp.Dummy(letter, integer=True) for letter, _ in zip("ijklpqab" * 2, expr.shape, strict=False)]
+        limits = [(place, 0, self._size(size) - 1) for place, size in zip(places, expr.shape, strict=True)]
+        return ArrayComprehension(self._entry(expr, places, at), *limits)
+
+    def index(self, index: e.Index) -> Any:
+        return sp.Symbol(index.name, integer=True)
+
+    def scalar(self, expr: Expr, at: Values) -> Any:
+        return self._once(self._scalar, expr, at)
+
+    def matrix(self, expr: Expr, at: Values = {}) -> Any:
+        """The expression as a matrix, which for a scalar is 1×1."""
+        return self._once(self._matrix, expr, at)
+
+    def _once(self, write: Callable[[Expr, Values], Any], expr: Expr, at: Values) -> Any:
+        if (key := (write, expr, *map(at.get, expr.free))) not in self._written:
+            self._written[key] = write(expr, at)
+        return self._written[key]
+
+    def _size(self, size: Size) -> Any:
+        return size.number * prod((self._originals[name] for name in size.names), start=sp.S.One)
+
+    def _original(self, expr: Expr) -> Any:
+        """The caller's symbol, or the explicit matrix for which a name was made."""
+        if isinstance(expr, e.Symbol):
+            return self._originals[expr.name]
+        original = self._originals.get(expr.name) if isinstance(expr, e.Named) else None
+        return original if isinstance(original, sp.MatrixBase) else None
+
+    # Scalars
+
+    def _scalar(self, expr: Expr, at: Values) -> Any:
+        match expr:
+            case e.Symbol():
+                original = self._original(expr)
+                return MatrixElement(original, 0, 0) if original.is_Matrix else original
+            case e.Number(value):
+                return sp.Rational(value.numerator, value.denominator)
+            case e.Dimension(size):
+                return self._size(size)
+            case e.Constant(kind):
+                return sp.S(int(kind != "zeros"))
+            case e.Index():
+                return at[expr] if expr in at else self.index(expr)
+            case e.Named(body=inner) | e.Transpose(inner):
+                return self.scalar(inner, at)
+            case e.MatMul():
+                return MatrixElement(self.matrix(expr, at), 0, 0)
+            case e.Call(fn.det | fn.trace as function, (matrix,)) if matrix.shape != SCALAR:
+                return (sp.Determinant if function is fn.det else sp.Trace)(self.matrix(matrix, at))
+            case e.Call(fn.sum_, (terms,)):
+                places = [sp.Dummy(letter, integer=True) for letter, _ in zip("ijklpqab", terms.axes, strict=False)]
+                return self._sum(self._entry(terms, places, at), places, terms.axes)
+            case e.Call(function, arguments) if function.shape:
+                if function.expansion:
+                    return self.scalar(function.expansion(expr), at)
+                operands = [self.scalar(argument, at) for argument in arguments]  # linear algebra on 1×1 matrices
+                return (
+                    1 / operands[0] if function is fn.inv else sp.S.One if function is fn.adjugate else prod(operands)
+                )
+        return self._entry(expr, [], at)
+
+    def _sum(self, term: Any, places: Sequence[Any], sizes: Sequence[Size]) -> Any:
+        limits = [(place, 0, self._size(size) - 1) for place, size in zip(places, sizes, strict=True)]
+        return sp.Sum(term, *limits) if limits else term
+
+    def _entry(self, expr: Expr, places: Sequence[Any], at: Values) -> Any:
+        """The entry at these places, one for each axis."""
+        match expr:
+            case e.Entry(base, indices):
+                supply = iter(places)
+                inner = [next(supply) if isinstance(i, e.All) else self.scalar(i, at) for i in indices]
+                return self._entry(base, inner, at)
+            case e.Build(indices, body):
+                return self._entry(body, places[len(indices) :], {**at, **dict(zip(indices, places, strict=False))})
+            case e.Sum(index, body, condition):
+                inner_at = {**at, index: (place := sp.Dummy(index.name, integer=True))}
+                term = self._entry(body, places, inner_at)
+                if condition is not None:
+                    term = sp.Piecewise((term, _holds(self.scalar(condition, inner_at))), (0, True))
+                return self._sum(term, [place], [index.size])
+            case e.Delta(left, right):
+                return sp.KroneckerDelta(self.scalar(left, at), self.scalar(right, at))
+            case e.Named(body=body) if len(expr.shape) > 2:
+                return self._entry(body, places, at)
+        supply = iter(places)
+        full = [sp.S.Zero if size == ONE else next(supply) for size in expr.shape]
+        if is_entrywise(expr):
+            operands = [
+                self._entry(child, [p for p, size in zip(full, child.shape, strict=False) if size != ONE], at)
+                if child.shape != SCALAR
+                else self.scalar(child, at)
+                for child in expr.children
+            ]
+            return self._apply(expr, operands)
+        if isinstance(expr, e.Transpose):
+            return self._entry(expr.operand, places[::-1], at)
+        return MatrixElement(self.matrix(expr, at), *full) if places else self.scalar(expr, at)
+
+    def _apply(self, node: Expr, operands: Sequence[Any]) -> Any:
+        """An entrywise operation, on SymPy scalars."""
+        match node:
+            case e.Add() | e.Mul() | e.Pow():
+                return getattr(sp, type(node).__name__)(*operands)
+            case e.Neg():
+                return -operands[0]
+            case e.Div():
+                return operands[0] / operands[1]
+            case e.Compare(relation):
+                return sp.Piecewise((1, sp.Rel(*operands, relation)), (0, True))
+            case e.Unspecified(name, order):
+                function, x = self._originals[name], sp.Dummy("x")
+                return sp.Subs(function(x).diff(x, order), x, operands[0]) if order else function(*operands)
+            case e.Call(fn.where):
+                return sp.Piecewise((operands[1], _holds(operands[0])), (operands[2], True))
+        assert isinstance(node, e.Call)
+        if node.function in TO_SYMPY:
+            return TO_SYMPY[node.function](*operands) if operands else TO_SYMPY[node.function]
+        assert node.function.expansion
+        stand_ins = [e.Symbol(f"operand {k}") for k in range(len(operands))]
+        meaning = node.function.expansion(node.function(*stand_ins))
+        return self._formula(meaning, dict(zip(stand_ins, operands, strict=True)), {})
+
+    def _formula(self, expr: Expr, known: dict[Expr, Any], at: Values) -> Any:
+        """An entrywise expression, given a scalar for each of the operands that it is a function of."""
+        if expr not in known:
+            if is_entrywise(expr):
+                known[expr] = self._apply(expr, [self._formula(child, known, at) for child in expr.children])
+            else:
+                known[expr] = self.scalar(expr, at)
+        return known[expr]
+
+    # Matrices
+
+    def _matrix(self, expr: Expr, at: Values) -> Any:
+        if (original := self._original(expr)) is not None and original.is_Matrix:
+            return original
+        match expr:
+            case e.Named(body=body):
+                return self.matrix(body, at)
+            case e.MatMul(factors):
+                return _product([self.matrix(factor, at) for factor in factors])
+            case _ if expr.shape == SCALAR:
+                return _product([self.scalar(expr, at), sp.Identity(1)])
+            case e.Constant(kind, (rows, columns)):
+                build = {"ones": sp.OneMatrix, "zeros": sp.ZeroMatrix, "eye": lambda n, _: sp.Identity(n)}[kind]
+                return build(self._size(rows), self._size(columns))
+            case e.Transpose(operand):
+                return sp.Transpose(self.matrix(operand, at))
+            case e.Neg(operand):
+                return _product([sp.S.NegativeOne, self.matrix(operand, at)])
+            case e.Add(terms):
+                return sp.MatAdd(*(self._spread(term, expr.shape, at) for term in terms))
+            case e.Mul(factors):
+                return self._hadamard(factors, expr.shape, at)
+            case e.Div(top, bottom) if top.shape != SCALAR or self._source(expr) is expr:
+                return self._hadamard([top, 1 / bottom], expr.shape, at)
+            case e.Call(function) if function.shape:
+                return self._linear_algebra(expr, at)
+        if (source := self._source(expr)) is not expr:
+            entry = sp.Dummy("d", real=True)
+            return self.matrix(source, at).applyfunc(sp.Lambda(entry, self._formula(expr, {source: entry}, at)))
+        return self._by_entries(expr, at)
+
+    def _by_entries(self, expr: Expr, at: Values) -> Any:
+        places = sp.Dummy("i", integer=True), sp.Dummy("j", integer=True)
+        entry = self._entry(expr, [p for p, size in zip(places, expr.shape, strict=True) if size != ONE], at)
+        return sp.FunctionMatrix(*map(self._size, expr.shape), sp.Lambda(places, entry))
+
+    def _source(self, expr: Expr) -> Expr:
+        """The innermost array of which this one is an entrywise function. That may be the array itself."""
+        if expr not in self._sources:
+            arrays = [child for child in expr.children if child.shape != SCALAR] if is_entrywise(expr) else []
+            sources = list(dict.fromkeys(map(self._source, arrays)))
+            self._sources[expr] = sources[0] if len(sources) == 1 else expr
+        return self._sources[expr]
+
+    def _spread(self, expr: Expr, shape: Shape, at: Values) -> Any:
+        """A broadcast operand at its full shape."""
+        rows, columns = map(self._size, shape)
+        if expr.shape == shape:
+            return self.matrix(expr, at)
+        if expr.shape == SCALAR:
+            return _product([self.scalar(expr, at), sp.OneMatrix(rows, columns)])
+        if is_vector(expr.shape):
+            return _product([self.matrix(expr, at), sp.OneMatrix(1, columns)])
+        return _product([sp.OneMatrix(rows, 1), self.matrix(expr, at)])
+
+    def _hadamard(self, factors: Sequence[Expr], shape: Shape, at: Values) -> Any:
+        """An entrywise product. A broadcast column scales the rows, and a broadcast row the columns."""
+        scalars = [self.scalar(factor, at) for factor in factors if factor.shape == SCALAR]
+        whole = [self.matrix(factor, at) for factor in factors if factor.shape == shape]
+        broadcast = [factor for factor in factors if factor.shape not in (shape, SCALAR)]
+        left = [sp.DiagMatrix(self.matrix(factor, at)) for factor in broadcast if is_vector(factor.shape)]
+        right = [sp.DiagMatrix(self.matrix(factor.T, at)) for factor in broadcast if is_row(factor.shape)]
+        middle = sp.HadamardProduct(*whole) if len(whole) > 1 else whole[0] if whole else self.matrix(e.ones(shape))
+        return _product([*scalars, *left, middle, *right])
+
+    def _linear_algebra(self, call: e.Call, at: Values) -> Any:
+        function, operand = call.function, call.argument
+        rows, columns = operand.shape
+        direct = {fn.inv: sp.Inverse, fn.adjugate: Adjugate, fn.kron: sp.KroneckerProduct}
+        if function in direct:
+            return direct[function](*(self.matrix(argument, at) for argument in call.arguments))
+        if function is fn.matrix_power:
+            return sp.MatPow(self.matrix(operand, at), self.scalar(call.arguments[1], at))
+        if function is fn.diag and is_matrix(call.shape):
+            return sp.DiagMatrix(self.matrix(operand, at))
+        i, j, k = e.Index("i", rows), e.Index("j", columns), e.Index("k", rows * columns)
+        if function.expansion:
+            meaning = function.expansion(call)
+        elif function is fn.sum_:
+            meaning = operand @ e.ones((columns, ONE)) if call.axis == 1 else operand.T @ e.ones((rows, ONE))
+        elif function is fn.diag:  # SymPy's DiagonalOf fails on an explicit matrix
+            meaning = fn.sum_(operand * e.eye(rows), axis=1)
+        elif function is fn.tril:
+            meaning = operand * e.Build((i, j), e.Compare(">=", i, j))
+        elif is_matrix(operand.shape):  # vec: the sum over j of the j-th unit vector ⊗ the j-th column
+            unit = e.Entry(e.eye(columns), (j, e.All()))
+            meaning = e.Build((k,), e.Sum(j, e.Entry(fn.kron(unit, operand @ unit), (k,))))
+        else:
+            meaning = operand if is_vector(operand.shape) else operand.T
+        return self.matrix(meaning, at)
+
+
+def _holds(test: Any) -> Any:
+    """The condition under which a test, which is 1 or 0, is not 0."""
+    if isinstance(test, sp.Piecewise) and [piece.expr for piece in test.args] == [1, 0]:
+        return test.args[0].cond
+    return sp.And(*map(_holds, test.args)) if test.is_Mul else sp.Ne(test, 0)
+
+
+def _product(factors: Sequence[Any]) -> Any:
+    """One flat MatMul, with its scalars in front."""
+    flat = [part for factor in factors for part in (factor.args if isinstance(factor, sp.MatMul) else [factor])]
+    scalar = sp.Mul(*(part for part in flat if not part.is_Matrix))
+    parts = [*([] if scalar == 1 else [scalar]), *(part for part in flat if part.is_Matrix)]
+    return sp.MatMul(*parts) if len(parts) > 1 else parts[0]
