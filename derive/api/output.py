@@ -25,7 +25,9 @@ _STAMP = re.compile(
 def stamped(path: Path, content: bytes, bundled: bool) -> bytes:
     """The content with its stamp: first in a text, and last in a PDF, whose offsets must not move."""
     origin = " from its catalog" if bundled else ""
-    words = f"Written by derive{origin}, which replaces this file only while it is unedited (digest {_digest(content)})."
+    words = (
+        f"Written by derive{origin}, which replaces this file only while it is unedited (digest {_digest(content)})."
+    )
     stamp = f"{_COMMENTS[path.suffix].format(words)}\n".encode()
     return content + stamp if path.suffix == ".pdf" else stamp + content
 

@@ -13,22 +13,28 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from derive import catalog
 from derive.api import sources
 from derive.api.depth import deep
 from derive.calculus.derivation import Derivation, Layout, chains
 from derive.core import problem as core
-from derive.core.errors import InternalError
+from derive.core.errors import DeriveError, InternalError, Place
 from derive.core.spelling import spell_definition
 from derive.front.language import read_problem
 
 if TYPE_CHECKING:
     from derive.render.document import Document
+    from derive.render.formats import Terminal
     from derive.review.findings import ClaimFinding
 
 
-def load(file: str | os.PathLike[str], layout: Layout = "numerator") -> Problem:
-    """The problem in a .derive file, or the bundled one of this name."""
+def load(file: str | os.PathLike[str], layout: Layout = "numerator", lang: str = "en") -> Problem:
+    """The problem in a .derive file, or the bundled one of this name, with its prose in `lang` if it is translated."""
     path = sources.locate(file)
+    path = catalog.translations(path).get(lang, path)
+    if sources.is_document(path) and path.suffix != ".txt":  # Notepad adds .txt to any name
+        message = "this is a document: `derive verify` checks it, and `derive convert` makes a .derive file of it"
+        raise DeriveError(message, Place(str(path)))
     return parse(sources.read(path), str(path), layout)
 
 
@@ -90,12 +96,12 @@ class Problem:
         return module
 
     @deep()
-    def document(self, lang: str = "en", brief: bool = False, kernel_source: str | None = None) -> Document:
-        """What every format lays out. It shows the plain module unless it is given another."""
+    def document(self, lang: str = "en", brief: bool = False, templates: Path | None = None) -> Document:
+        """What every format lays out. The code in it is the plain module."""
         from derive.render.document import document
 
-        source = self.module_source(plain=True) if kernel_source is None else kernel_source
-        return document(self.derivation, self.verify(), source, lang=lang, brief=brief)
+        source = "" if brief or not self.derivation.results else self.module_source(True, templates)
+        return document(self.derivation, self.verify(), source, lang, brief, templates)
 
     @deep()
     def render(
@@ -104,7 +110,38 @@ class Problem:
         """The document as "tex", "md", "html" or "txt"."""
         from derive.render.formats import render
 
-        return render(self.document(lang, brief), format, fragment=fragment, templates=templates)
+        return render(self.document(lang, brief, templates), format, fragment=fragment, templates=templates)
+
+    @deep()
+    def results(self) -> list[dict[str, Any]]:
+        """Each result with its answer in the .derive language and its steps, as plain data."""
+        from derive.render.document import described
+
+        steps = [[step for chain in chains(result) for step in chain.steps] for result in self.derivation.results]
+        words = described(self.derivation, [step for part in steps for step in part])
+        return [
+            {
+                "name": result.name,
+                "source": [spell_definition(named) for named in (*result.helpers, result.answer)],
+                "conditions": [str(condition) for condition in result.conditions],
+                "steps": [
+                    {"rule": rule, "latex": latex, "verdict": step.verdict and step.verdict.verdict}
+                    for step, (rule, latex) in zip(part, words, strict=False)
+                ],
+            }
+            for result, part in zip(self.derivation.results, steps, strict=True)
+        ]
+
+    @deep()
+    def text(
+        self, terminal: Terminal | None = None, lang: str = "en", brief: bool = False, templates: Path | None = None
+    ) -> str:
+        """The derivation for a terminal, without the code."""
+        from derive.render.document import document
+        from derive.render.formats import Terminal, render
+
+        told = document(self.derivation, self.verify(), "", lang, brief, templates)
+        return render(told, "txt", templates=templates, terminal=terminal or Terminal())
 
     def latex(self, **options: Any) -> str:
         return self.render("tex", **options)

@@ -10,6 +10,8 @@ from derive import catalog
 from derive.core import limits
 from derive.core.errors import DeriveError, Place
 
+_NOT_UTF_8 = "the file is not UTF-8 text; save it as UTF-8"
+
 
 def locate(file: str | os.PathLike[str]) -> Path:
     """The file at this path, or else the bundled problem of this name."""
@@ -26,6 +28,11 @@ def locate(file: str | os.PathLike[str]) -> Path:
     raise DeriveError(f"there is no such file or bundled problem; {hint}", Place(given))
 
 
+def is_document(file: str | os.PathLike[str]) -> bool:
+    """Whether this is prose with math in it, and not a problem."""
+    return Path(file).suffix.lower() in (".md", ".markdown", ".txt", ".tex", ".ipynb")
+
+
 def read(path: Path) -> str:
     """The file's text, which has to be UTF-8."""
     place = Place(str(path))
@@ -34,9 +41,12 @@ def read(path: Path) -> str:
             content = stream.read(limits.FILE_BYTES + 1)
         if len(content) > limits.FILE_BYTES:
             raise DeriveError(f"the file is too large: the limit is {limits.FILE_BYTES:,} bytes", place)
-        return content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise DeriveError(f"the file cannot be read: {error.strerror}", place) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise DeriveError("the file is not UTF-8 text; save it as UTF-8", Place(str(path), line)) from None
+        raise DeriveError(_NOT_UTF_8, Place(str(path), line)) from None
+    if "\0" in text:  # UTF-16 without its mark is valid UTF-8
+        raise DeriveError(_NOT_UTF_8, place)
+    return text

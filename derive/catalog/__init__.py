@@ -15,6 +15,11 @@ def find(name: str) -> Path:
     return FOLDER / f"{name}.derive"
 
 
+def title(name: str) -> str:
+    """Every bundled problem starts with its title, so listing them needs no parser."""
+    return find(name).read_text("utf-8").partition("\n")[0].strip('" ')
+
+
 def holds(path: Path) -> bool:
     return path.resolve().parent == FOLDER
 

@@ -50,10 +50,13 @@ class ProblemBuilder:
             with self._reader().at(statement):
                 getattr(self, f"_{statement.data}")(statement, *statement.children)
 
-    def read_expression(self, name: str, text: str, file: str) -> None:
-        """Defines `name` as the expression that this text is."""
+    def read_expression(self, text: str, file: str) -> Value:
         self._source = Source(text, file)
-        self._define(Token("NAME", name), None, self._value(parse(self._source, start="formula")[0]))
+        return self._value(parse(self._source, start="formula")[0])
+
+    def named(self, name: str, value: Value) -> Value:
+        """The value, given this new name unless it is a defined name already."""
+        return value if isinstance(value.expr, Named) else self._define(Token("NAME", name), None, value)
 
     def _reader(self, free: Iterable[str] = ()) -> Reader:
         return Reader(self._source, self.scope, free)
@@ -112,9 +115,10 @@ class ProblemBuilder:
             indices.append(Index(str(token), size))
         self._define(name, display, Value(within_limits(Build(tuple(indices), expr))))
 
-    def _define(self, name: Token, display: Token | None, value: Value) -> None:
+    def _define(self, name: Token, display: Token | None, value: Value) -> Value:
         named = Named(str(name), value.expr, unquote(display) if display else None, value.column)
-        self._bind(name, Value(within_limits(named), column=value.column), named)
+        self._bind(name, meaning := Value(within_limits(named), column=value.column), named)
+        return meaning
 
     def _function_definition(self, _: Syntax, name: Token, parameters: Syntax, body: Syntax) -> None:
         words = (child for node in body.iter_subtrees() for child in node.children if isinstance(child, Token))
