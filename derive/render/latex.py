@@ -28,7 +28,12 @@ _TOP = r"\top"
 
 
 def latex(expr: Expr, layout: Layout = "numerator") -> str:
-    return Printer(sorted(v.name for v in expr.variables if isinstance(v, ex.Symbol | ex.Named)), layout)(expr)
+    return printer_for(expr, layout=layout)(expr)
+
+
+def printer_for(*exprs: Expr, layout: Layout = "numerator") -> Printer:
+    """A printer that knows the names in these expressions."""
+    return Printer(sorted(v.name for e in exprs for v in e.variables if isinstance(v, ex.Symbol | ex.Named)), layout)
 
 
 class Printer:
@@ -75,18 +80,24 @@ class Printer:
         return f"{show(node.left)} {_RELATIONS[node.relation]} {show(node.right)}"
 
     def with_shapes(self, expr: Expr) -> str:
-        """The expression with each factor's shape under a brace."""
-        if isinstance(expr, ex.Add):
-            return str(added([self._braced(term) for term in expr.terms]))
-        return str(self._braced(expr))
+        """The expression with the shape of each vector or matrix factor under a brace."""
+        return self(self._braced(expr, Level.SUM))
 
-    def _braced(self, expr: Expr, level: Level = Level.SUM) -> Piece:
-        if isinstance(expr, ex.MatMul):
-            return juxtaposed([self._braced(factor, Level.OPEN) for factor in expr.factors])
-        text = at(level, self.piece(expr)) if level else self(expr)
+    def _braced(self, expr: Expr, level: Level) -> Expr:
+        expr = self._shown(expr)
+        scaled = isinstance(expr, ex.Neg | ex.Mul | ex.Div) and sum(bool(child.axes) for child in expr.children) == 1
+        if level is Level.SUM and isinstance(expr, ex.MatMul):
+            return expr.with_children(self._braced(factor, Level.OPEN) for factor in expr.factors)
+        if level is Level.SUM and (scaled or isinstance(expr, ex.Add)) and any(map(_has_product, expr.children)):
+            return expr.with_children(self._braced(child, level) if child.axes else child for child in expr.children)
+        piece = self.piece(expr)
+        text = str(piece) if level is Level.SUM else str(self._factor(expr, first=False))
+        text = fenced(text) if text == str(piece) and level and (piece.level < level or piece.negative) else text
         if width(text) > _UNBREAKABLE:
-            return self.piece(expr)
-        return Piece(rf"\underbrace{{{text}}}_{{{self.shape(expr.shape)}}}", Level.POWER)
+            return expr
+        stand_in = ex.Symbol(rf"\underbrace{{{text}}}_{{{self.shape(expr.shape)}}}", expr.shape)
+        self._pieces[stand_in] = Piece(stand_in.name, Level.POWER)
+        return stand_in
 
     def _shown(self, expr: Expr) -> Expr:
         return self.stands_for.get(expr.name, expr) if isinstance(expr, ex.Named) else explicit(expr)
@@ -180,7 +191,9 @@ class Printer:
         if len(arrays) < 2 and (not arrays or flat[-1].axes or self.piece(arrays[0]).level is Level.ATOM):
             return juxtaposed([self.piece(f) if f.axes else scalar(f) for f in flat], Level.ENTRYWISE)
         whole = self._entrywise(r"\odot", arrays) if len(arrays) > 1 else self.piece(arrays[0])
-        product = juxtaposed([*(scalar(f) for f in flat if not f.axes), whole._replace(negative=False)], Level.ENTRYWISE)
+        product = juxtaposed(
+            [*(scalar(f) for f in flat if not f.axes), whole._replace(negative=False)], Level.ENTRYWISE
+        )
         return product._replace(negative=product.negative != whole.negative)
 
     def _entrywise(self, operator: str, operands: Sequence[Expr]) -> Piece:
@@ -295,6 +308,11 @@ class Printer:
         return raised(Piece(text), _TOP) if row else Piece(text)
 
 
+def _has_product(expr: Expr) -> bool:
+    linear = isinstance(expr := explicit(expr), ex.Neg | ex.Mul | ex.Div)
+    return isinstance(expr, ex.MatMul) or (linear and any(map(_has_product, expr.children)))
+
+
 def _coefficient(expr: Expr) -> tuple[Expr, Expr | None]:
     """A product's sign and leading plain scalars, and the rest of it."""
     match expr:
@@ -307,7 +325,9 @@ def _coefficient(expr: Expr) -> tuple[Expr, Expr | None]:
                 return coefficient, type(expr)((rest, *others))
             more, rest = _coefficient(others[0] if len(others) == 1 else type(expr)(tuple(others)))
             return coefficient if more is fn.UNIT else ex.Mul((coefficient, more)), rest
-    plain = all(isinstance(n, ex.Number | ex.Dimension | ex.Symbol | ex.Named | ex.Pow) and not n.axes for n in nodes(expr))
+    plain = all(
+        isinstance(n, ex.Number | ex.Dimension | ex.Symbol | ex.Named | ex.Pow) and not n.axes for n in nodes(expr)
+    )
     return (expr, None) if plain else (fn.UNIT, expr)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
 from unicodedata import east_asian_width
 
 from derive.render import symbols
@@ -68,7 +69,7 @@ def broken(latex: str, room: float, measure: Callable[[Atom], float] = _atom_wid
             end, filled = cut, _WIDTHS[r"\cdot"]
         else:
             end += 1
-    spans = zip(cuts, [*cuts[1:], len(atoms)], strict=True)
+    spans = pairwise([*cuts, len(atoms)])
     return [written(_line(atoms[start:stop])) for start, stop in spans]
 
 
@@ -76,7 +77,7 @@ def _costs(atoms: Math) -> list[float | None]:
     """What a break before each atom costs, or None where it would split a symbol or a call."""
     costs: list[float | None] = [None]
     depth = 0
-    for before, atom in zip(atoms, atoms[1:], strict=False):
+    for before, atom in pairwise(atoms):
         depth += (before.head in symbols.OPENING) - (before.head in symbols.CLOSING)
         if any(before.head in kind for kind in (symbols.OPENING, symbols.BINARY, symbols.RELATIONS, symbols.LARGE)):
             costs.append(None)

@@ -54,7 +54,7 @@ class Names:
 
     def is_free(self, name: str) -> bool:
         """Whether a symbol could be displayed like this without being taken for another."""
-        return self._by_convention(name) not in self._owners
+        return name not in self.known and self._owners.get(self._by_convention(name), name) == name
 
     def spare(self, *wishes: str) -> str:
         """The first of these names that is free, or else the first with a number."""

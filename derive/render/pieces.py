@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from derive.render.mathtext import braced
@@ -77,8 +78,10 @@ def juxtaposed(factors: Sequence[Piece], last: Level = Level.OPEN) -> Piece:
     if len(factors) == 1:
         return negated(factors[0]) if negative else factors[0]
     texts = [at(Level.PRODUCT, factor) for factor in factors[:-1]] + [at(last, factors[-1])]
-    text = texts[0] + "".join(_between(*pair) + pair[1] for pair in zip(texts, texts[1:], strict=False))
-    return Piece(text, min(Level.PRODUCT, factors[-1].level) if texts[-1] == factors[-1].text else Level.PRODUCT, negative)
+    text = texts[0] + "".join(_between(*pair) + pair[1] for pair in pairwise(texts))
+    return Piece(
+        text, min(Level.PRODUCT, factors[-1].level) if texts[-1] == factors[-1].text else Level.PRODUCT, negative
+    )
 
 
 def _between(left: str, right: str) -> str:

@@ -6,16 +6,38 @@ import re
 import unicodedata
 
 from derive.render import symbols
+from derive.render.blocks import Code, Formula, Text
 from derive.render.mathtext import Atom, Math, parse
 
-_RAISED = dict(zip("0123456789+−()⊤Tijkn⋆∗*′†⊙/", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀᵀⁱʲᵏⁿ***′†°ᐟ", strict=True))
-_LOWERED = dict(zip("0123456789aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True))
+RAISED = dict(zip("0123456789+−()⊤⋆∗*′†⊙/×", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀ***′†°ᐟˣ", strict=True))
+RAISED |= dict(zip("abcdhijkmnprstABDHKLMNPT", "ᵃᵇᶜᵈʰⁱʲᵏᵐⁿᵖʳˢᵗᴬᴮᴰᴴᴷᴸᴹᴺᴾᵀ", strict=True))
+LOWERED = dict(zip("0123456789aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True))
 _STYLED = {r"\mathbb{R}": "ℝ", r"\mathbb{N}": "ℕ", r"\mathbb{E}": "𝔼", r"\mathcal{L}": "ℒ"}
+_BRACED = re.compile("\x01([^\x01-\x03]*)\x02([^\x01-\x03]*)\x03")  # how the writer marks an underbrace and its label
 _LOOSE = frozenset({*symbols.BINARY, *symbols.RELATIONS})
 
 
 def plain(latex: str, unicode: bool = True) -> str:
-    return _Writer(unicode).line(parse(latex))
+    return _BRACED.sub(r"\1", _Writer(unicode).line(parse(latex)))
+
+
+def with_braces(latex: str, unicode: bool = True) -> tuple[str, str]:
+    """The formula, and a line to go under it with the labels of its underbraces."""
+    before, *parts = _BRACED.split(_Writer(unicode).line(parse(latex)))
+    line, under = before, " " * columns(before)
+    for body, label, after in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        span = max(columns(body), columns(label) + 2)
+        left, bar, right = "╰─╯" if unicode else "\\_/"
+        line += body.center(len(body) + span - columns(body)) + after
+        under += left + label.center(len(label) + span - 2 - columns(label), bar) + right + " " * columns(after)
+    return line, under.rstrip()
+
+
+def plain_text(spans: Text, unicode: bool = True) -> str:
+    return "".join(
+        plain(span.latex, unicode) if isinstance(span, Formula) else span.text if isinstance(span, Code) else span
+        for span in spans
+    )
 
 
 def columns(text: str) -> int:
@@ -40,14 +62,20 @@ class _Writer:
         for k, atom in enumerate(math):
             before, after = math[k - 1] if k else None, math[k + 1] if k + 1 < len(math) else None
             piece = self.atom(atom)
-            if atom.head in symbols.FRACTIONS and (_is_factor(before, symbols.OPENING) or _is_factor(after, symbols.CLOSING)):
+            if atom.head in symbols.FRACTIONS and (
+                _is_factor(before, symbols.OPENING) or _is_factor(after, symbols.CLOSING)
+            ):
                 piece = f"({piece})"
-            if atom.head in _LOOSE and not tight and (atom.head in symbols.RELATIONS or _is_factor(before, symbols.OPENING)):
+            if (
+                atom.head in _LOOSE
+                and not tight
+                and (atom.head in symbols.RELATIONS or _is_factor(before, symbols.OPENING))
+            ):
                 piece = f" {piece} "
             elif before and not tight and self._stand_apart(before, atom, text, piece):
                 piece = f" {piece}"
             text += piece
-        return re.sub("(?<=[^ ]) {2}(?=[^ ])", " ", text).strip()
+        return re.sub(" +", " ", text).strip()
 
     def _stand_apart(self, before: Atom, atom: Atom, text: str, piece: str) -> bool:
         if before.head in (",", ";"):
@@ -65,15 +93,15 @@ class _Writer:
     def atom(self, atom: Atom) -> str:
         text = self._nucleus(atom)
         if atom.head == r"\underbrace":
-            return f"{text}[{self.line(atom.below or (), tight=True)}]"
+            return f"\x01{text}\x02{self.line(atom.below or (), tight=True)}\x03"
         below, above = atom.below, atom.above
         if atom.head in symbols.LARGE and below and [a.head for a in below[-2:]] == ["=", "1"]:
             below, above = below[:-2], None  # each size keeps its own letter, so the limits say nothing new
         if atom.head in symbols.FRACTIONS and (below or above):
             text = f"({text})"
         if atom.head == r"\nabla" and self.unicode and below:
-            return text + self._script(above, "^", _RAISED) + self.line(below, tight=True)
-        return text + self._script(below, "_", _LOWERED) + self._script(above, "^", _RAISED)
+            return text + self._script(above, "^", RAISED) + self.line(below, tight=True)
+        return text + self._script(below, "_", LOWERED) + self._script(above, "^", RAISED)
 
     def _script(self, script: Math | None, mark: str, small: dict[str, str]) -> str:
         if not script:
@@ -92,7 +120,7 @@ class _Writer:
         if head == r"\text":
             return atom.text.replace("\\", "")
         if head in symbols.SPACES:
-            return " " * (1 if symbols.SPACES[head] < 1 else 3) * (symbols.SPACES[head] > 0)
+            return " " * (symbols.SPACES[head] > 0)
         if atom.size and head == ".":
             return ""
         shown = symbols.SHOWN.get(head) or head.lstrip("\\")
@@ -103,7 +131,7 @@ class _Writer:
         if head in symbols.FRACTIONS:
             top, bottom = arguments
             below = self.line(bottom)
-            single = len(bottom) == 1 or below.isdigit() or (bottom[0].head == r"\partial" and " " not in below)
+            single = len(bottom) == 1 or below.isdigit() or (len(bottom) == 2 and below[0] in "∂d")
             bare = single and bottom[0].head not in symbols.FRACTIONS
             return f"{_bracketed(inner, _is_loose(top))}/{_bracketed(below, not bare)}"
         if head in symbols.ACCENTS and self.unicode:
@@ -121,7 +149,9 @@ class _Writer:
 
 def _is_factor(neighbour: Atom | None, brackets: dict[str, str]) -> bool:
     """Whether something stands next to this, rather than an operator, a comma or the enclosing bracket."""
-    return neighbour is not None and not (neighbour.head in _LOOSE or neighbour.head in brackets or neighbour.head == ",")
+    return neighbour is not None and not (
+        neighbour.head in _LOOSE or neighbour.head in brackets or neighbour.head == ","
+    )
 
 
 def _is_loose(math: Math) -> bool:

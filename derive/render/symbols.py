@@ -1,6 +1,6 @@
 """The LaTeX math commands that may be typeset, and how a terminal shows them.
 
-Each one works in pdflatex with amsmath and amssymb, in KaTeX and in MathML, and none can read, write or define anything.
+Each one works in pdflatex with amsmath and amssymb, in KaTeX and in MathML. None can read, write or define.
 """
 
 from __future__ import annotations
@@ -25,10 +25,12 @@ ORDINARY = _table("""
     ldots … dots … cdots ⋯ vdots ⋮ ddots ⋱ hbar ℏ checkmark ✓ | ‖ Vert ‖ vert | % % _ _ # #
 """)
 BINARY = {"+": "+", "-": "−"} | _table("""
-    cdot · times × div ÷ pm ± mp ∓ odot ⊙ oslash ⊘ otimes ⊗ oplus ⊕ circ ∘ bullet • cup ∪ cap ∩ setminus ∖ wedge ∧ vee ∨
+    cdot · times × div ÷ pm ± mp ∓ odot ⊙ oslash ⊘ otimes ⊗ oplus ⊕
+    circ ∘ bullet • cup ∪ cap ∩ setminus ∖ wedge ∧ vee ∨
 """)
 RELATIONS = {"=": "=", "<": "<", ">": ">", ":": ":"} | _table("""
-    leq ≤ le ≤ geq ≥ ge ≥ neq ≠ ne ≠ ll ≪ gg ≫ approx ≈ sim ∼ simeq ≃ cong ≅ equiv ≡ propto ∝ triangleq ≜ in ∈ notin ∉
+    leq ≤ le ≤ geq ≥ ge ≥ neq ≠ ne ≠ ll ≪ gg ≫ approx ≈ sim ∼ simeq ≃ cong ≅ equiv ≡ propto ∝ triangleq ≜ in ∈
+    notin ∉
     subset ⊂ subseteq ⊆ supset ⊃ supseteq ⊇ succ ≻ succeq ⪰ prec ≺ preceq ⪯ perp ⟂ mid ∣ parallel ∥ to → rightarrow →
     longrightarrow → leftarrow ← gets ← mapsto ↦ Rightarrow ⇒ implies ⇒ Leftarrow ⇐ Leftrightarrow ⇔ iff ⇔
     leftrightarrow ↔ uparrow ↑ downarrow ↓
@@ -41,7 +43,8 @@ COMMAND_FOR = {shown: command for command, shown in reversed(SHOWN.items()) if n
 
 SPACES = {r"\!": -0.17, r"\,": 0.17, r"\:": 0.23, r"\;": 0.28, "\\ ": 0.34, r"\quad": 1.0, r"\qquad": 2.0}  # in em
 OPERATORS = _commands("""
-    exp log ln sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh coth det dim ker deg max min sup inf arg lim Pr
+    exp log ln sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh coth
+    det dim ker deg max min sup inf arg lim Pr
 """)
 SIZES = _commands("left right big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr")
 DELIMITERS = frozenset({*OPENING, *CLOSING, ".", "|", "/", r"\|", r"\vert", r"\Vert"})

@@ -1,0 +1,80 @@
+"""What follows from an objective's gradients: the update rule, and the stationary points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from derive.calculus.derivation import Chain, Stationary, Update
+from derive.core.expr import Add, Build, Derivative, Entry, Expr, Mul, Neg, Subs, Symbol, grad
+from derive.core.problem import Objective
+from derive.core.walk import rewrite
+from derive.render.blocks import Row
+from derive.render.names import given
+from derive.render.page import Page
+
+
+def all_parameters(page: Page, objective: Objective) -> Symbol:
+    """The one parameter, or a letter that stands for all of them."""
+    first, *others = objective.parameters
+    return Symbol(page.show.names.spare("theta", "phi", "psi", "Theta")) if others else first
+
+
+def best(page: Page, parameter: Symbol) -> Symbol:
+    """The parameter with a star."""
+    name = page.show.names.spare(f"{parameter.name}_star", f"{parameter.name}_hat", f"{parameter.name}_opt")
+    display = rf"{{{page.show(parameter)}}}^{{\star}}" if given(parameter.display) else None
+    return replace(parameter, name=name, display=display)
+
+
+def write_updates(page: Page, objective: Objective, updates: Sequence[Update]) -> None:
+    sense, loss = [objective.sense], objective.loss
+    rate = Symbol(page.show.names.spare("eta", "alpha", "gamma", "tau"))
+
+    def move(variable: Expr, slope: Expr) -> Row:
+        step = Mul((rate, slope))
+        moved = Add((variable, step if objective.sense == "maximize" else Neg(step)))
+        return Row(page.show(variable), r"\leftarrow", page.show(moved))
+
+    page.heading(1, objective.sense)
+    page.say(page.text("descent.rule", sense, loss=loss, rate=rate))
+    if len(updates) > 1:
+        together = page.show(all_parameters(page, objective))
+        sign = "+" if objective.sense == "maximize" else "-"
+        step = rf"{page.show(rate)} \nabla_{{{together}}} {page.show(loss)}"
+        page.display([Row(together, r"\leftarrow", f"{together} {sign} {step}")])
+        page.say(page.text("descent.each"))
+    page.display(move(update.parameter, grad(loss, update.parameter)) for update in updates)
+    partials = [update.gradient.components.sides[0] for update in updates if update.gradient.components]
+    if moves := [move(p.by, p) for p in partials if isinstance(p, Derivative) and isinstance(p.by, Entry)]:
+        page.say(page.text("descent.components"))
+        page.display(moves)
+    answers = [(update.parameter, update.gradient.statement.sides[-1]) for update in updates]
+    if moves := [move(parameter, answer) for parameter, answer in answers if not isinstance(answer, Build)]:
+        page.say(page.text("descent.filled", gradients=len(moves)))
+        page.display(moves)
+    bounded: list[Expr] = [u.parameter for u in updates if u.parameter.properties & {"positive", "spd"}]
+    page.say(
+        page.text("descent.stop", sense, loss=loss), page.text("descent.bounded", names=bounded) if bounded else ()
+    )
+
+
+def write_stationary(page: Page, objective: Objective, point: Stationary) -> None:
+    parameter, star = point.parameter, best(page, point.parameter)
+    others: list[Expr] = [other for other in objective.parameters if other is not parameter]
+    solved = point.equation[0] is parameter
+    key = "stationary.condition_with_others" if others else "stationary.condition"
+    page.say(page.text(key, gradient=grad(objective.loss, parameter), others=others))
+    if not solved:
+        page.display([Row(page.show(point.equation[0]), "=", page.show(point.equation[1]))])
+        page.say(page.text("stationary.solution"))
+    page.display([Row(page.show(star), "=", page.show(point.value))], boxed=True)
+    page.define("result.where", page.new_names(*point.equation, point.value))
+
+    def starred(side: Expr) -> Expr:
+        return rewrite(
+            side, lambda n: Subs(n.body, n.symbol, star) if isinstance(n, Subs) and n.value is point.value else n
+        )
+
+    page.say(page.conditions(point.conditions), page.text("stationary.check"))
+    page.display(page.steps(Chain(tuple(replace(step, left=starred(step.left)) for step in point.check.steps))))

@@ -1,0 +1,66 @@
+"""Text and formulas for Markdown, as GitHub renders it or as a notebook does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from derive.render.blocks import Code, Display, Formula, Text
+from derive.render.lines import broken, width
+from derive.render.markup import aligned
+from derive.render.plain import plain
+
+_ROOM = 32  # em: with a reason beside it, this fills GitHub's column
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&#|~$]|(?<=\{)[{%]")
+_STARTS_A_BLOCK = re.compile(r"^(\d*)(?=(?<=\d)[.)](?: |$)|(?<!\d)[-+=])")
+_IN_TEXT = str.maketrans(dict.fromkeys("\\{}$%&#^_~", " "))
+
+
+def text(spans: Text, notebook: bool) -> str:
+    return _STARTS_A_BLOCK.sub(r"\1\\", "".join(_span(span, notebook) for span in spans))
+
+
+def _span(span: str | Formula | Code, notebook: bool) -> str:
+    if isinstance(span, Formula):
+        # Between backticks, GitHub leaves underscores alone and lets a word follow without a space.
+        return f"${_without_tags(span.latex)}$" if notebook else f"$`{_without_tags(span.latex)}`$"
+    return f"`{span.text}`" if isinstance(span, Code) else _SPECIAL.sub(r"\\\g<0>", span)
+
+
+def _without_tags(latex: str) -> str:
+    """A space after `<` means nothing to TeX, and keeps a renderer without math from seeing HTML."""
+    return re.sub(r"<(?! )", "< ", latex)
+
+
+def remark(spans: Text) -> str:
+    """A reason, as math. Its own formulas stay inside the text, so that they are not read as part of the step."""
+    inner = "".join(
+        rf"\({span.latex}\)" if isinstance(span, Formula) else str(span).translate(_IN_TEXT) for span in spans
+    )
+    return rf"\text{{{inner}}}"
+
+
+def lines(display: Display) -> list[aligned.Line]:
+    return aligned.lines(display, _ROOM, width, broken)
+
+
+def label(latex: str) -> str:
+    """A vertex's name for Mermaid, with its entity codes for all that it might read as syntax."""
+    return re.sub(r"[^\w\u0080-\uffff]", lambda found: f"#{ord(found[0])};", plain(latex))
+
+
+def fence(source: str) -> str:
+    return "`" * max(3, *(len(run) + 1 for run in re.findall("`*", source)))
+
+
+def filters(notebook: bool) -> dict[str, Callable[..., Any]]:
+    return {
+        "text": partial(text, notebook=notebook),
+        "remark": remark,
+        "lines": lines,
+        "cells": lambda line: _without_tags(aligned.cells(line)),
+        "label": label,
+        "fence": fence,
+    }

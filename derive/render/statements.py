@@ -1,0 +1,86 @@
+"""What the author wrote, in the order written: prose, symbols, definitions, assumptions, the objective and claims."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from derive.core.expr import Compare, Expr, Named, Symbol
+from derive.core.problem import Claim, Objective, Problem, Prose, Statement, UnspecifiedFunction
+from derive.core.shapes import is_matrix
+from derive.render.blocks import Formula, Paragraph, Row, Text
+from derive.render.claims import write_claim
+from derive.render.descent import all_parameters, best
+from derive.render.page import Page
+from derive.render.prose import paragraphs
+from derive.review.findings import ClaimFinding
+
+
+class Statements:
+    def __init__(self, page: Page, problem: Problem, findings: Mapping[Claim, ClaimFinding]) -> None:
+        self.page, self.problem, self.findings = page, problem, findings
+        self._numbers = {claim: number for number, claim in enumerate(problem.claims, 1)}
+
+    def write(self, statements: Sequence[Statement]) -> None:
+        page = self.page
+        for kind, group in groupby(statements, lambda s: Symbol if isinstance(s, UnspecifiedFunction) else type(s)):
+            run = list(group)
+            if kind is Symbol:
+                page.say(page.text("setting.symbols", symbols=[self._declaration(symbol) for symbol in run]))
+            elif kind is Named:
+                if not (page.blocks and isinstance(last := page.blocks[-1], Paragraph) and _leads_on(last.text)):
+                    page.say(page.text("setting.define"))
+                page.display(page.definition(named) for named in run if isinstance(named, Named))
+            elif kind is Compare:
+                relations = [self._assumption(s) for s in run if isinstance(s, Compare)]
+                page.say(page.text("setting.assume", relations=relations))
+            else:
+                for statement in run:
+                    self._single(statement)
+
+    def _single(self, statement: Statement) -> None:
+        match statement:
+            case Prose(text):
+                self.page.blocks += paragraphs(text)
+            case Objective():
+                self._objective(statement)
+            case Claim():
+                write_claim(self.page, self.findings[statement], self._numbers[statement])
+
+    def _declaration(self, symbol: Statement) -> Text:
+        page = self.page
+        if isinstance(symbol, UnspecifiedFunction):
+            return page.text("property.function", symbol=(Formula(page.show.names.of(symbol.name).latex()),))
+        assert isinstance(symbol, Symbol)
+        space = page.space(symbol)
+        if symbol.classes:
+            space = space.replace(r"\mathbb{R}", rf"\{{1, \ldots, {page.show.size(symbol.classes)}\}}")
+        declared = (Formula(rf"{page.show(symbol)} \in {space}"),)
+        cases = ["rows"] * is_matrix(symbol.shape) + ["array"] * bool(symbol.axes)
+        cases += ["tall"] * (symbol.shape[0] != symbol.shape[1])
+        names = ["labels"] if symbol.classes else sorted(symbol.properties)
+        properties = [page.text(f"property.{name}", cases) for name in names]
+        return page.text("property.with", symbol=declared, properties=properties) if properties else declared
+
+    def _assumption(self, assumption: Compare) -> Text:
+        relation = (Formula(self.page.show.relation(assumption)),)
+        return self.page.text("setting.relation", ["array"] * bool(assumption.axes), relation=relation)
+
+    def _objective(self, objective: Objective) -> None:
+        page, parameters = self.page, list[Expr](objective.parameters)
+        together = all_parameters(page, objective)
+        if len(parameters) > 1:
+            members = [page.show(parameter) for parameter in parameters]
+            members[3:-1] = [r"\ldots"] if len(members) > 8 else members[3:-1]
+            listed = (Formula(rf"{page.show(together)} = \{{{', '.join(members)}\}}"),)
+            page.say(page.text("setting.objective_of_many", [objective.sense], loss=objective.loss, parameters=listed))
+        else:
+            page.say(page.text("setting.objective", [objective.sense], loss=objective.loss, parameter=together))
+        operator = rf"\underset{{{page.show(together)}}}{{\mathrm{{arg{objective.sense[:3]}}}}}"
+        page.display([Row(page.show(best(page, together)), r"\in", rf"{operator} \; {page.show(objective.loss)}")])
+        data = [s for s in self.problem.symbols if s in objective.loss.variables and s not in objective.parameters]
+        page.say(page.text("setting.constant", data=list[Expr](data)) if data else ())
+
+
+def _leads_on(text: Text) -> bool:
+    return isinstance(text[-1], str) and text[-1].endswith(":")
