@@ -41,7 +41,7 @@ class Built:
 
 @deep()
 def build(source: Path, options: Options, translated: bool = False) -> Built:
-    """The module and the documents of the problem in this file; with `translated`, also in each language that it has."""
+    """The module and the documents of this file's problem; with `translated`, in each language that it has."""
     if source.stem in (".", ".."):
         raise DeriveError("this name cannot be the name of a folder; rename the file", Place(str(source)))
     problem = load(source, options.layout)

@@ -152,8 +152,8 @@ class Problem:
     def html(self, **options: Any) -> str:
         return self.render("html", **options)
 
-    def _repr_html_(self) -> str:
-        return self.html(fragment=True)
+    def _repr_markdown_(self) -> str:
+        return self.markdown(fragment=True)
 
     def __repr__(self) -> str:
         return f"<derive.Problem {self.stated.title!r}>"
