@@ -64,12 +64,14 @@ class Sample:
 
 
 def draw(symbol: Symbol, sizes: Mapping[str, int], style: Style, random: Random, work: Work) -> Array:
-    rows, columns = shape = tuple(size.at(sizes) for size in symbol.shape)
+    shape = tuple(size.at(sizes) for size in symbol.shape)
+    rows, columns = shape[0], prod(shape[1:])
     work.spend(3 * prod(shape))
     if symbol.classes:
         return np.array([[random.randrange(symbol.classes.at(sizes))] for _ in range(rows)], dtype=float)
     entry = style(random)
-    return admissible(symbol, np.array([[entry(i, j) for j in range(columns)] for i in range(rows)], dtype=float))
+    numbers = np.array([entry(i, j) for i in range(rows) for j in range(columns)], dtype=float)
+    return admissible(symbol, numbers.reshape(shape))
 
 
 def admissible(symbol: Symbol, numbers: Array) -> Array:

@@ -16,7 +16,7 @@ from derive.core.walk import nodes
 LARGEST_KEPT = 4
 
 
-def with_named_sizes(roots: Sequence[Expr], numbers_too: bool) -> list[Expr] | None:
+def with_named_sizes(roots: Sequence[Expr], numbers_too: bool) -> tuple[Expr, ...] | None:
     """The roots with each large size named by its digits, or None if there is none or the shapes then clash.
 
     With `numbers_too`, a number that equals such a size is taken to mean it, as in `sum(x) / 1000`.
@@ -63,7 +63,7 @@ def with_named_sizes(roots: Sequence[Expr], numbers_too: bool) -> list[Expr] | N
                     new[node] = node.with_children(parts)
     except ShapeError:
         return None
-    return [new[root] for root in roots]
+    return tuple(new[root] for root in roots)
 
 
 def _names(every: Sequence[Expr]) -> dict[int, Size]:
