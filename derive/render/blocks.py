@@ -66,15 +66,11 @@ class Row:
 
 @dataclass(frozen=True)
 class Display:
+    """Formulas aligned at their relations. Of a `boxed` one, only the last row has a remark."""
+
     kind: ClassVar = "display"
     rows: tuple[Row, ...]
     boxed: bool = False
-
-    @property
-    def remarks(self) -> Row:
-        """All the remarks as one row's, for a box that has them beside it."""
-        spans = [span for row in self.rows if row.remark for span in ("; ", *row.remark)]
-        return Row("", "", "", tuple(spans[1:]))
 
 
 @dataclass(frozen=True)

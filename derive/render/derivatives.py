@@ -38,7 +38,8 @@ def derivative(node: Derivative, printer: Printer) -> Piece:
         return _applied(rf"\nabla{direct}_{braced(printer(node.by))}", node.of, printer)
     of, variables = node.of, [node.by]
     while _is_partial(node) and isinstance(of, Derivative) and _is_partial(of) and not (direct or is_direct(of)):
-        of, variables = of.of, [of.by, *variables]
+        variables.insert(0, of.by)
+        of = of.of
     order = direct or (f"^{len(variables)}" if len(variables) > 1 else "")
     below = r" \, ".join(rf"\partial {at(Level.POWER, printer.piece(variable))}" for variable in variables)
     if len(variables) > 1 and len(set(variables)) == 1:
@@ -46,6 +47,15 @@ def derivative(node: Derivative, printer: Printer) -> Piece:
     if _is_name(of) and printer.piece(of).level >= Level.POWER:
         return Piece(rf"\frac{{\partial{order} {printer(of)}}}{{{below}}}", Level.POWER)
     return _applied(rf"\frac{{\partial{order}}}{{{below}}}", of, printer)
+
+
+def differential(of: Expr, printer: Printer, direct: bool = False) -> Piece:
+    """dW, or d(W) where the author has a name dW."""
+    mistakable = isinstance(of, Symbol | Named) and f"d{of.name}" in printer.names.known
+    printer.used.update(["differential", *["direct"] * direct, *["differential_name"] * mistakable])
+    bare = _is_name(of) and not mistakable and not printer(of).startswith(r"\mathsf")
+    operand = printer(of) if bare else fenced(printer(of))
+    return Piece(rf"\mathrm{{d}}{'^+ ' * direct}{operand}", Level.POWER)
 
 
 def _is_hessian(node: Derivative) -> bool:
@@ -72,9 +82,7 @@ def _applied(operator: str, operand: Expr, printer: Printer) -> Piece:
 
 def _directional(node: Derivative, along: Expr, printer: Printer) -> Piece:
     if node.kind == "jvp" and is_differential(along):
-        printer.used.add("direct" if is_direct(node) else "differential")
-        operand = printer(node.of) if _is_name(node.of) else fenced(printer(node.of))
-        return Piece(rf"\mathrm{{d}}{'^+ ' * is_direct(node)}{operand}", Level.POWER)
+        return differential(node.of, printer, is_direct(node))
     if is_vector(node.by.shape) and is_vector(node.of.shape):
         matrix = jacobian(node.of, node.by)
         return juxtaposed([printer.piece(matrix if node.kind == "jvp" else matrix.T), printer.piece(along)])

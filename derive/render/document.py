@@ -11,6 +11,7 @@ from pathlib import Path
 from derive.calculus.derivation import Derivation, Result, Step, chains
 from derive.core.expr import Derivative, Expr, Index, Named, Symbol
 from derive.core.problem import Claim, Prose, Statement
+from derive.core.verdict import STRONGEST_FIRST
 from derive.core.walk import nodes
 from derive.render.blocks import Document, Formula, Heading, Items, Listing, Text
 from derive.render.descent import write_stationary, write_updates
@@ -152,7 +153,7 @@ class _Author:
             key: Counter(step.verdict.verdict for chain in part for step in chain.steps if step.verdict)
             for key, part in (("steps", told), ("ends", ends))
         } | {"claims": Counter(finding.verdict.verdict for finding in self.findings)}
-        outcomes = [o for o in ("proved", "tested", "undecided", "refuted") if any(t[o] for t in tallies.values())]
+        outcomes = [o for o in STRONGEST_FIRST if any(t[o] for t in tallies.values())]
         if not outcomes:
             return
         page.heading(1, "checks")

@@ -25,6 +25,7 @@ _WIDTHS = (
     | symbols.SPACES
 )
 _SCRIPT = 0.72
+UNBREAKABLE = 20  # em: what cannot break across lines, such as a fraction, is never made wider
 
 
 @lru_cache(maxsize=4096)

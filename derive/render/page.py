@@ -9,11 +9,12 @@ from typing import TypeAlias
 
 from derive.calculus.derivation import Chain, Step
 from derive.core.domain import Condition
-from derive.core.expr import Build, Entry, Expr, Named
+from derive.core.expr import Build, Entry, Expr, Named, Symbol
 from derive.core.shapes import is_row
 from derive.core.verdict import Outcome
 from derive.core.walk import nodes
 from derive.render.blocks import Block, Display, Formula, Heading, Paragraph, Row, Text
+from derive.render.braces import with_shapes
 from derive.render.latex import Printer
 from derive.render.phrases import Phrases
 
@@ -26,7 +27,7 @@ class Page:
     def __init__(self, printer: Printer, phrases: Phrases) -> None:
         self.show, self.phrases = printer, phrases
         self.blocks: list[Block] = []
-        self.defined: set[str] = set(printer.stands_for)
+        self.defined = dict.fromkeys(printer.stands_for, 0)  # each name, with the block in which the reader met it
 
     def text(self, key: str, cases: Collection[str] = (), **slots: Slot) -> Text:
         """A phrase with its slots filled. The layout is always among its cases, and "many" if a list is plural."""
@@ -63,11 +64,14 @@ class Page:
         return r"\mathbb{R}" + (f"^{{{sizes}}}" if sizes else "")
 
     def definition(self, named: Named) -> Row:
-        self.defined.add(named.name)
+        self.meet(named)
         left, right = named, named.body
         if isinstance(right, Build) and len(right.indices) == len(named.axes):
             return Row(self.show(Entry(named, right.indices)), "=", self.show(right.body), self._shape(named))
         return Row(self.show(left), "=", self.show(right), self._shape(named))
+
+    def meet(self, named: Named) -> None:
+        self.defined[named.name] = len(self.blocks)
 
     def _shape(self, expr: Expr) -> Text:
         return (Formula(self.show.shape(expr.shape)),) if expr.axes else ()
@@ -76,7 +80,8 @@ class Page:
         """The names in these that the reader has not met yet, each after those that it needs."""
 
         def is_new(named: Named) -> bool:
-            return named.name not in self.defined
+            is_variable = isinstance(named.body, Symbol | Named) and named.body.name == named.name  # see is_direct
+            return named.name not in self.defined and not is_variable
 
         return list({n.name: n for n in nodes(*exprs, enter=is_new) if isinstance(n, Named) and is_new(n)}.values())
 
@@ -89,9 +94,11 @@ class Page:
         """The chain's rows. A step that changes nothing in print is left out."""
         lines = [self.show(side) for side in chain.sides]
         steps = [step for step, pair in zip(chain.steps, pairwise(lines), strict=True) if pair[0] != pair[1]]
-        rows = [Row("", "=", self.show(s.right), self.remark(s), s.verdict and s.verdict.verdict) for s in steps]
+        rows = [
+            Row("", "=", self.show(s.right), self.remark(s), s.verdict.verdict if s.verdict else None) for s in steps
+        ]
         if rows and chain.shapes:
-            left, right = (self.show.with_shapes(side) for side in (chain.sides[0], steps[0].right))
+            left, right = with_shapes(chain.sides[0], steps[0].right, self.show)
             return [replace(rows[0], left=left, right=right), *rows[1:]]
         return [replace(rows[0], left=lines[0]), *rows[1:]] if rows else []
 
@@ -102,9 +109,9 @@ class Page:
         about = list(step.about)
         if step.rule == "delta":
             pairs = zip(map(self.show, about[::2]), map(self.show, about[1::2]), strict=True)
-            named: list[Text] | list[Expr] = [(Formula(f"{left} = {right}"),) for left, right in pairs]
+            named: list[Text] = [(Formula(f"{left} = {right}"),) for left, right in pairs]
         else:
-            named = about
+            named = [self._spans(name) for name in about]
         cases = ["rows"] * any(len(name.axes) > 1 for name in about) + ["unnamed"] * (not 0 < len(named) <= 3)
         return self.text(f"rule.{step.rule}", cases, names=named)
 

@@ -56,9 +56,9 @@ class Phrases:
     def group(self, name: str) -> dict[str, str]:
         return {key.partition(".")[2]: text for key, text in self._phrases.items() if key.startswith(f"{name}.")}
 
-    def listed(self, items: Sequence[Text]) -> Text:
+    def listed(self, items: Sequence[Text], last: str = "and") -> Text:
         """The items as "a, b and c"."""
-        commas = [(), *[self("list.comma")] * (len(items) - 2), *[self("list.last")] * (len(items) > 1)]
+        commas = [(), *[self("list.comma")] * (len(items) - 2), *[self(f"list.{last}")] * (len(items) > 1)]
         return tuple(span for comma, item in zip(commas, items, strict=False) for span in (*comma, *item))
 
 

@@ -85,6 +85,8 @@ def juxtaposed(factors: Sequence[Piece], last: Level = Level.OPEN) -> Piece:
 
 
 def _between(left: str, right: str) -> str:
-    if right[0].isdigit() or (left[-1].isdigit() and re.match(r"\\frac\{\d", right) and left[0].isdigit()):
+    if right[0].isdigit() or left == "0" or (left.isdigit() and right.startswith(r"\frac")):
         return r" \cdot "
+    if (left.startswith(r"\frac") and right.startswith(r"\frac")) or left.startswith(r"\mathrm{d}"):
+        return r" \, "
     return r" \, " if _STARTS_WITH_WORD.match(right) or _ENDS_WITH_WORD.search(left[-40:]) else " "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from derive.render import symbols
 from derive.render.blocks import Code, Formula, Text
@@ -131,8 +132,7 @@ class _Writer:
         if head in symbols.FRACTIONS:
             top, bottom = arguments
             below = self.line(bottom)
-            single = len(bottom) == 1 or below.isdigit() or (len(bottom) == 2 and below[0] in "∂d")
-            bare = single and bottom[0].head not in symbols.FRACTIONS
+            bare = _is_single(bottom) or (" " not in below and re.match("∂|d.$", below) is not None)
             return f"{_bracketed(inner, _is_loose(top))}/{_bracketed(below, not bare)}"
         if head in symbols.ACCENTS and self.unicode:
             return unicodedata.normalize("NFC", inner + symbols.ACCENTS[head])
@@ -154,13 +154,23 @@ def _is_factor(neighbour: Atom | None, brackets: dict[str, str]) -> bool:
     )
 
 
-def _is_loose(math: Math) -> bool:
+def _outermost(math: Math) -> Iterator[Atom]:
+    """The atoms that are in no bracket, and the ends of those brackets."""
     depth = 0
     for atom in math:
         depth += (atom.head in symbols.OPENING) - (atom.head in symbols.CLOSING)
-        if not depth and (atom.head in _LOOSE or atom.head in symbols.LARGE):
-            return True
-    return False
+        if not depth:
+            yield atom
+
+
+def _is_loose(math: Math) -> bool:
+    return any(atom.head in _LOOSE or atom.head in symbols.LARGE for atom in _outermost(math))
+
+
+def _is_single(math: Math) -> bool:
+    """Whether this is one number, one symbol or one bracket."""
+    outside = [atom.head for atom in _outermost(math)]
+    return "".join(outside).isdigit() or (len(outside) == 1 and outside[0] not in symbols.FRACTIONS)
 
 
 def _is_enclosed(text: str) -> bool:

@@ -64,8 +64,10 @@ SYNONYMS = {r"\operatorname": r"\mathrm", r"\bm": r"\boldsymbol", r"\textrm": r"
 
 # Where a terminal has only ASCII. Any other command goes by its name.
 ASCII = {"-": "-"} | _table("""
-    partial d nabla grad top T intercal T prime ' star * ast * ldots ... dots ... cdots ... | || Vert || lVert || rVert ||
-    cdot * times x odot .* oslash ./ otimes (x) leq <= le <= geq >= ge >= neq != ne != approx ~ sim ~ mid | to ->
+    partial d nabla grad top T intercal T prime ' star * ast * ldots ... dots ... cdots ...
+    | || Vert || lVert || rVert ||
+    cdot * times x odot .* oslash ./ otimes (x) leq <= le <= geq >= ge >= neq != ne !=
+    approx ~ sim ~ mid | to ->
     rightarrow -> longrightarrow -> leftarrow <- gets <- Rightarrow => implies => iff <=> langle < rangle > infty inf
     checkmark ok
 """)

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from derive.calculus.derivation import Chain, Passage, Result
+from derive.calculus.derivation import Chain, Passage, Result, Step
 from derive.core.expr import Build, Compare, Derivative, Entry, Expr, Named, Symbol, Transpose
 from derive.core.walk import inputs, nodes
 from derive.render.blocks import Formula, Row, Text
 from derive.render.graph import dependencies
+from derive.render.lines import width
 from derive.render.page import Page, Slot
+from derive.review.findings import weakest
 
+_ONE_LINE = 26  # em: two short forms of an answer stand side by side
+_IN_SIGHT = 8  # blocks: a name that was introduced further back is recalled under a result
 _SLOTS = ("first", "second", "third")
 
 
@@ -19,6 +23,8 @@ class Teller:
     def __init__(self, page: Page) -> None:
         self.page = page
         self._pictures: set[tuple[tuple[Expr, Expr], ...]] = set()
+        self._start: int | None = None  # the first block that tells
+        self._finished: set[str] = set()
         self._topics: set[str] = set()
         self._said: set[Text] = set()
 
@@ -31,8 +37,9 @@ class Teller:
     def derive(self, result: Result) -> None:
         page, written = self.page, result.written
         if written.name not in page.show.stands_for:
-            page.say(page.text("result.wanted"))
-            page.display([page.definition(written)])
+            row = page.definition(written)
+            shape = (Formula(page.show.shape(written.shape)),)
+            page.say(page.text("result.wanted", [_sort(written)], definition=(Formula(row.latex),), shape=shape))
         if len(result.dependencies) > 1 and result.dependencies not in self._pictures:
             self._pictures.add(result.dependencies)
             page.say(page.text("result.dependencies", first=result.dependencies[0][0]))
@@ -46,6 +53,7 @@ class Teller:
 
     def tell(self, passages: Sequence[Passage]) -> None:
         page = self.page
+        self._start = self._start or len(page.blocks)
         for passage in passages:
             about = list(passage.about)
             slots: dict[str, Slot] = {"others": about[1:], "all": about, **dict(zip(_SLOTS, about, strict=False))}
@@ -53,7 +61,8 @@ class Teller:
             cases += ["alone"] * (len(about) < 2) + ["again"] * (passage.topic in self._topics)
             self._topics.add(passage.topic)
             if passage.topic == "helper":
-                page.defined.update(name.name for name in about if isinstance(name, Named))
+                self._helper(passage, cases)
+                continue
             page.define("result.recall", page.new_names(*about))
             sentence = page.text(f"topic.{passage.topic}", cases, **slots)
             if passage.topic == "scalar_chain_rule":
@@ -61,6 +70,16 @@ class Teller:
             else:
                 page.say(sentence)
             for chain in passage.chains:
+                self._chain(chain)
+
+    def _helper(self, passage: Passage, cases: list[str]) -> None:
+        page = self.page
+        page.say(page.text("topic.helper", cases))
+        for chain in passage.chains:
+            if len(chain.steps) == 1 and isinstance(name := chain.sides[0], Named) and name.body is chain.sides[1]:
+                page.display([page.definition(name)])
+                page.define("result.where", page.new_names(name.body))
+            else:
                 self._chain(chain)
 
     def _scalar_chain_rule(self, opening: Text) -> None:
@@ -75,19 +94,36 @@ class Teller:
 
     def _chain(self, chain: Chain) -> None:
         page, first = self.page, chain.sides[0]
-        if isinstance(name := first.base if isinstance(first, Entry) else first, Named):
-            page.defined.add(name.name)
+        if (
+            isinstance(name := first.base if isinstance(first, Entry) else first, Named)
+            and name.name not in page.defined
+        ):
+            page.meet(name)
         page.display(page.steps(chain))
         page.define("result.where", page.new_names(*chain.sides))
 
+    def _summary(self, chain: Chain) -> list[Row]:
+        """The question, its first answer and its last, with the weakest verdict on the way."""
+        page, verdicts = self.page, [step.verdict for step in chain.steps if step.verdict]
+        whole = Step("end_to_end", chain.sides[0], chain.sides[-1], (), weakest(verdicts) if verdicts else None)
+        question, answers = page.show(whole.left), [*dict.fromkeys(map(page.show, (chain.sides[1], whole.right)))]
+        answers = [" = ".join(answers)] if sum(map(width, (question, *answers))) < _ONE_LINE else answers
+        rows = [Row("" if k else question, "=", answer) for k, answer in enumerate(answers)]
+        return [*rows[:-1], replace(rows[-1], remark=page.remark(whole))]
+
     def conclude(self, result: Result, brief: bool) -> None:
         page, statement = self.page, result.statement
-        page.defined.add(result.name)
+        page.meet(result.written)
         by_entries = isinstance(result.answer.body, Build) and result.components
         shown = by_entries or statement
-        page.display(page.steps(shown) or [replace(page.definition(result.answer), remark=())], boxed=True)
-        helpers = {helper.name for helper in result.helpers} if not brief else set()
-        recalled = [name for name in inputs(shown.sides[-1]) if isinstance(name, Named) and name.name in helpers]
+        page.display(self._summary(shown), boxed=True)
+        distant = range(self._start or 0, len(page.blocks) - _IN_SIGHT) if not brief else ()
+        recalled = [
+            name
+            for name in inputs(shown.sides[1], shown.sides[-1])
+            if isinstance(name, Named) and page.defined.get(name.name) in distant and name.name not in self._finished
+        ]
+        self._finished.add(result.name)
         page.define("result.where", list({n.name: n for n in (*page.new_names(*shown.sides), *recalled)}.values()))
         for key, chain in (
             ("components", None if by_entries or brief else result.components),
@@ -96,10 +132,12 @@ class Teller:
             if chain and page.steps(chain):
                 page.say(page.text(f"result.{key}"))
                 self._chain(chain)
-        kinks = [(Formula(page.show.relation(Compare("==", kink.left, kink.right))),) for kink in result.kinks]
+        kinks: list[Text] = [
+            (Formula(page.show.relation(Compare("==", kink.left, kink.right))),) for kink in result.kinks
+        ]
         remarks = [
             page.conditions(result.conditions),
-            page.text("result.kinks", places=_few(kinks)) if kinks else (),
+            page.text("result.kinks", places=page.phrases.listed(_few(kinks), "or")) if kinks else (),
             *(page.text("result.projected", sorted(symbol.properties), symbol=symbol) for symbol in result.projected),
         ]
         page.say(*(remark for remark in remarks if remark not in self._said))

@@ -90,10 +90,17 @@ class Terminal:
             yield from filter(None, [self.styled(under, "dim"), " " * column + shown if remark and not fits else ""])
 
     def graph(self, graph: Graph) -> str:
+        """A line for each run of arrows that does not fork."""
         users: dict[str, list[str]] = {}
         for edge in sorted(graph.edges, key=lambda edge: edge.source.number):
             users.setdefault(edge.source.latex, []).append(edge.target.latex)
-        return "\n".join(_INDENT + self._math(rf"{used} \to {', '.join(names)}") for used, names in users.items())
+        lines = []
+        while users:
+            run = [[next(iter(users))]]
+            while len(run[-1]) == 1 and run[-1][0] in users:
+                run.append(users.pop(run[-1][0]))
+            lines.append(_INDENT + self._math(r" \to ".join(map(", ".join, run))))
+        return "\n".join(lines)
 
 
 def _padded(text: str, width: int) -> str:
