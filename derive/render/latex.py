@@ -19,7 +19,7 @@ from derive.render.explicit import explicit
 from derive.render.mathtext import braced
 from derive.render.names import Name, Names, given
 from derive.render.pieces import ONE, Level, Piece, added, at, fenced, juxtaposed, negated, raised
-from derive.render.products import matrix_product, product, quotient
+from derive.render.products import matrix_product, power, product, quotient
 
 _RELATIONS = {"<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq", "==": "=", "!=": r"\neq"}
 _TOP = r"\top"
