@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.calculus.differential import differential
-from derive.calculus.solver import Solver
 from derive.calculus.calculator import project
+from derive.calculus.differential import differential_of
+from derive.calculus.solver import Solver
+from derive.core import functions as fn
 from derive.core.answers import Answers, Optimisation
 from derive.core.expr import Derivative, Expr, Named, Symbol, zeros
 from derive.core.problem import Objective, Problem
@@ -45,7 +46,7 @@ def _optimisation(objective: Objective, gradients: tuple[Named, ...], solver: So
             project(algebra.lower(directions[-1]), parameter, slots(parameter.shape)), parameter.shape
         )
     for named in definitions(*gradients):
-        if change := differential(named.body, changes.get):
+        if (change := differential_of(named, changes)) not in (fn.ZERO, zeros(named.shape)):
             changes[named] = solver.namer.called([f"{named.name}_change"], change)
     return Optimisation(
         objective, gradients, tuple(directions), tuple(changes.get(g, zeros(g.shape)) for g in gradients)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from derive.calculus.differential import differential
+from derive.calculus.differential import differential_of
 from derive.calculus.names import Namer
-from derive.core import functions as fn
 from derive.core.expr import Expr, Index, Named, Symbol, eye
 from derive.core.shapes import Shape
 from derive.core.walk import inputs
@@ -37,9 +36,8 @@ class Calculator:
         marks = [spare(50 + k, size) for k, size in enumerate(inner.axes)]
         if (outer, inner) not in self._locals:
             change = direction(inner.shape)
-            linear = differential(outer.body, lambda node: change if node is inner else None)
             terms = []
-            for term, coefficient in self.algebra.lower.terms(linear or fn.ZERO).items():
+            for term, coefficient in self.algebra.lower.terms(differential_of(outer, {inner: change})).items():
                 [picked] = [factor for factor in term if factor.atom is change]
                 deltas = [Factor(eye(i.size), (i, j)) for i, j in zip(picked.indices, marks, strict=True)]
                 terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=coefficient))

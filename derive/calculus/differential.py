@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeGuard
 
 from derive.core import functions as fn
@@ -16,6 +16,7 @@ from derive.core.expr import (
     Expr,
     MatMul,
     Mul,
+    Named,
     Neg,
     Pow,
     Sum,
@@ -25,23 +26,27 @@ from derive.core.expr import (
 )
 from derive.core.scalars import slope
 from derive.core.shapes import is_vector
-from derive.core.walk import rational
+from derive.core.walk import rational, replace
 from derive.indices.forms import chain, negated, product, raised, spread, total
 
 
-def differential(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr | None:
-    """The first-order change of `expr`, or None if it has none. `change` gives that of the nodes that vary."""
-    return _Differential(change)(expr)
+def differential_of(named: Named, changes: Mapping[Expr, Expr]) -> Expr:
+    """The first-order change of a definition when its variables change by these amounts.
+
+    Where a rule gives the function's own value, as that of `exp` does, the definition's name stands for it.
+    """
+    change = _Differential(changes)(named.body) or spread(fn.ZERO, named.shape)
+    return replace(change, {named.body: named}) if isinstance(named.body, Call) else change
 
 
 class _Differential:
-    def __init__(self, change: Callable[[Expr], Expr | None]) -> None:
-        self._change = change
+    def __init__(self, changes: Mapping[Expr, Expr]) -> None:
+        self._changes = changes
         self._known: dict[Expr, Expr | None] = {}
 
     def __call__(self, expr: Expr) -> Expr | None:
         if expr not in self._known:
-            result = self._change(expr)
+            result = self._changes.get(expr)
             if result is None and any(self(child) for child in expr.children):
                 result = self._rule(expr)
             self._known[expr] = None if result is None or result is fn.ZERO else spread(result, expr.shape)

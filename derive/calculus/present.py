@@ -9,7 +9,7 @@ from dataclasses import replace as with_fields
 from derive.calculus.names import Namer
 from derive.core import functions as fn
 from derive.core.expr import Build, Call, Expr, Named, Transpose
-from derive.core.walk import nodes, rewrite_all
+from derive.core.walk import nodes
 from derive.indices.forms import operations
 
 _INLINE = 3  # operations in a helper that is not worth its own line if it is used once

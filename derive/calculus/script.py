@@ -17,6 +17,19 @@ from derive.indices.search import Form
 Link = tuple[Rule, Expr] | tuple[Rule, Expr, Sequence[Expr]]
 
 
+class Told:
+    """What has been said already."""
+
+    def __init__(self) -> None:
+        self._said: set[tuple[object, ...]] = set()
+
+    def is_new(self, *what: object) -> bool:
+        """True the first time only."""
+        new = what not in self._said
+        self._said.add(what)
+        return new
+
+
 def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[Chain, ...]:
     """The chain through these links, or nothing if none is left. A line that looks like an earlier one takes its place."""
     steps: list[Step] = []
@@ -96,7 +109,10 @@ def _sums_to_one(variable: Expr) -> bool:
 
 
 def _sums(expr: Expr) -> int:
-    return sum(isinstance(node, Sum) or (isinstance(node, Call) and node.function is fn.sum_) for node in nodes(expr))
+    return sum(
+        isinstance(node, Sum) or (isinstance(node, Call) and node.function in (fn.sum_, fn.mean))
+        for node in nodes(expr)
+    )
 
 
 def small_change(variable: Symbol | Named) -> Symbol:

@@ -96,7 +96,7 @@ class Solver:
         answer = with_fields(named, body=body)
         self._functions.setdefault(body, answer)
         self.restater.notice(answer)
-        if 2 <= operations(body) and len(self._subjects) < 8:
+        if body.children:
             self._subjects[answer] = subject
             self.algebra.learn(answer, eagerly=False)
         return answer

@@ -14,7 +14,7 @@ from derive.core.shapes import SCALAR, Shape
 from derive.core.walk import definitions
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
-from derive.indices.forms import chain, transposed
+from derive.indices.forms import chain
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.search import shorten
 from derive.indices.terms import Factor, slot, slots, spare

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from derive.calculus.calculator import Calculator, Variable, project
+from derive.calculus.calculator import Calculator, Variable, project, structure
 from derive.core import functions as fn
-from derive.core.expr import Derivative, Expr, Named, eye, grad, jacobian
+from derive.core.expr import Derivative, Expr, Named, Symbol, eye, grad, jacobian
 from derive.core.shapes import shape_with
-from derive.core.walk import inputs, nodes
+from derive.core.walk import inputs, nodes, replace
 from derive.indices import polynomial as poly
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.search import Form
@@ -25,6 +25,7 @@ class Stage:
     neighbours: tuple[Variable, ...]
     way: tuple[Form, ...]  # from the chain rule's terms to their shortest form
     handle: Expr  # what later stages use for it: the value, or a name for it
+    prelude: tuple[Expr, ...] = ()  # the chain rule's terms before it is used that probabilities sum to one
 
     @property
     def value(self) -> Expr:
@@ -80,10 +81,20 @@ class Backward:
             uses = sum(map(calculator.varies, inputs(variable.body)))
             letter = "Delta" if len(variable.axes) > 1 else "delta"
             handle = calculator.keep(handle, variable, uses, f"{letter}_{variable.name}")
-        self.stages[variable] = Stage(variable, self.question(variable), users, way, handle)
+        self.stages[variable] = Stage(variable, self.question(variable), users, way, handle, self._prelude(variable))
         if handle is not way[-1].expr:
             self.named[handle] = self.question(variable)
         return self.stages[variable]
+
+    def _prelude(self, variable: Variable) -> tuple[Expr, ...]:
+        adjoints = {user: self.handle(user) for user in self._users.get(variable, ())}
+        shares = [s for s in inputs(*adjoints.values()) if isinstance(s, Symbol) and "simplex" in s.properties]
+        if not shares or structure(variable):
+            return ()
+        plain: dict[Expr, Expr] = {symbol: Symbol(symbol.name, symbol.shape) for symbol in shares}
+        parts = [self.through(variable, user, replace(adjoint, plain)) for user, adjoint in adjoints.items()]
+        form = self.calculator.algebra.lift(poly.add(parts), variable.shape)
+        return (replace(form, {mask: symbol for symbol, mask in plain.items()}),)
 
 
 class Forward:

@@ -6,28 +6,25 @@ from collections.abc import Iterator
 
 from derive.calculus.calculator import Variable, structure
 from derive.calculus.derivation import Layout, Passage
-from derive.calculus.differential import differential
-from derive.calculus.script import Link, chain_of, directly, follow, small_change, tidying
+from derive.calculus.differential import differential_of
+from derive.calculus.script import Link, Told, chain_of, directly, follow, small_change, tidying
 from derive.calculus.solver import Solver
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
 from derive.core import functions as fn
-from derive.core.expr import Add, Call, Derivative, Entry, Expr, MatMul, Mul, Named, Sum, Symbol, grad, jacobian
-from derive.core.facts import is_entrywise
-from derive.core.shapes import SCALAR, is_matrix, is_row, is_vector
+from derive.core.expr import Add, Call, Derivative, Entry, Expr, MatMul, Mul, Named, Sum, grad, jacobian
+from derive.core.facts import is_entrywise, is_symmetric
+from derive.core.shapes import SCALAR, is_matrix, is_vector
 from derive.core.walk import inputs, nodes, replace
 from derive.indices import polynomial as poly
 from derive.indices.entries import entry
-from derive.indices.forms import spread, total, transposed
+from derive.indices.forms import total, transposed
 from derive.indices.terms import slots
 
 
 class MatrixTeller:
     def __init__(self, solver: Solver, layout: Layout) -> None:
         self._solver, self._algebra, self._layout = solver, solver.algebra, layout
-        self._told: set[object] = set()
-
-    def _is_new(self, *what: object) -> bool:
-        return what not in self._told and not self._told.add(what)  # type: ignore[func-returns-value]
+        self._told = Told()
 
     def tell(self, sweep: Sweep, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         """The passages of one stage. `ending` goes on from its value."""
@@ -61,7 +58,7 @@ class MatrixTeller:
         return question, self._algebra.lift(local, question.shape)
 
     def _tell_jacobian(self, outer: Named, inner: Variable) -> Iterator[Passage]:
-        if self._is_new("jacobian", outer, inner):
+        if self._told.is_new("jacobian", outer, inner):
             question, value = self._jacobian(outer, inner)
             if not outer.axes:
                 chains = chain_of(grad(question.of, question.by), [("collect_entries", transposed(value))])
@@ -79,19 +76,21 @@ class MatrixTeller:
             adjoint = sweep.seed if user is sweep.start else sweep.question(user)
             if user.axes:
                 rule.append(MatMul((question.T, adjoint)))
-                known.append(MatMul((value.T, sweep.handle(user))))
+                known.append(
+                    MatMul((value if isinstance(value, Call) and is_symmetric(value) else value.T, sweep.handle(user)))
+                )
             else:
                 rule.append(_scaled(adjoint, grad(question.of, question.by)))
                 known.append(_scaled(sweep.handle(user), transposed(value)))
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
         links: list[Link] = [("chain_rule", total(rule)), ("substitute", total(known))]
-        links += [tidying(total(known), stage.way[0].expr), *ending]
+        links += [*_tidyings(total(known), stage), *ending]
         if (
             len(rule) == 1
             and isinstance(rule[0], MatMul)
             and variable.axes
             and not sweep.weights
-            and self._is_new("why")
+            and self._told.is_new("why")
         ):
             yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links[:1], shapes=True))
             yield from self._explain(stage, rule[0])
@@ -113,13 +112,10 @@ class MatrixTeller:
     # Matrices
 
     def _tell_differential(self, outer: Named, inner: Variable) -> Iterator[Passage]:
-        if self._is_new("differential", outer, inner) and len(outer.shape) == 2:
+        if self._told.is_new("differential", outer, inner) and len(outer.shape) == 2:
             change = small_change(inner)
-            linear = differential(outer.body, lambda node: change if node is inner else None)
-            chains = chain_of(
-                Derivative("jvp", *directly(outer, inner), change),
-                [("differential", linear or spread(fn.ZERO, outer.shape))],
-            )
+            links: list[Link] = [("differential", differential_of(outer, {inner: change}))]
+            chains = chain_of(Derivative("jvp", *directly(outer, inner), change), links)
             yield Passage("differential", (outer, inner), chains)
 
     def _by_differentials(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
@@ -129,24 +125,24 @@ class MatrixTeller:
         adjoints = {user: sweep.seed if user is sweep.start else sweep.question(user) for user in stage.neighbours}
         rule = self._algebra.lift(poly.add(sweep.through(variable, *item) for item in adjoints.items()), shape)
         known = replace(rule, {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
-        links: list[Link] = [("move_across", rule), ("substitute", known), tidying(known, stage.way[0].expr)]
+        links: list[Link] = [("move_across", rule), ("substitute", known), *_tidyings(known, stage)]
         if word := structure(variable):
             links = [("project", _projected(rule, word), [variable]), ("substitute", _projected(known, word))]
-            links.append(tidying(_projected(known, word), stage.way[0].expr))
+            links += _tidyings(_projected(known, word), stage)
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
         yield Passage("gradient_from_differential", about, chain_of(stage.question, [*links, *ending], shapes=True))
 
     def _forward(self, sweep: Forward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         named, start = stage.variable, sweep.start
         assert isinstance(named, Named)
-        questions = {n: sweep.seed if n is start else sweep.question(n) for n in stage.neighbours}
+        questions: dict[Expr, Expr] = {n: sweep.seed if n is start else sweep.question(n) for n in stage.neighbours}
         links: list[Link] = []
         if sweep.along or not start.axes:
-            for rule, changes in (("differential", questions), ("substitute", {n: sweep.handle(n) for n in questions})):
-                links.append((rule, differential(named.body, changes.get) or spread(fn.ZERO, named.shape)))  # type: ignore[arg-type]
-        elif all(map(_is_column, (named, start, *questions))) and len(questions) + (start not in questions) > 1:
+            links.append(("differential", differential_of(named, questions)))
+            links.append(("substitute", differential_of(named, {n: sweep.handle(n) for n in stage.neighbours})))
+        elif all(map(_is_column, (named, start, *stage.neighbours))) and len(questions) + (start not in questions) > 1:
             terms = []
-            for source in questions:
+            for source in stage.neighbours:
                 yield from self._tell_jacobian(named, source)
                 near, value = self._jacobian(named, source)
                 terms.append(
@@ -156,7 +152,7 @@ class MatrixTeller:
                 )
             links += [("chain_rule", total(t[0] for t in terms)), ("substitute", total(t[1] for t in terms))]
         else:
-            for source in questions if len(stage.question.shape) > 2 else ():
+            for source in stage.neighbours if len(stage.question.shape) > 2 else ():
                 yield from self._tell_differential(named, source)
         links += [
             tidying(links[-1][1], stage.way[0].expr) if links else ("collect_entries", stage.way[0].expr),
@@ -167,6 +163,11 @@ class MatrixTeller:
             question, links = question.T, [(link[0], _turned(link[1]), *link[2:]) for link in links]  # type: ignore[misc]
         if len(question.shape) == 2:
             yield Passage("forward", (named, start), chain_of(question, links, shapes=len(links) > 2))
+
+
+def _tidyings(before: Expr, stage: Stage) -> list[Link]:
+    forms = [*stage.prelude, stage.way[0].expr]
+    return [tidying(earlier, later) for earlier, later in zip([before, *forms], forms, strict=False)]
 
 
 def _is_column(variable: Variable) -> bool:

@@ -32,10 +32,13 @@ from derive.core.expr import (
     Symbol,
     Transpose,
     Unspecified,
+    eye,
+    ones,
 )
 from derive.core.facts import is_entrywise
 from derive.core.limits import DIGITS
 from derive.core.shapes import ONE, SCALAR, is_matrix, is_row, is_square, is_vector
+from derive.core.walk import nodes, replace
 
 
 class Level(IntEnum):
@@ -54,9 +57,17 @@ def spell(expr: Expr) -> str:
 
 
 def spell_definition(named: Named) -> str:
-    if isinstance(named.body, Build):
-        return f"{named.name}[{', '.join(index.name for index in named.body.indices)}] = {spell(named.body.body)}"
-    return f"{named.name} = {spell(named.body)}"
+    if not isinstance(named.body, Build):
+        return f"{named.name} = {spell(named.body)}"
+    indices, body = named.body.indices, named.body.body
+    for index in indices:  # a reader learns what an index runs over from what it indexes
+        if not any(isinstance(node, Entry) and index in node.indices for node in nodes(body)):
+            delta = next((node for node in nodes(body) if isinstance(node, Delta) and index in node.children), None)
+            if delta and index in body.free:
+                body = replace(body, {delta: Entry(eye(index.size), delta.children)})
+            else:
+                body = body * Entry(ones((index.size, ONE)), (index,))
+    return f"{named.name}[{', '.join(index.name for index in indices)}] = {spell(body)}"
 
 
 def spell_number(value: Fraction) -> str:

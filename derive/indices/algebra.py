@@ -36,7 +36,11 @@ class Algebra:
 
     def cost(self, expr: Expr) -> float:
         """The operations to type. What repeats counts little more than once, since it can be given a name."""
-        distinct = sum(max(own_operations(n), 0) + self.price.get(n, 0) + _awkwardness(n) for n in nodes(expr))
+        distinct = 0.0
+        for node in nodes(expr):
+            distinct += self.price.get(node, 0) + _awkwardness(node)
+            if node is expr or operations(node) > 1:  # one operation is not worth a name
+                distinct += own_operations(node) + sum(operations(child) == 1 for child in node.children)
         return distinct + operations(expr) / 4
 
     def learn(self, named: Named, eagerly: bool = True) -> None:

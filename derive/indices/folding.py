@@ -50,7 +50,7 @@ def _divisions(term: Term, product: Product) -> Iterator[tuple[int, list[Factor]
             rest = _quotient(term, [f.renamed(names) for f in product.term], times)
             used_up = len(inner) == len(summed) and inner.isdisjoint([*indices_of(rest), *ends])
             if used_up and not _divides_anew(term, [*rest, *product.term, Factor(product.name, ends, times)], product):
-                yield times, [*rest, Factor(product.name, ends, times)]
+                yield times, _quotient(tuple(rest), [Factor(product.name, ends)], -times)
 
 
 def _same(a: Factor, b: Factor) -> bool:

@@ -14,7 +14,7 @@ from derive.core.facts import inside
 from derive.core.shapes import ONE, Shape
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
-from derive.indices.forms import neat_total, operations, spread
+from derive.indices.forms import neat_total, spread
 from derive.indices.letters import Letters
 from derive.indices.network import Layout, lift_term
 from derive.indices.polynomial import Polynomial
@@ -160,7 +160,7 @@ def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial
     diagonals = indices_of(factor for term in polynomial for factor in term if is_delta(factor.atom))
     diagonals *= len(poly.free_indices(polynomial)) == 2
     busy = {*indices_of(outside), *poly.free_indices(polynomial)}
-    for model in sorted(next(iter(polynomial)), key=lambda factor: sum(map(is_bound, factor.indices))):
+    for model in sorted(next(iter(polynomial)), key=lambda f: (sum(map(is_bound, f.indices)), len(f.indices))):
         found = [next((f for f in term if _key(f) == _key(model)), None) for term in polynomial]
         if None in found or any(may_be_undefined(model, guard) for guard in guards):
             continue

@@ -68,7 +68,14 @@ class _Network:
         scalars, arrays = self._take(lambda factor: not factor.indices), self.factors
         if len(self.layout) > 2:
             return self._scaled(scalars, self._entries(arrays, {}))
-        return self._scaled(scalars, self._block(arrays, *self.layout))
+        return self._scaled(scalars, self._block([self._flat(factor) for factor in arrays], *self.layout))
+
+    def _flat(self, factor: Factor) -> Factor:
+        """A factor that has many indices but few different ones, as an array over those."""
+        if len(factor.indices) <= 2:
+            return factor
+        names = self._lettered(indices_of([factor]))
+        return Factor(Build(tuple(names.values()), self._entries([factor], names)), tuple(names))
 
     def _take(self, wanted: Callable[[Factor], bool]) -> list[Factor]:
         taken = [factor for factor in self.factors if wanted(factor)]

@@ -31,7 +31,7 @@ def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ..
     """The way from the polynomial as it stands to the shortest form found, which is the last."""
     best: tuple[Form, ...] = (Form(algebra.lift(start, shape), "start"),)
     least, seen, misses = algebra.cost(best[0].expr), {frozenset(start.items())}, 0
-    frontier = [(least, 0, start, best)]
+    frontier, last = [(least, 0, start, best)], start
     while frontier and misses < _PATIENCE and least > 0 and len(seen) < _MOST_FORMS:
         _, _, polynomial, way = heapq.heappop(frontier)
         misses += 1
@@ -43,8 +43,9 @@ def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ..
                 cost = algebra.cost(further[-1].expr)
                 heapq.heappush(frontier, (cost, len(seen), moved, further))
                 if cost < least:
-                    best, least, misses = further, cost, 0
-    return best
+                    best, least, misses, last = further, cost, 0, moved
+    polished = algebra.lift(algebra.folded(last), shape)
+    return (*best, Form(polished, "fold")) if algebra.cost(polished) < least else best
 
 
 def _moves(algebra: Algebra, polynomial: Polynomial, expr: Expr) -> Iterator[tuple[Move, Polynomial]]:
