@@ -15,6 +15,7 @@ from pathlib import Path
 from derive.core.errors import DeriveError, Place
 
 _COMMENTS = {".py": "# {}", ".tex": "% {}", ".pdf": "% {}", ".md": "<!-- {} -->", ".html": "<!-- {} -->"}
+_MUST_BE_FIRST = re.compile(rb"<!doctype[^>]*>\n|#![^\n]*\n|---\n.*?\n---\n", re.IGNORECASE | re.DOTALL)
 _STAMP = re.compile(
     rb"^(?:#|%|<!--) Written by derive(?P<bundled> from its catalog)?, "
     rb"which replaces this file only while it is unedited \(digest (?P<digest>[0-9a-f]{16})\)\.(?: -->)?\n",
@@ -23,13 +24,14 @@ _STAMP = re.compile(
 
 
 def stamped(path: Path, content: bytes, bundled: bool) -> bytes:
-    """The content with its stamp: first in a text, and last in a PDF, whose offsets must not move."""
+    """The content with its stamp: at the top of a text, and last in a PDF, whose offsets must not move."""
     origin = " from its catalog" if bundled else ""
     words = (
         f"Written by derive{origin}, which replaces this file only while it is unedited (digest {_digest(content)})."
     )
     stamp = f"{_COMMENTS[path.suffix].format(words)}\n".encode()
-    return content + stamp if path.suffix == ".pdf" else stamp + content
+    at = len(content) if path.suffix == ".pdf" else first.end() if (first := _MUST_BE_FIRST.match(content)) else 0
+    return content[:at] + stamp + content[at:]
 
 
 def outdated(files: Mapping[Path, bytes]) -> list[Path]:

@@ -153,7 +153,9 @@ class Problem:
         return self.render("html", **options)
 
     def _repr_markdown_(self) -> str:
-        return self.markdown(fragment=True)
+        from derive.render.notebook import markdown
+
+        return markdown(self.document())
 
     def __repr__(self) -> str:
         return f"<derive.Problem {self.stated.title!r}>"

@@ -135,7 +135,7 @@ def _loops(context: Context, body: Syntax, clauses: Sequence[Syntax]) -> tuple[E
             name, over, test = clause.children
             with context.at(clause):
                 index, conditions = _range(context, str(name), over)
-            context.local[str(name)] = Value(index)
+            context.local[str(name)] = _unsized_bound(context, over) or Value(index)
             if test is not None:
                 written = context.read(test)
                 if written.expr.shape != SCALAR:
@@ -169,6 +169,13 @@ def _range(context: Context, name: str, over: Syntax) -> tuple[Index, list[Expr]
     return index, conditions
 
 
+def _unsized_bound(context: Context, over: Syntax) -> FreeIndex | None:
+    """The i of `for j in range(i)` while its size is unknown. For one reading j stands for it, and so tells it."""
+    stop = over.children[1].children[-1]
+    meaning = context.lookup(name_of(stop.children[0] if stop.data == "sum" else stop) or "")
+    return meaning if isinstance(meaning, FreeIndex) and meaning.size is None else None
+
+
 def _index_bound(context: Context, node: Syntax, size: Size | None) -> tuple[Index, bool] | None:
     """For a bound `i` or `i + 1`: the index, and whether 1 is added."""
     parts = node.children
@@ -180,10 +187,12 @@ def _index_bound(context: Context, node: Syntax, size: Size | None) -> tuple[Ind
 
 def _uncaptured(context: Context, name: str) -> str:
     """A name for a new index that no index in reach has, since a function's argument may bring that one in."""
-    taken = {index.name for index in context.free.values() if index.size or index.name != name}
-    taken |= {index.name for index, _ in context.waiting}
-    for meaning in context.local.values():
-        taken |= {index.name for index in meaning.expr.free} if isinstance(meaning, Value) else set()
+    taken = set()
+    for known_as, meaning in context.local.items():
+        if isinstance(meaning, Value):
+            taken |= {index.name for index in meaning.expr.free}
+        elif meaning.size or known_as != name:
+            taken.add(meaning.name)
     while name in taken:
         name += "_"
     return name

@@ -167,7 +167,7 @@ class Reader(Context):
         return Value(fn.inv(self.read(operand).expr).T)
 
     def _norm(self, operand: Syntax, kind: Token | None) -> Value:
-        order = unicodedata.normalize("NFKC", kind or "F")[-1]
+        order = unicodedata.normalize("NFKC", kind or "F").strip("_{}")
         return builtins.call("norm", [self.read(operand)], {"ord": "fro" if order == "F" else Value(wrap(int(order)))})
 
     def _attribute(self, owner: Syntax, name: Token) -> Value:

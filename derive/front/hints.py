@@ -30,6 +30,7 @@ _SIGNS = {
     "else": _WHERE,
     "or": "there is no or; add the conditions and compare, as in (a > 0) + (b > 0) > 0",
     "for": "for stands only in brackets, as in sum(x[i] for i in range(n)); r[i] = ... needs none",
+    "is": "a property is part of a declaration, as in S: spd matrix(n, n)",
     "|": "write abs(x), det(A) or norm(x) in place of single bars",
     "%": "there is no remainder, and a comment starts with #",
     "⊗": "write kron(A, B) for a Kronecker product",
@@ -65,8 +66,10 @@ def unexpected(found: str, place: Place, unreadable: bool, formula: bool) -> str
         return f"write {plain} in place of {found}"
     if found.strip() in ("", ";") and (hint := _cut_short(before, first_word)):
         return hint
+    if first_word.lower() not in _KEYWORDS and not formula and re.match(r"[^=:(]*(\([^=]*)?==", place.text):
+        return "a definition is written with =, and a claim starts with assert"
     if first_word in _KEYWORDS or re.search(r"[=:]", before):
-        hint = _in_statement(found, before, first_word)
+        hint = _in_statement(found, before, first_word, place.text)
     else:
         hint = _at_start(found, before, first_word, unreadable)
     return hint or f"{found[:40] if found.isprintable() else ascii(found[:40])} is not expected here"
@@ -84,8 +87,6 @@ def _cut_short(before: str, first_word: str) -> str | None:
 
 def _at_start(found: str, before: str, first_word: str, unreadable: bool) -> str | None:
     """Before the = or : that tells what kind of statement this is."""
-    if found == "==":
-        return "a definition is written with =, and a claim starts with assert"
     if found == "=":
         return "a definition has one name on the left of one ="
     if before == first_word and (close := nearest(first_word, _KEYWORDS)):
@@ -101,7 +102,7 @@ def _at_start(found: str, before: str, first_word: str, unreadable: bool) -> str
     return "expected a declaration (x: vector(n)), a definition (r = ...), assert, assume, minimize or maximize"
 
 
-def _in_statement(found: str, before: str, first_word: str) -> str | None:
+def _in_statement(found: str, before: str, first_word: str, line: str) -> str | None:
     if first_word in _KEYWORDS[2:]:
         return f"write {first_word} L over w, b: the objective's name, then its parameters"
     if first_word not in _KEYWORDS and re.match(r"[^=]*:", before) and found not in _SIGNS:
@@ -112,8 +113,14 @@ def _in_statement(found: str, before: str, first_word: str) -> str | None:
         return "a definition has one name on the left of one =; each statement has its own line"
     if found in _SIGNS:
         return _SIGNS[found]
+    if before.endswith("lambda") and ":" in line:
+        return "define a function on a line of its own, as in f(x) = x**2"
+    if found == "," and before[-1:].isdigit():
+        return "a decimal is written with a point, as in 0.5"
+    if found == "/" and before.endswith("/"):
+        return "there is no // division, and a comment starts with #"
     if re.search(r"[=(,] *\[+[^\[\]]*$", before[-200:]) and found in ",]":
-        return "an array cannot be written out; declare it as a symbol, and give its values to the generated function"
+        return "a list of values cannot be part of a formula; take them one at a time, or declare a vector or a matrix"
     if found in ")]":
         return f"a value is missing before this {found}"
     if found[0] in "\"“”'‘’":
@@ -142,7 +149,9 @@ def undeclared(name: str, known: Sequence[str], place: Place, lines: Sequence[st
         return f"{name} is not declared yet; move line {later} above this one"
     splits = [(name[:k], name[k:]) for k in range(1, len(name)) if name[:k] in known and name[k:] in known]
     product = splits and f"for a product write {splits[0][0]} @ {splits[0][1]} or {splits[0][0]} * {splits[0][1]}"
-    hint = _NAMES.get(name) or product or nearest(name, known) or f"declare it first, as in {name}: scalar"
+    is_size = re.search(r"\b(eye|ones|zeros|range)\([\w, ]*$", place.text[: place.column - 1][-200:])
+    as_size = f"a size comes from a declaration, such as v: vector({name})" if is_size else None
+    hint = as_size or _NAMES.get(name) or product or nearest(name, known) or f"declare it first, as in {name}: scalar"
     return f"{name} is not declared; {hint}"
 
 

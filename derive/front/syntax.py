@@ -17,6 +17,7 @@ from derive.core.errors import DeriveError, Place
 from derive.front import hints
 
 _CLOSING = {"(": ")", "[": "]"}
+_BRACKET_OR_TEXT = re.compile(r'[()\[\]]|""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
 
 
 class Syntax(Tree[Any]):
@@ -55,10 +56,26 @@ def parse(source: Source, start: str = "file") -> list[Syntax]:
     except _Misplaced as error:
         raise DeriveError(error.message, source.place(error.token)) from None
     except UnexpectedInput as error:
+        if (bracket := _left_open(source, error.pos_in_stream or 0)) and bracket.line < error.line:
+            raise DeriveError(f"this {bracket.text[bracket.column - 1]} is never closed", bracket) from None
         found = str(error.token) if isinstance(error, UnexpectedToken) else source.text[error.pos_in_stream or 0]
         place = source.at(error.line, error.column, len(found))
         message = hints.unexpected(found, place, isinstance(error, UnexpectedCharacters), formula=start == "formula")
         raise DeriveError(message, place) from None
+
+
+def _left_open(source: Source, offset: int) -> Place | None:
+    """The last bracket before this offset that nothing closes. It makes the next statement look wrong."""
+    opened: list[int] = []
+    for found in _BRACKET_OR_TEXT.finditer(source.text):
+        if found[0] in _CLOSING:
+            opened.append(found.start())
+        elif found[0] in _CLOSING.values():
+            del opened[-1:]
+    start = max((start for start in opened if start < offset), default=None)
+    if start is None:
+        return None
+    return source.at(source.text.count("\n", 0, start) + 1, start - source.text.rfind("\n", 0, start))
 
 
 def unquote(token: str) -> str:
@@ -98,30 +115,18 @@ class _Statements(PostLex):
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         opened: list[Token] = []
         length = 0
-        try:
-            for token in stream:
-                if token == "\n" and opened:
-                    continue
-                length = 0 if token.type == "_END" else length + 1
-                if length > 2 * limits.NODES:
-                    raise _Misplaced(f"this statement is too large: the limit is {limits.NODES:,} operations", token)
-                if token.type != "STRING" and token.type != "NUMBER" and len(token) > limits.NAME_LENGTH:
-                    raise _Misplaced(f"this name is too long: the limit is {limits.NAME_LENGTH} characters", token)
-                _follow_brackets(opened, token)
-                yield token
-        except UnexpectedToken as error:
-            # What looks like a new statement inside a bracket means that the bracket was left open.
-            starts_statement = error.token.type in ("NAME", "SENSE", "ASSERT", "ASSUME", "STRING")
-            if not (opened and starts_statement and _starts_line(error, opened[-1])):
-                raise
+        for token in stream:
+            if token == "\n" and opened:
+                continue
+            length = 0 if token.type == "_END" else length + 1
+            if length > 2 * limits.NODES:
+                raise _Misplaced(f"this statement is too large: the limit is {limits.NODES:,} operations", token)
+            if len(token) > limits.NAME_LENGTH and token.type not in ("STRING", "NUMBER"):
+                raise _Misplaced(f"this is too long for a name: the limit is {limits.NAME_LENGTH} characters", token)
+            _follow_brackets(opened, token)
+            yield token
         if opened:
             raise _Misplaced(f"this {opened[-1]} is never closed", opened[-1])
-
-
-def _starts_line(error: UnexpectedToken, bracket: Token) -> bool:
-    """Whether the unexpected token is the first of a later line than the bracket's."""
-    previous = error.token_history[-1] if error.token_history else bracket
-    return bool(error.token.line != previous.end_line)
 
 
 def _follow_brackets(opened: list[Token], token: Token) -> None:

@@ -1,0 +1,88 @@
+"""What the fuzzers try. Each target takes bytes, and raises only if it finds a fault."""
+
+import re
+from contextlib import suppress
+
+import derive
+from derive.core.spelling import spell_definition
+
+DECLARATIONS = """\
+A, B: matrix(n, n); S: spd matrix(n, n); X: matrix(m, n); F: matrix(2, 3); c: labels(m, n)
+x, w: vector(n); y: vector(m); u: vector(1); s, t: scalar; f: function
+"""
+_LEAVES = "A B S X F c x w y u s t m n i j a b p 0 1 2 -1 0.5 pi ½ None x[i] y[j] A[i,j] X[i] c[i] X.shape[0]".split()  # noqa: SIM905
+_FORMS = [
+    *(f"_ {operator} _" for operator in ["+", "-", "*", "/", "@", "**", "^", ">", "==", "!=", "and", ".*"]),
+    *["(_)", "-_", "_.T", "_'", "_²", "_⁻¹", "_^-T", "||_||", "‖_‖₁", "_[_]", "_[_, _]", "_[:, _]", "_[_, :]"],
+    *["_[:, None]", "_[None, :]", "_.sum(axis=_)", "_.dot(_)", "_.size", "(_, _)", "h(_)", "k(_, _)", "f'(_)"],
+    *(f"{name}(_)" for name in ["exp", "log", "abs", "sum", "mean", "norm", "softmax", "trace", "inv", "det", "diag"]),
+    *(f"{name}(_)" for name in ["vec", "tril", "eye", "ones", "onehot", "logdet", "len", "sqrt", "ones_like"]),
+    *(f"{name}(_, _)" for name in ["kron", "outer", "solve", "dot", "maximum", "norm", "delta", "matrix_power"]),
+    *(f"{name}(_, _)" for name in ["grad", "jacobian", "hessian", "diff", "zeros", "sum"]),
+    *(f"{name}(_, _, _)" for name in ["where", "clip", "jvp", "vjp", "hvp", "subs", "hessian"]),
+    *(f"{name}(_, axis=_, keepdims=True)" for name in ["sum", "norm", "logsumexp", "softmax"]),
+    *["sum(_ for i in range(_))", "sum(_ for j in range(_, _) if _)", "[_ for i in range(_)]"],
+    *["mean(_ for i in range(m) for j in range(n))", "sum(_ for j in range(i + 1))"],
+]
+_STATEMENTS = [
+    *["a = _", "b = _", "a[i] = _", "b[i, j] = _", "h(p) = _", "k(p, i) = _", "assert _ == _", "assert _ == _ == _"],
+    *["assume _", "minimize _ over x", "a: vector(_)", "b: labels(_, _)"],
+]
+
+
+def program(data):
+    """A text that the grammar mostly accepts, with one choice for each byte."""
+    choices = iter(data)
+
+    def filled(form, depth):
+        return re.sub(r"(?<![a-z])_", lambda _: expression(depth), form)
+
+    def expression(depth):
+        choice = next(choices, 0)
+        if choice % 2 == 0 or depth > 6:
+            return _LEAVES[choice // 2 % len(_LEAVES)]
+        return filled(_FORMS[choice // 2 % len(_FORMS)], depth + 1)
+
+    return DECLARATIONS + "\n".join(filled(_STATEMENTS[choice % len(_STATEMENTS)], 0) for choice in choices)
+
+
+def read(text):
+    """The problem, or None once its refusal is seen to point into the text."""
+    try:
+        return derive.parse(text)
+    except derive.DeriveError as error:
+        assert error.place is not None, error
+        assert error.place.column <= len(error.place.text) + 1, error
+        assert str(error).startswith("<text>:"), error
+        return None
+
+
+def grammar(data):
+    read(data.decode("utf-8", "ignore"))
+
+
+def elaborator(data):
+    """What is read can be spelled, and the spelling reads back with the same shapes."""
+    if (problem := read(program(data))) and not {"a", "b"} & {symbol.name for symbol in problem.stated.symbols}:
+        definitions = problem.stated.definitions
+        again = derive.parse(DECLARATIONS + "\n".join(map(spell_definition, definitions))).stated.definitions
+        assert [d.axes for d in again] == [d.axes for d in definitions]
+
+
+def stages(data):
+    """Whatever is read is derived, checked and written, or refused."""
+    if problem := read(program(data)):
+        with suppress(derive.DeriveError):
+            problem.kernels()
+            problem.html()
+
+
+def notes(data):
+    from derive.review.documents import review_document
+
+    for file in ("notes.md", "notes.tex"):
+        with suppress(derive.DeriveError):
+            review_document(data.decode("utf-8", "ignore"), file)
+
+
+TARGETS = {target.__name__: target for target in (grammar, elaborator, stages, notes)}
