@@ -15,7 +15,7 @@ from derive.review.findings import ClaimFinding, Hint
 
 
 def write_claim(page: Page, finding: ClaimFinding, number: int) -> None:
-    label = sentence(finding.claim.label.strip().removesuffix("."))
+    label = sentence(page.phrases.translated(finding.claim.label).strip().removesuffix("."))
     write_outcome(
         page, finding.verdict, page.text("claim.heading", ["labelled"] * bool(label), number=number, label=label)
     )

@@ -42,7 +42,8 @@ def document(
         author.results_only()
     else:
         author.in_full(kernel_source)
-    return Document(sentence(derivation.problem.title), lang, tuple(page.blocks), page.phrases.group("words"))
+    title = sentence(page.phrases.translated(derivation.problem.title))
+    return Document(title, lang, tuple(page.blocks), page.phrases.group("words"))
 
 
 def described(derivation: Derivation, steps: Sequence[Step]) -> Iterator[tuple[str, str]]:

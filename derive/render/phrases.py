@@ -38,9 +38,6 @@ class Phrases:
             raise DeriveError(f"there are no phrases for the language {lang!r}; there are: {', '.join(languages())}")
         self._phrases = {key: phrase for table in tables for key, phrase in table.items()}
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._phrases
-
     def __call__(self, key: str, slots: Mapping[str, Text] | None = None, cases: Collection[str] = ()) -> Text:
         """The phrase for the first of its cases that applies, with its slots filled."""
         phrase = self._phrases[key]
@@ -52,6 +49,10 @@ class Phrases:
         if isinstance(part, str) and part not in slots:
             raise DeriveError(f"the phrase {key} has no slot <{part}>")
         return slots[part] if isinstance(part, str) else part
+
+    def translated(self, prose: str) -> str:
+        """An author's title, paragraph or label, in this language if the file has it under [prose]."""
+        return str(self._phrases.get(f"prose.{' '.join(prose.split())}", prose))
 
     def group(self, name: str) -> dict[str, str]:
         return {key.partition(".")[2]: text for key, text in self._phrases.items() if key.startswith(f"{name}.")}

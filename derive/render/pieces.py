@@ -57,7 +57,8 @@ def negated(piece: Piece) -> Piece:
 
 
 def added(terms: Sequence[Piece]) -> Piece:
-    return Piece(str(terms[0]) + "".join(f" {'+-'[t.negative]} {t.text}" for t in terms[1:]), Level.SUM)
+    first, *others = map(str, terms)
+    return Piece(first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in others), Level.SUM)
 
 
 def raised(base: Piece, exponent: str) -> Piece:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from math import gcd, prod
 from typing import TYPE_CHECKING
 
-from derive.core.expr import Dimension, Div, Expr, MatMul, Mul, Named, Neg, Number, Pow, Symbol
+from derive.core.expr import Dimension, Div, Expr, MatMul, Mul, Named, Neg, Number, Pow, Sum, Symbol
 from derive.core.functions import UNIT
 from derive.core.walk import nodes, rational
 from derive.render.lines import UNBREAKABLE, width
-from derive.render.pieces import Level, Piece, fenced, joined, juxtaposed, raised
+from derive.render.pieces import Level, Piece, fenced, joined, juxtaposed, negated, raised
 
 if TYPE_CHECKING:
     from derive.render.latex import Printer
@@ -34,7 +34,10 @@ def matrix_product(factors: Sequence[Expr], printer: Printer) -> Piece:
 
 def product(factors: Sequence[Expr], printer: Printer) -> Piece:
     flat = [part for f in factors for part in (f.factors if isinstance(f, Mul) and f.axes else (f,))]
-    flat.sort(key=lambda node: not isinstance(node, Number))
+    if isinstance(flat[0], Neg):
+        return negated(product([flat[0].operand, *flat[1:]], printer))
+    indexed = sum(bool(node.free or node.axes) for node in flat if not isinstance(node, Sum))
+    flat.sort(key=lambda node: (not isinstance(node, Number), isinstance(node, Sum) and not indexed))
     arrays = [node for node in flat if node.axes]
 
     def operand(node: Expr) -> Piece:

@@ -26,7 +26,11 @@ class Statements:
         for kind, group in groupby(statements, lambda s: Symbol if isinstance(s, UnspecifiedFunction) else type(s)):
             run = list(group)
             if kind is Symbol:
-                page.say(page.text("setting.symbols", symbols=[self._declaration(symbol) for symbol in run]))
+                page.say(
+                    page.text(
+                        "setting.symbols", symbols=[self._declaration(list(alike)) for _, alike in groupby(run, _type)]
+                    )
+                )
             elif kind is Named:
                 if not (page.blocks and isinstance(last := page.blocks[-1], Paragraph) and _leads_on(last.text)):
                     page.say(page.text("setting.define"))
@@ -41,21 +45,22 @@ class Statements:
     def _single(self, statement: Statement) -> None:
         match statement:
             case Prose(text):
-                self.page.blocks += paragraphs(text)
+                self.page.blocks += paragraphs(self.page.phrases.translated(text))
             case Objective():
                 self._objective(statement)
             case Claim():
                 write_claim(self.page, self.findings[statement], self._numbers[statement])
 
-    def _declaration(self, symbol: Statement) -> Text:
-        page = self.page
+    def _declaration(self, alike: list[Statement]) -> Text:
+        page, symbol = self.page, alike[0]
         if isinstance(symbol, UnspecifiedFunction):
             return page.text("property.function", symbol=(Formula(page.show.names.of(symbol.name).latex()),))
         assert isinstance(symbol, Symbol)
         space = page.space(symbol)
         if symbol.classes:
             space = space.replace(r"\mathbb{R}", rf"\{{1, \ldots, {page.show.size(symbol.classes)}\}}")
-        declared = (Formula(rf"{page.show(symbol)} \in {space}"),)
+        letters = ", ".join(page.show(other) for other in alike if isinstance(other, Symbol))
+        declared = (Formula(rf"{letters} \in {space}"),)
         cases = ["rows"] * is_matrix(symbol.shape) + ["array"] * bool(symbol.axes)
         cases += ["tall"] * (symbol.shape[0] != symbol.shape[1])
         names = ["labels"] if symbol.classes else sorted(symbol.properties)
@@ -80,6 +85,11 @@ class Statements:
         page.display([Row(page.show(best(page, together)), r"\in", rf"{operator} \; {page.show(objective.loss)}")])
         data = [s for s in self.problem.symbols if s in objective.loss.variables and s not in objective.parameters]
         page.say(page.text("setting.constant", data=list[Expr](data)) if data else ())
+
+
+def _type(statement: Statement) -> object:
+    """What symbols share if they can be declared together."""
+    return (statement.shape, statement.properties, statement.classes) if isinstance(statement, Symbol) else statement
 
 
 def _leads_on(text: Text) -> bool:

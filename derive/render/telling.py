@@ -90,7 +90,7 @@ class Teller:
         )
         page.say(opening, page.text("result.scalar_chain_rule", chain=(Formula(rf"{u} \to {v} \to {f}"),)))
         whole, *parts = (rf"\frac{{\mathrm{{d}}{a}}}{{\mathrm{{d}}{b}}}" for a, b in ((f, u), (f, v), (v, u)))
-        page.display([Row(whole, "=", " ".join(parts))])
+        page.display([Row(whole, "=", r" \, ".join(parts))])
 
     def _chain(self, chain: Chain) -> None:
         page, first = self.page, chain.sides[0]

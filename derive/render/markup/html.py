@@ -20,6 +20,7 @@ from derive.render.plain import plain_text
 _PHONE = 17  # em: no piece of a formula is wider, so a browser can wrap it on any screen
 _SIDE_BY_SIDE = 6  # em: on a phone, a wider left side stands above its right side
 _ROW_HEIGHT, _VERTEX_HEIGHT, _GAP = 44, 32, 44  # px
+_INFIX = symbols.BINARY | symbols.RELATIONS
 _converter = LatexToMathML(continue_on_error=True)
 
 
@@ -32,9 +33,9 @@ def mathml(latex: str, display: bool = False) -> Markup:
 
 def formula(latex: str, display: bool = True) -> Markup:
     pieces = broken(latex, _PHONE) if latex else []
-    # An empty group gives a leading operator its space.
-    lead = ["{}" if k and parse(piece)[0].head in symbols.BINARY else "" for k, piece in enumerate(pieces)]
-    return Markup("<wbr>").join(mathml(gap + piece, display) for gap, piece in zip(lead, pieces, strict=True))
+    # An empty group before an operator gives it the space that it has between operands.
+    infix = [parse(piece)[0].head in (_INFIX if k else symbols.RELATIONS) for k, piece in enumerate(pieces)]
+    return Markup("<wbr>").join(mathml("{}" * gap + piece, display) for gap, piece in zip(infix, pieces, strict=True))
 
 
 def text(spans: Text) -> Markup:
