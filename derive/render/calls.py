@@ -35,7 +35,7 @@ def call(node: Call, printer: Printer) -> Piece:
         case fn.logdet:
             determinant = fn.det(node.argument)
             size = determinant if is_definite(node.argument) else fn.abs_(determinant)
-            return Piece(rf"\log {printer(size)}", Level.OPEN)
+            return Piece((r"\log " if size is determinant else r"\log \, ") + printer(size), Level.OPEN)
         case fn.sqrt if width(printer(node.argument)) > UNBREAKABLE:
             return printer.piece(node.argument ** (fn.UNIT / 2))
     printer.used.add(function.name)

@@ -2,46 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from derive.core.expr import Expr, Symbol
-from derive.core.verdict import Counterexample, Verdict
 from derive.core.walk import nodes
-from derive.render.blocks import Formula, Paragraph, Row, Text
-from derive.render.page import Page, in_a_row
+from derive.render.blocks import Code, Paragraph, Row
+from derive.render.lines import UNBREAKABLE, width
+from derive.render.mathtext import safe
+from derive.render.page import Page
 from derive.render.prose import printable, sentence
-from derive.review.findings import ClaimFinding, Hint
+from derive.review.findings import ClaimFinding, Hint, LinkFinding
+
+_TALLEST = 10  # rows of a printed matrix
 
 
-def write_claim(page: Page, finding: ClaimFinding, number: int) -> None:
-    label = sentence(page.phrases.translated(finding.claim.label).strip().removesuffix("."))
-    write_outcome(
-        page, finding.verdict, page.text("claim.heading", ["labelled"] * bool(label), number=number, label=label)
-    )
-    write_links(page, finding.claim.sides, [link.verdict for link in finding.links])
-    if finding.ends and not finding.ends.verdict.holds:
-        page.say(page.text("claim.ends"), _objection(page, finding.claim.sides, finding.ends.verdict))
+def write_claim(page: Page, finding: ClaimFinding, number: int | None = None) -> None:
+    outcome, label = finding.verdict.verdict, sentence(finding.claim.label.strip().removesuffix("."))
+    cases = ["labelled"] * bool(label) + ["numbered"] * finding.claim.label.startswith("(")
+    lead = page.text("claim.heading", cases, number=number, label=label) if number else ()
+    page.blocks.append(Paragraph(page.text(f"claim.{outcome}"), lead, outcome))
+    page.display(_rows(page, finding.links))
+    page.define("result.where", page.new_names(*(side for link in finding.links for side in _sides(link))))
+    page.say(page.conditions([c for link in finding.links if link.verdict.holds for c in link.verdict.conditions]))
     for link in finding.links:
+        if not link.verdict.holds:
+            _object(page, link)
         for hint in link.hints[:1]:
             _repair(page, hint)
+    if finding.ends and not finding.ends.verdict.holds:
+        page.say(page.text("claim.ends"))
+        _object(page, finding.ends)
 
 
-def write_outcome(page: Page, verdict: Verdict, lead: Text = ()) -> None:
-    page.blocks.append(Paragraph(page.text(f"claim.{verdict.verdict}"), lead, verdict.verdict))
+def _sides(link: LinkFinding) -> tuple[Expr, ...]:
+    return (link.left, link.right) if link.left and link.right else ()
 
 
-def write_links(page: Page, sides: Sequence[Expr], verdicts: Sequence[Verdict]) -> None:
-    rows = [
-        Row("", r"\neq" if v.verdict == "refuted" else "=", page.show(side), page.mark(v.verdict), v.verdict)
-        for side, v in zip(sides[1:], verdicts, strict=False)
-    ]
-    page.display(replace(row, left=page.show(sides[0])) if row is rows[0] else row for row in rows)
-    page.define("result.where", page.new_names(*sides))
-    page.say(
-        page.conditions([condition for verdict in verdicts if verdict.holds for condition in verdict.conditions]),
-        *(_objection(page, sides, verdict) for verdict in verdicts if not verdict.holds),
-    )
+def _rows(page: Page, links: Sequence[LinkFinding]) -> Iterator[Row]:
+    last = None
+    for link in links:
+        if link.left and link.right:
+            outcome, left = link.verdict.verdict, "" if link.left is last else page.show(link.left)
+            yield Row(
+                left, r"\neq" if outcome == "refuted" else "=", page.show(link.right), page.mark(outcome), outcome
+            )
+            last = link.right
 
 
 def _repair(page: Page, hint: Hint) -> None:
@@ -53,28 +59,32 @@ def _repair(page: Page, hint: Hint) -> None:
         page.define("result.where", page.new_names(hint.left, hint.right))
 
 
-def _objection(page: Page, sides: Sequence[Expr], verdict: Verdict) -> Text:
-    if verdict.counterexample:
-        return _counterexample(page, sides, verdict.counterexample)
-    return page.text("claim.reason", reason=(printable(verdict.reason).rstrip("."),))
-
-
-def _counterexample(page: Page, sides: Sequence[Expr], example: Counterexample) -> Text:
-    symbols = {node.name: page.show(node) for node in nodes(*sides, enter=True) if isinstance(node, Symbol)}
+def _object(page: Page, link: LinkFinding) -> None:
+    if (example := link.verdict.counterexample) is None:
+        page.say(page.text("claim.reason", reason=(printable(link.verdict.reason).rstrip("."),)))
+        return
+    symbols = {node.name: page.show(node) for node in nodes(*_sides(link), enter=True) if isinstance(node, Symbol)}
     indices = {name: position + 1 for name, position in example.indices.items()}
     point = [
-        page.text(
-            "claim.value",
-            name=(Formula(symbols.get(name) or page.show.names.of(name).latex()),),
-            value=(_spelled(value),),
-        )
-        for name, value in {**example.sizes, **example.values, **indices, **example.functions}.items()
+        f"{symbols.get(name) or page.show.names.of(name).latex()} = {_value(value)}"
+        for name, value in {**example.sizes, **example.values, **indices}.items()
     ]
-    values = page.text("claim.sides", left=(_spelled(example.left),), right=(_spelled(example.right),))
-    return in_a_row([page.text("claim.point", point=point) if point else (), values])
+    functions = [page.text("claim.function", name=(name,), value=(Code(v),)) for name, v in example.functions.items()]
+    if point:
+        page.say(page.text("claim.point"))
+        page.display([Row(r", \quad ".join(point), "", "")])
+    page.say(*functions, page.text("claim.sides"))
+    page.display([Row(_value(example.left), r"\neq", _value(example.right))])
 
 
-def _spelled(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_spelled, value))}]"
-    return str(value).removesuffix(".0")
+def _value(value: Any) -> str:
+    """A number, or nested lists of them: as a matrix if that fits a line, and else as lists."""
+    if not isinstance(value, list | tuple):
+        digits, _, tens = str(value).partition("e")
+        number = digits.removesuffix(".0") + (rf" \cdot 10^{{{int(tens)}}}" if tens else "")
+        return safe(number) or "?"
+    rows = [row if isinstance(row, list | tuple) else [row] for row in value]
+    cells = r" \\ ".join(" & ".join(map(_value, row)) for row in rows)
+    matrix = safe(rf"\begin{{bmatrix}} {cells} \end{{bmatrix}}")
+    fits = matrix and len(rows) <= _TALLEST and width(matrix) <= UNBREAKABLE
+    return matrix if matrix and fits else f"[{', '.join(map(_value, value))}]"

@@ -51,11 +51,12 @@ def derivative(node: Derivative, printer: Printer) -> Piece:
 
 def differential(of: Expr, printer: Printer, direct: bool = False) -> Piece:
     """dW, or d(W) where the author has a name dW."""
-    mistakable = isinstance(of, Symbol | Named) and f"d{of.name}" in printer.names.known
+    mistakable = isinstance(of, Symbol | Named) and printer.is_shown(f"d{of.name}")
     printer.used.update(["differential", *["direct"] * direct, *["differential_name"] * mistakable])
-    bare = _is_name(of) and not mistakable and not printer(of).startswith(r"\mathsf")
-    operand = printer(of) if bare else fenced(printer(of))
-    return Piece(rf"\mathrm{{d}}{'^+ ' * direct}{operand}", Level.POWER)
+    sign = r"\mathrm{d}" + "^+ " * direct
+    if _is_name(printer.shown(of)) and not mistakable and not printer(of).startswith(r"\mathsf"):
+        return Piece(sign + printer(of), Level.POWER)
+    return Piece(sign + fenced(printer(of)))
 
 
 def _is_hessian(node: Derivative) -> bool:
@@ -77,7 +78,8 @@ def _operand(expr: Expr, printer: Printer) -> str:
 
 
 def _applied(operator: str, operand: Expr, printer: Printer) -> Piece:
-    return Piece(f"{operator} {_operand(operand, printer)}", Level.OPEN)
+    text = _operand(operand, printer)
+    return Piece(operator + (r" \, " if text.startswith(r"\mathrm") else " ") + text, Level.OPEN)
 
 
 def _directional(node: Derivative, along: Expr, printer: Printer) -> Piece:

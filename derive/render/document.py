@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import accumulate, pairwise, takewhile
 from pathlib import Path
 
-from derive.calculus.derivation import Derivation, Result, Step, chains
+from derive.calculus.derivation import Derivation, Step, chains
 from derive.core.expr import Derivative, Expr, Index, Named, Symbol
-from derive.core.problem import Claim, Prose, Statement
+from derive.core.problem import Claim, Problem, Prose, Statement
 from derive.core.verdict import STRONGEST_FIRST
 from derive.core.walk import nodes
 from derive.render.blocks import Document, Formula, Heading, Items, Listing, Text
@@ -42,8 +42,7 @@ def document(
         author.results_only()
     else:
         author.in_full(kernel_source)
-    title = sentence(page.phrases.translated(derivation.problem.title))
-    return Document(title, lang, tuple(page.blocks), page.phrases.group("words"))
+    return Document(sentence(derivation.problem.title), lang, tuple(page.blocks), page.phrases.group("words"))
 
 
 def described(derivation: Derivation, steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
@@ -55,11 +54,20 @@ def described(derivation: Derivation, steps: Sequence[Step]) -> Iterator[tuple[s
 
 def _page(derivation: Derivation, phrases: Phrases) -> Page:
     problem = derivation.problem
-    unnamed = {result.name: result.written.body for result in derivation.results if result.name not in problem.names}
+    unnamed = {result.name: result.written.body for result in derivation.results if _is_code_name(result, problem)}
     sides = [side for chain in chains(derivation) for side in chain.sides]
     found = nodes(*problem.symbols, *problem.definitions, *sides, enter=True)
     names = [node.name for node in found if isinstance(node, Symbol | Named | Index) and node.name.isidentifier()]
     return Page(Printer([*sorted(problem.names), *names], derivation.layout, unnamed), phrases)
+
+
+def _is_code_name(result: Result, problem: Problem) -> bool:
+    """Whether the result's name was made up, or is one such as dW, which on paper would be a differential."""
+    question = result.written.body
+    if not isinstance(question, Derivative) or question.kind != "grad" or result.written.display:
+        return False
+    variable = question.variable.name
+    return result.name not in problem.names or result.name in (f"d{variable}", f"d_{variable}", f"grad_{variable}")
 
 
 class _Author:
@@ -76,67 +84,55 @@ class _Author:
         self._write([finding.claim for finding in self.findings if not finding.verdict.holds])
 
     def in_full(self, kernel_source: str) -> None:
-        page, derivation = self.page, self.derivation
-        before, after = self._around_results()
-        opening = before[0] if before else after
+        page, results = self.page, self.derivation.results
+        opening, *others = self._around_results()
         abstract = list(takewhile(lambda statement: isinstance(statement, Prose), opening))
         self.statements.write(abstract)
-        del opening[: len(abstract)]
-        if derivation.results:
-            page.heading(1, "setting")
-            self._write(opening)
-            opening.clear()
         notation_at = len(page.blocks)
-        if derivation.results and derivation.preparation:
-            page.heading(2, "preparation")
-            self.teller.tell(derivation.preparation)
-        for statements, result in zip(before, derivation.results, strict=True):
-            self._result(statements, result)
-        self._write(after)
-        self._optimisation()
-        if kernel_source and derivation.results:
+        page.heading(1, "claims" if self.findings and not results else "setting")
+        self.statements.write(opening[len(abstract) :])
+        if results:
+            notation_at = len(page.blocks)
+            self._results([[], *others[:-1]], others[-1])
+            self._optimisation()
+        if results and kernel_source:
             page.heading(1, "kernel")
             page.say(page.text("kernel.introduction"))
             page.blocks.append(Listing(kernel_source))
         self._checks()
         if notation := self._notation():
-            at = notation_at if derivation.results else len(page.blocks)
-            page.blocks[at:at] = Heading(2 if derivation.results else 1, page.text("heading.notation")), Items(notation)
+            heading = Heading(2 if results else 1, page.text("heading.notation"))
+            page.blocks[notation_at:notation_at] = heading, Items(notation)
 
-    def _around_results(self) -> tuple[list[list[Statement]], list[Statement]]:
-        """The statements that come before each result, and those after the last."""
-        known = self.statements.findings
-        statements = [s for s in self.problem.statements if not isinstance(s, Claim) or s in known]
-        places = {statement: k for k, statement in enumerate(statements)}
-        asked = {result.written for result in self.derivation.results}
-        before, done = [], 0
-        for result in self.derivation.results:
-            until = max(done, places.get(result.written, places.get(self.problem.objective or result.written, 0)) + 1)
-            before.append([statement for statement in statements[done:until] if statement not in asked])
-            done = until
-        return before, [statement for statement in statements[done:] if statement not in asked]
+    def _around_results(self) -> list[list[Statement]]:
+        """The author's other statements, cut where each result is asked for."""
+        asked = [result.written for result in self.derivation.results]
+        places: dict[Statement | None, int] = {s: k for k, s in enumerate(self.problem.statements)}
+        cuts = accumulate((places.get(name, places.get(self.problem.objective, 0)) + 1 for name in asked), max)
+        left_out = {*asked, *self.problem.claims} - self.statements.findings.keys()
+        return [
+            [statement for statement in self.problem.statements[start:end] if statement not in left_out]
+            for start, end in pairwise([0, *cuts, None])
+        ]
+
+    def _results(self, before: list[list[Statement]], after: list[Statement]) -> None:
+        """What stands between the last claim and a result introduces that result."""
+        if self.derivation.preparation:
+            self.page.heading(2, "preparation")
+            self.teller.tell(self.derivation.preparation)
+        for statements, result in zip(before, self.derivation.results, strict=True):
+            claimed = max((k + 1 for k, statement in enumerate(statements) if isinstance(statement, Claim)), default=0)
+            self._write(statements[:claimed])
+            self.teller.heading(result)
+            self.statements.write(statements[claimed:])
+            self.teller.derive(result)
+            self.teller.conclude(result, brief=False)
+        self._write(after)
 
     def _write(self, statements: Sequence[Statement]) -> None:
-        """These statements. Beside results, the first claim and what leads up to it open a section."""
-        claims = [k for k, statement in enumerate(statements) if isinstance(statement, Claim)]
-        start = claims[0] if claims and self.derivation.results else len(statements)
-        while claims and start and isinstance(statements[start - 1], Prose | Named) and self.derivation.results:
-            start -= 1
-        if self.page.blocks and isinstance(self.page.blocks[-1], Heading):
-            start = len(statements)
-        self.statements.write(statements[:start])
-        if statements[start:]:
+        if any(isinstance(statement, Claim) for statement in statements):
             self.page.heading(1, "claims")
-            self.statements.write(statements[start:])
-
-    def _result(self, statements: list[Statement], result: Result) -> None:
-        """What stands between the last claim and a result introduces that result."""
-        claimed = max((k + 1 for k, statement in enumerate(statements) if isinstance(statement, Claim)), default=0)
-        self._write(statements[:claimed])
-        self.teller.heading(result)
-        self.statements.write(statements[claimed:])
-        self.teller.derive(result)
-        self.teller.conclude(result, brief=False)
+        self.statements.write(statements)
 
     def _optimisation(self) -> None:
         objective, derivation = self.problem.objective, self.derivation

@@ -37,7 +37,7 @@ def printer_for(*exprs: Expr, layout: Layout = "numerator") -> Printer:
 class Printer:
     """Prints the expressions of one document, and keeps in `used` the notations that a reader may need explained.
 
-    `stands_for` gives the expression to print in place of a name that nobody chose.
+    `stands_for` gives the expression to print in place of a name that only code would use.
     """
 
     def __init__(
@@ -76,6 +76,9 @@ class Printer:
             return self(node)
         show = self.position if is_position(node.left) or is_position(node.right) else self
         return f"{show(node.left)} {_RELATIONS[node.relation]} {show(node.right)}"
+
+    def is_shown(self, name: str) -> bool:
+        return name in self.names.known and name not in self.stands_for
 
     def stand_in(self, piece: Piece, shape: Shape) -> Expr:
         """An expression of this shape that prints as this piece."""
@@ -132,9 +135,9 @@ class Printer:
                 ordered = sorted((left, right), key=lambda i: (not isinstance(i, ex.Index), self.position(i)))
                 return Piece(rf"\delta_{self._subscript(ordered)}")
             case ex.Sum(index, body, condition):
-                term = self.piece(body)
-                text = rf"\sum{self._limits(index, condition)} {at(Level.OPEN, term)}"
-                return Piece(text, Level.OPEN)
+                term = at(Level.OPEN, self.piece(body))
+                gap = r" \, " if term.startswith((r"\lVert", r"\lvert")) else " "
+                return Piece(rf"\sum{self._limits(index, condition)}{gap}{term}", Level.OPEN)
             case ex.Build(indices, body):
                 return Piece(f"{fenced(self(body), '[', ']')}_{self._subscript(indices)}")
             case ex.Derivative():

@@ -8,7 +8,7 @@ from itertools import pairwise
 from unicodedata import east_asian_width
 
 from derive.render import symbols
-from derive.render.mathtext import Atom, Math, parse, written
+from derive.render.mathtext import Atom, Math, parse, table, written
 
 # Widths in em, a little above Computer Modern's, so that an estimate errs on the safe side.
 _WIDTHS = (
@@ -40,7 +40,9 @@ def _width(math: Math | None, script: bool = False) -> float:
 
 def _atom_width(atom: Atom, script: bool = False) -> float:
     head = atom.head
-    if atom.arguments:
+    if atom.columns:
+        own = 0.6 + sum(1 + max(_width(cell, script) for cell in column) for column in zip(*table(atom), strict=True))
+    elif atom.arguments:
         own = max(_width(argument, script) for argument in atom.arguments)
         own *= 0.9 if head in symbols.WORDS else 1.08 if head in symbols.FONTS else 1
         own += 0.3 if head in symbols.FRACTIONS else 1 if head in (r"\sqrt", r"\binom") else 0

@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple, TypeAlias
 
 from derive.render import symbols
 
-_TOKEN = re.compile(r"(\s*)(\\text(?:rm)?\s*\{(?:[^{}\\$%&#^_~]|\\[_%&#])*\}|\\[A-Za-z]+|\\.|\S)", re.DOTALL)
+_TOKEN = re.compile(
+    r"(\s*)(\\text(?:rm)?\s*\{(?:[^{}\\$%&#^_~]|\\[_%&#])*\}|\\(?:begin|end)\{[a-z]+\}|\\[A-Za-z]+|\\.|\S)", re.DOTALL
+)
 _CHARACTERS = frozenset("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.,;!?/|*")
 _PLAIN = frozenset({*_CHARACTERS, *symbols.SHOWN, *symbols.SPACES, *symbols.OPERATORS})
-_AUTHORS_LENGTH, _AUTHORS_GROUPS = 2000, 100  # of one formula in prose; they bound the depth of its tree
+_LENGTH, _DEPTH = 2000, 20  # of an author's formula
 
 
 class Atom(NamedTuple):
@@ -23,7 +26,8 @@ class Atom(NamedTuple):
     below: Math | None = None
     above: Math | None = None
     size: str = ""  # the \left or \bigl before a bracket
-    text: str = ""  # of \text
+    text: str = ""  # of \text, or the name of an environment, whose arguments are its cells
+    columns: int = 0  # of an environment
     spaced: bool = False  # whether the source has a space before it
 
 
@@ -36,14 +40,13 @@ class NotMath(ValueError):
 
 @lru_cache(maxsize=4096)
 def parse(source: str) -> Math:
-    return _Reader(source).sequence(until="")
+    return _Reader(source).sequence("")
 
 
 def safe(source: str) -> str | None:
     """An author's LaTeX, rewritten from its tree, or None if it may not be typeset."""
-    if len(source) <= _AUTHORS_LENGTH and sum(map(source.count, ("{", *symbols.ARITY))) <= 2 * _AUTHORS_GROUPS:
-        with suppress(NotMath):
-            return written(parse(source)) or None
+    with suppress(NotMath):
+        return written(_Reader(source, _DEPTH).sequence("")) or None if len(source) <= _LENGTH else None
     return None
 
 
@@ -55,9 +58,18 @@ def written(math: Math) -> str:
     return text.lstrip() + "{}" * text.endswith("\\ ")
 
 
+def table(atom: Atom) -> list[tuple[Math, ...]]:
+    """The rows of an environment."""
+    return [atom.arguments[k : k + atom.columns] for k in range(0, len(atom.arguments), atom.columns)]
+
+
 def _written(atom: Atom) -> str:
-    text = atom.size + atom.head + (f"{{{atom.text}}}" if atom.head == r"\text" else "")
-    text += "".join(f"{{{written(argument)}}}" for argument in atom.arguments)
+    text = atom.size + atom.head + (f"{{{atom.text}}}" if atom.head in (r"\text", r"\begin") else "")
+    if atom.columns:
+        rows = (re.sub(r"^(?=[\[*])", "{}", " & ".join(map(written, row))) for row in table(atom))
+        text += " " + r" \\ ".join(rows) + rf" \end{{{atom.text}}}"
+    else:
+        text += "".join(f"{{{written(argument)}}}" for argument in atom.arguments)
     for mark, script in (("_", atom.below), ("^", atom.above)):
         if script is not None:
             text += mark + braced(written(script))
@@ -69,13 +81,15 @@ def braced(script: str) -> str:
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, depth: float = inf) -> None:
+        self._depth = depth
         self._tokens: list[tuple[str, str]] = _TOKEN.findall(source)[::-1]
 
-    def sequence(self, until: str) -> Math:
+    def sequence(self, *until: str) -> Math:
+        """The atoms before the next of these tokens."""
         atoms: list[Atom] = []
         unclosed = 0
-        while (token := self._peek()) != until:
+        while (token := self._peek()) not in until:
             if token in ("_", "^", "'"):
                 atoms.append(self._scripted(atoms.pop() if atoms else Atom("", ((),))))
                 continue
@@ -85,8 +99,19 @@ class _Reader:
                 break
         if unclosed:
             raise NotMath(r"\left and \right do not pair up")
-        del self._tokens[-1:]
         return tuple(atoms)
+
+    def _environment(self, name: str) -> Atom:
+        end, separator = rf"\end{{{name}}}", r"\\"
+        rows: list[list[Math]] = []
+        while separator != end:
+            rows += [[]] if separator != "&" else []
+            rows[-1].append(self.sequence("&", r"\\", end))
+            separator = self._tokens.pop()[1]
+        if (columns := max(map(len, rows))) > symbols.ENVIRONMENTS[name]:
+            raise NotMath(f"too many columns for {name}")
+        cells = (cell for row in rows for cell in (*row, *[()] * (columns - len(row))))
+        return Atom(r"\begin", tuple(cells), text=name, columns=columns)
 
     def _peek(self) -> str:
         return self._tokens[-1][1] if self._tokens else ""
@@ -109,14 +134,24 @@ class _Reader:
         return (atom._replace(spaced=False),) if atom.head else atom.arguments[0]
 
     def _atom(self) -> Atom:
-        if not self._tokens:
-            raise NotMath("it ends too early")
+        if not self._tokens or not self._depth:
+            raise NotMath("it ends too early, or is nested too deeply")
+        self._depth -= 1
+        atom = self._nucleus()
+        self._depth += 1
+        return atom
+
+    def _nucleus(self) -> Atom:
         space, token = self._tokens.pop()
         head, spaced = symbols.SYNONYMS.get(token) or symbols.COMMAND_FOR.get(token, token), bool(space)
         if head in _PLAIN:
             return Atom(head, spaced=spaced)
         if head == "{":
-            return Atom("", (self.sequence(until="}"),), spaced=spaced)
+            group = self.sequence("}")
+            self._tokens.pop()
+            return Atom("", (group,), spaced=spaced)
+        if head.startswith(r"\begin{") and head[7:-1] in symbols.ENVIRONMENTS:
+            return self._environment(head[7:-1])._replace(spaced=spaced)
         if head in symbols.ARITY and not (head == r"\sqrt" and self._peek() == "["):
             return Atom(head, tuple(self._argument() for _ in range(symbols.ARITY[head])), spaced=spaced)
         if head in symbols.SIZES and self._peek() in symbols.DELIMITERS:

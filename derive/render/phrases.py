@@ -50,10 +50,6 @@ class Phrases:
             raise DeriveError(f"the phrase {key} has no slot <{part}>")
         return slots[part] if isinstance(part, str) else part
 
-    def translated(self, prose: str) -> str:
-        """An author's title, paragraph or label, in this language if the file has it under [prose]."""
-        return str(self._phrases.get(f"prose.{' '.join(prose.split())}", prose))
-
     def group(self, name: str) -> dict[str, str]:
         return {key.partition(".")[2]: text for key, text in self._phrases.items() if key.startswith(f"{name}.")}
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from derive.render import symbols
 from derive.render.blocks import Code, Formula, Text
-from derive.render.mathtext import Atom, Math, parse
+from derive.render.mathtext import Atom, Math, parse, table
 
 RAISED = dict(zip("0123456789+−()⊤⋆∗*′†⊙/×", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀ***′†°ᐟˣ", strict=True))
 RAISED |= dict(zip("abcdhijkmnprstABDHKLMNPT", "ᵃᵇᶜᵈʰⁱʲᵏᵐⁿᵖʳˢᵗᴬᴮᴰᴴᴷᴸᴹᴺᴾᵀ", strict=True))
@@ -116,6 +116,9 @@ class _Writer:
 
     def _nucleus(self, atom: Atom) -> str:
         head = atom.head
+        if atom.columns:
+            rows = "; ".join(", ".join(map(self.line, row)) for row in table(atom))
+            return f"{{{rows}}}" if atom.text == "cases" else f"[{rows}]"
         if atom.arguments:
             return self._command(head, atom.arguments)
         if head == r"\text":

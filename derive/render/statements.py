@@ -26,11 +26,7 @@ class Statements:
         for kind, group in groupby(statements, lambda s: Symbol if isinstance(s, UnspecifiedFunction) else type(s)):
             run = list(group)
             if kind is Symbol:
-                page.say(
-                    page.text(
-                        "setting.symbols", symbols=[self._declaration(list(alike)) for _, alike in groupby(run, _type)]
-                    )
-                )
+                self._declare(run)
             elif kind is Named:
                 if not (page.blocks and isinstance(last := page.blocks[-1], Paragraph) and _leads_on(last.text)):
                     page.say(page.text("setting.define"))
@@ -45,11 +41,17 @@ class Statements:
     def _single(self, statement: Statement) -> None:
         match statement:
             case Prose(text):
-                self.page.blocks += paragraphs(self.page.phrases.translated(text))
+                self.page.blocks += paragraphs(text)
             case Objective():
                 self._objective(statement)
             case Claim():
                 write_claim(self.page, self.findings[statement], self._numbers[statement])
+
+    def _declare(self, symbols: list[Statement]) -> None:
+        alike: dict[object, list[Statement]] = {}
+        for symbol in symbols:
+            alike.setdefault(_type(symbol), []).append(symbol)
+        self.page.say(self.page.text("setting.symbols", symbols=[self._declaration(group) for group in alike.values()]))
 
     def _declaration(self, alike: list[Statement]) -> Text:
         page, symbol = self.page, alike[0]

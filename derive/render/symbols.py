@@ -60,6 +60,7 @@ FRACTIONS = _commands("frac tfrac dfrac")
 ARITY = dict.fromkeys([*ACCENTS, *FONTS, r"\sqrt", r"\underbrace", r"\underline", r"\boxed"], 1) | dict.fromkeys(
     [*FRACTIONS, r"\binom", r"\underset", r"\overset"], 2
 )
+ENVIRONMENTS = {"bmatrix": 10, "pmatrix": 10, "cases": 2}  # with the most columns that each may have
 SYNONYMS = {r"\operatorname": r"\mathrm", r"\bm": r"\boldsymbol", r"\textrm": r"\text", "~": "\\ "}
 
 # Where a terminal has only ASCII. Any other command goes by its name.

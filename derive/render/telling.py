@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from derive.calculus.derivation import Chain, Passage, Result, Step
 from derive.core.expr import Build, Compare, Derivative, Entry, Expr, Named, Symbol, Transpose
@@ -11,7 +12,7 @@ from derive.core.walk import inputs, nodes
 from derive.render.blocks import Formula, Row, Text
 from derive.render.graph import dependencies
 from derive.render.lines import width
-from derive.render.page import Page, Slot
+from derive.render.page import Page
 from derive.review.findings import weakest
 
 _ONE_LINE = 26  # em: two short forms of an answer stand side by side
@@ -36,10 +37,9 @@ class Teller:
 
     def derive(self, result: Result) -> None:
         page, written = self.page, result.written
-        if written.name not in page.show.stands_for:
-            row = page.definition(written)
-            shape = (Formula(page.show.shape(written.shape)),)
-            page.say(page.text("result.wanted", [_sort(written)], definition=(Formula(row.latex),), shape=shape))
+        wanted = page.show(written) if written.name in page.show.stands_for else page.definition(written).latex
+        shape = (Formula(page.show.shape(written.shape)),)
+        page.say(page.text("result.wanted", [_sort(written)], definition=(Formula(wanted),), shape=shape))
         if len(result.dependencies) > 1 and result.dependencies not in self._pictures:
             self._pictures.add(result.dependencies)
             page.say(page.text("result.dependencies", first=result.dependencies[0][0]))
@@ -52,35 +52,35 @@ class Teller:
         page.heading(2, "result")
 
     def tell(self, passages: Sequence[Passage]) -> None:
-        page = self.page
-        self._start = self._start or len(page.blocks)
-        for passage in passages:
-            about = list(passage.about)
-            slots: dict[str, Slot] = {"others": about[1:], "all": about, **dict(zip(_SLOTS, about, strict=False))}
-            cases = [f"{slot}_{_sort(name)}" for slot, name in zip(_SLOTS, about, strict=False)]
-            cases += ["alone"] * (len(about) < 2) + ["again"] * (passage.topic in self._topics)
-            self._topics.add(passage.topic)
-            if passage.topic == "helper":
-                self._helper(passage, cases)
-                continue
-            page.define("result.recall", page.new_names(*about))
-            sentence = page.text(f"topic.{passage.topic}", cases, **slots)
-            if passage.topic == "scalar_chain_rule":
-                self._scalar_chain_rule(sentence)
+        self._start = self._start or len(self.page.blocks)
+        for defines, run in groupby(passages, _only_defines):
+            if defines:
+                self._helpers([name for passage in run for name in passage.about if isinstance(name, Named)])
             else:
-                page.say(sentence)
-            for chain in passage.chains:
-                self._chain(chain)
+                for passage in run:
+                    self._passage(passage)
 
-    def _helper(self, passage: Passage, cases: list[str]) -> None:
-        page = self.page
-        page.say(page.text("topic.helper", cases))
+    def _sentence(self, topic: str, about: Sequence[Expr]) -> Text:
+        subjects = dict(zip(_SLOTS, about, strict=False))
+        cases = [f"{slot}_{_sort(name)}" for slot, name in subjects.items()] + ["again"] * (topic in self._topics)
+        self._topics.add(topic)
+        return self.page.text(f"topic.{topic}", cases, others=list(about[1:]), **subjects)
+
+    def _helpers(self, names: list[Named]) -> None:
+        self.page.say(self._sentence("helper", ()))
+        self.page.display(map(self.page.definition, names))
+        self.page.define("result.where", self.page.new_names(*(name.body for name in names)))
+
+    def _passage(self, passage: Passage) -> None:
+        if passage.topic != "helper":
+            self.page.define("result.recall", self.page.new_names(*passage.about))
+        sentence = self._sentence(passage.topic, passage.about)
+        if passage.topic == "scalar_chain_rule":
+            self._scalar_chain_rule(sentence)
+        else:
+            self.page.say(sentence)
         for chain in passage.chains:
-            if len(chain.steps) == 1 and isinstance(name := chain.sides[0], Named) and name.body is chain.sides[1]:
-                page.display([page.definition(name)])
-                page.define("result.where", page.new_names(name.body))
-            else:
-                self._chain(chain)
+            self._chain(chain)
 
     def _scalar_chain_rule(self, opening: Text) -> None:
         """The rule for numbers, in letters of its own. It is recalled, not derived."""
@@ -142,6 +142,11 @@ class Teller:
         ]
         page.say(*(remark for remark in remarks if remark not in self._said))
         self._said.update(remarks[1:])
+
+
+def _only_defines(passage: Passage) -> bool:
+    told = [chain.sides for chain in passage.chains]
+    return passage.topic == "helper" and told == [(n, n.body) for n in passage.about if isinstance(n, Named)]
 
 
 def _few(places: list[Text]) -> list[Text]:

@@ -17,6 +17,7 @@ from derive.render.symbols import COMMAND_FOR
 
 _ROOM = 40  # em, in a text that is 41.5 em wide
 _FRAGMENT_ROOM = 32  # the article class's own text is 34.5 em wide
+_BOX_LINES = 12  # a box cannot break across pages
 _CODE_COLUMNS = 104
 _ESCAPES = (
     {c: f"\\{c}" for c in "&%$#_{}"}
@@ -85,6 +86,7 @@ def filters(fragment: bool) -> dict[str, Callable[..., Any]]:
     return {
         "text": text,
         "lines": lines,
+        "fits_a_page": lambda display: len(lines(display)) <= _BOX_LINES,
         "cells": aligned.cells,
         "listing": listing,
         "column_width": lambda graph: _column_width(graph, room),
