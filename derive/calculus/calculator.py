@@ -16,7 +16,7 @@ from derive.indices.forms import operations
 from derive.indices.lower import direction
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.search import Form, shorten
-from derive.indices.terms import Factor, lower_triangle, may_be_undefined, slots, spare
+from derive.indices.terms import Factor, lower_triangle, may_be_singular, slots, spare
 
 Variable = Symbol | Named
 _LONG = 9  # operations in a passing result that earn it a name even if it is used once
@@ -47,7 +47,7 @@ class Calculator:
     def pull_back(self, outer: Named, inner: Variable, adjoint: Expr) -> Polynomial:
         """The part of the gradient by `inner` that comes through `outer`, whose own gradient is `adjoint`."""
         joint = _spares(outer)
-        lower = self.algebra.guards_outside if may_be_undefined(Factor(outer)) else self.algebra.lower
+        lower = self.algebra.guards_outside if may_be_singular(outer) else self.algebra.lower
         weights = poly.rename(lower(adjoint), slots(adjoint.shape), joint)
         return poly.multiply(weights, self.local(outer, inner, joint, slots(inner.shape)), joint)
 
@@ -58,8 +58,10 @@ class Calculator:
         change = self.algebra.lower.at(tangent, (*joint, *extra))
         return poly.multiply(self.local(outer, inner, rows, joint), change, joint)
 
-    def shorten(self, polynomial: Polynomial, shape: Shape) -> tuple[Form, ...]:
+    def shorten(self, polynomial: Polynomial, shape: Shape, keep_guards: bool = False) -> tuple[Form, ...]:
+        self.algebra.keeps_guards = keep_guards
         way = shorten(self.algebra, polynomial, shape)
+        self.algebra.keeps_guards = False
         for used in inputs(way[-1].expr):  # their definitions have to be printed now, so further uses are free
             if used in self._kept:
                 self.algebra.price.pop(used, None)
@@ -69,7 +71,7 @@ class Calculator:
         """The value, or a new name for it if it is long or much used. A guard that is still needed stays in sight."""
         length = operations(value)
         worthy = length >= _LONG or (length >= 3 and uses >= 2) or (length >= 2 and uses >= 3)
-        if not worthy or (has_guard(value) and may_be_undefined(Factor(variable))):
+        if not worthy or (has_guard(value) and may_be_singular(variable)):
             return value
         named = self.namer.called([wish], value)
         self._kept.add(named)

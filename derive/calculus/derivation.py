@@ -18,6 +18,7 @@ from derive.core.domain import Condition, Kink
 from derive.core.expr import Derivative, Expr, Named, Symbol
 from derive.core.problem import Problem
 from derive.core.verdict import Verdict
+from derive.core.walk import nodes
 
 Layout = Literal["numerator", "denominator"]
 
@@ -113,8 +114,8 @@ class Result:
 
     written: Named  # as the author asked for it
     answer: Named  # the same name, with no derivative left; a Build body means that it has no matrix form
-    helpers: tuple[Named, ...]  # the definitions that the answer needs and the author did not write, in order
-    dependencies: tuple[tuple[Expr, Expr], ...]  # (used, user), from the variable up to what is differentiated
+    given: frozenset[str]  # the author's names that need no explaining: all but those of results
+    dependencies: tuple[tuple[Expr, Expr], ...]  # (used, user), from the variable up to what is differentiated, if new
     by_components: tuple[Passage, ...]
     in_matrix_form: tuple[Passage, ...]
     statement: Chain  # the question = the answer, which is boxed, and perhaps = the same with short names written out
@@ -127,6 +128,12 @@ class Result:
     @property
     def name(self) -> str:
         return self.written.name
+
+    @property
+    def helpers(self) -> tuple[Named, ...]:
+        """The definitions that the answer needs and the author did not give, in order."""
+        needed = nodes(self.answer.body, enter=lambda named: named.name not in self.given)
+        return tuple(node for node in needed if isinstance(node, Named) and node.name not in self.given)
 
 
 @dataclass(frozen=True)

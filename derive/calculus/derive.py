@@ -11,15 +11,18 @@ from derive.calculus.names import letters_for
 from derive.calculus.present import present
 from derive.calculus.restate import has_indices
 from derive.calculus.script import chain_of
-from derive.calculus.solver import Solver
+from derive.calculus.solver import Pass, Solver
 from derive.calculus.stationary import stationary
+from derive.calculus.sweeps import Stage
 from derive.calculus.tell import Teller
 from derive.calculus.vec_form import vec_form
 from derive.core.domain import conditions, kinks
 from derive.core.expr import Derivative, Expr, Named, Symbol, grad
 from derive.core.problem import Problem
-from derive.core.walk import inputs, nodes
+from derive.core.walk import nodes
 from derive.indices.entries import entry
+
+_LARGE_GRAPH = 12
 
 
 def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
@@ -75,10 +78,8 @@ def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver:
 
 class _Results:
     def __init__(self, problem: Problem, solver: Solver, teller: Teller, shown: Sequence[Named]) -> None:
-        self._problem, self._solver, self._teller, self._shown = problem, solver, teller, set(shown)
-
-    def _is_ours(self, named: Named) -> bool:
-        return named in self._shown or named.name not in self._problem.names
+        self._problem, self._solver, self._teller = problem, solver, teller
+        self._given = problem.names - {answer.name for answer in shown}
 
     def of(self, written: Named, answer: Named) -> Result:
         solution, letters = self._solver.solutions[written], self._solver.letters
@@ -91,26 +92,33 @@ class _Results:
         return Result(
             written=written,
             answer=answer,
-            helpers=tuple(
-                n for n in nodes(answer.body, enter=self._is_ours) if isinstance(n, Named) and self._is_ours(n)
-            ),
-            dependencies=_dependencies(asked),
+            given=self._given,
+            dependencies=_dependencies(solution.passes),
             by_components=by_components,
             in_matrix_form=in_matrix_form,
             statement=statement[0],
             components=entries[0] if indices and entries and not has_indices(answer.body) else None,
-            vec_form=vec_form(question, answer.body, self._solver),
+            vec_form=vec_form(question, answer.body, letters),
             conditions=conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions),
             kinks=tuple(dict.fromkeys(kink for derivative in asked for kink in kinks(derivative))),
             projected=tuple({v: None for d in asked if isinstance(v := d.variable, Symbol) and structure(v)}),
         )
 
 
-def _dependencies(derivatives: Sequence[Derivative]) -> tuple[tuple[Expr, Expr], ...]:
-    edges: dict[tuple[Expr, Expr], None] = {}
-    for derivative in derivatives:
-        variable = derivative.variable
-        for node in nodes(derivative.of, enter=lambda name: name is not variable and variable in name.variables):  # noqa: B023
-            if isinstance(node, Named) and node is not variable and variable in node.variables:
-                edges.update({(used, node): None for used in inputs(node.body) if variable in used.variables})
-    return tuple(edges)
+def _dependencies(passes: Sequence[Pass]) -> tuple[tuple[Expr, Expr], ...]:
+    """The graph of the last derivative that took several stages. Of a large graph, only the part that is new."""
+    stretch = next((stretch for stretch in reversed(passes) if len(stretch.stages) > 1), None)
+    if stretch is None:
+        return ()
+    sweep, whole, todo = stretch.sweep, dict[Expr, Stage](), [stretch.last]
+    while todo and len(whole) <= _LARGE_GRAPH:
+        whole[todo[-1].variable] = stage = todo[-1]
+        todo[-1:] = [sweep.stages[n] for n in stage.neighbours if n is not sweep.start and n not in whole]
+    stages = whole.values() if len(whole) <= _LARGE_GRAPH else stretch.stages
+    edges = [sweep.link(stage.variable, neighbour)[::-1] for stage in stages for neighbour in stage.neighbours]
+    return tuple(
+        sorted(
+            edges,
+            key=lambda edge: [len(end.variables) for end in edge] if edge[0] is not stretch.last.question.by else [],
+        )
+    )

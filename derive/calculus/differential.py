@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TypeGuard
 
+from derive.calculus.distances import apart
 from derive.core import functions as fn
 from derive.core.expr import (
     Add,
@@ -78,11 +79,8 @@ class _Differential:
             case Pow(Call(fn.norm, (x,), axis), exponent) if rational(exponent) == 2:
                 return product([wrap(2), _inner(x, d(x), axis)])
             case Pow(base, exponent) if (power := rational(exponent)) is not None:
-                return (
-                    product([wrap(power), raised(base, power - 1) if power != 1 else fn.UNIT, d(base)])
-                    if power
-                    else None
-                )
+                change = product([wrap(power), raised(base, power - 1) if power != 1 else fn.UNIT, d(base)])
+                return None if power == 0 else apart(base, change) if 0 < power < 1 else change
             case Pow(base, exponent):
                 first = [product([exponent, base ** (exponent - 1), d(base)])] if self(base) else []
                 return total([*first, *([product([expr, fn.log(base), d(exponent)])] if self(exponent) else [])])
@@ -105,9 +103,8 @@ class _Differential:
         if function.linear:
             return self._product_rule(call.arguments, lambda *parts: function(*parts, axis=axis))
         if (rate := slope(call)) is not None:
-            return (
-                None if rate is fn.ZERO else Div(dx, rate.denominator) if _is_reciprocal(rate) else product([rate, dx])
-            )
+            change = Div(dx, rate.denominator) if _is_reciprocal(rate) else product([rate, dx])
+            return None if rate is fn.ZERO else apart(x, change) if function is fn.sqrt else change
         match call:
             case Call(fn.where, (test, yes, no)):
                 return fn.where(test, self._of(yes), self._of(no)) if self(yes) or self(no) else None
@@ -122,7 +119,9 @@ class _Differential:
             case Call(fn.adjugate):
                 return self(fn.det(x) * fn.inv(x))
             case Call(fn.norm):
-                return _inner(x, dx, axis) / call
+                return apart(call, _inner(x, dx, axis) / call)
+            case Call(fn.pnorm, (_, p)) if not self(p) and rational(p) != 1:
+                return apart(call, _inner(fn.sign(x) * fn.abs_(x) ** (p - 1), dx, axis) / call ** (p - 1))
             case Call(fn.logsumexp):
                 return _inner(fn.softmax(x, axis=axis), dx, axis)
             case Call(fn.softmax):

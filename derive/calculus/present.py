@@ -9,11 +9,11 @@ from dataclasses import replace as with_fields
 from derive.calculus.names import Namer
 from derive.core import functions as fn
 from derive.core.expr import Build, Call, Expr, Named, Transpose
-from derive.core.walk import nodes
+from derive.core.walk import inputs, nodes
 from derive.indices.forms import operations
 
 _INLINE = 3  # operations in a helper that is not worth its own line if it is used once
-_SAVING = 4  # operations that a new name must save
+_SAVING = 2  # operations that a new name must save
 
 
 def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) -> list[Named]:
@@ -33,6 +33,7 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
     uses = uses_in(answers)
     new: dict[Expr, Expr] = {}
     names = {node.body: node for node in uses if isinstance(node, Named) and node not in shown and is_open(node)}
+    in_helpers = set(inputs(*names))
     bodies = {answer.body for answer in answers}
     for node in nodes(*answers, enter=is_open):
         if isinstance(node, Named) and is_open(node):
@@ -41,9 +42,7 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
                 if node.body.children
                 else new[node.body]
             )
-            passing = (
-                node not in shown and uses[node] == 1 and operations(body) <= _INLINE and not isinstance(body, Build)
-            )
+            passing = node not in shown and _is_passing(body, uses[node]) and node not in in_helpers
             new[node] = body if passing else with_fields(node, body=body)
             if node.body in names and not passing:
                 new[node.body] = new[node]
@@ -54,10 +53,22 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
     return [named for answer in answers if isinstance(named := new[answer], Named)]
 
 
+def _is_passing(body: Expr, uses: int) -> bool:
+    if isinstance(body, Build) or (isinstance(body, Call) and body.function is fn.softmax):
+        return False
+    return (
+        operations(body) <= _INLINE
+        if uses == 1
+        else isinstance(body, Call) and body.function is fn.inv and operations(body) == 1
+    )
+
+
 def _role(node: Expr, written: Expr, uses: int) -> str | None:
     """What to call a part that deserves a name."""
     if isinstance(node, Build):
         return "array"
+    if not node.variables:
+        return None
     if isinstance(node, Call) and node.function is fn.softmax and uses > 1:
         return "shares"
     saving = (uses - 1) * operations(written)

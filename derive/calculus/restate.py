@@ -31,6 +31,7 @@ from derive.core.walk import inputs, nodes, replace, rewrite
 from derive.indices.algebra import Algebra
 from derive.indices.forms import operations
 from derive.indices.letters import Letters
+from derive.indices.terms import mask
 
 _LONG = 4  # operations in a function's argument that earn it a name
 
@@ -54,7 +55,7 @@ def has_indices(expr: Expr) -> bool:
 
 def as_matrices(expr: Expr, letters: Letters, multiply_out: bool = False) -> Expr:
     """The matrix form. It treats names as symbols, so a derivative by one of them stays what it was."""
-    masks: dict[Expr, Expr] = {node: Symbol(node.name, node.shape) for node in inputs(expr) if isinstance(node, Named)}
+    masks: dict[Expr, Expr] = {node: mask(node) for node in inputs(expr) if isinstance(node, Named)}
     algebra = Algebra(letters)
     polynomial = algebra.lower.terms(replace(expr, masks))
     lifted = algebra.lift(algebra.expand(polynomial) if multiply_out else polynomial, expr.shape)

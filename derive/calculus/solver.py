@@ -8,7 +8,7 @@ from dataclasses import replace as with_fields
 
 from derive.calculus.calculator import Calculator
 from derive.calculus.names import Namer
-from derive.calculus.restate import Restatement, Restater
+from derive.calculus.restate import Restatement, Restater, has_indices
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
 from derive.core import functions as fn
 from derive.core.expr import All, Build, Derivative, Entry, Expr, Named, Subs, Symbol, jacobian, zeros
@@ -87,9 +87,11 @@ class Solver:
         for earlier, its_subject in self._subjects.items():
             self.algebra.price[earlier] = _RELATED if its_subject is subject else _UNRELATED
         body = solution.substituted = self._resolve(named.body, solution)
-        if not solution.passes or body not in (
-            last := solution.passes[-1].last.value,
-            last.T if len(last.shape) == 2 else last,
+        if not (
+            isinstance(named.body, Derivative)
+            and named.body.by is named.body.variable
+            and solution.passes
+            and not (has_indices(body) and len(body.axes) <= 2)
         ):
             solution.way = self.calculator.shorten(self.algebra.lower.terms(body), body.shape)
             body = solution.way[-1].expr

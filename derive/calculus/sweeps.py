@@ -11,9 +11,10 @@ from derive.core.expr import Derivative, Expr, Named, Symbol, eye, grad, jacobia
 from derive.core.shapes import shape_with
 from derive.core.walk import inputs, nodes, replace
 from derive.indices import polynomial as poly
+from derive.indices.algebra import has_guard
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.search import Form
-from derive.indices.terms import Factor, slots
+from derive.indices.terms import Factor, may_be_singular, slots
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Stage:
     way: tuple[Form, ...]  # from the chain rule's terms to their shortest form
     handle: Expr  # what later stages use for it: the value, or a name for it
     prelude: tuple[Expr, ...] = ()  # the chain rule's terms before it is used that probabilities sum to one
+    guarded: bool = False  # whether a guard switches off terms of the chain rule that are not defined
 
     @property
     def value(self) -> Expr:
@@ -75,13 +77,17 @@ class Backward:
         calculator, users = self.calculator, tuple(self._users.get(variable, ()))
         parts = [self.through(variable, user, self.handle(user)) for user in users]
         whole = calculator.algebra.lower.terms(self.seed) if variable is self.start else poly.add(parts)
-        way = calculator.shorten(project(whole, variable, slots(variable.shape)), variable.shape)
+        whole = project(whole, variable, slots(variable.shape))
+        way = calculator.shorten(whole, variable.shape, keep_guards=may_be_singular(variable))
+        guarded = any(may_be_singular(user) and has_guard(self.handle(user)) for user in users)
         handle = way[-1].expr
         if isinstance(variable, Named):
             uses = sum(map(calculator.varies, inputs(variable.body)))
             letter = "Delta" if len(variable.axes) > 1 else "delta"
             handle = calculator.keep(handle, variable, uses, f"{letter}_{variable.name}")
-        self.stages[variable] = Stage(variable, self.question(variable), users, way, handle, self._prelude(variable))
+        self.stages[variable] = Stage(
+            variable, self.question(variable), users, way, handle, self._prelude(variable), guarded
+        )
         if handle is not way[-1].expr:
             self.named[handle] = self.question(variable)
         return self.stages[variable]

@@ -43,7 +43,10 @@ class ComponentTeller:
         left = entry(stage.question, indices, self._letters)
         between = tuple(neighbour for neighbour in stage.neighbours if neighbour is not sweep.start)
         backward = isinstance(sweep, Backward)
-        if stage.neighbours and not between and backward and _is_plain(sweep) and not structure(variable):
+        if stage.guarded:  # the whole sum would hold 0 times infinity
+            links: list[Link] = [("chain_rule", self._value(sweep, stage.value, indices))]
+            yield Passage("combine_components", (variable,), chain_of(left, links))
+        elif stage.neighbours and not between and backward and _is_plain(sweep) and not structure(variable):
             assert isinstance(sweep.start, Named)
             yield from self._write_out(sweep.start, (), ())
             links = Partial(sweep.start, variable, self._calculator).links((), indices)

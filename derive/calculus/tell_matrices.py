@@ -34,6 +34,9 @@ class MatrixTeller:
                 ("constant" if stage.variable is not sweep.start else "differentiate", stage.value, [stage.variable])
             ]
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
+        elif stage.guarded:  # the whole product would hold 0 times infinity
+            links = [("chain_rule", stage.way[0].expr), *ending]
+            yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
         elif isinstance(sweep, Forward):
             yield from self._forward(sweep, stage, ending)
         elif stage.neighbours == (sweep.start,) and not sweep.weights and _is_entrywise_in(sweep.start, stage.variable):

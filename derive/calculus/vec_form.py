@@ -5,39 +5,51 @@ from __future__ import annotations
 from derive.calculus.derivation import Chain, Step
 from derive.calculus.restate import has_indices
 from derive.calculus.script import small_change
-from derive.calculus.solver import Solver
 from derive.core import functions as fn
 from derive.core.expr import Derivative, Expr, Index, MatMul
 from derive.core.shapes import ONE, Shape, is_vector
 from derive.indices import polynomial as poly
+from derive.indices.algebra import Algebra
+from derive.indices.forms import total
+from derive.indices.letters import Letters
 from derive.indices.relations import pairing
-from derive.indices.terms import Factor, slot, spare
+from derive.indices.terms import Factor, slot, slots, spare
 
 
-def vec_form(question: Expr, answer: Expr, solver: Solver) -> Chain | None:
+def vec_form(question: Expr, answer: Expr, letters: Letters) -> Chain | None:
     """vec(dF) = J vec(dX), if J can be written with Kronecker products."""
     if len(question.shape) <= 2 or not isinstance(question, Derivative) or question.kind != "jacobian":
         return None
-    algebra, sides = solver.algebra, (question.of.shape, question.by.shape)
-    if any(len(shape) > 2 for shape in sides):
+    of, by = question.of, question.by
+    if len(of.shape) > 2 or len(by.shape) > 2:
         return None
-    (rows, ties), (columns, more_ties) = (_stacking(k, shape) for k, shape in enumerate(sides))
-    inner = [index for tie in (*ties, *more_ties) for index in tie.indices[1:]]
-    entries = algebra.expand(algebra.lower.at(answer, (*rows, *columns)), lambda name: len(name.shape) > 2)
-    stacked = poly.multiply(entries, poly.monomial(*ties, *more_ties), inner)
-    matrix = algebra.lift(stacked, tuple(a * b for a, b in sides))
-    if has_indices(matrix):
+    algebra, change = Algebra(letters), small_change(question.variable)
+    (rows, ties), (columns, _) = _stacking(0, of.shape), _stacking(1, by.shape)
+    rest = algebra.expand(algebra.lower.at(answer, (*rows, *columns)), lambda name: len(name.shape) > 2)
+    shape, parts = (of.shape[0] * of.shape[1], by.shape[0] * by.shape[1]), []
+    for turned in (False, True):  # a term that crosses the indices needs the stacked transpose
+        joins = poly.monomial(*ties, *_stacking(1, by.shape, turned)[1])
+        inner = [index for index in (*rows, *columns) if index not in slots(shape)]
+        stacked = {term: poly.multiply({term: c}, joins, inner) for term, c in rest.items()}
+        fitting = [term for term in rest if not has_indices(algebra.lift(stacked[term], shape))]
+        if fitting:
+            matrix = algebra.lift(poly.add(stacked[term] for term in fitting), shape)
+            parts.append(MatMul((matrix, _stacked(change.T if turned else change))))
+        rest = {term: c for term, c in rest.items() if term not in fitting}
+    if rest or not parts:
         return None
-    change = small_change(question.variable)
-    sides_of_change = Derivative("jvp", question.of, question.by, change), change
-    left, right = (side if is_vector(side.shape) else fn.vec(side) for side in sides_of_change)
-    return Chain((Step("vec", left, MatMul((matrix, right))),))
+    return Chain((Step("vec", _stacked(Derivative("jvp", of, by, change)), total(parts)),))
 
 
-def _stacking(axis: int, shape: Shape) -> tuple[list[Index], list[Factor]]:
+def _stacked(expr: Expr) -> Expr:
+    return expr if is_vector(expr.shape) else fn.vec(expr)
+
+
+def _stacking(axis: int, shape: Shape, turned: bool = False) -> tuple[list[Index], list[Factor]]:
     """The indices of one side of the derivative, and the factor that joins them into the stacked matrix's axis."""
     whole = slot(axis, shape[0] * shape[1])
     if ONE in shape:
         return [whole], []
     row, column = (spare(2 * axis + k, size) for k, size in enumerate(shape))
-    return [row, column], [Factor(pairing(column.size, row.size), (whole, column, row))]
+    major, minor = (row, column) if turned else (column, row)
+    return [row, column], [Factor(pairing(major.size, minor.size), (whole, major, minor))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from derive.core import functions as fn
@@ -36,33 +37,23 @@ class Kink:
 def conditions(*roots: Expr, assumptions: Iterable[Compare] = ()) -> tuple[Condition, ...]:
     """What the roots need in order to be defined, beyond what is declared or assumed."""
     assumed = {inside(a.left) for a in assumptions if a.relation == ">" and rational(a.right) == 0}
-    found: dict[Condition, None] = {}
-    unguarded = _unguarded(roots)
-    for node in nodes(*roots, enter=True):
-        for condition in own_conditions(node) if node in unguarded else ():
-            if inside(condition.subject) not in assumed:
-                found[condition] = None
+    found = {c: None for root in roots for c in _conditions(root) if inside(c.subject) not in assumed}
     return tuple(c for c in found if c.kind == "positive" or Condition("positive", c.subject) not in found)
+
+
+@lru_cache(maxsize=1 << 14)
+def _conditions(expr: Expr) -> tuple[Condition, ...]:
+    """Those of the parts that are evaluated whatever `where` and `if` decide."""
+    match expr:
+        case Named(body=part) | Call(fn.where, (part, _, _)) | Sum(condition=Expr() as part):
+            return _conditions(part)
+    inner = [condition for child in expr.children for condition in _conditions(child)]
+    return tuple(dict.fromkeys([*inner, *own_conditions(expr)]))
 
 
 def own_conditions(node: Expr) -> list[Condition]:
     """What the node's own operation needs, beyond what is declared."""
     return [condition for condition in _needs(node) if not _is_known(condition)]
-
-
-def _unguarded(roots: Iterable[Expr]) -> set[Expr]:
-    """The nodes that are evaluated whatever `where` and `if` decide."""
-    found: set[Expr] = set()
-    todo = list(roots)
-    while todo:
-        if (node := todo.pop()) not in found:
-            found.add(node)
-            match node:
-                case Named(body=part) | Call(fn.where, (part, _, _)) | Sum(condition=Expr() as part):
-                    todo.append(part)
-                case _:
-                    todo += node.children
-    return found
 
 
 def _needs(node: Expr) -> Iterator[Condition]:
@@ -114,14 +105,12 @@ def _is_known(condition: Condition) -> bool:
 
 def kinks(derivative: Derivative) -> tuple[Kink, ...]:
     """The places at which what is differentiated is not smooth in its variable."""
-    variable = derivative.variable
-    found = (
-        kink
-        for node in nodes(derivative.of, enter=lambda name: name is not variable)
-        if variable in node.variables
-        for kink in _kinks(node)
-    )
-    return tuple(found)
+    return tuple(kink for kink in _all_kinks(derivative.of) if derivative.variable in kink.call.variables)
+
+
+@lru_cache(maxsize=1 << 6)
+def _all_kinks(expr: Expr) -> tuple[Kink, ...]:
+    return tuple(kink for node in nodes(expr, enter=True) for kink in _kinks(node))
 
 
 def _kinks(node: Expr) -> Iterator[Kink]:

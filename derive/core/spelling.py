@@ -5,6 +5,7 @@ from __future__ import annotations
 from decimal import Context, Decimal
 from enum import IntEnum
 from fractions import Fraction
+from functools import lru_cache
 
 from derive.core import functions as fn
 from derive.core.expr import (
@@ -61,7 +62,7 @@ def spell_definition(named: Named) -> str:
         return f"{named.name} = {spell(named.body)}"
     indices, body = named.body.indices, named.body.body
     for index in indices:  # a reader learns what an index runs over from what it indexes
-        if not any(isinstance(node, Entry) and index in node.indices for node in nodes(body)):
+        if not any(isinstance(node, Entry | Compare) and index in node.children for node in nodes(body)):
             delta = next((node for node in nodes(body) if isinstance(node, Delta) and index in node.children), None)
             if delta and index in body.free:
                 body = replace(body, {delta: Entry(eye(index.size), delta.children)})
@@ -86,6 +87,7 @@ def _atom(expr: Expr) -> str:
     return f"({spell(expr)})" if isinstance(expr, Number) else _at(Level.ATOM, _spelled(expr))
 
 
+@lru_cache(maxsize=1 << 12)
 def _stands_up(expr: Expr) -> bool:
     """Whether this vector, as spelled, already broadcasts like `v[:, None]`."""
     if not is_vector(expr.shape):

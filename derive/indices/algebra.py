@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import reduce
 
 from derive.core import functions as fn
-from derive.core.expr import Add, Build, Call, Expr, Named
+from derive.core.expr import Add, Build, Call, Expr, MatMul, Named
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
 from derive.indices.folding import Product, fold
@@ -30,7 +30,8 @@ class Algebra:
         self.lifter = Lifter(letters, self.cost)
         self.lower = Lowerer(self.lifter)
         self.lift = self.lifter.lift
-        self.rectifiers: dict[Expr, Named] = {}  # for each u, a name for max(0, u)
+        self.rectifiers: dict[Expr, MatMul, Named] = {}  # for each u, a name for max(0, u)
+        self.keeps_guards = False  # set while shortening what will be multiplied by something partly undefined
         self._bodies: dict[Expr, Polynomial | None] = {}
         self._products: dict[Expr, list[Product]] = {}  # by their leading atom
 
@@ -98,12 +99,12 @@ class Algebra:
         opened = {index: spare(100 + k, index.size) for k, index in enumerate(filter(is_bound, indices_of(term)))}
         kept, parts, count = [], [], 1
         for factor in (factor.renamed(opened) for factor in term):
-            needed = is_guard(factor.atom) and any(may_be_undefined(other, factor) for other in term)
+            needed = is_guard(factor.atom) and (self.keeps_guards or any(may_be_undefined(f, factor) for f in term))
             body = None if needed else body_of(factor.atom)
             if body is not None and factor.power in (1, 2, 3) and count * len(body) ** factor.power <= _MOST_TERMS:
                 parts += [poly.rename(body, slots(factor.atom.shape), factor.indices)] * int(factor.power)
                 count *= max(len(body), 1) ** int(factor.power)
-            elif body is not None and len(body) == 1 and isinstance(factor.atom, Named):
+            elif body is not None and len(body) == 1 and isinstance(factor.atom, Named | Add):
                 power = self.lower.power(body, Fraction(factor.power))
                 parts.append(poly.rename(power, slots(factor.atom.shape), factor.indices))
             else:
@@ -124,6 +125,15 @@ class Algebra:
         sums = [f.atom for f in powers if isinstance(f.atom, Named) and isinstance(f.atom.body, Add)]
         top = min(self.expand(top), self.expand(top, sums.__contains__), key=len)
         return poly.multiply(self.lower.bracket(top), monomial(*(f._replace(power=p) for f, p in powers.items())))
+
+    def folded_inside(self, polynomial: Polynomial) -> Polynomial:
+        """`folded`, in brackets too."""
+
+        def refolded(atom: Expr) -> Polynomial | None:
+            body = self.inside(atom) if isinstance(atom, Add) and not is_guard(atom) else None
+            return None if body is None or (new := self.folded_inside(body)) == body else self.lower.bracket(new)
+
+        return self.folded(self.substitute(polynomial, refolded))
 
     def folded(self, polynomial: Polynomial) -> Polynomial:
         """The polynomial with each product that has a name called by it, where that leaves less."""
@@ -146,7 +156,13 @@ class Algebra:
 
 def _awkwardness(node: Expr) -> int:
     """What is short to type, but worse to read or to compute."""
-    return 5 if isinstance(node, Build) else 3 if isinstance(node, Add) and is_guard(node) else 0
+    if isinstance(node, Add):
+        spread_products = sum(
+            term.shape != node.shape and any(isinstance(n, MatMul) and n.axes for n in (term, *term.children))
+            for term in node.terms
+        )
+        return 3 * is_guard(node) + 2 * spread_products
+    return 5 * isinstance(node, Build)
 
 
 def has_guard(expr: Expr) -> bool:

@@ -244,11 +244,13 @@ def _column(factor: Factor) -> Expr:
 
 def _hadamard(factors: Sequence[Factor], layout: Layout) -> Expr:
     """The entrywise product of factors whose indices are all in the layout, with the fewest transposes."""
+    if all(not factor.indices or factor.indices[0] is layout[0] for factor in factors):
+        return _product_in(factors, layout)
     return min(_product_in(factors, layout), transposed(_product_in(factors, layout[::-1])), key=operations)
 
 
 def _product_in(factors: Sequence[Factor], layout: Layout) -> Expr:
-    powers: dict[Expr, Fraction | int] = {}
+    powers: dict[tuple[Expr, bool], Fraction | int] = {}
     triangles = []
     for factor in factors:
         atom = _column(factor)
@@ -256,9 +258,10 @@ def _product_in(factors: Sequence[Factor], layout: Layout) -> Expr:
         if len(factors) > 1 and len(factor.indices) == 2 and atom is lower_triangle(atom.shape):
             triangles.append(fn.triu if turned else fn.tril)
         else:
-            base = transposed(atom) if turned else atom
-            powers[base] = powers.get(base, 0) + factor.power
-    result = quotient(sorted(powers.items(), key=lambda pair: (is_guard(pair[0]), isinstance(pair[0], Add))))
+            key = transposed(atom) if turned else atom, factor.power > 0
+            powers[key] = powers.get(key, 0) + factor.power
+    pairs = [(base, power) for (base, _), power in powers.items()]
+    result = quotient(sorted(pairs, key=lambda pair: (is_guard(pair[0]), isinstance(pair[0], Add))))
     for triangle in triangles:
         shape = tuple(index.size if index else ONE for index in layout)
         result = triangle(result if result.shape == shape else product([result, ones(shape)]))

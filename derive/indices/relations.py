@@ -158,6 +158,16 @@ def _magnitude(factor: Factor, others: Factors) -> Factors | None:
     return None
 
 
+def _tangent(factor: Factor, others: Factors) -> Factors | None:
+    """sin / cos = tan, and sinh / cosh = tanh."""
+    match factor.atom:
+        case Call(fn.sin | fn.sinh as function, (u,)):
+            below, ratio = (fn.cos, fn.tan) if function is fn.sin else (fn.cosh, fn.tanh)
+            if (divisor := Factor(below(u), factor.indices, -factor.power)) in others and factor.power == 1:
+                return [factor._replace(atom=ratio(u)), *_without(others, divisor)]
+    return None
+
+
 def _pairings(factor: Factor, others: Factors) -> Factors | None:
     if not is_pairing(factor.atom):
         return None
@@ -181,5 +191,6 @@ RELATIONS: tuple[Callable[[Factor, Factors], Factors | None], ...] = (
     _inverse,
     _adjugate,
     _magnitude,
+    _tangent,
     _pairings,
 )

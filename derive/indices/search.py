@@ -31,7 +31,7 @@ def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ..
     """The way from the polynomial as it stands to the shortest form found, which is the last."""
     best: tuple[Form, ...] = (Form(algebra.lift(start, shape), "start"),)
     least, seen, misses = algebra.cost(best[0].expr), {frozenset(start.items())}, 0
-    frontier, last = [(least, 0, start, best)], start
+    frontier = [(least, 0, start, best)]
     while frontier and misses < _PATIENCE and least > 0 and len(seen) < _MOST_FORMS:
         _, _, polynomial, way = heapq.heappop(frontier)
         misses += 1
@@ -43,8 +43,8 @@ def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ..
                 cost = algebra.cost(further[-1].expr)
                 heapq.heappush(frontier, (cost, len(seen), moved, further))
                 if cost < least:
-                    best, least, misses, last = further, cost, 0, moved
-    polished = algebra.lift(algebra.folded(last), shape)
+                    best, least, misses = further, cost, 0
+    polished = algebra.lift(algebra.folded_inside(algebra.lower.terms(best[-1].expr)), shape)
     return (*best, Form(polished, "fold")) if algebra.cost(polished) < least else best
 
 
@@ -65,6 +65,8 @@ def _moves(algebra: Algebra, polynomial: Polynomial, expr: Expr) -> Iterator[tup
             on = algebra.lower(Compare(">", algebra.rectifiers[atom.left], fn.ZERO))
             yield "fold", algebra.substitute(polynomial, {atom: on}.get)
         elif (body := algebra.inside(atom)) is not None:
+            if len(body) > 1 and len(fraction := algebra.joined(body)) == 1:  # a denominator with fractions in it
+                yield "join", algebra.substitute(polynomial, {atom: fraction}.get)
             unfolded = algebra.substitute(polynomial, {atom: body}.get)
             yield "unfold" if isinstance(atom, Named) else "multiply_out", unfolded
             if isinstance(atom, Named):

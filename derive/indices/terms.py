@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from derive.core import functions as fn
 from derive.core.domain import own_conditions
-from derive.core.expr import Add, Call, Compare, Constant, Expr, Index, Named, Neg, eye, ones
-from derive.core.facts import inside
+from derive.core.expr import Add, Call, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
+from derive.core.facts import inside, is_positive
 from derive.core.shapes import ONE, Shape, Size
 from derive.core.spelling import spell
+from derive.core.walk import rational
 
 
 class Factor(NamedTuple):
@@ -87,15 +88,43 @@ def may_be_undefined(factor: Factor, guard: Factor | None = None) -> bool:
     return _has_domain(whole, bool(guard and guard.indices))
 
 
+def mask(named: Named) -> Symbol:
+    """A symbol to stand for a name, of which nothing is known but whether it may be undefined."""
+    return Symbol(named.name, named.shape, frozenset({"partial"} if _has_domain(named, bool(named.axes)) else ()))
+
+
+def may_be_singular(expr: Expr) -> bool:
+    """Whether the expression or its derivative may be NaN or infinite somewhere."""
+    return _has_domain(expr, False, True)
+
+
+def _is_root(expr: Expr) -> bool:
+    if isinstance(expr, Pow):
+        return (rational(expr.exponent) or Fraction(1, 2)).denominator > 1
+    return isinstance(expr, Call) and expr.function in (fn.sqrt, fn.norm, fn.pnorm)
+
+
 @lru_cache(maxsize=1 << 14)
-def _has_domain(expr: Expr, arrays_only: bool) -> bool:
+def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool = False) -> bool:
     if arrays_only and not expr.axes and not expr.free:
         return False
+    if isinstance(expr, Symbol):
+        return "partial" in expr.properties
     parts = (expr.body,) if isinstance(expr, Named) else expr.children
     if isinstance(expr, Call) and expr.function is fn.where:
         parts = parts[:1]
+    elif (
+        isinstance(expr, Pow)
+        and isinstance(expr.base, Call)
+        and expr.base.function is fn.norm
+        and rational(expr.exponent) == 2
+    ):
+        parts = expr.base.children
     own = [c.subject for c in own_conditions(expr) if c.kind != "invertible"]
-    return any(s.axes or s.free or not arrays_only for s in own) or any(_has_domain(p, arrays_only) for p in parts)
+    own += [expr] * (derivatives and _is_root(expr) and not is_positive(expr))
+    return any(s.axes or s.free or not arrays_only for s in own) or any(
+        _has_domain(p, arrays_only, derivatives) for p in parts
+    )
 
 
 @lru_cache(maxsize=1 << 14)
