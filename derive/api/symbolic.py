@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from fractions import Fraction
+from functools import cached_property, wraps
+from keyword import iskeyword
 from typing import Any
+
+import numpy as np
+import sympy as sp
 
 from derive.api.depth import deep
 from derive.api.problem import Problem
 from derive.calculus.derivation import Result, chains
 from derive.core.errors import Place
-from derive.core.expr import Expr, Named
+from derive.core.expr import Expr, Named, Symbol
 from derive.core.problem import Claim
-from derive.core.shapes import SCALAR
+from derive.core.shapes import ONE, SCALAR
 from derive.core.spelling import spell_definition
 from derive.core.verdict import Outcome
 from derive.core.walk import unfold
@@ -24,6 +30,9 @@ from derive.front.sympy.problem import Statements
 from derive.front.sympy.writer import Writer
 from derive.indices.entries import entry
 from derive.indices.letters import Letters
+from derive.render import notebook
+from derive.render.document import described
+from derive.render.report import claim_text, hint_text
 
 Where = Mapping[Any, Any] | None
 
@@ -60,6 +69,10 @@ class Step:
     left: Expr
     right: Expr
     verdict: Outcome
+    latex: str
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {self.latex}$"
 
     def __repr__(self) -> str:
         return f"{self.left} == {self.right}  ({self.rule}; {self.verdict})"
@@ -86,8 +99,7 @@ class Derivative(Problem):
     @deep()
     def result(self) -> Any:
         """The answer in the caller's symbols, with definitions written out."""
-        answer = self._result.answer
-        return self._writer.matrix(answer) if self._is_matrix and not answer.axes else self._writer.write(answer)
+        return self._writer.write(self._result.statement.sides[-1], self._is_matrix)
 
     @cached_property
     def indices(self) -> tuple[Any, ...]:
@@ -99,7 +111,9 @@ class Derivative(Problem):
     def components(self) -> Any:
         """The entry of the result at `indices`."""
         letters = self._letters()
-        return self._writer.write(entry(unfold(self._result.answer), letters.pick_all(self._asked.axes), letters))
+        return self._writer.write(
+            entry(unfold(self._result.statement.sides[-1]), letters.pick_all(self._asked.axes), letters)
+        )
 
     def _letters(self) -> Letters:
         return Letters(self._names.originals, (size for symbol in self.stated.symbols for size in symbol.axes))
@@ -115,18 +129,29 @@ class Derivative(Problem):
         return tuple(map(str, self._result.conditions))
 
     @cached_property
+    @deep()
     def steps(self) -> tuple[Step, ...]:
-        told = dict.fromkeys(chains((self.derivation.preparation, self.derivation.results)))
+        told = chains((self.derivation.preparation, self.derivation.results))
+        steps = [step for chain in told for step in chain.steps]
         return tuple(
-            Step(step.rule.replace("_", " "), step.left, step.right, step.verdict.verdict)
-            for chain in told
-            for step in chain.steps
+            Step(rule, step.left, step.right, step.verdict.verdict, latex)
+            for step, (rule, latex) in zip(steps, described(self.derivation, steps), strict=True)
             if step.verdict
         )
 
     def kernel(self) -> Callable[..., Any]:
         """The generated NumPy function. It also takes columns for vectors, and symbols that it doesn't need."""
-        return getattr(self.kernels(), self._asked.name)
+        function = getattr(self.kernels(), self._asked.name)
+        signature = inspect.signature(function)
+        symbols = {symbol.name + "_" * iskeyword(symbol.name): symbol for symbol in self.stated.symbols}
+        unneeded = {*self.stated.names, *symbols} - {*signature.parameters}
+
+        @wraps(function)
+        def kernel(*arguments: Any, **named: Any) -> Any:
+            given = signature.bind(*arguments, **{k: v for k, v in named.items() if k not in unneeded}).arguments
+            return function(**{k: _flattened(v, symbols[k]) if k in symbols else v for k, v in given.items()})
+
+        return kernel
 
     def __repr__(self) -> str:
         return "\n".join(self.source)
@@ -147,6 +172,55 @@ class Verification(Problem):
     @property
     def verdict(self) -> Outcome:
         return self.finding.verdict.verdict
+
+    @property
+    def reason(self) -> str:
+        """Why it is refuted or undecided."""
+        return self.finding.verdict.reason
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """What the sides need in order to be defined, beyond what is assumed."""
+        return tuple(map(str, self.finding.verdict.conditions))
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        """Checked repairs of a refuted claim."""
+        return tuple(hint_text(hint) for link in self.finding.links for hint in link.hints)
+
+    @cached_property
+    def counterexample(self) -> dict[Any, Any] | None:
+        """Values of the caller's symbols at which the sides differ, ready for `xreplace`."""
+        if (example := self.finding.verdict.counterexample) is None:
+            return None
+        shapes = {symbol.name: [size.at(example.sizes) for size in symbol.shape] for symbol in self.stated.symbols}
+        found = {}
+        for name, value in {**example.values, **example.sizes, **example.indices}.items():
+            if (symbol := self._names.originals.get(name)) is not None:
+                numbers = [
+                    sp.Rational(*Fraction(str(x)).as_integer_ratio()) for x in np.ravel(np.array(value, dtype=object))
+                ]
+                found[symbol] = sp.ImmutableMatrix(*shapes[name], numbers) if symbol.is_Matrix else numbers[0]
+        return found
+
+    def __bool__(self) -> bool:
+        return self.finding.verdict.holds
+
+    def __repr__(self) -> str:
+        return claim_text(self.finding)
+
+    @deep()
+    def _repr_markdown_(self) -> str:
+        return notebook.markdown(notebook.claim_document(self.finding))
+
+
+def _flattened(value: Any, symbol: Symbol) -> Any:
+    """A value in SymPy's shape, such as n×1 for a vector, as the kernels take it."""
+    array = np.array(value, dtype=float) if isinstance(value, sp.Basic | sp.MatrixBase) else value
+    if np.ndim(array) != 2:
+        return array
+    ones = tuple(axis for axis, size in enumerate(symbol.shape) if size == ONE and np.shape(array)[axis] == 1)
+    return np.squeeze(np.asarray(array), ones)
 
 
 _NAMES = {"grad": "g", "jacobian": "J", "hessian": "H"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import count
 from numbers import Integral, Real
 from typing import Any
 
@@ -94,6 +95,7 @@ class Statements:
         bodies = {node.body for node in every if isinstance(node, Named)}
         new: dict[Expr, Expr] = {}
         length: dict[Expr, int] = {}
+        numbers = count(1)
         for node in every:
             if isinstance(node, Named):
                 new[node], length[node] = Named(node.name, new[node.body], node.display), 1
@@ -102,7 +104,8 @@ class Statements:
             length[node] = 1 + sum(length[child] for child in node.children)
             too_long = length[node] >= (_REPEATED if uses[node] > 1 else _LONG)
             if too_long and uses[node] and not node.free and node not in bodies and not isinstance(node, Derivative):
-                new[node], length[node] = self.define("U" if len(node.axes) > 1 else "u", new[node]), 1
+                wish = f"{'U' if len(node.axes) > 1 else 'u'}{next(numbers)}"
+                new[node], length[node] = self.define(wish, new[node]), 1
         return new
 
 

@@ -1,4 +1,4 @@
-"""A SymPy expression to a shape-checked tree. A node with no meaning here is refused by name, never read as constant."""
+"""A SymPy expression to a shape-checked tree. A node with no meaning here is refused by name, never guessed."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -78,9 +79,7 @@ class Reader(ComponentReader):
     def _MatrixBase(self, node: Any) -> Expr:
         """An explicit matrix is the sum of its entries, each times a unit column and a unit row."""
         if len(node) > _EXPLICIT_ENTRIES:
-            raise DeriveError(
-                f"an explicit Matrix may have {_EXPLICIT_ENTRIES} entries; use a MatrixSymbol, and give the kernel its value"
-            )
+            raise DeriveError(f"an explicit Matrix may have {_EXPLICIT_ENTRIES} entries; use a MatrixSymbol instead")
         shape, terms = self.shape(node), []
         for place, value in node.todok().items():
             row, column = (
@@ -137,7 +136,7 @@ class Reader(ComponentReader):
 
     def _need_to_fit(self, product: Any) -> None:
         matrices = [factor for factor in product.args if factor.is_Matrix]
-        for left, right in zip(matrices, matrices[1:], strict=False):
+        for left, right in pairwise(matrices):
             if (a := self.read(left).shape)[1] != (b := self.read(right).shape)[0]:
                 raise ShapeError(
                     f"MatMul cannot multiply {self.survey.quote(left)}, which is {a[0]}×{a[1]}, "

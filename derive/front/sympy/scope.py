@@ -104,7 +104,7 @@ class ScopedReader:
         if node in self.scope:
             if isinstance(self.scope[node], Index):
                 raise DeriveError(
-                    f"{node} is an index: it can stand in brackets, in a KroneckerDelta, or in a comparison with another"
+                    f"{node} is an index: it can stand in brackets, in a KroneckerDelta, or in a comparison"
                 )
             return self.scope[node]
         if node in self.survey.sizes:

@@ -27,19 +27,17 @@ Values = Mapping[Expr, Any]  # what stands for each free index, or for an array 
 
 class Writer:
     def __init__(self, names: Names) -> None:
-        self._originals = names.originals
+        self._names, self._originals = names, names.originals
         self._written: dict[tuple[Any, ...], Any] = {}
         self._sources: dict[Expr, Expr] = {}
 
-    def write(self, expr: Expr, at: Values = {}) -> Any:
-        """A scalar, a matrix expression, or for three or more axes an ArrayComprehension."""
-        if expr.shape == SCALAR:
-            return self.scalar(expr, at)
+    def write(self, expr: Expr, as_matrix: bool = False) -> Any:
+        """A scalar (or 1×1 matrix), a matrix expression, or for three or more axes an ArrayComprehension."""
+        at: Values = {index: self.index(index) for index in expr.free}
         if len(expr.shape) == 2:
-            return self.matrix(expr, at)
-        places = [sp.Dummy(letter, integer=True) for letter, _ in zip("ijklpqab" * 2, expr.shape, strict=False)]
-        limits = [(place, 0, self._size(size) - 1) for place, size in zip(places, expr.shape, strict=True)]
-        return ArrayComprehension(self._entry(expr, places, at), *limits)
+            return self.matrix(expr, at) if expr.axes or as_matrix else self.scalar(expr, at)
+        places = self._places(len(expr.shape), at)
+        return ArrayComprehension(self._entry(expr, places, at), *self._limits(places, expr.shape))
 
     def index(self, index: e.Index) -> Any:
         return sp.Symbol(index.name, integer=True)
@@ -47,7 +45,7 @@ class Writer:
     def scalar(self, expr: Expr, at: Values) -> Any:
         return self._once(self._scalar, expr, at)
 
-    def matrix(self, expr: Expr, at: Values = {}) -> Any:
+    def matrix(self, expr: Expr, at: Values) -> Any:
         """The expression as a matrix, which for a scalar is 1×1."""
         return self._once(self._matrix, expr, at)
 
@@ -80,28 +78,28 @@ class Writer:
             case e.Constant(kind):
                 return sp.S(int(kind != "zeros"))
             case e.Index():
-                return at[expr] if expr in at else self.index(expr)
+                return at[expr]
             case e.Named(body=inner) | e.Transpose(inner):
                 return self.scalar(inner, at)
             case e.MatMul():
                 return MatrixElement(self.matrix(expr, at), 0, 0)
             case e.Call(fn.det | fn.trace as function, (matrix,)) if matrix.shape != SCALAR:
                 return (sp.Determinant if function is fn.det else sp.Trace)(self.matrix(matrix, at))
-            case e.Call(fn.sum_, (terms,)):
-                places = [sp.Dummy(letter, integer=True) for letter, _ in zip("ijklpqab", terms.axes, strict=False)]
-                return self._sum(self._entry(terms, places, at), places, terms.axes)
-            case e.Call(function, arguments) if function.shape:
-                if function.expansion:
-                    return self.scalar(function.expansion(expr), at)
+            case e.Call(function, arguments) if function.shape and not function.expansion and function is not fn.sum_:
                 operands = [self.scalar(argument, at) for argument in arguments]  # linear algebra on 1×1 matrices
-                return (
-                    1 / operands[0] if function is fn.inv else sp.S.One if function is fn.adjugate else prod(operands)
-                )
+                return 1 / operands[0] if function is fn.inv else prod(operands) ** int(function is not fn.adjugate)
         return self._entry(expr, [], at)
 
-    def _sum(self, term: Any, places: Sequence[Any], sizes: Sequence[Size]) -> Any:
-        limits = [(place, 0, self._size(size) - 1) for place, size in zip(places, sizes, strict=True)]
-        return sp.Sum(term, *limits) if limits else term
+    def _places(self, count: int, at: Values, *others: Any) -> list[Any]:
+        """New indices, whose letters differ from those in sight."""
+        places: list[Any] = []
+        for _ in range(count):
+            busy = [str(getattr(place, "name", "")) for place in (*at.values(), *others, *places)]
+            places.append(sp.Dummy(self._names.spare("ijklpq", busy), integer=True))
+        return places
+
+    def _limits(self, places: Sequence[Any], sizes: Sequence[Size]) -> list[Any]:
+        return [(place, 0, self._size(size) - 1) for place, size in zip(places, sizes, strict=True)]
 
     def _entry(self, expr: Expr, places: Sequence[Any], at: Values) -> Any:
         """The entry at these places, one for each axis."""
@@ -117,7 +115,14 @@ class Writer:
                 term = self._entry(body, places, inner_at)
                 if condition is not None:
                     term = sp.Piecewise((term, _holds(self.scalar(condition, inner_at))), (0, True))
-                return self._sum(term, [place], [index.size])
+                return sp.Sum(term, *self._limits([place], [index.size]))
+            case e.Call(fn.sum_, (terms,), axis):
+                sizes = terms.axes if axis is None else [terms.shape[axis]]
+                over = self._places(len(sizes), at, *places)
+                term = self._entry(terms, [*places, *over] if axis == 1 else [*over, *places], at)
+                return sp.Sum(term, *self._limits(over, sizes)) if over else term
+            case e.Call(function) if function.shape and function.expansion:
+                return self._entry(function.expansion(expr), places, at)
             case e.Delta(left, right):
                 return sp.KroneckerDelta(self.scalar(left, at), self.scalar(right, at))
             case e.Named(body=body) if len(expr.shape) > 2:
@@ -185,11 +190,16 @@ class Writer:
                 build = {"ones": sp.OneMatrix, "zeros": sp.ZeroMatrix, "eye": lambda n, _: sp.Identity(n)}[kind]
                 return build(self._size(rows), self._size(columns))
             case e.Transpose(operand):
-                return sp.Transpose(self.matrix(operand, at))
+                matrix = self.matrix(operand, at)
+                return (
+                    matrix.T if isinstance(matrix, sp.Transpose | sp.Inverse | sp.OneMatrix) else sp.Transpose(matrix)
+                )
             case e.Neg(operand):
                 return _product([sp.S.NegativeOne, self.matrix(operand, at)])
             case e.Add(terms):
-                return sp.MatAdd(*(self._spread(term, expr.shape, at) for term in terms))
+                return sp.MatAdd(
+                    *sorted((self._spread(term, expr.shape, at) for term in terms), key=sp.default_sort_key)
+                )
             case e.Mul(factors):
                 return self._hadamard(factors, expr.shape, at)
             case e.Div(top, bottom) if top.shape != SCALAR or self._source(expr) is expr:
@@ -202,7 +212,7 @@ class Writer:
         return self._by_entries(expr, at)
 
     def _by_entries(self, expr: Expr, at: Values) -> Any:
-        places = sp.Dummy("i", integer=True), sp.Dummy("j", integer=True)
+        places = tuple(self._places(2, at))
         entry = self._entry(expr, [p for p, size in zip(places, expr.shape, strict=True) if size != ONE], at)
         return sp.FunctionMatrix(*map(self._size, expr.shape), sp.Lambda(places, entry))
 
@@ -232,7 +242,7 @@ class Writer:
         broadcast = [factor for factor in factors if factor.shape not in (shape, SCALAR)]
         left = [sp.DiagMatrix(self.matrix(factor, at)) for factor in broadcast if is_vector(factor.shape)]
         right = [sp.DiagMatrix(self.matrix(factor.T, at)) for factor in broadcast if is_row(factor.shape)]
-        middle = sp.HadamardProduct(*whole) if len(whole) > 1 else whole[0] if whole else self.matrix(e.ones(shape))
+        middle = sp.HadamardProduct(*whole) if len(whole) > 1 else whole[0] if whole else self.matrix(e.ones(shape), at)
         return _product([*scalars, *left, middle, *right])
 
     def _linear_algebra(self, call: e.Call, at: Values) -> Any:
@@ -249,7 +259,7 @@ class Writer:
         if function.expansion:
             meaning = function.expansion(call)
         elif function is fn.sum_:
-            meaning = operand @ e.ones((columns, ONE)) if call.axis == 1 else operand.T @ e.ones((rows, ONE))
+            meaning = operand @ e.ones((columns, ONE)) if call.axis == 1 else (e.ones((ONE, rows)) @ operand).T
         elif function is fn.diag:  # SymPy's DiagonalOf fails on an explicit matrix
             meaning = fn.sum_(operand * e.eye(rows), axis=1)
         elif function is fn.tril:

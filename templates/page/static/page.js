@@ -1,0 +1,210 @@
+// The page: it sends the text as it is typed, and shows the newest answer.
+
+import { Editor } from "./editor.js";
+import * as store from "./store.js";
+
+const PAUSE = 90; // ms of quiet after a keystroke, before the text is sent
+const LOOKS_LIKE_NOTES = /\$\$|\\\[|\\begin\{|\\frac|\\nabla|\\partial/;
+const FIRST_NOTES = String.raw`# My homework
+
+Let $X \in \mathbb{R}^{m \times n}$, $y \in \mathbb{R}^m$ and $w \in \mathbb{R}^n$.
+Paste Markdown or LaTeX here, and each equation is checked. One of these is wrong.
+
+$$ L = \|y - Xw\|^2 $$
+
+$$ L = y^\top y - 2 y^\top X w + w^\top X^\top X w $$
+
+$$ \nabla_w L = 2 X^\top (y - Xw) $$
+`;
+
+const $ = (id) => document.getElementById(id);
+const kinds = [...document.getElementsByName("kind")];
+const state = {
+  kind: "problem",
+  problem: $("text").defaultValue,
+  notes: FIRST_NOTES,
+  given: "",
+  lang: "en",
+  layout: "numerator",
+  example: "least_squares", // the bundled problem that the text still is
+  previous: null, // the user's own text, when an example or a link took its place
+  ...store.saved(),
+};
+let newest = null;
+let timer = 0;
+
+const editor = new Editor($("text"), $("mirror"), () => {
+  state[state.kind] = editor.text;
+  if (state.kind === "problem") state.example = "";
+  changed(PAUSE);
+});
+
+// Asking
+
+async function ask(format, signal) {
+  const { kind, lang, layout, given } = state;
+  const body = JSON.stringify({ text: state[kind], kind, format, lang, layout, given });
+  const headers = { "Content-Type": "application/json" };
+  try {
+    return await (await fetch("/answer", { method: "POST", body, headers, signal })).json();
+  } catch {
+    return { error: { message: "derive does not answer; start it again with derive serve. Your text is kept." } };
+  }
+}
+
+function changed(pause = 0) {
+  store.save(state);
+  newest?.abort();
+  const { signal } = (newest = new AbortController());
+  $("answer").ariaBusy = true;
+  clearTimeout(timer);
+  timer = setTimeout(async () => {
+    const answer = await ask("html", signal);
+    if (!signal.aborted) show(answer);
+  }, pause);
+}
+
+// Showing
+
+function show({ error, result = "", steps = "", equations, marks, summary }) {
+  $("answer").ariaBusy = false;
+  $("reading").classList.toggle("stale", Boolean(error));
+  $("message").textContent = error?.message ?? "";
+  $("to-mistake").hidden = !error?.line;
+  $("to-mistake").textContent = `Line ${error?.line}`;
+  $("as-notes").hidden = !(error && state.kind === "problem" && LOOKS_LIKE_NOTES.test(state.problem));
+  $("text").ariaInvalid = Boolean(error?.line);
+  editor.show(marks, error);
+  if (error) return;
+  $("result").innerHTML = result;
+  $("steps").innerHTML = steps;
+  $("equations").replaceChildren(...(equations ?? []).map(listed));
+  $("no-equations").hidden = equations?.length !== 0;
+  $("summary").textContent = summary;
+  $("summary").dataset.mark = ["refuted", "undecided"].find((bad) => marks.some((mark) => mark.verdict === bad)) ?? "";
+  for (const button of $("answer").querySelectorAll("button.copy")) button.hidden = false;
+  const headings = [$("result").querySelector("h1"), ...$("steps").querySelectorAll("h2")];
+  $("contents").replaceChildren(...(steps ? headings.map(shortcutTo) : []));
+}
+
+function listed({ line, verdict, html }) {
+  const item = Object.assign(document.createElement("li"), { innerHTML: html });
+  const button = Object.assign(document.createElement("button"), { textContent: `Line ${line}` });
+  button.onclick = () => editor.goTo({ line });
+  item.dataset.mark = verdict;
+  item.prepend(button);
+  return item;
+}
+
+function shortcutTo(heading) {
+  const button = document.createElement("button");
+  button.append(...heading.cloneNode(true).childNodes);
+  button.onclick = () => {
+    heading.tabIndex = -1;
+    heading.focus({ preventScroll: true });
+    heading.scrollIntoView();
+  };
+  return button;
+}
+
+// Puts the state into the controls, after anything but typing has changed it.
+function restore() {
+  if (!kinds.some((radio) => radio.value === state.kind)) state.kind = "problem";
+  for (const radio of kinds) radio.checked = radio.value === state.kind;
+  for (const name of ["lang", "layout"]) {
+    if (![...$(name).options].some((option) => option.value === state[name])) state[name] = $(name).options[0].value;
+    $(name).value = state[name];
+  }
+  $("given").value = state.given;
+  $("examples").value = state.example;
+  const previous = $("examples").querySelector("[value=previous]");
+  previous.hidden = previous.disabled = state.previous === null;
+  if (editor.kind !== state.kind) show({ marks: [], summary: "" });
+  document.body.className = editor.kind = state.kind;
+  editor.text = state[state.kind];
+  changed();
+}
+
+function toast(message) {
+  $("toast").textContent = message;
+  setTimeout(() => $("toast").textContent === message && ($("toast").textContent = ""), 2500);
+}
+
+// Replacing the text
+
+function replaceText(kind, text, example = "") {
+  const own = kind === "notes" ? state.notes !== FIRST_NOTES : !state.example;
+  if (own && state[kind].trim() && state[kind] !== text) state.previous = { kind, text: state[kind] };
+  Object.assign(state, { kind, [kind]: text }, kind === "problem" && { example });
+  restore();
+  $("sheet").scrollTop = $("answer").scrollTop = 0;
+}
+
+async function openExample(name) {
+  if (name === "previous") return replaceText(state.previous.kind, state.previous.text);
+  const before = state.problem;
+  const { text } = await (await fetch(`/catalog/${state.lang}/${name}`)).json();
+  if (text && state.problem === before) replaceText("problem", text, name);
+}
+
+function followLink() {
+  const { text, kind, ...settings } = store.followed() ?? {};
+  Object.assign(state, settings);
+  if (text === undefined) restore();
+  else replaceText(kind === "notes" ? kind : "problem", text);
+}
+
+// Exporting
+
+async function copy(text) {
+  await navigator.clipboard.writeText(text).then(
+    () => toast("Copied"),
+    () => toast("The browser did not allow copying"),
+  );
+}
+
+async function exportAs({ action, format }) {
+  const { error, name, text } = await ask(format);
+  $("export").open = false;
+  $("export").firstElementChild.focus();
+  if (error) return toast(error.line ? `Mend line ${error.line} first` : error.message);
+  if (action === "copy") return copy(text);
+  const href = URL.createObjectURL(new Blob([text]));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+// Controls
+
+for (const radio of kinds) {
+  radio.onchange = () => {
+    state.kind = radio.value;
+    restore();
+  };
+}
+for (const name of ["lang", "layout", "given"]) {
+  $(name).oninput = () => {
+    state[name] = $(name).value;
+    changed(PAUSE);
+    if (name === "lang" && state.kind === "problem" && state.example) openExample(state.example);
+  };
+}
+$("examples").onchange = () => openExample($("examples").value);
+$("text").addEventListener("input", () => ($("examples").value = state.example));
+$("link").onclick = () => copy(store.link(state));
+$("to-mistake").onclick = () => editor.goTo();
+$("as-notes").onclick = () => replaceText("notes", state.problem);
+$("export").onclick = ({ target }) => target.dataset.action && exportAs(target.dataset);
+$("answer").onclick = ({ target }) => {
+  if (target.matches("button.copy")) copy(target.dataset.latex ?? target.parentNode.querySelector("code").textContent);
+};
+onclick = ({ target }) => $("export").contains(target) || ($("export").open = false);
+onkeydown = (event) => {
+  if (event.key === "Escape") $("export").open = false;
+  else if (event.key === "F8") editor.goTo();
+  else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $(event.target === $("text") ? "answer" : "text").focus();
+  else return;
+  event.preventDefault();
+};
+onhashchange = followLink;
+followLink();

@@ -1,0 +1,146 @@
+"""The page in a real browser."""
+
+import runpy
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+DECLARED = '"""Quadratic form"""\nA: matrix(n, n)\nx: vector(n)\n'
+LOSS = "L = x.T @ A @ x\nminimize L over x\n"
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    program = need("chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=QUIET) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, server):
+    """The page, which must cause no error, break none of its policy, and ask no other server for anything."""
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        page, complaints = context.new_page(), []
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on("request", lambda request: server.url in request.url or complaints.append(request.url))
+        page.goto(server.url)
+        yield page
+        assert not complaints
+
+
+def settled(page):
+    expect(page.locator("#answer")).to_have_attribute("aria-busy", "false")
+    return page
+
+
+def result(page):
+    return settled(page).locator("#result .boxed .copy").first.get_attribute("data-latex")
+
+
+def clipboard(page):
+    expect(page.locator("#toast")).to_have_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_students_session(page):
+    expect(page.locator("#result h1")).to_have_text("Least squares")
+    text = page.locator("#text")
+    text.fill(DECLARED)
+    text.press_sequentially(LOSS)
+    gradient = result(page)
+    assert r"\nabla" in gradient and gradient.count("A") == 2
+    expect(page.locator("#steps .listing")).to_contain_text("import numpy")
+
+    text.press_sequentially("H = hessian(L, z)")
+    expect(settled(page).locator("#mistake")).to_contain_text("z is not declared")
+    expect(page.locator("#mirror > div").nth(5).locator("mark")).to_have_text("z")
+    assert result(page) == gradient
+    text.press("F8")
+    text.press("x")
+    expect(settled(page).locator("#message")).to_be_empty()
+    expect(page.locator("#result .boxed")).to_have_count(2)
+
+    text.fill(f"{DECLARED}{LOSS}assert grad(L, x) == 2 * A @ x")
+    expect(page.locator("#summary")).to_have_text("1 claim: 1 refuted")
+    expect(page.locator("#mirror > div").nth(5)).to_have_attribute("data-mark", "refuted")
+    expect(page.locator("#result .refuted").first).to_be_visible()
+
+    page.get_by_text("Export").press("Enter")
+    with page.expect_download() as download:
+        page.get_by_label("Download Python").press("Enter")
+    assert download.value.suggested_filename == "quadratic_form.py"
+    A, x = np.array([[1.0, 2], [3, 4]]), np.array([1.0, -2])
+    value, slope = runpy.run_path(download.value.path())["value_and_grad"](A, x)
+    assert np.isclose(value, x @ A @ x) and np.allclose(slope, (A + A.T) @ x)
+
+    page.get_by_text("Export").click()
+    page.get_by_label("Copy LaTeX").click()
+    assert r"\begin{document}" in clipboard(page)
+
+
+def test_late_answer_never_replaces_a_newer_one(page):
+    settled(page)
+    # The first answer is held back until the second is shown, and cannot be aborted.
+    page.evaluate("""() => {
+        const real = fetch, gate = new Promise((open) => (window.release = open));
+        window.fetch = async (url, options) => {
+            window.fetch = real;
+            const answer = await (await real(url, { ...options, signal: null })).json();
+            document.title = "held";
+            return { json: () => gate.then(() => answer) };
+        };
+    }""")
+    page.locator("#text").fill(DECLARED.replace("Quadratic form", "Older") + LOSS)
+    expect(page).to_have_title("held")
+    page.locator("#text").fill(DECLARED + LOSS)
+    expect(page.locator("#result h1")).to_have_text("Quadratic form")
+    page.evaluate("release(), new Promise((done) => setTimeout(done))")
+    assert page.locator("#result h1").text_content() == "Quadratic form"
+
+
+def test_text_survives_a_reload_an_example_and_a_link(page):
+    own = '"""<img src=x> & 100% é"""\nx: vector(n)\ny = sin(x)\nJ = jacobian(y, x)'
+    page.locator("#text").fill(own)
+    page.locator("#layout").select_option("denominator")
+    page.reload()
+    expect(page.locator("#text")).to_have_value(own)
+    expect(page.locator("#result h1")).to_have_text("<img src=x> & 100% é")
+    expect(page.locator("#steps")).to_contain_text("denominator layout")
+    page.get_by_text("Copy link").click()
+    link = clipboard(page)
+
+    page.locator("#examples").select_option("scalar_parameter")
+    expect(page.locator("#text")).not_to_have_value(own)
+    page.locator("#examples").select_option("previous")
+    expect(page.locator("#text")).to_have_value(own)
+
+    page.evaluate("localStorage.clear(), sessionStorage.clear()")
+    page.goto("about:blank")
+    page.goto(link)
+    expect(page.locator("#text")).to_have_value(own)
+    expect(page.locator("#layout")).to_have_value("denominator")
+    page.locator("#lang").select_option("ko")
+    expect(page.locator("#result article")).to_have_attribute("lang", "ko")
+
+
+def test_notes(page):
+    page.get_by_label("Notes", exact=True).check()
+    expect(page.locator("#equations [data-mark=refuted]")).to_have_count(1)
+    page.get_by_label("Problem", exact=True).check()
+    page.locator("#text").fill("Let $A, B \\in \\mathbb{R}^{n \\times n}$.\n\n$$ (AB)^\\top = B^\\top A^\\top $$")
+    page.get_by_text("Check it as notes").click()
+    expect(page.locator("#summary")).to_have_text("1 claim: 1 proved")
+
+
+def test_narrow_and_dark(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    assert settled(page).evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.locator("body")).to_have_css("background-color", "rgb(22, 24, 28)")
+    page.locator("#text").press("Control+Enter")
+    expect(page.locator("#answer")).to_be_focused()
