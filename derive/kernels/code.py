@@ -1,0 +1,103 @@
+"""Pieces of Python text that know how tightly they bind, and the spelling of each function of the table."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from string import ascii_letters
+from typing import NamedTuple
+
+from derive.core import functions as fn
+from derive.core.expr import Function
+from derive.core.spelling import Level
+from derive.kernels.graph import Axes, Axis
+from derive.kernels.passes.stable import log_normcdf
+
+_FASTER = {fn.sigmoid: "_sigmoid(#0)", fn.softplus: "_softplus(#0)"}
+_WITHOUT_SCIPY = {fn.sigmoid: "_sigmoid(#0)", fn.normcdf: "_normcdf(#0)", log_normcdf: "_log_normcdf(#0)"}
+_LETTERS = ascii_letters[8:] + ascii_letters[:8]
+
+
+class Code(NamedTuple):
+    text: str
+    level: Level = Level.ATOM
+
+    def at(self, level: Level) -> str:
+        return self.text if self.level >= level else f"({self.text})"
+
+    def then(self, suffix: str) -> Code:
+        """With an attribute, a method or an index after it."""
+        return Code(self.at(Level.ATOM) + suffix)
+
+
+def call(name: str, *arguments: Code | str) -> Code:
+    return Code(f"{name}({', '.join(a if isinstance(a, str) else a.text for a in arguments)})")
+
+
+def infix(left: Code, sign: str, right: Code, level: Level = Level.PRODUCT) -> Code:
+    # A reader expects brackets around a product on the left of `@`, though Python does not.
+    lead = Level.POWER if sign == "@" and " @ " not in left.text else level
+    return Code(f"{left.at(lead)} {sign} {right.at(Level(level + 1))}", level)
+
+
+def chained(sign: str, codes: Iterable[Code]) -> Code:
+    first, *rest = codes
+    for code in rest:
+        first = infix(first, sign, code)
+    return first
+
+
+def literal(value: Fraction) -> Code:
+    if value < 0:
+        return Code(f"-{literal(-value).text}", Level.SIGN)
+    if value.denominator == 1 and value < 2**31:
+        return Code(str(value))
+    return Code(repr(float(value)) if value < 2**1023 else "np.inf")
+
+
+def spelling(function: Function, plain: bool) -> str | None:
+    """The function in Python. None asks for its expansion, which is the way to one that only SciPy has."""
+    own = (_WITHOUT_SCIPY if plain else _FASTER).get(function)
+    if own or not plain or "scipy." not in function.numpy:
+        return own or function.numpy
+    if hasattr(math, function.sympy or ""):
+        return f"np.vectorize(math.{function.sympy}, otypes=[float])(#0)"
+    return None if function.expansion else function.numpy
+
+
+def filled(template: str, arguments: Sequence[Code]) -> Code:
+    def argument(found: re.Match[str]) -> str:
+        before, after = template[: found.start()].rstrip(), template[found.end() :]
+        stands_alone = before.endswith(("(", ",")) and after.startswith((")", ","))
+        return arguments[int(found[1])].at(Level.COMPARISON if stands_alone else Level.ATOM)
+
+    outline = template
+    while (shorter := re.sub(r"\([^()]*\)", "", outline)) != outline:
+        outline = shorter
+    is_atom = re.fullmatch(r"[\w.]+", outline)
+    return Code(re.sub(r"#(\d)", argument, template), Level.ATOM if is_atom else Level.COMPARISON)
+
+
+def subscripts(operands: Sequence[Axes], result: Axes) -> str:
+    every = dict.fromkeys(axis for axes in (*operands, result) for axis in axes)
+    letter = dict(zip(every, _LETTERS, strict=False))
+    *left, right = ("".join(letter[axis] for axis in axes) for axes in (*operands, result))
+    return f'"{",".join(left)}->{right}"'
+
+
+def arranged(code: Code, have: Sequence[Axis], want: Sequence[Axis]) -> Code:
+    """An array with the axes `have`, as one that broadcasts along `want`."""
+    have, order = tuple(have), tuple(axis for axis in want if axis in have)
+    if len(order) < len(have):
+        code = call("np.diagonal", code) if len(have) == 2 else call("np.einsum", subscripts([have], order), code)
+    elif have != order and len(have) == 2:
+        is_turned = code.level is Level.ATOM and code.text.endswith(".T")
+        code = Code(code.text[:-2]) if is_turned else code.then(".T")
+    elif have != order:
+        code = code.then(f".transpose({', '.join(str(have.index(axis)) for axis in order)})")
+    index = [":" if axis in have else "None" for axis in want[want.index(order[0]) :]] if order else []
+    while index and index[-1] == ":":
+        index.pop()
+    return code.then(f"[{', '.join(index)}]") if index else code

@@ -1,0 +1,90 @@
+"""The support code as text: a module gets the definitions that it uses, and the imports that those need."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+_FILES = ("special", "linear", "blocks", "arguments", "fitting")  # in the order in which a module has them
+SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
+_MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
+
+
+@dataclass(frozen=True)
+class _Definition:
+    text: str
+    uses: frozenset[str]
+
+
+class Library:
+    def __init__(self, file_names: Iterable[str]) -> None:
+        self._definitions: dict[str, _Definition] = {}
+        self._imports: dict[str, tuple[str, str | None]] = {name: (module, None) for name, module in _MODULES.items()}
+        for file_name in file_names:
+            self._read((files(__package__) / "support" / f"{file_name}.py").read_text(encoding="utf-8"))
+
+    def _read(self, source: str) -> None:
+        lines = source.split("\n")
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.Import):
+                self._imports |= {a.asname or a.name: (a.name, None) for a in node.names if "." not in a.name}
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.module.startswith(("derive", "__")):
+                self._imports |= {alias.name: (node.module, alias.name) for alias in node.names}
+            elif (name := _defined(node)) and name != SYMBOL_TABLE:
+                first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+                self._definitions[name] = _Definition("\n".join(lines[first - 1 : node.end_lineno]), names_in(node))
+
+    @property
+    def names(self) -> set[str]:
+        return {*self._definitions, *self._imports, SYMBOL_TABLE}
+
+    def support(self, used: Collection[str]) -> tuple[list[str], set[str]]:
+        """The definitions that these names lead to, and every name that is then in use."""
+        found, todo = set(used), list(used)
+        while todo:
+            if definition := self._definitions.get(todo.pop()):
+                todo += definition.uses - found
+                found |= definition.uses
+        return [definition.text for name, definition in self._definitions.items() if name in found], found
+
+    def imports(self, used: Collection[str], code: str, aliases: Mapping[str, str]) -> list[list[str]]:
+        """The import statements for the used names: the standard library's, then the others."""
+        whole: list[str] = []
+        parts: dict[str, list[str]] = defaultdict(list)
+        for name in sorted(used):
+            local = aliases.get(name, name)
+            module, item = self._imports.get(name) or ("builtins", name)
+            if name not in self._imports and not (name in aliases and hasattr(builtins, name)):
+                continue
+            if item:
+                parts[module].append(item if local == item else f"{item} as {local}")
+            elif module == "scipy" and local == module:
+                whole += (f"import {path}" for path in set(re.findall(r"\bscipy\.(?:linalg|special|spatial)\b", code)))
+            else:
+                whole.append(f"import {module}" if local == module else f"import {module} as {local}")
+        lines = sorted(whole) + [f"from {module} import {', '.join(parts[module])}" for module in sorted(parts)]
+        standard = [line for line in lines if line.split()[1].split(".")[0] in sys.stdlib_module_names]
+        return [group for group in (standard, [line for line in lines if line not in standard]) if group]
+
+
+@cache
+def library(plain: bool) -> Library:
+    return Library((*_FILES[:2], "plain") if plain else _FILES)
+
+
+def names_in(tree: ast.AST) -> frozenset[str]:
+    return frozenset(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+
+
+def _defined(node: ast.stmt) -> str | None:
+    match node:
+        case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+            return name
+    return None

@@ -1,0 +1,21 @@
+"""The passes, each from a Program to a Program with the same values."""
+
+from __future__ import annotations
+
+from derive.kernels.passes.factorise import factorise
+from derive.kernels.passes.order import order_products
+from derive.kernels.passes.scatter import scatter
+from derive.kernels.passes.share import share_exponentials, share_sums
+from derive.kernels.passes.stable import stabilise
+from derive.kernels.passes.structure import use_structure
+from derive.kernels.program import Program
+
+PLAIN_PASSES = (stabilise, share_sums, use_structure, order_products, scatter)
+PASSES = (stabilise, share_sums, share_exponentials, use_structure, order_products, scatter, factorise)
+
+
+def optimise(program: Program, plain: bool = False) -> Program:
+    """A plain program leaves out the passes that buy speed with SciPy or with longer formulas."""
+    for improve in PLAIN_PASSES if plain else PASSES:
+        program = improve(program)
+    return program

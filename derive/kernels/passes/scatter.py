@@ -1,0 +1,71 @@
+"""Arrays that need not exist: an identity or one-hot rows in a sum, and the terms of a sum with three axes."""
+
+from __future__ import annotations
+
+from derive.kernels import terms as t
+from derive.kernels.graph import ENTRYWISE, Axis, Op, Term, make
+from derive.kernels.program import Program
+
+
+def scatter(program: Program) -> Program:
+    return program.rewritten(lambda term: _added_in_place(term) or _sum_by_steps(term))
+
+
+def _added_in_place(term: Term) -> Term | None:
+    """`A + diag(v)` and `P - onehot(y)` change one entry in each row of a copy."""
+    if term.op is not Op.ADD or len(term.axes) != 2:
+        return None
+    operands = term.operands
+    sparse = {k: found for k, operand in enumerate(operands) if (found := _one_in_each_row(operand))}
+    total = t.add(operand for k, operand in enumerate(operands) if k not in sparse)
+    for amounts, places, column in sparse.values():
+        total = make(Op.ADD_AT, None, [t.spread(total, term.axes), amounts, places], (column,), (column,))
+    return total if sparse else None
+
+
+def _one_in_each_row(term: Term) -> tuple[Term, Term, Axis] | None:
+    """The entries, their positions and the axis of those, for a matrix that is zero elsewhere."""
+    factors = [part for factor in t.factors_of(term) for part in t.factors_of(factor)]
+    for k, factor in enumerate(factors):
+        if factor.op is Op.DELTA and len(set(factor.axes)) == 2:
+            places, columns = sorted(factor.operands, key=lambda operand: operand.op is Op.POSITIONS)
+            if t.ranges_over(columns, places):
+                others = [t.take(other, columns.axes[0], places) for other in factors[:k] + factors[k + 1 :]]
+                return t.product(others), places, columns.axes[0]
+    return None
+
+
+def _sum_by_steps(term: Term) -> Term | None:
+    """A sum over k of f(A[i, k], B[j, k]) takes one k at a time."""
+    operands, bound = term.open()
+    if term.op is not Op.PRODUCT or len(bound) != 1 or len(term.axes) < 2:
+        return None
+    if not any(len(operand.axes) > 2 and _is_broadcast(operand) for operand in operands):
+        return None
+    if len(operands) == 2 and operands[0] == operands[1] and (ends := _ends(operands[0], bound[0])):
+        return make(Op.DISTANCES, None, ends, bound)
+    return make(Op.LOOP, None, [t.product(operands)], bound) if _spans(operands, term) else None
+
+
+def _spans(operands: list[Term], term: Term) -> bool:
+    """Whether an operand has all the axes, so that no matrix product could do the work."""
+    return any(len(operand.axes) > len(term.axes) for operand in operands)
+
+
+def _is_broadcast(term: Term) -> bool:
+    """Whether an array is made entry by entry from ones with fewer axes."""
+    todo = [term.node]
+    while todo:
+        node = todo.pop()
+        if node.op not in ENTRYWISE and (node.op is not Op.PRODUCT or node.bound):
+            return False
+        todo += {child: None for child in node.children if len(child.shape) == len(term.axes)}
+    return True
+
+
+def _ends(difference: Term, axis: Axis) -> list[Term] | None:
+    """The A and B of A[i, k] - B[j, k]."""
+    parts = [t.scale_and_rest(operand) for operand in difference.operands] if difference.op is Op.ADD else []
+    ends = [end for _, end in parts]
+    fits = len(difference.axes) == 3 and all(len(set(end.axes)) == 2 and axis in end.axes for end in ends)
+    return ends if fits and sorted(scale for scale, _ in parts) == [-1, 1] else None

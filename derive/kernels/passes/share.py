@@ -1,0 +1,67 @@
+"""Common subexpressions that interning alone does not find."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from derive.core import functions as fn
+from derive.kernels import terms as t
+from derive.kernels.graph import Op, Renewal, Term, make, own_axes
+from derive.kernels.program import Program
+
+
+def unordered(op: Op, operands: list[Term], bound: tuple = ()) -> Term:  # type: ignore[type-arg]
+    """A term that is the same for any order of the operands. It serves as a key: its own order is arbitrary."""
+    operands = sorted(operands, key=lambda operand: id(operand.node))
+    return make(op, None, operands, tuple({a: None for operand in operands for a in operand.axes if a in bound}))
+
+
+def share_sums(program: Program) -> Program:
+    """Sums that differ only in order or in sign, as `a - b` and `b - a` do, are computed once."""
+    first = Renewal()
+
+    def shared(term: Term) -> Term | None:
+        if term.op is not Op.ADD:
+            return None
+        keys = {sign: unordered(Op.ADD, [t.scaled(sign, operand) for operand in term.operands]) for sign in (1, -1)}
+        for sign, key in keys.items():
+            if key.node in first:
+                return t.scaled(sign, first(key))
+        first.record(keys[1], term)
+        return None
+
+    return program.rewritten(shared)
+
+
+def share_exponentials(program: Program) -> Program:
+    """The softmax of an array, its logarithm and the logsumexp all come from one exponential."""
+    wanted: dict[Hashable, set[str]] = defaultdict(set)
+
+    def key(term: Term) -> Hashable:
+        (operand,), (axis,) = term.open()
+        return operand.node, operand.axes.index(axis)
+
+    for node in program.nodes:
+        if node.op is Op.ALONG:
+            wanted[key(node.term)].add(node.detail)
+    shares = iter([len(wanted[key(node.term)]) > 1 for node in program.nodes if node.op is Op.ALONG])
+
+    def shared(term: Term) -> Term | None:
+        if term.op is not Op.ALONG or not next(shares):
+            return None
+        (logits,), (axis,) = term.open()
+        if len(logits.axes) == 2:
+            logits = make(Op.SHORT_FIRST, None, [logits])
+        peak = t.along("max", logits, axis)
+        shifted = t.subtract(logits, peak)
+        weights = t.apply(fn.exp, shifted)
+        total = t.product([weights], [axis])
+        results = {
+            "logsumexp": t.add([peak, t.apply(fn.log, total)]),
+            "log_softmax": t.subtract(shifted, t.apply(fn.log, total)),
+            "softmax": t.product([weights, t.power(total, -1)]),
+        }
+        return results[term.detail].renamed({axis: new for new in own_axes(term)})
+
+    return program.rewritten(shared)

@@ -1,0 +1,145 @@
+"""Products are gathered into one, and identities, diagonals, one-hot rows and Kronecker products drop out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from derive.core import functions as fn
+from derive.kernels import terms as t
+from derive.kernels.graph import Axis, Node, Op, Term, axes_of, make, own_axes
+from derive.kernels.program import Program
+
+_MOST_FACTORS = 40
+_MOST_SPLITS = 3  # sums multiplied out in one product, each of which multiplies its length
+
+
+def use_structure(program: Program) -> Program:
+    rules = _Rules(program)
+    return program.rewritten(rules.simplified, rules.named)
+
+
+class _Rules:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.named: set[Node] = set()
+
+    def simplified(self, term: Term) -> Term | None:
+        operands, bound = term.open()
+        if term.op is Op.PRODUCT:
+            return self._product(operands, list(bound))
+        if term.op is Op.MATRIX and (entries := _diagonal(operands[0], *bound)):
+            return _of_diagonal(term, entries, bound[0])
+        return None
+
+    def _volume(self, term: Term) -> int:
+        return self._program.volume([axis.size for axis in axes_of([term])])
+
+    def _is_wasteful(self, term: Term) -> bool:
+        """Whether the array is far larger than what it is made of."""
+        if term.op in (Op.DELTA, Op.ONES):
+            return True
+        if term.op is not Op.PRODUCT or not term.axes:
+            return False
+        parts = term.operands
+        if any(part.op in (Op.DELTA, Op.ONES) for part in parts):
+            return True
+        return self._volume(term) > 4 * max(map(self._volume, parts))
+
+    def _product(self, factors: Sequence[Term], over: list[Axis], splits: int = _MOST_SPLITS) -> Term:
+        factors, over = self._gathered(factors, over)
+        for k, factor in enumerate(factors):
+            others = [*factors[:k], *factors[k + 1 :]]
+            if factor.op is Op.DELTA:
+                for own, other in (factor.operands, factor.operands[::-1]):
+                    if own == other:
+                        return self._product([t.spread(t.number(1), own.axes), *others], over, splits)
+                    if t.ranges_over(own, other) and (axis := own.axes[0]) in over and axis not in other.axes:
+                        taken = [t.spread(t.number(1), other.axes), *(t.take(x, axis, other) for x in others)]
+                        return self._product(taken, [a for a in over if a is not axis], splits)
+            if factor.op is Op.MERGE and over and (unmerged := self._unmerged(factor, others, over)):
+                return unmerged
+            if factor.op is Op.ADD and splits and self._is_worth_splitting(factor, others, over):
+                parts = [[*factors[:k], t.spread(x, factor.axes), *factors[k + 1 :]] for x in factor.operands]
+                return t.add(self._product(part, over, splits - 1) for part in parts)
+        return t.product(factors, over)
+
+    def _gathered(self, factors: Sequence[Term], over: list[Axis]) -> tuple[list[Term], list[Axis]]:
+        """The factors, with the products among them written out, and all the axes to sum over."""
+        done: list[Term] = []
+        todo, over, is_sum = list(factors)[::-1], list(over), bool(over)
+        while todo:
+            factor = todo.pop()
+            base, times = t.base_and_exponent(factor)
+            if len(done) + len(todo) > _MOST_FACTORS:
+                done.append(factor)
+            elif factor.op is Op.PRODUCT and (factor.node not in self.named or (is_sum and self._is_wasteful(factor))):
+                parts, bound = factor.open()
+                if bound and not (is_sum and factor.axes):
+                    # A sum stays whole, but its scale joins the others.
+                    scale = [part for part in parts if not part.axes]
+                    done += [*scale, t.product([part for part in parts if part.axes], bound)]
+                else:
+                    todo += parts[::-1]
+                    over += bound
+            elif times == 2 and set(factor.axes) & set(over) and factor.node not in self.named:
+                done += [base, base]
+            elif times == -1 and len(parts := t.factors_of(base)) > 1 and not base.axes and base.node not in self.named:
+                done += [t.power(part, -1) for part in parts]
+            else:
+                done.append(factor)
+        return done, over
+
+    def _is_worth_splitting(self, total: Term, others: list[Term], over: list[Axis]) -> bool:
+        """Whether a sum such as `eye - u @ v.T` would be the one large array in its product."""
+        parts = total.operands
+        if len(total.axes) < 2 or not set(total.axes) & set(over):
+            return False
+        if not all(self._is_wasteful(part) or len(part.axes) < len(total.axes) for part in parts):
+            # A large matrix plus a diagonal one: leave the matrix as it is, unless the sum is needed anyway.
+            return total.node not in self.named and any(map(_has_identity, parts)) and self._is_thin(total, others)
+        return any(map(self._is_wasteful, parts)) and self._is_thin(total, others)
+
+    def _is_thin(self, total: Term, others: list[Term]) -> bool:
+        return all(self._volume(other) < self._volume(total) for other in others)
+
+    def _unmerged(self, merged: Term, others: list[Term], over: list[Axis]) -> Term | None:
+        """The product with a merged axis taken apart, so that `kron(A, B) @ x` never forms the Kronecker product."""
+        (inner,), pair = merged.open()
+        whole, core = merged.axes[-1], inner
+        while core.op is Op.MERGE:
+            core = core.operands[0]
+        if not self._is_wasteful(core) or whole in merged.axes[:-1] or any(x.axes.count(whole) > 1 for x in others):
+            return None
+        factors = [inner, *(_split(other, whole, pair) for other in others)]
+        if whole in over:
+            return self._product(factors, [*(axis for axis in over if axis is not whole), *pair])
+        return t.merge(self._product(factors, over), pair, whole)
+
+
+def _has_identity(term: Term) -> bool:
+    return any(f.op is Op.DELTA and all(x.op is Op.POSITIONS for x in f.operands) for f in t.factors_of(term))
+
+
+def _split(term: Term, whole: Axis, pair: tuple[Axis, ...]) -> Term:
+    if whole not in term.axes:
+        return term
+    if term.op is Op.MERGE and term.axes[-1] is whole and term.node.bound == tuple(axis.size for axis in pair):
+        (inner,), own = term.open()
+        return inner.renamed(dict(zip(own, pair, strict=True)))
+    return make(Op.SPLIT, None, [term], (whole,), pair)
+
+
+def _diagonal(matrix: Term, row: Axis, column: Axis) -> Term | None:
+    """The diagonal of a matrix that has nothing else."""
+    factors = t.factors_of(matrix)
+    rest = [factor for factor in factors if factor not in (t.delta(row, column), t.delta(column, row))]
+    return t.spread(t.product(rest).renamed({column: row}), [row]) if len(rest) < len(factors) else None
+
+
+def _of_diagonal(call: Term, entries: Term, axis: Axis) -> Term | None:
+    if call.detail == "inv":
+        row, column = own_axes(call)
+        return t.product([t.power(entries.renamed({axis: row}), -1), t.delta(row, column)])
+    if call.detail == "logdet":
+        return t.product([t.apply(fn.log, t.apply(fn.abs_, entries))], [axis])
+    return None

@@ -1,0 +1,164 @@
+"""Which routines a module needs: one for each of its functions, and those of its `Objective`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from derive.core.answers import Answers, Optimisation
+from derive.core.expr import Derivative, Expr, Named, Symbol
+from derive.core.shapes import Size, is_matrix
+from derive.kernels import properties
+from derive.kernels.code import spelling
+from derive.kernels.graph import Node, Op, walk
+from derive.kernels.lower import lower
+from derive.kernels.naming import Namer
+from derive.kernels.passes import optimise
+from derive.kernels.program import Value
+from derive.kernels.routines import Routine
+from derive.kernels.rows import Split, split
+
+_FEWEST_ROWS = 1_000  # a size that is fixed below this is not worth blocks
+_MOST_APART_IN_PLAIN = 3  # gradients that each have their own formulas to paste
+
+
+@dataclass(frozen=True)
+class Export:
+    """A public function. `pick` is the index that takes its result from the routine's."""
+
+    named: Named | None  # None for value_and_grad
+    symbols: tuple[Symbol, ...]
+    routine: Routine
+    results: tuple[Expr, ...]
+    pick: str = ""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The routines of an Objective. `prepare` computes the values that the others are given."""
+
+    data: tuple[Symbol, ...]
+    prepare: Routine | None
+    value: Routine
+    value_and_grad: Routine
+    hvp: Routine
+
+    @property
+    def routines(self) -> list[Routine]:
+        return [*filter(None, [self.prepare]), self.value, self.value_and_grad, self.hvp]
+
+
+class Plan:
+    def __init__(self, answers: Answers, namer: Namer, plain: bool) -> None:
+        self.answers, self._namer, self._plain = answers, namer, plain
+        self._optimisation = optimisation = answers.optimisation
+        self.parameters = optimisation.objective.parameters if optimisation else ()
+        self._descent = (optimisation.objective.loss, *optimisation.gradients) if optimisation else ()
+        self.shown = tuple(dict.fromkeys((*self._descent, *answers.outputs)))
+        results = (*self.shown, *(optimisation.curvatures if optimisation and not plain else ()))
+        written = lower(results, answers.problem.symbols, self.parameters, lambda f: spelling(f, plain) is None)
+        self.program = optimise(written, plain)
+        self._routines: dict[Hashable, Routine] = {}
+
+    def _symbols(self, *results: Expr) -> tuple[Symbol, ...]:
+        needed = frozenset().union(*(result.variables for result in results))
+        return tuple(symbol for symbol in self.answers.problem.symbols if symbol in needed)
+
+    @cached_property
+    def exports(self) -> list[Export]:
+        """Gradients of one function of the same symbols come from one backward pass."""
+        written = {named.name: named.body for named in self.answers.problem.definitions}
+        groups: dict[Hashable, list[Named]] = defaultdict(list)
+        for named in self.answers.outputs:
+            body = written.get(named.name)
+            is_gradient = isinstance(body, Derivative) and body.kind == "grad"
+            groups[(body.children[0], self._symbols(named)) if body and is_gradient else named].append(named)
+        found: dict[Named, Export] = {}
+        descent = self._descent_export()
+        for members in groups.values():
+            if self._plain and len(members) <= _MOST_APART_IN_PLAIN:
+                found |= {named: self._together([named])[named] for named in members}
+                continue
+            symbols = self._symbols(members[0])
+            for named in members if descent and descent.symbols == symbols else ():
+                if descent and named in self._descent[1:]:
+                    pick = f"[1][{self._descent.index(named) - 1}]" if len(self.parameters) > 1 else "[1]"
+                    found[named] = Export(named, symbols, descent.routine, self._descent, pick)
+            found |= self._together([named for named in members if named not in found])
+        return [*(found[named] for named in self.answers.outputs), *filter(None, [descent])]
+
+    def _descent_export(self) -> Export | None:
+        if not self._descent:
+            return None
+        routine = self._routine("value_and_grad", self._values(self._descent), grouped=1)
+        return Export(None, self._symbols(*self._descent, *self.parameters), routine, self._descent)
+
+    def _together(self, members: Sequence[Named]) -> dict[Named, Export]:
+        if not members:
+            return {}
+        routine = self._routine(members[0].name if len(members) == 1 else "gradients", self._values(members))
+        symbols, results = self._symbols(members[0]), tuple(members)
+        return {n: Export(n, symbols, routine, results, f"[{k}]" * (len(members) > 1)) for k, n in enumerate(members)}
+
+    def _values(self, results: Sequence[Expr]) -> tuple[Value, ...]:
+        return tuple(self.program.results[result] for result in results)
+
+    @cached_property
+    def bound(self) -> Bound | None:
+        return self._bound(self._optimisation) if self._optimisation and not self._plain else None
+
+    def _bound(self, optimisation: Optimisation) -> Bound:
+        data = tuple(s for s in self._symbols(*self._descent, *optimisation.curvatures) if s not in self.parameters)
+        unknown = {name for p in self.parameters for size in p.shape for name in size.names}
+        unknown -= {name for symbol in data for size in symbol.shape for name in size.names}
+        varying = {node for node in self.program.nodes if _varies(node, self.parameters, unknown)}
+        hoisted = properties.data_only((value.term.node for value in self._values(self._descent)), varying)
+        given, prepare = frozenset(hoisted), None
+        if hoisted:
+            prepare = self._routine("prepare", tuple(Value(term := node.term, term.axes) for node in hoisted))
+        value = self._routine(optimisation.objective.loss.name, self._values(self._descent[:1]), given)
+        descent = self._routine("value_and_grad", self._values(self._descent), given, grouped=1)
+        return Bound(data, prepare, value, descent, self._routine("hvp", self._values(optimisation.curvatures), given))
+
+    @property
+    def routines(self) -> list[Routine]:
+        bound = self.bound.routines if self.exports and self.bound else []
+        return list(dict.fromkeys([*(export.routine for export in self.exports), *bound]))
+
+    def _routine(
+        self, name: str, results: tuple[Value, ...], given: frozenset[Node] = frozenset(), grouped: int | None = None
+    ) -> Routine:
+        given = given.intersection(walk((value.term.node for value in results), given))
+        key, name = (results, given, grouped), f"bound_{name}" if given else name
+        if key not in self._routines:
+            blocks = self._split([value.term.node for value in results], given, any_work=name == "prepare")
+            self._routines[key] = Routine(self._namer.new(f"_compute_{name}"), results, blocks, given, grouped)
+        return self._routines[key]
+
+    def _split(self, results: Sequence[Node], given: frozenset[Node], any_work: bool) -> Split | None:
+        for size in () if self._plain else self._row_sizes:
+            found = split(results, given, size, self.program.uses)
+            if found and all(len(node.shape) <= 2 for sweep in found.sweeps for node in sweep.stacked):  # noqa: SIM102
+                if any_work or any(sweep.totals for sweep in found.sweeps):
+                    return found
+        return None
+
+    @cached_property
+    def _row_sizes(self) -> list[Size]:
+        """The sizes that may count the rows of the data, the likeliest first."""
+        data = [symbol for symbol in self.answers.problem.symbols if symbol not in self.parameters]
+        data.sort(key=lambda symbol: -len(symbol.axes))
+        own = {size for parameter in self.parameters for size in parameter.shape}
+        sizes = [size for symbol in data for size in symbol.axes if self.parameters and size not in own]
+        sizes = sizes or [symbol.shape[0] for symbol in data if is_matrix(symbol.shape)]
+        return [size for size in dict.fromkeys(sizes) if len(size.names) == 1 or size.number >= _FEWEST_ROWS][:3]
+
+
+def _varies(node: Node, parameters: Sequence[Symbol], unknown: set[str]) -> bool:
+    """Whether the node is a parameter, or has a size that only the parameters reveal."""
+    if node.op is Op.INPUT:
+        return node.detail in parameters
+    sizes = (*node.shape, *([node.detail] if node.op is Op.SIZE else ()))
+    return any(name in unknown for size in sizes for name in size.names)

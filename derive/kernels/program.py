@@ -1,0 +1,63 @@
+"""A program: the values that a module computes, and the names that they go by."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+from derive.core.expr import Expr
+from derive.core.shapes import Size
+from derive.kernels.graph import Axes, Node, Renewal, Term, walk, with_operands
+from derive.kernels.terms import spread
+
+
+class Value(NamedTuple):
+    """A term, and the order of its axes in the array that holds it."""
+
+    term: Term
+    order: Axes
+
+
+@dataclass(frozen=True)
+class Program:
+    """`guesses` are typical values of the named sizes. They steer choices between equal formulas, and nothing else."""
+
+    results: Mapping[Expr, Value]
+    names: Mapping[str, Value]
+    guesses: Mapping[str, int]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return list(walk(value.term.node for value in self.results.values()))
+
+    @cached_property
+    def uses(self) -> Counter[Node]:
+        operands = [child for node in self.nodes for child in node.children]
+        return Counter([*operands, *(value.term.node for value in self.results.values())])
+
+    def volume(self, sizes: list[Size] | tuple[Size, ...]) -> int:
+        """A guess at the number of entries in an array with these sizes."""
+        return prod(size.at(self.guesses) for size in sizes)
+
+    def rewritten(self, rule: Callable[[Term], Term | None], named: set[Node] | None = None) -> Program:
+        """The program after `rule` has seen each node, operands first. The rule gives None to leave a node alone.
+
+        `named` is filled, as the work goes on, with the new nodes that have a name.
+        """
+        renewed, has_name = Renewal(), {value.term.node for value in self.names.values()}
+        for node in self.nodes:
+            old = node.term
+            new = with_operands(old, renewed)
+            new = spread(rule(new) or new, old.axes)
+            renewed.record(old, new)
+            if named is not None and node in has_name:
+                named.add(new.node)
+        return replace(
+            self,
+            results={key: Value(renewed(term), order) for key, (term, order) in self.results.items()},
+            names={k: Value(renewed(term), order) for k, (term, order) in self.names.items() if term.node in renewed},
+        )

@@ -1,0 +1,79 @@
+"""What a computation asks of its inputs and of its surroundings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from derive.core import functions as fn
+from derive.kernels import terms as t
+from derive.kernels.graph import Node, Op, walk
+
+_HARMLESS = (fn.where, fn.abs_, fn.sign, fn.maximum, fn.minimum, fn.relu, fn.clip, fn.sigmoid, fn.tanh, fn.softplus)
+
+
+def guarded(results: Iterable[Node]) -> set[Node]:
+    """The nodes that may be undefined in a branch of `where` that is not taken, and those that they pass through."""
+    results = list(results)
+    todo, certain = list(results), set(results)
+    while todo:
+        node = todo.pop()
+        needed = set(node.children[:1] if node.detail is fn.where else node.children) - certain
+        certain |= needed
+        todo += needed
+    found: set[Node] = set()
+    for node in walk(results):
+        if node not in certain and (_may_fail(node) or any(child in found for child in node.children)):
+            found.add(node)
+    return found
+
+
+def _may_fail(node: Node) -> bool:
+    if node.op is Op.POWER:
+        times = t.value_of(node.term.operands[1])
+        return times is None or times < 0 or times.denominator > 1
+    return node.op in (Op.CALLBACK, Op.FACTORS, Op.MATRIX) or (node.op is Op.APPLY and node.detail not in _HARMLESS)
+
+
+def sparse_inputs(nodes: Sequence[Node], results: Collection[Node], candidates: Iterable[Node]) -> list[Node]:
+    """Those of the matrices that may be sparse: they, and their squares, are only multiplied or summed."""
+    parents: dict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        for child in node.children:
+            parents[child].append(node)
+    chosen: list[Node] = []
+    sparse: set[Node] = set()
+    for matrix in candidates:
+        squares = [node for node in parents.get(matrix, ()) if t.base_and_exponent(node.term)[1] == 2]
+        family = {matrix, *squares}
+        users = [user for node in family for user in parents.get(node, ()) if user not in family]
+        if users and family.isdisjoint(results) and all(_takes_sparse(user, family | sparse) for user in users):
+            chosen.append(matrix)
+            sparse |= family
+    return chosen
+
+
+def _takes_sparse(node: Node, sparse: set[Node]) -> bool:
+    if node.op is Op.GRAM:
+        return all(len(set(places)) == len(places) for _, places in node.links)
+    if node.op is not Op.PRODUCT or not node.bound or sum(child in sparse for child in node.children) > 1:
+        return False
+    first, *second = (set(places) for _, places in node.links)
+    if any(len(set(places)) != len(places) or len(places) > 2 for _, places in node.links):
+        return False
+    return not second or (len(node.bound) == 1 and first & second[0] == {len(node.shape)})
+
+
+def data_only(results: Iterable[Node], varying: Collection[Node]) -> list[Node]:
+    """The last values on the way to the results that take work on arrays but do not depend on the `varying` nodes."""
+    results = list(results)
+    changing: set[Node] = set()
+    costly: set[Node] = set()
+    nodes = list(walk(results))
+    for node in nodes:
+        if node in varying or any(child in changing for child in node.children):
+            changing.add(node)
+        elif node.op is not Op.DELTA and any(child.shape or child in costly for child in node.children):
+            costly.add(node)
+    edge = [*(child for node in nodes if node in changing for child in node.children), *results]
+    return list({node: None for node in map(t.unfolded, edge) if node in costly})

@@ -1,0 +1,223 @@
+"""The routines of a module, and the Python functions that compute them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from derive.core.shapes import Size
+from derive.kernels import properties, schedule
+from derive.kernels import terms as t
+from derive.kernels.graph import Node, Op, Term, walk
+from derive.kernels.layout import Function, assignment, bracketed, indented
+from derive.kernels.naming import Namer
+from derive.kernels.printing import Printer
+from derive.kernels.program import Program, Value
+from derive.kernels.rows import Split, Sweep
+from derive.kernels.schedule import Stage
+
+_REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
+_VIEWS = (Op.INPUT, Op.TAKE, Op.MERGE, Op.SPLIT)
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """Some results, from the inputs and the `given` values. From the place `grouped` on, they come as one tuple."""
+
+    name: str
+    results: tuple[Value, ...]
+    split: Split | None = None
+    given: frozenset[Node] = field(default_factory=frozenset)
+    grouped: int | None = None
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [value.term.node for value in self.results]
+
+    def segments(self) -> list[Sequence[Node]]:
+        """What it computes, in turn: at once, in a sweep over the rows, at once again, and so on."""
+        if self.split is None:
+            return [[node for node in walk(self.nodes, self.given) if node not in self.given]]
+        inside = [sweep.inside for sweep in self.split.sweeps]
+        return [*(part for pair in zip(self.split.whole, inside, strict=False) for part in pair), self.split.whole[-1]]
+
+    def boundaries(self) -> set[Node]:
+        """The values that pass from one segment to another, and so must have names."""
+        found = set(self.given)
+        for sweep in self.split.sweeps if self.split else ():
+            inside = set(sweep.inside)
+            entering = (t.unfolded(child) for node in sweep.inside for child in node.children if child not in inside)
+            found.update(sweep.totals, sweep.stacked, (node for node in entering if not schedule.is_cheap(node)))
+        return found
+
+
+@dataclass
+class _Block:
+    """Lines of code, with the names that they take from outside and those that they set."""
+
+    lines: list[str] = field(default_factory=list)
+    reads: dict[str, None] = field(default_factory=dict)
+    sets: set[str] = field(default_factory=set)
+
+    def add(self, lines: Iterable[str], reads: Iterable[str], sets: Iterable[str] = ()) -> None:
+        self.lines += lines
+        self.reads.update((name, None) for name in reads if name not in self.sets)
+        self.sets.update(sets)
+
+
+class Writer:
+    """Writes all the routines together, so that a formula that several of them need stands once."""
+
+    def __init__(
+        self,
+        program: Program,
+        routines: Sequence[Routine],
+        namer: Namer,
+        plain: bool,
+        first: Sequence[str],
+        types: Mapping[str, str],
+    ) -> None:
+        """Parameters come in the order of `first`. `types` annotates those that are no variables: sizes and callables."""
+        self._namer, self._plain, self._program = namer, plain, program
+        self.variables = schedule.variables(
+            program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
+        )
+        self._guarded = {node for routine in routines for node in properties.guarded(routine.nodes)}
+        self._printer = Printer(self.variables, self._guarded, namer, plain)
+        self._types = {variable.name: _annotation(node) for node, variable in self.variables.items()} | dict(types)
+        ordered = [*first, *(self.variables[node].name for node in program.nodes if node in self.variables), *types]
+        self._rank = {name: k for k, name in enumerate(dict.fromkeys(ordered))}
+        self._rows = namer.new("rows")
+        statements = [node for node in program.nodes if node in self.variables and node.op is not Op.INPUT]
+        needs = {node: schedule.reads(node, self.variables) for node in statements}
+        self._first: dict[Routine, int] = {}
+        segments: list[Sequence[Node]] = []
+        for routine in routines:
+            self._first[routine] = len(segments)
+            segments += routine.segments()
+        self._stages: list[list[Stage]] = [[] for _ in segments]
+        self._blocks: dict[Stage, _Block] = {}
+        self.shared: list[Function] = []
+        stages = schedule.stages(segments, needs)
+        wanted = {
+            need for s in stages for own in [set(s.nodes)] for n in s.nodes for need in needs[n] if need not in own
+        }
+        for routine in routines:
+            wanted.update(routine.boundaries(), (n for n in walk(routine.nodes, self.variables) if n in self.variables))
+        defined = {value.term.node for value in program.names.values()}
+        for stage in stages:
+            self._blocks[stage] = self._stage(stage, wanted, defined)
+            for segment in stage.segments:
+                self._stages[segment].append(stage)
+
+    def _take_reads(self) -> list[str]:
+        reads, self._printer.reads = list(self._printer.reads), {}
+        return reads
+
+    def _statement(self, node: Node, block: _Block) -> None:
+        term, (name, layout) = node.term, self.variables[node]
+        code = self._printer.computed(term, [term.axes[k] for k in layout])
+        block.add(self._quiet(assignment([name], code.text), [node, *node.children]), self._take_reads(), [name])
+
+    def _quiet(self, lines: list[str], nodes: Sequence[Node]) -> list[str]:
+        if not self._guarded or self._guarded.isdisjoint(walk(nodes, self.variables)):
+            return lines
+        return ['with np.errstate(all="ignore"):  # a branch that is not taken need not be defined', *indented(lines)]
+
+    def _stage(self, stage: Stage, wanted: Collection[Node], defined: Collection[Node]) -> _Block:
+        """The stage's statements, or a call of the function that holds them."""
+        block = _Block()
+        for node in stage.nodes:
+            self._statement(node, block)
+        is_slight = len(stage.nodes) == 1 and stage.nodes[0] not in defined
+        if len(stage.segments) == 1 or is_slight or (self._plain and len(stage.nodes) <= _REPEATED_IN_PLAIN):
+            return block
+        results = [node for node in stage.nodes if node in wanted]
+        names = [self.variables[node].name for node in results]
+        titles = [self.variables[node].name for node in results if node in defined] or names
+        title = "_and_".join(titles) if len(titles) <= 2 else f"{titles[0]}_to_{titles[-1]}"
+        block.add(bracketed("return ", names), ())
+        function = self._function(self._namer.new(f"_{title}"), block, [_annotation(node) for node in results])
+        self.shared.append(function)
+        call = assignment(names, function.name, [name for name, _ in function.parameters])
+        return _Block(call, block.reads, set(names))
+
+    def _function(self, name: str, block: _Block, returns: Sequence[str]) -> Function:
+        names = sorted(block.reads, key=lambda name: self._rank.get(name, len(self._rank)))
+        parameters = tuple((name, self._types.get(name, "Any")) for name in names)
+        return Function(name, parameters, _tuple_type(returns), tuple(block.lines))
+
+    def function(self, routine: Routine) -> Function:
+        block = _Block()
+        for number in range(len(routine.segments())):
+            part = _Block() if number % 2 else block
+            for stage in self._stages[self._first[routine] + number]:
+                own = self._blocks[stage]
+                part.add(own.lines, own.reads, own.sets)
+            if routine.split and number % 2:
+                self._sweep(routine, routine.split.sweeps[number // 2], routine.split.size, part, block)
+        seen = set(routine.given)
+        codes, types = [], [_annotation(node) for node in routine.nodes]
+        for value in routine.results:
+            codes.append(self._result(value, value.term.node in seen))
+            seen.add(value.term.node)
+        if routine.grouped is not None and len(codes) > routine.grouped + 1:
+            codes[routine.grouped :] = [f"({', '.join(codes[routine.grouped :])})"]
+            types[routine.grouped :] = [_tuple_type(types[routine.grouped :])]
+        block.add(self._quiet(bracketed("return ", codes), routine.nodes), self._take_reads())
+        return self._function(routine.name, block, types)
+
+    def _result(self, value: Value, is_shared: bool) -> str:
+        """A result, as an array that the caller is free to change."""
+        term, order = value
+        code = self._printer.code(term, order)
+        if self._printer.is_constant(term.node):
+            return f"{self._printer.dtype()}({code.text})"
+        is_view = term.op in _VIEWS or len(set(term.axes)) < len(term.axes)
+        return code.then(".copy()").text if order and (is_shared or is_view) else code.text
+
+    def _sweep(self, routine: Routine, sweep: Sweep, size: Size, inner: _Block, block: _Block) -> None:
+        sources = sorted(sweep.sources, key=lambda node: -len(node.shape))
+        names = [self.variables[node].name for node in sources]
+        turned = [name for node, name in zip(sources, names, strict=True) if self._rows_come_second(node, size)]
+        results = [self.variables[node].name for node in (*sweep.totals, *sweep.stacked)]
+        stacked = [self.variables[node].name for node in sweep.stacked if self._rows_come_second(node, size)]
+        given = [f"{name}.T" if name in stacked else name for name in results]
+        body = [*(f"{name} = {name}.T" for name in turned), *inner.lines, *bracketed("return ", given, as_tuple=True)]
+        rows = Function(self._rows, tuple((name, "Array") for name in names), "tuple[Any, ...]", tuple(body))
+        options = [f"stacked={len(sweep.stacked)}"] if sweep.stacked else []
+        if widths := _widths(sweep, size):
+            options.append(f"width={' + '.join(self._printer.size(width).text for width in widths)}")
+        if properties.sparse_inputs(list(walk(routine.nodes, routine.given)), routine.nodes, sources[:1]):
+            options.append("sparse=True")
+        arguments = [self._rows, *(f"{name}.T" if name in turned else name for name in names), *options]
+        lines = ["", *rows.lines(), "", *assignment(results, "over_rows", arguments, as_tuple=True)]
+        lines += (f"{name} = {name}.T" for name in stacked)
+        block.add(lines[not block.lines :], [*names, *inner.reads, *self._take_reads(), "over_rows"], results)
+
+    def _rows_come_second(self, node: Node, size: Size) -> bool:
+        return node.shape[self.variables[node].layout[0]] != size
+
+
+def _widths(sweep: Sweep, size: Size) -> list[Size]:
+    """The numbers of entries in a row of the values that are not as wide as one of the sources."""
+
+    def width(node: Node) -> Size:
+        total = Size()
+        for other in node.shape:
+            total *= other if other != size else Size()
+        return total
+
+    found = {width(node): None for node in sweep.inside if size in node.shape}
+    return [own for own in found if own != Size() and own not in map(width, sweep.sources)]
+
+
+def _annotation(node: Node | Term) -> str:
+    node = node.node if isinstance(node, Term) else node
+    return "_Factors" if node.op is Op.FACTORS else "Array" if node.shape else "Scalar"
+
+
+def _tuple_type(types: Sequence[str]) -> str:
+    if len(types) == 1:
+        return types[0]
+    return f"tuple[{', '.join(types)}]" if len(types) < 6 else "tuple[Any, ...]"

@@ -1,0 +1,217 @@
+"""The checks of a function's arguments."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from derive.kernels.support.blocks import _on_workers, _over_rows
+
+_T = TypeVar("_T")
+
+
+class _Symbol(NamedTuple):
+    sizes: str
+    properties: str = ""
+    checks: Sequence[Callable[..., str | None]] = ()
+    classes: str = ""
+
+
+_SYMBOLS: dict[str, _Symbol] = {}  # a module has its own
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+class _Checked(Generic[_T]):
+    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
+    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., _T],
+        names: str,
+        known: dict[str, Any] | None = None,
+        sparse: str = "",
+        lazy: str = "",
+        factorised: str = "",
+    ) -> None:
+        self.function, self.names, self.given = function, names.split(), known or {}
+        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
+        self.declared = [(k, n) for k, n in enumerate(self.names) if n in self.symbols and self.symbols[n].checks]
+        self.passed: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *values: Any) -> _T:
+        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        if (passed := self.passed.get(key)) is None:
+            return self.first_call(key, values)
+        blank, places, sizes = passed
+        for k, name in self.declared:
+            _check_properties(name, values[k], sizes, name in self.factorised)
+        arguments = blank.copy()
+        for place, k, convert in places:
+            arguments[place] = convert(values[k]) if convert else values[k]
+        return self.function(*arguments)
+
+    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
+        known, wanted = self.known(*values), _parameters(self.function)
+        if missing := [name for name in wanted if known[name] is None]:
+            raise TypeError(f"{missing[0]} is needed for this, and was not given")
+        given = dict(zip(self.names, values, strict=True))
+        scalars = [name for name, value in given.items() if np.isscalar(value) and name in self.symbols]
+        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
+        if len(self.passed) < 1000 and all(
+            name in same or (name in scalars and not known[name].shape) for name in given
+        ):
+            places = [
+                (p, self.names.index(n), n in scalars and known["dtype"]) for p, n in enumerate(wanted) if n in given
+            ]
+            sizes = {name: value for name, value in known.items() if type(value) is int}
+            self.passed[key] = [None if name in given else known[name] for name in wanted], places, sizes
+        return self.function(*[known[name] for name in wanted])
+
+    def known(self, *values: Any) -> dict[str, Any]:
+        """The arguments as arrays of one precision, and the sizes that they have."""
+        known = {"over_rows": _over_rows, **self.given, **dict(zip(self.names, values, strict=True))}
+        for name in self.symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+            if hasattr(known[name], "dask"):
+                known["over_rows"] = _on_workers
+        given = dict(zip(self.names, values, strict=True))
+        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        floats = [dtype for dtype in floats if dtype.kind == "f"]
+        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
+        for name, symbol in self.symbols.items():
+            array = _shaped(name, known[name], symbol.sizes.split(), known)
+            if not symbol.classes:
+                array = array.astype(known["dtype"], copy=False)
+            _check_properties(name, array, known, name in self.factorised)
+            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
+        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
+            if name in self.given and symbol.classes in known.keys() - self.given.keys():
+                _check_properties(name, known[name], known, False)
+        return known
+
+
+def _prepare(known: dict[str, Any], function: Callable[..., Any], names: str) -> None:
+    """Adds the results of `function` to what is known."""
+    results = function(*[known[name] for name in _parameters(function)])
+    known.update(zip(names.split(), results if " " in names else [results], strict=True))
+
+
+def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
+    if hasattr(value, "to_dask_array"):
+        value = value.to_dask_array(lengths=True)
+    if hasattr(value, "dask"):
+        if not may_be_lazy:
+            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        return value.compute_chunk_sizes() if math.isnan(value.size) else value
+    if hasattr(value, "toarray"):
+        from scipy.sparse import csr_array
+
+        return csr_array(value) if may_be_sparse else value.toarray()
+    try:
+        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+        if array.dtype.kind in "biufO" and value is not None:
+            return array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
+    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    for size, length in zip(sizes, array.shape, strict=False):
+        if size.isidentifier():
+            known.setdefault(size, length)
+    fits = array.ndim == len(sizes) and all(
+        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
+    )
+    if not fits:
+        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
+        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
+        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    return array
+
+
+def _check_properties(name: str, a: Any, sizes: dict[str, Any], is_factorised: bool) -> None:
+    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
+    _, _, checks, classes = _SYMBOLS[name]
+    for check in checks[:-1] if is_factorised else checks:
+        if expected := check(a, _size(classes, sizes)) if classes else check(a):
+            raise ValueError(f"{name} must {expected}")
+
+
+# Each of these says what was expected of an array that lacks its property.
+
+
+def _labels(a: Any, count: int | None) -> str | None:
+    holds = a.min() >= 0 and a.max() < (count or math.inf) and (a.dtype.kind != "f" or (a == a // 1).all())
+    return None if holds else f"hold whole numbers from 0 {f'to {count - 1}' if count else 'up'}"
+
+
+def _positive(a: Any) -> str | None:
+    return None if (a if isinstance(a, float | int) else a.min()) > 0 else "be positive"
+
+
+def _positive_where_free(a: Any) -> str | None:
+    below, above = np.tril(a, -1).any(), np.triu(a, 1).any()
+    return _positive(
+        a[np.tri(*a.shape, dtype=bool)] if below else a.T[np.tri(*a.T.shape, dtype=bool)] if above else a.diagonal()
+    )
+
+
+def _simplex(a: Any) -> str | None:
+    for start in range(0, len(a), step := 8192 if type(a) is np.ndarray and a.ndim == 2 else len(a)):
+        part = a[start : start + step]
+        if not (part.min() >= 0 and abs(part @ np.ones(a.shape[-1], a.dtype) - 1).max() <= 1e-5):
+            return f"be non-negative{', with rows that' if a.ndim == 2 else ' and'} sum to 1"
+    return None
+
+
+def _orthogonal(a: Any) -> str | None:
+    product = np.atleast_2d(a.T @ a)
+    return None if abs(product - np.eye(len(product))).max() <= 1e-5 else "have orthonormal columns"
+
+
+def _lower(a: Any) -> str | None:
+    return "have only zeros above its diagonal (be lower triangular)" if np.triu(a, 1).any() else None
+
+
+def _upper(a: Any) -> str | None:
+    return "have only zeros below its diagonal (be upper triangular)" if np.tril(a, -1).any() else None
+
+
+def _diagonal(a: Any) -> str | None:
+    return "be diagonal" if np.count_nonzero(a) > np.count_nonzero(a.diagonal()) else None
+
+
+def _symmetric(a: Any) -> str | None:
+    if type(a) is np.ndarray and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
+        return None
+    slack = 1e-5 if a.dtype == np.float32 else 1e-8
+    return None if not (a != a.T).sum() or abs(a - a.T).max() <= slack * abs(a).max() else "be symmetric"
+
+
+def _definite(a: Any) -> str | None:
+    try:
+        np.linalg.cholesky(a)
+    except np.linalg.LinAlgError:
+        return "be positive definite"
+    return None

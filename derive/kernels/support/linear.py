@@ -1,0 +1,121 @@
+"""Linear algebra and indexing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.spatial
+
+from derive.kernels.support.special import Array
+
+
+def _inner(a: Array, b: Array) -> Any:
+    """The sum of a * b."""
+    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+
+
+def _sum_of_squares(a: Array) -> Any:
+    flat = a.ravel(order="K")
+    return flat @ flat
+
+
+def _gram(x: Any, weights: Any = None) -> Any:
+    """x.T @ diag(weights) @ x. The product of a matrix with itself takes half the work."""
+    if not isinstance(x, np.ndarray):
+        return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
+    if weights is not None:
+        if x.size < 4000 or not weights.min() >= 0:
+            return (x.T * weights) @ x
+        x = x * np.sqrt(weights)[:, None]
+    return x.T @ x
+
+
+def _distances(a: Array, b: Array) -> Any:
+    """The squared distances between the rows, from their differences, in which nothing cancels."""
+    return scipy.spatial.distance.cdist(a, b, "sqeuclidean").astype(a.dtype, copy=False)
+
+
+def _pick(a: Array, positions: Array) -> Any:
+    """One entry of each row."""
+    return a[np.arange(len(a)), positions]
+
+
+def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
+    """A copy, with an amount added to one entry of each row."""
+    a = a.copy(order="K")
+    a[np.arange(len(a)), positions] += amounts
+    return a
+
+
+def _add_diagonal(a: Array, amounts: Any) -> Any:
+    a = a.copy()
+    a.reshape(-1)[:: len(a) + 1] += amounts
+    return a
+
+
+def _merged(a: Array) -> Any:
+    return a.reshape(*a.shape[:-2], -1)
+
+
+def _split(a: Array, rows: int, columns: int) -> Any:
+    return a.reshape(*a.shape[:-1], rows, columns)
+
+
+def _adjugate(a: Array) -> Any:
+    """From the singular values, with no division, so that it is right for a singular matrix too."""
+    u, values, vt = np.linalg.svd(a)
+    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, values[..., None, :]).prod(axis=-1)
+    sign = np.sign(np.linalg.det(u @ vt))[..., None]
+    return (u @ ((sign * others)[..., None] * vt)).swapaxes(-1, -2)
+
+
+def _log_of_det(a: Array) -> Any:
+    """log(det(a)), even where the determinant overflows."""
+    sign, size = np.linalg.slogdet(a)
+    return size + np.log(sign)
+
+
+class _Factors:
+    """One factorisation for all solves, the inverse and the determinant: Cholesky's where it exists, or else LU.
+
+    `name` is for the error if there is none. A matrix with no name gives NaN instead.
+    """
+
+    def __init__(self, a: Array, name: str | None, declared: str = "") -> None:
+        self.prefix, self.kind, self.pivots = "s" if a.dtype == np.float32 else "d", declared, None
+        if declared in ("lower", "upper"):
+            self.factor, failed = a, not a.diagonal().all()
+        elif declared == "spd" or (a == a.T).all():
+            self.kind, (self.factor, failed) = "spd", self.lapack("potrf", a.T, lower=True)
+        if not self.kind or (failed and not declared):
+            self.kind, (self.factor, self.pivots, failed) = "", self.lapack("getrf", a)
+        if failed and name:
+            raise np.linalg.LinAlgError(f"{name} must be {'positive definite' if self.kind == 'spd' else 'invertible'}")
+        if failed:
+            self.factor = np.full_like(a, np.nan)
+
+    def lapack(self, routine: str, *arguments: Any, **options: Any) -> Any:
+        return getattr(scipy.linalg.lapack, self.prefix + routine)(*arguments, **options)
+
+    def solve(self, b: Array, transposed: bool = False) -> Any:
+        if self.kind == "spd":
+            return self.lapack("potrs", self.factor, b, lower=True)[0]
+        if self.kind:
+            return self.lapack("trtrs", self.factor, b, lower=self.kind == "lower", trans=transposed)[0]
+        # SciPy shifts the pivots in place during the call, so threads must not share them.
+        return self.lapack("getrs", self.factor, np.array(self.pivots), b, trans=transposed)[0]
+
+    def inv(self) -> Any:
+        if self.kind != "spd":
+            return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
+        root = self.lapack("trtri", self.factor, lower=True)[0]
+        return root.T @ root
+
+    def logdet(self) -> Any:
+        return np.log(np.abs(self.factor.diagonal())).sum() * (2 if self.kind == "spd" else 1)
+
+    def log_of_det(self) -> Any:
+        swaps = 0 if self.pivots is None else np.count_nonzero(self.pivots != np.arange(len(self.factor)))
+        return self.logdet() + np.log(np.sign(self.factor.diagonal()).prod() * (-1) ** int(swaps))

@@ -1,0 +1,173 @@
+"""Builders of terms, and the questions that several passes ask of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from math import prod
+
+from derive.core.expr import Function
+from derive.core.shapes import Size
+from derive.kernels.graph import Axes, Axis, Node, Op, Term, axes_of, make
+
+_FOLDED_BITS = 4096  # a larger power of a number is left to floating point
+
+
+def number(value: Fraction | int) -> Term:
+    return make(Op.NUMBER, Fraction(value))
+
+
+def value_of(term: Term) -> Fraction | None:
+    return Fraction(term.detail) if term.op is Op.NUMBER else None
+
+
+def size_of(size: Size) -> Term:
+    return product([number(size.number), *(make(Op.SIZE, Size.of(name)) for name in size.names)])
+
+
+def positions(axis: Axis) -> Term:
+    return make(Op.POSITIONS, new=(axis,))
+
+
+def delta(left: Axis, right: Axis) -> Term:
+    return make(Op.DELTA, None, [positions(left), positions(right)])
+
+
+def ranges_over(every: Term, some: Term) -> bool:
+    """Whether `every` is the positions of an axis, and each value of `some` is one of them."""
+    if every.op is not Op.POSITIONS:
+        return False
+    node = some.node
+    while node.op is Op.TAKE:
+        node = node.children[0]
+    if node.op is Op.INPUT:
+        return bool(node.detail.classes == every.axes[0].size)
+    return node.op is Op.POSITIONS and node.shape == every.node.shape
+
+
+def is_real(node: Node) -> bool:
+    """Whether the values are floating-point, as opposed to positions or truth values."""
+    while node.op is Op.TAKE:
+        node = node.children[0]
+    return node.op not in (Op.POSITIONS, Op.COMPARE) and not (node.op is Op.INPUT and node.detail.classes)
+
+
+def real(term: Term) -> Term:
+    return term if is_real(term.node) else make(Op.REAL, None, [term])
+
+
+def spread(term: Term, axes: Iterable[Axis]) -> Term:
+    """`term`, repeated along those of the axes that it lacks."""
+    missing = [make(Op.ONES, new=(axis,)) for axis in axes if axis not in term.axes]
+    return product([term, *missing]) if missing else term
+
+
+def factors_of(term: Term) -> list[Term]:
+    """The factors of an entrywise product. Anything else is its own only factor."""
+    return term.operands if term.op is Op.PRODUCT and not term.node.bound else [term]
+
+
+def scale_and_rest(term: Term) -> tuple[Fraction, Term]:
+    """The number that stands in front of a term, and what is left without it."""
+    first, *rest = factors_of(term)
+    return (Fraction(1), term) if (scale := value_of(first)) is None else (scale, product(rest))
+
+
+def product(factors: Iterable[Term], over: Sequence[Axis] = ()) -> Term:
+    """The product, summed `over` these axes. Its numbers come first, as one."""
+    factors = list(factors)
+    scale = prod((factor.detail for factor in factors if factor.op is Op.NUMBER), start=Fraction(1))
+    rest = [factor for factor in factors if factor.op not in (Op.NUMBER, Op.ONES)]
+    present = axes_of(rest)
+    if absent := [axis for axis in over if axis not in present]:
+        kept = [factor for factor in factors if factor.op is not Op.ONES or factor.axes[0] not in absent]
+        counts = [part for axis in absent for part in factors_of(size_of(axis.size))]
+        return product([*counts, *kept], [axis for axis in over if axis in present])
+    rest += {factor: None for factor in factors if factor.op is Op.ONES and factor.axes[0] not in present}
+    if scale != 1 or not rest:
+        rest.insert(0, number(scale))
+    bound = tuple(axis for axis in present if axis in over)
+    return rest[0] if len(rest) == 1 and not bound else make(Op.PRODUCT, None, rest, bound)
+
+
+def scaled(scale: Fraction | int, term: Term) -> Term:
+    own, rest = scale_and_rest(term)
+    return product([number(scale * own), rest])
+
+
+def add(terms: Iterable[Term]) -> Term:
+    terms = [term for term in terms if value_of(term) != 0]
+    if all(term.op is Op.NUMBER for term in terms):
+        return number(sum(term.detail for term in terms))
+    return terms[0] if len(terms) == 1 else make(Op.ADD, None, terms)
+
+
+def subtract(left: Term, right: Term) -> Term:
+    return add([left, scaled(-1, right)])
+
+
+def power(base: Term, exponent: Term | Fraction | int) -> Term:
+    exponent = exponent if isinstance(exponent, Term) else number(exponent)
+    times, value = value_of(exponent), value_of(base)
+    if times == 1:
+        return base
+    if times is not None and times.denominator == 1:
+        if value and abs(times) * max(value.numerator.bit_length(), value.denominator.bit_length()) < _FOLDED_BITS:
+            return number(value ** int(times))
+        inner, inner_times = base_and_exponent(base)
+        if inner_times != 1 and (times != -1 or inner_times == -1):
+            return power(inner, inner_times * times)
+    if times is not None and times < 0:
+        base, exponent = power(base, -times), number(-1)  # so that there is one way to divide
+    return make(Op.POWER, None, [base, exponent])
+
+
+def base_and_exponent(term: Term) -> tuple[Term, Fraction]:
+    """A term as a power with a known exponent, which may be 1."""
+    if term.op is Op.POWER:
+        base, exponent = term.operands
+        if (times := value_of(exponent)) is not None:
+            return base, times
+    return term, Fraction(1)
+
+
+def unfolded(node: Node) -> Node:
+    """The x of -x or 1 / x. The sum or product around those takes them in as a subtraction or a division."""
+    while True:
+        first, last = node.children[:1], node.children[-1:]
+        sign = first if node.op is Op.PRODUCT and not node.bound else last if node.op is Op.POWER else []
+        if len(node.links) != 2 or sign != [number(-1).node]:
+            return node
+        node = node.children[node.op is Op.PRODUCT]
+
+
+def apply(function: Function, *arguments: Term) -> Term:
+    return make(Op.APPLY, function, arguments)
+
+
+def argument_of(function: Function, term: Term) -> Term | None:
+    """The u of function(u), if that is what the term is."""
+    return term.operands[0] if term.op is Op.APPLY and term.detail is function else None
+
+
+def along(name: str, term: Term, axis: Axis) -> Term:
+    """A reduction along an axis, or a softmax, which keeps it."""
+    return make(Op.ALONG, name, [spread(term, [axis])], (axis,), (axis,) if "softmax" in name else ())
+
+
+def of_matrix(name: str, matrix: Term, axes: Axes, new: Axes = ()) -> Term:
+    """A function of the matrix whose rows and columns are `axes`. Any other axes make a stack of matrices."""
+    return make(Op.MATRIX, name, [spread(matrix, axes)], axes, new)
+
+
+def take(term: Term, axis: Axis, position: Term) -> Term:
+    if axis not in term.axes:
+        return term
+    if position.op is Op.POSITIONS:
+        return term.renamed({axis: position.axes[0]})
+    own = Axis(axis.size)  # the position may itself run along `axis`
+    return make(Op.TAKE, None, [term.renamed({axis: own}), position], (own,))
+
+
+def merge(term: Term, pair: Axes, whole: Axis) -> Term:
+    return make(Op.MERGE, None, [spread(term, pair)], pair, (whole,))
