@@ -1,8 +1,11 @@
 import os
 import shutil
+from dataclasses import dataclass
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from derive.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -22,3 +25,23 @@ def need():
         return found
 
     return need
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """`run("show", "least_squares")` is the command line, in this process and in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DERIVE_DEBUG", "1")
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return Ran(status, *capsys.readouterr())
+
+    return run

@@ -54,8 +54,9 @@ class Problem:
     @cached_property
     @deep()
     def derivation(self) -> Derivation:
-        """The derivation, with every step checked."""
+        """The derivation, with every step checked, and then its answers against the problem as it was stated."""
         from derive.calculus.derive import derive
+        from derive.check.answers import check_answers
         from derive.check.steps import StepChecker
 
         derivation = derive(self.stated, self.layout).checked(StepChecker(self.stated.assumptions))
@@ -66,6 +67,8 @@ class Problem:
                     f"a step of the derivation ({step.rule}) is {step.verdict.verdict}: "
                     f"{step.left} == {step.right}\n{step.verdict.reason}".strip()
                 )
+        if (overall := check_answers(derivation.answers)).verdict == "refuted":
+            raise InternalError(overall.reason)
         return derivation
 
     @cached_property

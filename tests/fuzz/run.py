@@ -9,12 +9,12 @@ from pathlib import Path
 import atheris
 
 if __name__ == "__main__":
+    name, *options = sys.argv[1:] or [""]
     # Never left, since the stages are imported only when they are first used.
-    atheris.instrument_imports(include=["derive", "lark"]).__enter__()
+    atheris.instrument_imports(include=["derive", "lark"] if name in ("grammar", "notes") else ["derive"]).__enter__()
     from derive import catalog
     from tests.fuzz.targets import TARGETS
 
-    name, *options = sys.argv[1:] or [""]
     if name not in TARGETS:
         sys.exit(f"{__doc__}\nThe targets are {', '.join(TARGETS)}.")
     corpus = Path("build", "fuzz", name, "corpus")
@@ -23,6 +23,7 @@ if __name__ == "__main__":
     for seed in seeds.get(name, ()):
         (corpus / seed.name).write_bytes(seed.read_bytes())
     inputs = [] if any(not option.startswith("-") for option in options) else [str(corpus)]
-    defaults = [f"-artifact_prefix={corpus.parent}/", "-timeout=60", f"-max_len={2000 if name in seeds else 48}"]
+    defaults = [f"-artifact_prefix={corpus.parent}/", "-timeout=60", "-len_control=0"]
+    defaults.append(f"-max_len={1000 if name in seeds else 32}")
     atheris.Setup([sys.argv[0], *defaults, *options, *inputs], TARGETS[name])
     atheris.Fuzz()

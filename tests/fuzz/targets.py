@@ -1,10 +1,12 @@
 """What the fuzzers try. Each target takes bytes, and raises only if it finds a fault."""
 
 import re
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 
 import derive
 from derive.core.spelling import spell_definition
+from derive.front.language import ProblemBuilder
 
 DECLARATIONS = """\
 A, B: matrix(n, n); S: spd matrix(n, n); X: matrix(m, n); F: matrix(2, 3); c: labels(m, n)
@@ -30,8 +32,8 @@ _STATEMENTS = [
 ]
 
 
-def program(data):
-    """A text that the grammar mostly accepts, with one choice for each byte."""
+def statements(data):
+    """Statements that the grammar mostly accepts, with one choice for each byte."""
     choices = iter(data)
 
     def filled(form, depth):
@@ -43,38 +45,61 @@ def program(data):
             return _LEAVES[choice // 2 % len(_LEAVES)]
         return filled(_FORMS[choice // 2 % len(_FORMS)], depth + 1)
 
-    return DECLARATIONS + "\n".join(filled(_STATEMENTS[choice % len(_STATEMENTS)], 0) for choice in choices)
+    return [filled(_STATEMENTS[choice % len(_STATEMENTS)], 0) for choice in choices]
 
 
-def read(text):
-    """The problem, or None once its refusal is seen to point into the text."""
+@contextmanager
+def placed_refusals():
     try:
-        return derive.parse(text)
+        yield
     except derive.DeriveError as error:
         assert error.place is not None, error
         assert error.place.column <= len(error.place.text) + 1, error
         assert str(error).startswith("<text>:"), error
-        return None
+
+
+@cache
+def _declared():
+    builder = ProblemBuilder()
+    builder.read(DECLARATIONS, "<text>")
+    return builder
+
+
+def _extended(builder, text):
+    new = ProblemBuilder()
+    new.scope, new.statements = dict(builder.scope), list(builder.statements)
+    new.read(text, "<text>")
+    return new
+
+
+def problem_of(data):
+    """The problem made of those statements that can be read."""
+    builder = _declared()
+    for statement in statements(data):
+        with placed_refusals():
+            builder = _extended(builder, statement)
+    return builder.problem("fuzzed")
 
 
 def grammar(data):
-    read(data.decode("utf-8", "ignore"))
+    with placed_refusals():
+        derive.parse(data.decode("utf-8", "ignore"))
 
 
 def elaborator(data):
     """What is read can be spelled, and the spelling reads back with the same shapes."""
-    if (problem := read(program(data))) and not {"a", "b"} & {symbol.name for symbol in problem.stated.symbols}:
-        definitions = problem.stated.definitions
-        again = derive.parse(DECLARATIONS + "\n".join(map(spell_definition, definitions))).stated.definitions
-        assert [d.axes for d in again] == [d.axes for d in definitions]
+    problem = problem_of(data)
+    if problem.symbols == _declared().problem("").symbols:
+        again = _extended(_declared(), "\n".join(map(spell_definition, problem.definitions)))
+        assert [d.axes for d in again.problem("").definitions] == [d.axes for d in problem.definitions]
 
 
 def stages(data):
     """Whatever is read is derived, checked and written, or refused."""
-    if problem := read(program(data)):
-        with suppress(derive.DeriveError):
-            problem.kernels()
-            problem.html()
+    problem = derive.Problem(problem_of(data))
+    with suppress(derive.DeriveError):
+        problem.kernels()
+        problem.html()
 
 
 def notes(data):

@@ -1,0 +1,74 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import derive
+from derive.api.depth import deep
+from derive.calculus import derive as deriving
+from derive.calculus.derivation import Chain
+
+TEXT = "x: vector(n)\nL = norm(x)**2\ng = grad(L, x)\nassert g == 2 * x\nassert g == x"
+
+
+def test_a_problem_gives_its_verdicts_its_kernels_and_its_documents():
+    problem = derive.parse(TEXT)
+    assert [finding.verdict.verdict for finding in problem.verify()] == ["proved", "refuted"]
+    np.testing.assert_allclose(problem.kernels().g(np.array([1.0, -3.0])), [2, -6])
+    assert r"\begin{document}" in problem.latex()
+    assert r"\begin{document}" not in problem.latex(fragment=True)
+    assert "```math" in problem.markdown()
+    assert "<math" in problem.html()
+    assert "$$" in problem._repr_markdown_()
+
+
+def test_load_takes_a_path_or_a_bundled_name_and_a_file_goes_first(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "scalar_parameter").mkdir()
+    (tmp_path / "least_squares").write_text(TEXT)
+    assert derive.load(tmp_path / "least_squares").stated.claims[1].place.line == 5
+    assert derive.load("least_squares").stated.objective is None
+    assert derive.load("scalar_parameter").stated.objective is not None
+    with pytest.raises(derive.DeriveError, match="did you mean linear_regression"):
+        derive.load("linear_regresion")
+
+
+def test_a_wrong_step_is_never_a_result(monkeypatch, run, tmp_path):
+    right = deriving.derive
+
+    def wrong(problem, layout):
+        derivation = right(problem, layout)
+        (result,) = derivation.results
+        step = result.statement.steps[0]
+        doubled = Chain((replace(step, right=2 * step.right),))
+        return replace(derivation, results=(replace(result, statement=doubled),))
+
+    monkeypatch.setattr(deriving, "derive", wrong)
+    with pytest.raises(derive.InternalError, match="refuted"):
+        derive.parse(TEXT).kernels()
+    monkeypatch.delenv("DERIVE_DEBUG")
+    (tmp_path / "a.derive").write_text(TEXT)
+    ran = run("build", "a.derive")
+    assert (ran.status, ran.out) == (3, "")
+    assert "internal error" in ran.err
+    assert not (tmp_path / "generated").exists()
+
+
+def test_endless_recursion_is_refused_and_the_limit_is_put_back():
+    @deep()
+    def stage():
+        def descend():
+            descend()
+
+        descend()
+
+    before = sys.getrecursionlimit()
+    with pytest.raises(derive.DeriveError, match="nested too deeply"):
+        stage()
+    assert sys.getrecursionlimit() == before
+
+
+def test_every_public_name_is_there():
+    assert all(callable(getattr(derive, name)) for name in derive.__all__)
+    assert not hasattr(derive, "gradient")
