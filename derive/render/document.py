@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise, takewhile
 from pathlib import Path
 
-from derive.calculus.derivation import Derivation, Step, chains
+from derive.calculus.derivation import Derivation, Result, Step, chains
 from derive.core.expr import Derivative, Expr, Index, Named, Symbol
 from derive.core.problem import Claim, Problem, Prose, Statement
 from derive.core.verdict import STRONGEST_FIRST

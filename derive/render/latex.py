@@ -49,7 +49,7 @@ class Printer:
         self._pieces: dict[Expr, Piece] = {}
 
     def __call__(self, expr: Expr) -> str:
-        return self.position(expr) if isinstance(expr, ex.Index) else str(self.piece(expr))
+        return str(self.piece(expr))
 
     def piece(self, expr: Expr) -> Piece:
         if expr not in self._pieces:
@@ -98,7 +98,7 @@ class Printer:
             case ex.Dimension(size):
                 return Piece(self.size(size), Level.PRODUCT if "*" in str(size) else Level.ATOM)
             case ex.Index():
-                return added([Piece(self.position(node)), negated(ONE)])
+                return Piece(self.position(node))
             case ex.Symbol(name) if is_differential(node):
                 return differential(replace(node, name=name[1:], properties=frozenset()), self)
             case ex.Symbol() | ex.Named():
@@ -187,20 +187,31 @@ class Printer:
     def _entry(self, node: ex.Entry) -> Piece:
         base, below = self.shown(node.base), self._subscript(node.indices)
         name = self._name(base) if isinstance(base, ex.Symbol | ex.Named) and not is_differential(base) else None
-        row = len(node.indices) == 2 and isinstance(node.indices[1], ex.All) and len(node.axes) == 1
-        if name is None or name.below or name.above or re.search("[_^]", name.stem.replace(r"\_", "")):
+        is_row = len(node.indices) == 2 and isinstance(node.indices[1], ex.All) and len(node.axes) == 1
+        if name and self._takes_subscript(name, node.indices):
+            entry = Piece(f"{name.latex()}_{below}")
+            if is_row and (short := self._short_row(name, node.indices[0], entry)):
+                return short
+        else:
             piece = self.piece(base)
             closed = piece.level is Level.ATOM and not piece.negative and piece.text.endswith(")")
-            text = f"{piece if closed else fenced(str(piece))}_{below}"
-        elif name.stem == r"\delta" and len(node.indices) == 2:
-            text = f"({self(base)})_{below}"
-        else:
-            text = f"{name.latex()}_{below}"
-            if row and re.fullmatch("[A-Z]", name.stem) and self.names.is_free(name.stem.lower()):
-                short = replace(name, stem=name.stem.lower()).latex(bold=True)
-                first = f"{short}_{self._subscript(node.indices[:1])}"
-                self.rows.setdefault(short, f"{first} = {raised(Piece(text), _TOP)}")
-                return Piece(first)
-        if node.axes:
-            self.used.add("slice")
-        return raised(Piece(text), _TOP) if row else Piece(text)
+            entry = Piece(f"{piece if closed else fenced(str(piece))}_{below}")
+        self.used.update(["slice"] * bool(node.axes))
+        return raised(entry, _TOP) if is_row else entry
+
+    def _takes_subscript(self, name: Name, indices: Sequence[Expr]) -> bool:
+        """Whether the name can carry these indices with no brackets, and not look like something else."""
+        scripted = name.below or name.above or re.search(r"(?<!\\)[_^]", name.stem)
+        like_delta = name.stem == r"\delta" and len(indices) == 2
+        return not (scripted or like_delta or self.names.is_taken(replace(name, below=self._subscript(indices).strip("{}"))))
+
+    def _short_row(self, name: Name, index: Expr, row: Piece) -> Piece | None:
+        """Row i of X is a bold xᵢ, if that letter is free."""
+        lower = replace(name, stem=name.stem.lower())
+        if not re.fullmatch("[A-Z]", name.stem) or not self.names.is_free(lower.stem) or self.names.is_taken(lower):
+            return None
+        if not self._takes_subscript(lower, [index]):
+            return None
+        short = f"{lower.latex(bold=True)}_{self._subscript([index])}"
+        self.rows.setdefault(lower.latex(), f"{short} = {raised(row, _TOP)}")
+        return Piece(short)

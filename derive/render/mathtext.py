@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from derive.render import symbols
 
 _TOKEN = re.compile(
-    r"(\s*)(\\text(?:rm)?\s*\{(?:[^{}\\$%&#^_~]|\\[_%&#])*\}|\\(?:begin|end)\{[a-z]+\}|\\[A-Za-z]+|\\.|\S)", re.DOTALL
+    r"(\s*)(\\text(?:rm)?\s*\{(?:[^{}\\$%&#^_~`]|\\[_%&#])*\}|\\(?:begin|end)\{[a-z]+\}|\\[A-Za-z]+|\\.|\S)", re.DOTALL
 )
 _CHARACTERS = frozenset("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.,;!?/|*")
 _PLAIN = frozenset({*_CHARACTERS, *symbols.SHOWN, *symbols.SPACES, *symbols.OPERATORS})
@@ -45,8 +45,9 @@ def parse(source: str) -> Math:
 
 def safe(source: str) -> str | None:
     """An author's LaTeX, rewritten from its tree, or None if it may not be typeset."""
-    with suppress(NotMath):
-        return written(_Reader(source, _DEPTH).sequence("")) or None if len(source) <= _LENGTH else None
+    if len(source) <= _LENGTH and source.isprintable():
+        with suppress(NotMath):
+            return written(_Reader(source, _DEPTH).sequence("")) or None
     return None
 
 

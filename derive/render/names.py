@@ -56,6 +56,9 @@ class Names:
         """Whether a symbol could be displayed like this without being taken for another."""
         return name not in self.known and self._owners.get(self._by_convention(name), name) == name
 
+    def is_taken(self, look: Name) -> bool:
+        return look in self._owners
+
     def spare(self, *wishes: str) -> str:
         """The first of these names that is free, or else the first with a number."""
         numbered = (f"{wishes[0]}_{number}" for number in range(len(self._owners) + 1))
