@@ -20,9 +20,10 @@ def is_differential(expr: Expr | None) -> bool:
 
 def depends_on_layout(node: Expr) -> bool:
     """Whether this is a Jacobian that the denominator layout transposes. A Hessian is the same in both."""
-    if not isinstance(node, Derivative) or node.kind != "jacobian" or _is_hessian(node):
+    if not isinstance(node, Derivative) or node.kind not in ("jacobian", "diff") or _is_hessian(node):
         return False
-    return is_vector(node.by.shape) and len(node.of.axes) < 2
+    shapes = node.of.shape, node.by.shape
+    return any(map(is_vector, shapes)) and all(shape == SCALAR or is_vector(shape) for shape in shapes)
 
 
 def derivative(node: Derivative, printer: Printer) -> Piece:

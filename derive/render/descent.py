@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from derive.calculus.derivation import Chain, Stationary, Update
-from derive.core.expr import Add, Build, Derivative, Entry, Expr, Mul, Neg, Subs, Symbol, grad
+from derive.core.expr import Add, Build, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Subs, Symbol, grad
 from derive.core.problem import Objective
 from derive.core.walk import rewrite
 from derive.render.blocks import Row
@@ -32,8 +32,8 @@ def write_updates(page: Page, objective: Objective, updates: Sequence[Update]) -
     rate = Symbol(page.show.names.spare("eta", "alpha", "gamma", "tau"))
 
     def move(variable: Expr, slope: Expr) -> Row:
-        step = Mul((rate, slope))
-        moved = Add((variable, step if objective.sense == "maximize" else Neg(step)))
+        step = _times(rate, slope)
+        moved = Add((variable, step if objective.sense == "maximize" else _negated(step)))
         return Row(page.show(variable), r"\leftarrow", page.show(moved))
 
     page.heading(1, objective.sense)
@@ -57,6 +57,26 @@ def write_updates(page: Page, objective: Objective, updates: Sequence[Update]) -
     page.say(
         page.text("descent.stop", sense, loss=loss), page.text("descent.bounded", names=bounded) if bounded else ()
     )
+
+
+def _times(rate: Symbol, slope: Expr) -> Expr:
+    """The product, with the rate inside the slope's own coefficient and any sign in front."""
+    match slope:
+        case Neg(operand):
+            return _negated(_times(rate, operand))
+        case Div(top, bottom) if not bottom.axes:
+            return _with_sign_outside(_times(rate, top), lambda scaled: Div(scaled, bottom))
+        case Mul((first, *others)) | MatMul((first, *others)):
+            return _with_sign_outside(_times(rate, first), lambda scaled: slope.with_children((scaled, *others)))
+    return Mul((rate, slope))
+
+
+def _with_sign_outside(part: Expr, whole: Callable[[Expr], Expr]) -> Expr:
+    return Neg(whole(part.operand)) if isinstance(part, Neg) else whole(part)
+
+
+def _negated(expr: Expr) -> Expr:
+    return expr.operand if isinstance(expr, Neg) else Neg(expr)
 
 
 def write_stationary(page: Page, objective: Objective, point: Stationary) -> None:

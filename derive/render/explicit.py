@@ -20,6 +20,10 @@ def explicit(node: Expr) -> Expr:
             return _summed(operand, axis)
         case Call(fn.sqrt, (operand,)) if is_matrix(operand.shape):
             return Pow(operand, fn.UNIT / 2)
+        case Transpose(Call(fn.sum_, (operand,), 0)):
+            return MatMul((ones((operand.shape[0], ONE)).T, operand))
+        case Transpose(Call(fn.mean, (operand,), 0) as mean):
+            return Div(fn.sum_(operand, axis=0).T, fn.count(mean))
         case Transpose(operand) if operand.shape == SCALAR:
             return operand
     if not is_entrywise(node) or node.shape == SCALAR:

@@ -203,7 +203,9 @@ class Printer:
         """Whether the name can carry these indices with no brackets, and not look like something else."""
         scripted = name.below or name.above or re.search(r"(?<!\\)[_^]", name.stem)
         like_delta = name.stem == r"\delta" and len(indices) == 2
-        return not (scripted or like_delta or self.names.is_taken(replace(name, below=self._subscript(indices).strip("{}"))))
+        return not (
+            scripted or like_delta or self.names.is_taken(replace(name, below=self._subscript(indices).strip("{}")))
+        )
 
     def _short_row(self, name: Name, index: Expr, row: Piece) -> Piece | None:
         """Row i of X is a bold xᵢ, if that letter is free."""

@@ -155,7 +155,8 @@ class _Reader:
             return self._environment(head[7:-1])._replace(spaced=spaced)
         if head in symbols.ARITY and not (head == r"\sqrt" and self._peek() == "["):
             return Atom(head, tuple(self._argument() for _ in range(symbols.ARITY[head])), spaced=spaced)
-        if head in symbols.SIZES and self._peek() in symbols.DELIMITERS:
+        invisible = head in (r"\left", r"\right") and self._peek() == "."
+        if invisible or (head in symbols.SIZES and self._peek() in symbols.DELIMITERS):
             return Atom(self._tokens.pop()[1], size=head, spaced=spaced)
         if head.startswith(r"\text") and head.endswith("}"):
             return Atom(r"\text", text=head[head.index("{") + 1 : -1], spaced=spaced)

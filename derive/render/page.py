@@ -106,7 +106,9 @@ class Page:
         return in_a_row([self.reason(step), self.mark(step.verdict.verdict) if step.verdict else ()])
 
     def reason(self, step: Step) -> Text:
-        about = list(step.about)
+        about = [name for name in step.about if self.show.shown(name) is name]
+        if step.about and not about:  # results, which are printed as the gradients that they are
+            return self.text("rule.substitute")
         if step.rule == "delta":
             pairs = zip(map(self.show, about[::2]), map(self.show, about[1::2]), strict=True)
             named: list[Text] = [(Formula(f"{left} = {right}"),) for left, right in pairs]

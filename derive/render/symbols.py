@@ -47,11 +47,11 @@ OPERATORS = _commands("""
     det dim ker deg max min sup inf arg lim Pr
 """)
 SIZES = _commands("left right big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr")
-DELIMITERS = frozenset({*OPENING, *CLOSING, ".", "|", "/", r"\|", r"\vert", r"\Vert"})
+DELIMITERS = frozenset({*OPENING, *CLOSING, "|", "/", r"\|", r"\vert", r"\Vert"})
 
 # Commands with arguments. An accent comes with its combining character.
 ACCENTS = _table("""
-    hat \u0302 widehat \u0302 tilde \u0303 widetilde \u0303 bar \u0304 overline \u0304 dot \u0307 ddot \u0308
+    hat \u0302 widehat \u0302 tilde \u0303 bar \u0304 overline \u0304 dot \u0307 ddot \u0308
     check \u030c breve \u0306 vec \u20d7
 """)
 WORDS = _commands("mathrm mathsf mathtt mathit")
@@ -61,7 +61,7 @@ ARITY = dict.fromkeys([*ACCENTS, *FONTS, r"\sqrt", r"\underbrace", r"\underline"
     [*FRACTIONS, r"\binom", r"\underset", r"\overset"], 2
 )
 ENVIRONMENTS = {"bmatrix": 10, "pmatrix": 10, "cases": 2}  # with the most columns that each may have
-SYNONYMS = {r"\operatorname": r"\mathrm", r"\bm": r"\boldsymbol", r"\textrm": r"\text", "~": "\\ "}
+SYNONYMS = {r"\operatorname": r"\mathrm", r"\bm": r"\boldsymbol", r"\widetilde": r"\tilde", "~": "\\ "}
 
 # Where a terminal has only ASCII. Any other command goes by its name.
 ASCII = {"-": "-"} | _table("""

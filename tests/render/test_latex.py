@@ -84,7 +84,10 @@ def test_any_name_is_well_formed(name):
         ("logdet(S)", r"\log \det(S)"),
         ("x[0] * X[1, 2]", "x_1 X_{23}"),
         ("sum(x[i] for i in range(n))**2", r"\left( \sum_{i=1}^n x_i \right)^2"),
-        ("sum(norm(Q[i] - X[i] - x) for i in range(m))", r"\sum_{i=1}^m \, \lVert \mathbf{q}_i - X_{i,:}^{\top} - \mathbf{x} \rVert"),
+        (
+            "sum(norm(Q[i] - X[i] - x) for i in range(m))",
+            r"\sum_{i=1}^m \, \lVert \mathbf{q}_i - X_{i,:}^{\top} - \mathbf{x} \rVert",
+        ),
         ("grad(x.T @ w, x) * w", r"(\nabla_{\mathbf{x}} (\mathbf{x}^{\top} \mathbf{w})) \odot \mathbf{w}"),
         ("hessian(norm(x)**2, x)", r"\nabla^2_{\mathbf{x}} \lVert \mathbf{x} \rVert^2"),
         ("diff(diff(t, t), a)", r"\frac{\partial^2 t}{\partial t \, \partial a}"),
