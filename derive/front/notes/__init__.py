@@ -1,0 +1,1 @@
+"""Written math, in Markdown, LaTeX and notebooks, to the same expressions as `.derive` text."""

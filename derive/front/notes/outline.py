@@ -1,0 +1,239 @@
+"""A document as a list of statements: formulas, each with the prose beside it, and what the prose says of names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+
+from derive.core.errors import DeriveError
+from derive.front.notes import words
+from derive.front.notes.containers import Pages, Piece
+from derive.front.notes.marks import SCRIPTS, Mark, marks_of, split
+from derive.front.notes.syntax import Node, parse
+
+Marks = tuple[Mark, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """Sides with relations between them. In `a, b \\in S`, `a` is `listed`; in `i = 1, \\dots, n`, `n` is `last`."""
+
+    sides: tuple[Marks, ...]
+    signs: Marks = ()
+    listed: tuple[Marks, ...] = ()
+    last: Marks = ()
+    display: bool = False
+    before: str = ""  # the prose of its sentence, back to the formula before
+    after: str = ""
+    section: int = 0
+    sentence: int = 0
+    properties: frozenset[str] = field(default=frozenset())
+
+    @cached_property
+    def trees(self) -> tuple[Node | None, ...]:
+        """Each side's syntax, if it has any."""
+        return tuple(map(parsed, self.sides))
+
+    @property
+    def at(self) -> int:
+        return (self.sides[0] or self.signs)[0].at
+
+    @property
+    def is_mention(self) -> bool:
+        return not self.signs and is_name(self.sides[0])
+
+    @property
+    def subjects(self) -> tuple[Marks, ...]:
+        """The names that it is about."""
+        return tuple(name for name in (*self.listed, self.sides[0]) if is_name(name))
+
+
+Statement = Formula | Piece  # a piece is a comment in the .derive language
+
+
+@dataclass(frozen=True)
+class Outline:
+    title: str
+    statements: tuple[Statement, ...]
+    prose: str
+
+
+def parsed(marks: Sequence[Mark]) -> Node | None:
+    try:
+        return parse(tuple(marks))
+    except DeriveError:
+        return None
+
+
+def is_name(marks: Sequence[Mark]) -> bool:
+    return bool(marks) and marks[0].kind == "NAME" and all(mark.kind in SCRIPTS for mark in marks[1:])
+
+
+def outline(pages: Pages) -> Outline:
+    pieces = list(pages.pieces())
+    statements: list[Statement] = []
+    for _, run in groupby(_with_prose(_flow(pieces, pages)), lambda s: s.sentence if isinstance(s, Formula) else -1):
+        sentence = list(run)
+        formulas = [statement for statement in sentence if isinstance(statement, Formula)]
+        statements += _described(formulas) if formulas else sentence
+    title = next((piece.text for piece in pieces if piece.kind == "heading" and piece.text.strip("-*_ ")), "")
+    return Outline(title, tuple(statements), " ".join(piece.text for piece in pieces if piece.kind == "prose"))
+
+
+def _flow(pieces: Iterable[Piece], pages: Pages) -> Iterator[Statement | str]:
+    """Prose and formulas in turn. A paragraph's end is a full stop, unless a display stands beside it."""
+    pieces = list(pieces)
+    for k, piece in enumerate(pieces):
+        if piece.kind == "prose":
+            text = piece.text.lstrip() if k and pieces[k - 1].kind == "display" else piece.text
+            if k and pieces[k - 1].kind == "display" and text[:1].isupper():
+                yield ". "
+            text = text.rstrip() if k + 1 < len(pieces) and pieces[k + 1].kind == "display" else text
+            yield re.sub(r"\n[^\S\n]*\n", " . ", text)
+        elif piece.kind in ("heading", "given"):
+            yield piece
+        else:
+            try:
+                yield from _formulas(marks_of(piece.tokens), piece.kind == "display")
+            except DeriveError as error:
+                raise DeriveError(error.message, pages.place(piece.at)) from None
+
+
+def _formulas(marks: list[Mark], display: bool) -> Iterator[Formula | str]:
+    stretches, cuts = split(_closed_up(marks), "TEXT", "GAP")
+    for stretch, cut in zip(stretches, [*cuts, None], strict=True):
+        if len(stretch) > 2 and stretch[0].is_("OPEN", "(") and len(split(stretch, "OPEN", "CLOSE")[0]) == 2:
+            if stretch[-1].kind == "CLOSE" and split(stretch[1:-1], "RELATION", "TEXT")[1]:  # a remark in brackets
+                yield from _formulas(stretch[1:-1], display=False)
+                stretch = []
+        yield from _listed([item for item in split(stretch, "COMMA")[0] if item], display)
+        if cut and cut.kind == "TEXT":
+            yield cut.text if len(cut.text) == 1 and cut.text != "." else f" {cut.text} "
+
+
+def _closed_up(marks: list[Mark]) -> list[Mark]:
+    """The marks without the gaps (new rows, columns and wide spaces) that a formula goes on across."""
+    runs = [list(run) for _, run in groupby(marks, lambda mark: mark.kind == "GAP")]
+    result: list[Mark] = []
+    for k, run in enumerate(runs):
+        if run[0].kind != "GAP":
+            result += run
+        elif result and k + 1 < len(runs):
+            following = runs[k + 1]
+            then = runs[k + 2 : k + 4]
+            starts_anew = split(following, "RELATION", "TEXT")[1] or (
+                len(then) == 2 and then[1][0].kind == "RELATION" and all(gap.text == "&" for gap in then[0])
+            )
+            new_row = any(gap.text == "row" for gap in run)
+            goes_on = (
+                result[-1].kind in ("RELATION", "SIGN", "INFIX")
+                or following[0].kind in ("RELATION", "INFIX")
+                or (following[0].kind == "SIGN" and not (starts_anew and new_row and run[-1].text == "row"))
+                or (new_row and not starts_anew and parsed(following) is not None and result[-1].kind != "COMMA")
+            )
+            result += [] if goes_on else run[:1]
+    return result
+
+
+def _listed(items: list[list[Mark]], display: bool) -> Iterator[Formula]:
+    """The formulas of a list with commas."""
+    names: list[Marks] = []
+    items = items[::-1]
+    while items:
+        item = items.pop()
+        if is_name(item) and items:
+            names.append(tuple(item))
+            continue
+        sides, signs = split(item, "RELATION")
+        last: list[Mark] = []
+        if signs and (dots := [k for k, later in enumerate(items[:-4:-1]) if later[0].kind == "DOTS"]):
+            last = [items.pop() for _ in range(dots[0] + 1)][-1][1:] or (items.pop() if items else [])
+        yield Formula(tuple(map(tuple, sides)), tuple(signs), tuple(names), tuple(last), display)
+        names = []
+
+
+def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
+    """Gives each formula its prose, its sentence and its section, and joins chains that go on after a remark."""
+    found: list[Statement] = []
+    prose: list[str] = []
+    section = sentence = 0
+    chain = -1  # the latest equation
+    for item in [*flow, None]:
+        if isinstance(item, str):
+            prose.append(item)
+            continue
+        sentences = words.SENTENCE_END.split("".join(prose))
+        prose = []
+        if found and isinstance(previous := found[-1], Formula) and previous.sentence == sentence:
+            found[-1] = replace(previous, after=previous.after + sentences[0])
+        sentence += len(sentences) > 1 or isinstance(item, Piece)
+        if isinstance(item, Piece):
+            section += item.kind == "heading"
+            found += [item] * (item.kind == "given")
+        elif item and not item.sides[0] and chain >= 0 and isinstance(start := found[chain], Formula):
+            if start.section == section and item.display:
+                found[chain] = replace(start, sides=start.sides + item.sides[1:], signs=start.signs + item.signs)
+        elif item:
+            before = next((text for text in sentences[:-3:-1] if text.strip()), "") if item.display else sentences[-1]
+            chain = len(found) if item.signs and item.display else chain
+            found.append(replace(item, before=before, section=section, sentence=sentence))
+    return found
+
+
+def _described(sentence: list[Formula]) -> list[Formula]:
+    """One sentence's formulas, with the shapes and properties that its words give. What it says of a name is first."""
+    sentence = _with_shapes(sentence)
+    said: list[frozenset[str]] = [frozenset()] * len(sentence)
+    for k, formula in enumerate(sentence):
+        first, last = k == 0, k + 1 == len(sentence)
+        before = formula.before if first else words.CLAUSE_END.split(formula.before)[-1]
+        ends = [match.start() for match in words.CLAUSE_END.finditer(formula.after)]
+        after = formula.after if last or not ends else formula.after[: ends[-1]]
+        if first and len(clauses := re.split("[,;:]", before)) > 1 and not before.rstrip().endswith((",", ":")):
+            before = clauses[-1]
+        said[k] = words.properties(before) | words.properties(("not " if words.denies(before) else "") + after)
+    for k in reversed(range(len(sentence) - 1)):
+        if sentence[k].after.strip() and words.JOINS_NAMES.fullmatch(sentence[k].after):  # "A and B are symmetric"
+            said[k] |= words.properties(sentence[k + 1].after.partition(",")[0])
+    for k in range(1, len(sentence)):
+        if words.JOINS_NAMES.fullmatch(sentence[k].before) and re.search(r"(ces|rs|zen)\s*$", sentence[k - 1].before):
+            said[k] |= said[k - 1]  # "symmetric matrices A and B"
+    described = [replace(formula, properties=found) for formula, found in zip(sentence, said, strict=True)]
+    remarks = [formula for formula in described if formula.is_mention and formula.properties]
+    declarations = [f for f in described if f.signs and f.signs[0].text in ("in", "succ") and f.subjects]
+    glosses = [f for f in described[1:] if f.signs and f.subjects and words.WHERE.search(f.before)]
+    return list(dict.fromkeys([*declarations, *remarks, *glosses, *(f for f in described if f.signs)]))
+
+
+def _with_shapes(sentence: list[Formula]) -> list[Formula]:
+    """Makes "an $m \\times n$ matrix $A$" and "$x$ is an $n$-vector" into declarations."""
+    sentence = list(sentence)
+    k = 0
+    while k < len(sentence):
+        size = sentence[k]
+        is_size = not size.signs and (
+            any(mark.is_("INFIX", "times") for mark in size.sides[0]) or words.OF_ONE_AXIS.match(size.after)
+        )
+        follows = len(size.after.split()) <= 5 and not re.search(r"[,;)|]|\b(and|of|with)\b", size.after)
+        owners = [j for j in ([k + 1] * follows + [k - 1]) if 0 <= j < len(sentence) and sentence[j].is_mention]
+        if is_size and owners:
+            first, second = sentence[min(k, owners[0])], sentence[max(k, owners[0])]
+            at = size.at
+            space = (Mark("NAME", "R", at, "blackboard"), Mark("SUP", "^", at, inner=size.sides[0]))
+            name = sentence[owners[0]]
+            between = first.after + " "
+            k = min(k, owners[0])
+            sentence[k : k + 2] = [
+                replace(
+                    name,
+                    sides=(name.sides[0], space),
+                    signs=(Mark("RELATION", "in", at),),
+                    before=f"{first.before} {between}",
+                    after=second.after,
+                )
+            ]
+        k += 1
+    return sentence

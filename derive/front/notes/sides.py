@@ -1,0 +1,64 @@
+"""One side of an equation, with all of its readings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from derive.core import limits
+from derive.core.errors import DeriveError, ShapeError
+from derive.core.expr import Derivative, Expr, Named
+from derive.core.walk import nodes
+from derive.front.notes.choices import Choices
+from derive.front.notes.names import Marks
+from derive.front.notes.reader import Context, Reader
+from derive.front.notes.syntax import parse
+
+ATTEMPTS = 300  # ways through one side's doubts
+READINGS = 16
+
+
+@dataclass(frozen=True)
+class Side:
+    """With no reading, `problem` says why; it is a `misfit` if every symbol is known, but the shapes do not fit."""
+
+    readings: tuple[Expr, ...] = ()
+    problem: str = ""
+    misfit: bool = False
+    complete: bool = True  # whether these are all of the readings
+
+
+def read_side(context: Context, marks: Marks) -> Side:
+    try:
+        tree = parse(marks)
+    except DeriveError as error:
+        return Side(problem=error.message)
+    choices, steps = Choices(), 0
+    found: dict[Expr, Reader] = {}
+    failures: list[tuple[DeriveError, Reader]] = []
+    for _ in range(ATTEMPTS):
+        reader = Reader(context, choices)
+        try:
+            found.setdefault(_within_order(reader.read(tree), context), reader)
+        except DeriveError as error:
+            failures.append((error, reader))
+        steps += reader.steps
+        if not (more := choices.advance()) or len(found) == READINGS or steps > limits.NODES:
+            break
+    if not found:
+        first, reader = failures[0]
+        return Side(problem=first.message, misfit=isinstance(first, ShapeError) and not more and not reader.guessed)
+    first_reader, *others = found.values()
+    context.free.update(
+        item for item in first_reader.free.items() if all(item in other.free.items() for other in others)
+    )
+    return Side(tuple(found), complete=not more)
+
+
+def _within_order(expr: Expr, context: Context) -> Expr:
+    orders = context.scope.orders
+    for node in nodes(expr, enter=lambda name: name not in orders):
+        parts = (node.body,) if isinstance(node, Named) else node.children
+        orders[node] = isinstance(node, Derivative) + max((orders[part] for part in parts), default=0)
+    if orders[expr] > limits.DERIVATIVE_ORDER:
+        raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
+    return expr

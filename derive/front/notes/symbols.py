@@ -1,0 +1,261 @@
+"""What a name in a formula stands for: something of the author's, something that everyone knows, or a guess."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from derive.core import functions as fn
+from derive.core.errors import DeriveError
+from derive.core.expr import Dimension, Entry, Expr, eye
+from derive.core.shapes import SCALAR, Size, axes, is_matrix, is_row, is_square, is_vector
+from derive.front.notes import calls, components, names
+from derive.front.notes.marks import spelled
+from derive.front.notes.names import Name, Use
+from derive.front.notes.scope import Meaning, Space, Unreadable, value_of
+from derive.front.notes.syntax import Node
+
+if TYPE_CHECKING:
+    from derive.front.notes.reader import Reader, Run
+
+Sized = Callable[[Size], Expr]
+
+
+def named(reader: Reader, node: Node) -> tuple[Use, Meaning] | None:
+    """The author's meaning for the name taken with no index."""
+    for twin in (False, True):
+        for use in names.uses(node):
+            if not use.indices and (meaning := reader.lookup(use.name.twin if twin else use.name)) is not None:
+                return use, meaning
+    return None
+
+
+def arrays(reader: Reader, node: Node) -> Iterator[tuple[Use, Expr | Space | Unreadable]]:
+    """What the name may be a part of: `x_i` of a family, of the vector `x` or of the matrix `X`, likeliest first."""
+    for use in names.uses(node):
+        if not use.indices or not all(map(_may_index, use.indices)):
+            continue
+        family = replace(use.name, family=True)
+        same, capitals = [use.name, use.name.twin], [use.name.capital, use.name.twin.capital]
+        for name in dict.fromkeys([family, family.twin, *(capitals + same if use.name.font else same + capitals)]):
+            meaning = reader.lookup(name)
+            if isinstance(meaning, Space | Unreadable):
+                yield replace(use, name=name), meaning
+            elif (array := value_of(meaning)) and len(array.axes) >= len(use.indices):
+                yield replace(use, name=name), array
+
+
+def _may_index(position: names.Marks) -> bool:
+    is_label = len(position) > 1 and position[0].kind == "NAME" and position[1].kind in ("SUB", "SUP")
+    return bool(names.letter_of(position)) or names.is_whole_axis(position) or is_label or spelled(position).isdecimal()
+
+
+def is_known(reader: Reader, node: Node) -> bool:
+    found = named(reader, node)
+    return (found is not None and not isinstance(found[1], Unreadable)) or any(True for _ in parts(reader, node))
+
+
+def parts(reader: Reader, node: Node) -> Iterator[tuple[Use, Expr | Space | Unreadable]]:
+    """The arrays that the name is a part of. `w_0` and the iterate `w_k` are other points, not entries."""
+    habits = reader.scope.habits
+    for use, array in arrays(reader, node):
+        texts = [spelled(position) for position in use.indices]
+        numbered = any(text.isdecimal() for text in texts)
+        iterate = len(texts) == 1 and texts[0] in habits.stepped - habits.running and not use.name.family
+        if not iterate and not (numbered and (not isinstance(array, Expr) or any(size.names for size in array.axes))):
+            yield use, array
+
+
+def read(reader: Reader, node: Node, run: Run) -> Expr:
+    if found := named(reader, node):
+        use, meaning = found
+        if {use.name.below, use.name.above.strip("()")} & reader.bound.keys() and use.name not in reader.local:
+            raise DeriveError(f"derive does not read sums over a family of matrices or functions, such as {use.name}")
+        reader.guessed |= isinstance(meaning, Expr) and meaning in reader.scope.guessed
+        if value := _instead(reader, node, use, meaning):
+            return value
+        return calls.named(reader, use, _readable(use.name, meaning), run)
+    if value := _delta(reader, node):
+        return value
+    if wholes := list(parts(reader, node)):
+        use, array = reader.choices.pick(
+            ("array", node.mark.text, node.mark.font, len(wholes)), *_unique(reader, wholes)
+        )
+        return calls.at_own_arguments(reader, *_part(reader, node, use, array), run)
+    return calls.builtin(reader, node, run) or _well_known(reader, node, run) or _undeclared(reader, node, run)
+
+
+def _readable(name: Name, meaning: Meaning) -> Meaning:
+    if isinstance(meaning, Unreadable):
+        raise DeriveError(f"the definition of {name} in line {meaning.place.line} could not be read")
+    return meaning
+
+
+def _instead(reader: Reader, node: Node, use: Use, meaning: Meaning) -> Expr | None:
+    """The other meaning of a name that has one: `e^x` beside an error `e`, a scalar `ω` beside a bold one."""
+    if not isinstance(meaning, Expr):
+        return None
+    exponent = use.operations[0].inner if use.operations else ()
+    if str(use.name) == "e" and exponent and spelled(exponent) not in ("T", "top", "2"):
+        return reader.scripted(fn.exp(reader.read_marks(exponent)), use.operations[1:])
+    if reader.lookup(use.name) is None and not use.name.font:
+        is_size = str(use.name) in reader.scope.sizes
+        if reader.choices.pick(("twin", use.name), is_size, not is_size):
+            other = Dimension(Size.of(str(use.name))) if is_size else reader.guess(use.name, SCALAR)
+            return reader.scripted(other, use.operations)
+    elif str(use.name) in reader.scope.sizes and not use.name.font and reader.choices.pick(node, False, True):
+        return reader.scripted(Dimension(Size.of(str(use.name))), use.operations)
+    return None
+
+
+def _unique(
+    reader: Reader, parts: list[tuple[Use, Expr | Space | Unreadable]]
+) -> list[tuple[Use, Expr | Space | Unreadable]]:
+    """The candidates worth trying. Beside a family `x^{(i)}`, `x_j` may be an entry of any one member."""
+    use, first = parts[0]
+    member = reader.scope.members.get(use.name)
+    if (
+        member
+        and is_vector(member.shape)
+        and len(use.indices) == 1
+        and names.letter_of(use.indices[0]) not in ("i", "n")
+    ):
+        single = replace(use.name, family=False)
+        return [
+            parts[0],
+            (replace(use, name=single), value_of(reader.lookup(single)) or reader.scope.symbol(single, member)),
+        ]
+    return parts[:1] if use.name.family or isinstance(first, Unreadable) else parts[:3]
+
+
+def _part(reader: Reader, node: Node, use: Use, found: Expr | Space | Unreadable) -> tuple[Expr, names.Marks]:
+    """The entry or the row, and the scripts that are still to be applied to it."""
+    array = _readable(use.name, found)
+    if isinstance(array, Space):
+        array = _family(reader, use, array, node.mark.at)
+    assert isinstance(array, Expr)
+    first = spelled(use.operations[0].inner) if use.operations else ""
+    if is_matrix(array.shape) and len(use.indices) == 2 and not any(map(names.is_whole_axis, use.indices)):
+        inverse = first == "minus1" and is_square(array.shape) and reader.choices.pick("inverse entry", True, False)
+        if inverse or first in ("T", "top"):
+            return components.entry(reader, reader.scripted(array, use.operations[:1]), use.indices), use.operations[1:]
+    part = components.entry(reader, array, use.indices, rows_only=use.name.family)
+    member = reader.scope.members.get(use.name)
+    may_lie = isinstance(part, Entry) and part.axes and node.mark.text[0].isupper() and part.indices[0].free
+    lies = is_row(member.shape) if member else may_lie and reader.choices.pick("row of a matrix", False, True)
+    return part.T if lies else part, use.operations
+
+
+def _family(reader: Reader, use: Use, member: Space, at: int) -> Expr:
+    """The array of all the members, which is made when a first use tells how many there are."""
+    scope = reader.scope
+    count = len(use.indices) if not axes(member.shape) else 1
+    sizes = tuple(components.size_of(reader, names.letter_of(p) or "i", at) for p in use.indices[:count])[:2]
+    array = scope.stacked(use.name, sizes[0], member.shape) if not member.classes else None
+    scope.bind(use.name, array := array or scope.symbol(use.name, member, sizes), at)
+    return array
+
+
+def _delta(reader: Reader, node: Node) -> Expr | None:
+    parts = names.positions(node.scripts[0]) if node.is_("NAME", "delta") and node.scripts else []
+    if len(parts) != 2 or not all(map(_may_index, parts)) or spelled(parts[0]).isdecimal():
+        return None
+    if any(not isinstance(array, Expr) or use.name.letter == "delta" for use, array in arrays(reader, node)):
+        if reader.choices.pick("delta", True, False):
+            return None
+    return reader.scripted(components.delta(reader, *parts), node.scripts[1:])
+
+
+def _well_known(reader: Reader, node: Node, run: Run) -> Expr | None:
+    letter, scripts = node.mark.text, node.scripts
+    if letter in ("I", "Id", "ind"):
+        parts = names.positions(scripts[0]) if scripts and scripts[0].kind == "SUB" else []
+        if len(parts) == 2 and all(names.letter_of(part) and spelled(part) not in reader.scope.sizes for part in parts):
+            return components.delta(reader, *parts)
+        return reader.indicator(node, run) or reader.constant(node, eye)
+    if letter == "e" and scripts and scripts[0].kind == "SUB":
+        place = scripts[0].inner
+        index = names.letter_of(place)
+        size = (
+            components.size_of(reader, index, node.mark.at)
+            if index
+            else reader.choices.pick(node, *sizes_nearby(reader))
+        )
+        return reader.scripted(components.entry(reader, eye(size), [place], rows_only=True), scripts[1:])
+    if letter == "e" and scripts and not node.mark.font == "bold" and spelled(scripts[0].inner) not in ("T", "top"):
+        return reader.scripted(fn.exp(reader.read_marks(scripts[0].inner)), scripts[1:])
+    use = names.whole(node)
+    if str(use.name) == "pi":
+        return reader.scripted(fn.pi(), use.operations)
+    size = spelled([node.mark, *(script for script in scripts if script not in use.operations)])
+    if not node.mark.font and (size in reader.scope.sizes or size in reader.scope.habits.sizes):
+        return reader.scripted(Dimension(Size.of(size)), use.operations)
+    return None
+
+
+def _undeclared(reader: Reader, node: Node, run: Run) -> Expr:
+    """The whole of a family, one more point like a declared one, an unspecified function, or a scalar."""
+    scope, use = reader.scope, names.whole(node)
+    name = use.name
+    if value := _whole_family(reader, name):
+        return calls.at_own_arguments(reader, value, use.operations, run)
+    if value := calls.unspecified(reader, use, run):
+        return value
+    if set(names.index_letters(node)) & (scope.habits.running | reader.bound.keys()) or name.letter in reader.bound:
+        if name.letter in reader.bound or name.letter in scope.habits.arrays or name.font or not name.letter.islower():
+            raise _needs_shape(name.plain)
+        return _undeclared_family(reader, node)
+    if name != name.plain and (like := value_of(reader.lookup(name.plain))) and like.axes:
+        return reader.scripted(reader.guess(name, like.shape), use.operations)
+    if name.font or name.letter in scope.habits.arrays or (name.letter[0].isupper() and name.letter != "C"):
+        raise _needs_shape(name)
+    return reader.scripted(reader.guess(name, SCALAR), use.operations)
+
+
+def _undeclared_family(reader: Reader, node: Node) -> Expr:
+    """Numbers `y_i` or `x_{ij}` that nothing declares: their indices tell their shape."""
+    use = [use for use in names.uses(node) if use.indices and all(map(names.letter_of, use.indices))][-1:]
+    if not use or len(use[0].indices) > 2:
+        raise _needs_shape(names.whole(node).name)
+    family = replace(use[0], name=replace(use[0].name, family=True))
+    array = _family(reader, family, Space(SCALAR), node.mark.at)
+    reader.scope.guessed.add(array)
+    reader.guessed = True
+    return reader.scripted(*_part(reader, node, family, array))
+
+
+def _whole_family(reader: Reader, name: Name) -> Expr | None:
+    """After `p_i`, a bare `p` or `P` is all of them; after `x_i \\in \\mathbb{R}^n`, a bare `x` is any one."""
+    small = replace(name, letter=name.letter[0].lower() + name.letter[1:], family=True)
+    for family in (replace(name, family=True), replace(name.twin, family=True), small, small.twin):
+        array, member = value_of(reader.lookup(family)), reader.scope.members.get(family)
+        is_capital = family.letter != name.letter
+        if member and not is_capital and not member.classes:
+            if axes(member.shape) or array is None or reader.choices.pick(("member", name), False, True):
+                return reader.scope.symbol(name, member)
+        if array is not None and (not is_capital or is_matrix(array.shape)):
+            return array.T if is_capital and reader.choices.pick(("stacked", name), False, True) else array
+    return None
+
+
+def _needs_shape(name: Name) -> DeriveError:
+    example = "\\mathbb{R}^{m \\times n}" if name.letter[0].isupper() else "\\mathbb{R}^n"
+    return DeriveError(f"nothing gives the shape of {name}: write it in the text, as in \\in {example}, or use --given")
+
+
+def sizes_nearby(reader: Reader) -> list[Size]:
+    """The sizes that an identity or a vector of ones may have: those of the formula's names first."""
+    nodes = (node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME")
+    found: list[Size] = []
+    for node in nodes:
+        meaning = named(reader, node)
+        value = value_of(meaning[1]) if meaning else None
+        found += (
+            value.axes
+            if value
+            else [reader.scope.sizes[node.mark.text]]
+            if node.mark.text in reader.scope.sizes
+            else []
+        )
+    return list(dict.fromkeys([*found, *reversed(reader.scope.sizes.values())]))[:6] or [Size.of("n")]

@@ -1,0 +1,60 @@
+"""A document's findings for the terminal and as JSON: how each symbol was read, the claims, and the counts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from derive.core.expr import Named, Symbol
+from derive.core.shapes import describe
+from derive.core.spelling import spell_definition
+from derive.core.verdict import STRONGEST_FIRST
+from derive.render.report import claim_text
+from derive.review.documents_findings import DocumentFinding, SymbolReading, spell_type
+
+
+def document_report(finding: DocumentFinding) -> str:
+    symbols = [f"  {_where(reading):>9}  {symbol_text(reading)}" for reading in finding.symbols]
+    layout = [f"  {'layout':>9}  {finding.layout}"] * bool(finding.layout)
+    heading = [f"{finding.file} was read as"] * bool(symbols)
+    blocks = [[*heading, *symbols, *layout], [claim_text(claim) for claim in finding.claims], [counts_text(finding)]]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def symbol_text(reading: SymbolReading) -> str:
+    if isinstance(reading.value, Symbol):
+        return f"{reading.name}: {spell_type(reading.value)}"
+    if isinstance(reading.value, Named):
+        return f"{spell_definition(reading.value)}  ({describe(reading.value.shape)})"
+    return f"{reading.name}: function"
+
+
+def _where(reading: SymbolReading) -> str:
+    return "assumed" if reading.assumed else f"line {reading.place.line}" if reading.place else "given"
+
+
+def counts_text(finding: DocumentFinding) -> str:
+    counts = finding.counts
+    if not finding.checked:
+        why = "the lines above say why" if finding.claims else "no equation was found that is not a definition"
+        return f"nothing could be checked in {finding.file}: {why}"
+    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in STRONGEST_FIRST if counts[outcome])
+    return f"{finding.checked} of {counts.total()} link{'s' * (counts.total() != 1)} checked: {tally}"
+
+
+def document_json(finding: DocumentFinding) -> dict[str, Any]:
+    """All but the claims, which are listed with those of the other files."""
+    return {
+        "file": finding.file,
+        "layout": finding.layout,
+        "symbols": [
+            {
+                "name": reading.name,
+                "line": reading.place and reading.place.line,
+                "reading": symbol_text(reading),
+                "assumed": reading.assumed,
+            }
+            for reading in finding.symbols
+        ],
+        "checked": finding.checked,
+        "skipped": finding.counts["skipped"],
+    }

@@ -1,0 +1,102 @@
+"""One link of a document, judged under every reading of its sides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+from derive.check.judge import judge, seems_true
+from derive.core import functions as fn
+from derive.core.errors import Place
+from derive.core.expr import Compare, Expr, eye, ones, zeros
+from derive.core.problem import Claim
+from derive.core.shapes import SCALAR, is_square
+from derive.core.verdict import Verdict
+from derive.core.walk import nodes, rational, rewrite
+from derive.front.notes.scope import Scope
+from derive.front.notes.sides import Side
+from derive.review.claims import review_claim
+from derive.review.findings import LinkFinding
+
+Pair = tuple[Expr, Expr]
+PAIRS = 32  # of readings, for one link
+
+
+def skipped(link: LinkFinding, reason: str) -> LinkFinding:
+    return replace(link, verdict=Verdict("skipped", reason))
+
+
+class Links:
+    """Judges pairs of expressions, each once, however many layouts are tried."""
+
+    def __init__(self) -> None:
+        self._verdicts: dict[tuple[Expr, Expr, tuple[Compare, ...]], Verdict] = {}
+        self._repaired: dict[tuple[Expr, Expr, tuple[Compare, ...]], LinkFinding] = {}
+
+    def verdict(self, left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Verdict:
+        key = left, right, tuple(assumptions)
+        if key not in self._verdicts:
+            self._verdicts[key] = judge(*key)
+        return self._verdicts[key]
+
+    def first_that_holds(self, pairs: Iterable[Pair], assumptions: Sequence[Compare]) -> Pair | None:
+        for pair in dict.fromkeys(pairs):
+            is_judged = (*pair, tuple(assumptions)) in self._verdicts
+            if (is_judged or seems_true(*pair, assumptions)) and self.verdict(*pair, assumptions).holds:
+                return pair
+        return None
+
+    def compare(self, left: Side, right: Side, place: Place, scope: Scope, guards: Sequence[Expr] = ()) -> LinkFinding:
+        """A link holds if it does under some reading, and is refuted only if it is under all."""
+        written = [pair for a, b in product(left.readings, right.readings) for pair in _matched(a, b)]
+        pairs = [pair for pair in written if pair[0].shape == pair[1].shape] or written[:1]
+        tried, assumptions = pairs[:PAIRS], scope.assumptions
+        best = tried[0]
+        if not self.verdict(*best, assumptions).holds:
+            others = [other for pair in tried[:2] for other in _variants(pair, scope, guards)]
+            undecided = (pair for pair in tried if self.verdict(*pair, assumptions).verdict == "undecided")
+            best = self.first_that_holds([*tried[1:], *others], assumptions) or next(undecided, best)
+        link = LinkFinding(place, self.verdict(*best, assumptions), *best)
+        if link.verdict.verdict == "refuted" and not (left.complete and right.complete and len(pairs) <= PAIRS):
+            return skipped(link, "it has too many readings to try: add brackets, and give each I and 1 its size")
+        return link
+
+    def with_repairs(self, link: LinkFinding, assumptions: Sequence[Compare]) -> LinkFinding:
+        if link.verdict.verdict != "refuted" or not link.left or not link.right:
+            return link
+        key = link.left, link.right, tuple(assumptions)
+        if key not in self._repaired:
+            self._repaired[key] = review_claim(Claim(key[:2], link.place, (link.place,)), assumptions).links[0]
+        return replace(link, hints=self._repaired[key].hints)
+
+
+def _matched(left: Expr, right: Expr) -> Iterator[Pair]:
+    """A bare number beside an array stands for the array that is full of it, or for a multiple of the identity."""
+    for number, array in ((left, right), (right, left)):
+        if rational(number) is not None and array.shape != SCALAR and len(array.shape) == 2:
+            full = [zeros(array.shape)] if rational(number) == 0 else [number * ones(array.shape)]
+            full += [number * eye(array.shape[0])] if is_square(array.shape) and rational(number) else []
+            yield from (((new, right) if number is left else (left, new)) for new in full)
+            return
+    yield left, right
+
+
+def _variants(pair: Pair, scope: Scope, guards: Sequence[Expr]) -> Iterator[Pair]:
+    """The link under another reading of a definition, for labels that take two values, or in the case at hand."""
+    left, right = pair
+    if left.shape != right.shape:
+        return
+    doubtful = (node for node in nodes(left, right, enter=True) if scope.alternatives.get(node))
+    for old in islice(doubtful, 8):
+        for new in scope.alternatives[old]:
+            yield _with(left, old, new), _with(right, old, new)
+    for guard in guards:
+        if guard.shape in (SCALAR, left.shape):
+            yield fn.where(guard, left, 0), fn.where(guard, right, 0)
+
+
+def _with(expr: Expr, old: Expr, new: Expr) -> Expr:
+    if old in new.variables and any(getattr(node, "variable", None) is old for node in nodes(expr, enter=True)):
+        return expr
+    return rewrite(expr, lambda node: new if node is old else node, lambda n: old in n.variables and n is not old)

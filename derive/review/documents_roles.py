@@ -1,0 +1,236 @@
+"""One pass over a document: what each formula is, be it a declaration, a definition, an update or a claim."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from derive.core.errors import Place
+from derive.core.expr import Constant, Expr, MatMul, Named, Sum, Symbol, Transpose
+from derive.core.problem import Claim
+from derive.core.verdict import Verdict
+from derive.core.walk import inputs, rational
+from derive.front.notes import declarations, definitions, names, symbols, words
+from derive.front.notes.choices import ROW_VECTORS, Choices, Conventions
+from derive.front.notes.containers import Pages
+from derive.front.notes.definitions import Target
+from derive.front.notes.given import add_given
+from derive.front.notes.habits import Habits, range_of
+from derive.front.notes.marks import spelled
+from derive.front.notes.outline import Formula, Statement
+from derive.front.notes.reader import Context, Reader
+from derive.front.notes.scope import Function, Scope, symbols_of, value_of
+from derive.front.notes.sides import Side, read_side
+from derive.review.claims import review_claim
+from derive.review.documents_chains import EQUALITIES, NOT_CLAIMS, Chains
+from derive.review.documents_links import Links
+from derive.review.findings import ClaimFinding, LinkFinding, weakest
+
+_LOOKAHEAD = 12  # formulas, for a name that is used first and explained after
+_GUARDS = ("=", "!=", "<", "<=", ">", ">=")
+
+
+class Pass:
+    """Reads and judges the statements in order, under one layout."""
+
+    def __init__(self, pages: Pages, habits: Habits, conventions: Conventions, links: Links) -> None:
+        self.pages, self.conventions, self.links = pages, conventions, links
+        self.scope = Scope(habits)
+        self.chains = Chains(links, self.scope)
+        self.claims: list[tuple[int, ClaimFinding]] = []  # each with its offset
+        self._statements: Sequence[Statement] = ()
+        self._done: set[int] = set()
+        self._defined: dict[str, Formula] = {}  # where each name was last defined
+        self._declared: dict[str, int] = {}  # the offset at which each symbol was last declared again
+
+    def run(self, statements: Sequence[Statement], given: str) -> None:
+        self._statements = statements
+        self._given(given, "--given", -1)
+        for k in range(len(statements)):
+            self._take(k, k + _LOOKAHEAD)
+
+    def _given(self, text: str, file: str, at: int) -> None:
+        for claim in add_given(self.scope, text, file, at) if text.strip() else ():
+            self.claims.append((at, review_claim(claim, self.scope.assumptions)))
+
+    def _take(self, k: int, horizon: int) -> None:
+        if k in self._done:
+            return
+        self._done.add(k)
+        statement = self._statements[k]
+        if not isinstance(statement, Formula):
+            place = self.pages.place(statement.at)
+            self._given("\n" * (place.line - 1) + " " * (place.column - 1) + statement.text, place.file, statement.at)
+        elif declarations.is_declaration(statement):
+            for again in declarations.declare(self.scope, statement, ROW_VECTORS in self.conventions.layout.habits):
+                self._declared[str(again)] = statement.at
+        elif any(sign.text in (*EQUALITIES, *NOT_CLAIMS) for sign in statement.signs) and not self._is_about_indices(
+            statement
+        ):
+            self._look_ahead(statement, k, horizon)
+            self._equation(statement, k)
+
+    def _context(self, formula: Formula) -> Context:
+        return Context(self.scope, self.conventions, [tree for tree in formula.trees if tree])
+
+    def _is_about_indices(self, formula: Formula) -> bool:
+        """`i = 1, \\dots, n` and `i = j` only say which entries are meant."""
+        letter = names.letter_of(formula.sides[0])
+        is_index = letter in self.scope.habits.running | {"i", "j"} and len(formula.sides[1]) <= 2
+        return bool(range_of(formula)[0]) or (is_index and self.scope.get(names.Name(letter)) is None)
+
+    def _look_ahead(self, formula: Formula, k: int, horizon: int) -> None:
+        """Takes first the statements that explain the names which this one uses."""
+        reader = Reader(self._context(formula), Choices())
+        trees = formula.trees[1:] if definitions.target_of(reader.context, formula.trees[0]) else formula.trees
+        used = [node for tree in trees if tree for node in tree.walk() if node.kind == "NAME"]
+        for j in range(k + 1, min(horizon, len(self._statements))):
+            later = self._statements[j]
+            if isinstance(later, Formula) and later.section == formula.section and j not in self._done:
+                heads = declarations.subjects(later) or (later.trees[0].factors[:1] if later.trees[0] else ())
+                is_call = later.subjects or (
+                    later.trees[0] and [f.kind for f in later.trees[0].factors] == ["NAME", "bracket"]
+                )
+                wanted = {names.whole(node).name for node in used if not symbols.is_known(reader, node)}
+                letters = {
+                    node.mark.text for node in used if names.index_letters(node) and names.whole(node).name in wanted
+                }
+                if is_call and any(
+                    names.whole(h).name in wanted or (h.mark.text in letters and names.index_letters(h)) for h in heads
+                ):
+                    self._take(j, horizon)
+
+    def _equation(self, formula: Formula, k: int) -> None:
+        context = self._context(formula)
+        places = [self.pages.place(at) for at in (formula.at, *(sign.at for sign in formula.signs))]
+        target = definitions.target_of(context, formula.trees[0]) if formula.signs[0].text in EQUALITIES else None
+        is_new = target is not None and not isinstance(value_of(target.meaning), Symbol | Named)
+        sides = [Side() if is_new and not j else read_side(context, marks) for j, marks in enumerate(formula.sides)]
+        guards = self._guards(formula, k, context)
+        links: list[LinkFinding] = []
+        start = 0
+        if target and (role := self._role(formula, target, sides, places[1], guards)) != "claim":
+            start = 1
+            reason = self._define(formula, context, target, sides[1], places[1]) if role == "definition" else role
+            links += [LinkFinding(places[1], Verdict("skipped", reason))] * bool(reason)
+            sides[0] = Side() if reason or sides[1].readings == () else read_side(context, formula.sides[0])
+        if len(sides) > start + 1 and self._names_its_value(formula, context, sides, places[-1]):
+            formula = replace(formula, signs=formula.signs[:-1])
+        elif len(sides) == 2 and not start and self._states_property(sides, formula.at):
+            return
+        links += self.chains.judge(formula, sides, places, guards, start)
+        if links:
+            read = [link for link in links if link.left and link.right]
+            chain = [side for link in read[:1] if (side := link.left)] + [side for link in read if (side := link.right)]
+            claim = Claim(tuple(chain), replace(links[0].place, column=1), tuple(link.place for link in read))
+            self.claims.append((formula.at, ClaimFinding(claim, weakest(link.verdict for link in links), tuple(links))))
+
+    def _role(self, formula: Formula, target: Target, sides: list[Side], place: Place, guards: Sequence[Expr]) -> str:
+        """ "definition", "claim", or why `name = value` is neither."""
+        known, value = value_of(target.meaning), next(iter(sides[1].readings), None)
+        if self._is_update(formula, target, known, sides[1]):
+            return NOT_CLAIMS["←"]
+        if value and rational(value) is not None and not isinstance(known, Named) and not target.arguments:
+            head = read_side(self._context(formula), formula.sides[0]).readings
+            for old in head[:1] if head and head[0].shape == value.shape else ():
+                self.chains.believe(old, value, f"it holds only for the value in line {place.line}")
+            return "this gives a particular value, and is not a claim"
+        if known is None or not sides[0].readings:
+            return "claim" if isinstance(target.meaning, Function) and sides[0].readings else "definition"
+        if isinstance(known, Symbol) and target.exact:
+            return self._role_of_symbol(known, sides, place)
+        is_anew = formula.signs[0].text == ":=" or bool(words.DEFINES.search(formula.before)) or not target.exact
+        earlier = self._defined.get(str(known))
+        is_anew |= bool(earlier) and any(
+            self._declared.get(str(x), -1) > earlier.at for x in known.variables if earlier
+        )
+        if value is None:
+            return "definition" if is_anew and not sides[1].misfit else "claim"
+        link = self.links.compare(sides[0], sides[1], place, self.scope, guards)
+        if link.verdict.holds:
+            return "claim"
+        is_anew |= bool(symbols_of(value) - symbols_of(known))
+        moved_on = earlier is not None and earlier.section != formula.section and link.verdict.verdict == "refuted"
+        if moved_on and not is_anew and not any(isinstance(x, Named) and x in known.variables for x in inputs(value)):
+            is_anew = symbols_of(value) != symbols_of(known) and not self.chains.has_repair(link)
+        return "definition" if is_anew else "claim"
+
+    def _is_update(self, formula: Formula, target: Target, known: Expr | None, right: Side) -> bool:
+        """`\\theta := \\theta - ...`, or `x_{k+1} = x_k - ...`."""
+        nodes = list(formula.trees[1].walk()) if formula.trees[1] else []
+        same = [node for node in nodes if node.kind == "NAME" and node.mark.text == target.node.mark.text]
+        if spelled(target.node.scripts).endswith(("plus1", "new", "next")) and same:
+            return not any(isinstance(value_of(self.scope.get(names.whole(node).name)), Named) for node in same)
+        if isinstance(known, Symbol):
+            return target.exact and any(known in inputs(reading) for reading in right.readings[:1])
+        return (
+            known is not None
+            and any(
+                node.mark.font == target.node.mark.font and names.whole(node) == names.whole(target.node)
+                for node in same
+            )
+            and not target.arguments
+            and not target.node.scripts
+        )
+
+    def _role_of_symbol(self, symbol: Symbol, sides: list[Side], place: Place) -> str:
+        """An equation for a declared symbol defines it, unless it solves for it in terms of what it is used with."""
+        value = next(iter(sides[1].readings), None)
+        if value is None:
+            if symbol not in self.scope.varied and "entry by entry" not in sides[1].problem:
+                self.chains.doubts[symbol] = f"it may rest on line {place.line}, which could not be read"
+            return "definition" if sides[1].misfit else sides[1].problem
+        if symbol not in self.scope.used:
+            return "claim" if symbol in value.variables else "definition"
+        if symbol in self.scope.guessed or (symbol not in value.variables and symbols_of(value) - self.scope.used):
+            return "definition"
+        return "claim" if symbol in self.scope.varied or symbol in value.variables else "definition"
+
+    def _define(self, formula: Formula, context: Context, target: Target, side: Side, place: Place) -> str:
+        if side.misfit:
+            self.conventions.has(ROW_VECTORS)
+            self.chains.failures += 1
+        problem = definitions.define(context, target, formula.trees[1], side, place)
+        self._defined[str(value_of(self.scope.history[-1][1]))] = formula
+        return problem and f"this definition could not be read: {problem}"
+
+    def _names_its_value(self, formula: Formula, context: Context, sides: list[Side], place: Place) -> bool:
+        """In `\\partial L / \\partial z =: \\delta`, the new name comes last."""
+        target = definitions.target_of(context, formula.trees[-1])
+        if not target or target.meaning is not None or target.arguments or not sides[-2].readings:
+            return False
+        last = next(iter(sides[-1].readings), None)
+        if formula.signs[-1].text not in EQUALITIES or (
+            last and not symbols_of(last) & self.scope.guessed - self.scope.used
+        ):
+            return False
+        is_computed = formula.signs[-1].text == ":=" or len(sides) > 2 or last is None
+        return is_computed and not definitions.define(context, target, None, sides[-2], place)
+
+    def _states_property(self, sides: list[Side], at: int) -> bool:
+        """`A = A^T`, `Q^T Q = I` and `\\sum_k y_k = 1` say what a declared symbol is."""
+        if not sides[0].readings or not sides[1].readings:
+            return False
+        match sides[0].readings[0], sides[1].readings[0]:
+            case (Symbol() as x, Transpose(y)) | (Transpose(y), Symbol() as x) if x is y:
+                word = "symmetric"
+            case MatMul((Transpose(Symbol() as x), y)), Constant("eye") if x is y:
+                word = "orthogonal"
+            case (Sum(_, body), one) if rational(one) == 1 and isinstance(
+                x := body.children[0] if body.children else body, Symbol
+            ):
+                word = "simplex"
+            case _:
+                return False
+        return declarations.impose(self.scope, x, word, at)
+
+    def _guards(self, formula: Formula, k: int, context: Context) -> list[Expr]:
+        """The cases that the text names nearby, such as `i \\ne j` or `z > 0`."""
+        found = []
+        for other in self._statements[max(0, k - 3) : k + 4]:
+            if isinstance(other, Formula) and other is not formula and 0 <= formula.sentence - other.sentence <= 2:
+                is_relation = len(other.signs) == 1 and other.signs[0].text in _GUARDS
+                if is_relation and (other.signs[0].text != "=" or self._is_about_indices(other)):
+                    marks = (*other.sides[0], other.signs[0], *other.sides[1])
+                    found += read_side(replace(context, free=dict(context.free)), marks).readings[:1]
+        return found
