@@ -1,0 +1,68 @@
+"""What is known of signs: from assumptions, and from the claim's being defined."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from derive.check.prover.factoring import signs, signs_of_number, signs_of_power, signs_of_product
+from derive.check.prover.polynomial import Poly, factor
+from derive.check.prover.powers import Pseudo, Root, bases, indicator, of_base
+from derive.check.prover.rules import reducer, rules_from
+from derive.check.prover.terms import ANY_SIGN, NONZERO, POSITIVE, ZERO, Atom, Indices
+from derive.check.prover.workspace import Unprovable, workspace
+
+
+@dataclass
+class Knowledge:
+    facts: list[tuple[Poly, int]] = field(default_factory=list)  # each polynomial has one of these signs
+    debts: list[Poly] = field(default_factory=list)  # taken as nonzero: a proof stands only once that is justified
+
+
+def knowledge() -> Knowledge:
+    return workspace().once(Knowledge, Knowledge)
+
+
+def take_as_nonzero(poly: Poly) -> None:
+    if signs(poly) & ZERO:
+        knowledge().debts.append(poly)
+
+
+def learn(poly: Poly, allowed: int) -> None:
+    """Records that the polynomial has one of the allowed signs, for all values of the indices that are not rigid."""
+    if not signs(poly) & ~allowed:
+        return
+    knowledge().facts.append((poly, allowed))
+    number, found = bases(poly)
+    if not allowed & ZERO:
+        for atom, indices, _ in found:
+            _restrict(atom, indices, NONZERO)
+    known = signs_of_number(number)
+    unknown = []
+    for atom, indices, exponent in found:
+        possible = signs_of_power(atom.signs(), exponent) & (ANY_SIGN if allowed & ZERO else NONZERO)
+        if possible in (POSITIVE, NONZERO ^ POSITIVE):
+            known = signs_of_product(known, possible)
+        else:
+            unknown.append((atom, indices, exponent))
+    if not unknown and not known & allowed:
+        raise Unprovable("a condition never holds")
+    if len(unknown) == 1 and unknown[0][2] % 2 == 1:
+        _restrict(*unknown[0][:2], signs_of_product(known, allowed))
+    elif unknown and allowed != NONZERO:
+        reducer().add(rules_from(indicator(poly, ANY_SIGN ^ allowed)))
+
+
+def _restrict(base: Atom, indices: Indices, allowed: int) -> None:
+    if not base.signs() & ~allowed:
+        return
+    if not base.signs() & allowed:
+        raise Unprovable("a condition never holds")
+    if isinstance(base, Root | Pseudo):
+        _restrict(*base.inner(indices), allowed | NONZERO if isinstance(base, Root) else allowed)
+    elif not base.idempotent and len({i for i in indices if not i.is_constant}) == len(indices):
+        base.learnt &= allowed
+        workspace().facts_learnt += 1
+    else:
+        reducer().add(rules_from(indicator(factor(base, indices), ANY_SIGN ^ allowed)))
+        if not allowed & ZERO and not base.idempotent:
+            reducer().add(rules_from(factor(*of_base(Pseudo, base, indices)) - factor(base, indices, -1)))

@@ -1,0 +1,136 @@
+"""The atoms of declared symbols, with their structure, and the order of indices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+from derive.check.prover.polynomial import Poly, constant, delta, factor
+from derive.check.prover.tensors import Layout, Tensor, layout_of
+from derive.check.prover.terms import (
+    LITERAL,
+    NONNEGATIVE,
+    PARAMETER,
+    POSITIVE,
+    Atom,
+    Index,
+    Indices,
+    Rational,
+    fresh,
+    numbered,
+    sizes_of,
+)
+from derive.check.prover.workspace import Unprovable, workspace
+from derive.core.expr import Symbol
+
+_SYMMETRIC = frozenset({"symmetric", "spd"})
+_STRUCTURES = _SYMMETRIC | {"diagonal", "lower", "upper", "orthogonal"}
+_ORDERS = {"lower": (0, 1), "upper": (1, 0)}
+
+
+def varies_freely(symbol: Symbol) -> bool:
+    return not symbol.properties & {"orthogonal", "simplex"} and not symbol.classes
+
+
+def against_order(atom: Atom, indices: Indices) -> bool:
+    """Whether these are numbers at which a triangular atom is zero."""
+    if not atom.order:
+        return False
+    high, low = (indices[k] for k in atom.order)
+    return high.role == low.role == LITERAL and high.label < low.label
+
+
+class After(Atom):
+    """1 where the first index is greater than the second."""
+
+    idempotent = True
+    order = (0, 1)
+    learnt = NONNEGATIVE
+
+    def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
+        high, low = indices
+        if high.role == low.role == LITERAL:
+            return constant(int(high.label > low.label))
+        return Poly() if high is low or (high.role == LITERAL and high.label == 0) else None
+
+    def relations(self) -> Iterable[Poly]:
+        i, j = self.params
+        yield after(i, j) + after(j, i) + delta((i,), (j,)) - 1
+
+
+def after(high: Index, low: Index) -> Poly:
+    atom = workspace().once((After, high.size), lambda: After(numbered(PARAMETER, [high.size] * 2)))
+    return factor(atom, (high, low))
+
+
+class Declared(Atom):
+    """An entry of a symbol. A diagonal matrix has one index."""
+
+    def __init__(self, params: Indices, body: None, symbol: Symbol) -> None:
+        super().__init__(params)
+        self.symbol = symbol
+        properties = symbol.properties
+        self.is_square = len(params) == 2 and params[0].size == params[1].size
+        if self.is_square:
+            self.symmetries = ((1, 0),) if properties & _SYMMETRIC else ()
+            self.order = next((order for word, order in _ORDERS.items() if word in properties), None)
+        if "positive" in properties or ("spd" in properties and not params):
+            self.learnt = NONNEGATIVE if self.order else POSITIVE
+        elif "simplex" in properties:
+            self.learnt = NONNEGATIVE
+
+    def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
+        return Poly() if against_order(self, indices) else None
+
+    def relations(self) -> Iterable[Poly]:
+        entry = factor(self)
+        if "simplex" in self.symbol.properties:
+            yield entry.summed(self.params[-1:]) - 1
+        if "orthogonal" in self.symbol.properties:
+            rows = self.params[: len(layout_of(self.symbol.shape)[0])]
+            columns = self.params[len(rows) :]
+            for summed, kept in [(rows, columns), (columns, rows)][: 1 + self.is_square]:
+                others = fresh(sizes_of(kept))
+                yield entry.times(entry.renamed(dict(zip(kept, others, strict=True))), summed) - delta(kept, others)
+
+
+class OneHot(Atom):
+    idempotent = one_hot = True
+    learnt = NONNEGATIVE
+
+    def relations(self) -> Iterable[Poly]:
+        yield factor(self).summed(self.params[1:]) - 1
+
+
+def declared(symbol: Symbol) -> Tensor:
+    layout = layout_of(symbol.shape)
+    if symbol.properties & (_STRUCTURES | {"simplex"}) and any(len(axis) > 1 for axis in layout):
+        raise Unprovable("structure on a product of sizes")
+    indices = Tensor(Poly(), layout).indices
+    mask = constant(1)
+    if "diagonal" in symbol.properties and indices:
+        indices, mask = indices[:1], delta(indices[:1], indices[1:])
+    atom = workspace().once(symbol, lambda: Declared(numbered(PARAMETER, sizes_of(indices)), None, symbol))
+    return Tensor(factor(atom, indices) * mask, layout)
+
+
+def one_hot(labels: Symbol) -> Tensor:
+    assert labels.classes
+    layout: Layout = layout_of((labels.shape[0], labels.classes))
+    if any(len(axis) != 1 for axis in layout):
+        raise Unprovable("labels over a size of 1, or a product of sizes")
+    indices = Tensor(Poly(), layout).indices
+    atom = workspace().once((OneHot, labels), lambda: OneHot(numbered(PARAMETER, sizes_of(indices))))
+    return Tensor(factor(atom, indices), layout)
+
+
+def projected(poly: Poly, indices: Indices, properties: frozenset[str]) -> Poly:
+    """The part that has this structure, of a matrix with these indices."""
+    if not indices or not properties & _STRUCTURES:
+        return poly
+    i, j = indices
+    if properties & _SYMMETRIC:
+        return (poly + poly.renamed({i: j, j: i})) * Fraction(1, 2)
+    if "diagonal" in properties:
+        return poly * delta((i,), (j,))
+    return poly * (1 - (after(j, i) if "lower" in properties else after(i, j)))

@@ -1,0 +1,290 @@
+"""The written tree to index notation.
+
+On the way it learns what must hold for the tree to be defined: a denominator is not zero, the argument of a logarithm
+is positive. A `guarded` node stands in a branch that may not be taken, so nothing is learnt from it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import matmul
+
+from derive.check.prover import matrices
+from derive.check.prover.definitions import Defined, Names, Variable, derivative
+from derive.check.prover.factoring import signs
+from derive.check.prover.knowledge import learn
+from derive.check.prover.leaves import after, declared, one_hot, projected, varies_freely
+from derive.check.prover.polynomial import Poly, constant, delta, extent, factor, product, total
+from derive.check.prover.positions import Positions
+from derive.check.prover.powers import indicator, power
+from derive.check.prover.stand_ins import StandIns
+from derive.check.prover.survey import evaluated_names
+from derive.check.prover.tensors import Tensor, axis_of, broadcast, flat, layout_of, matched
+from derive.check.prover.terms import (
+    ANY_SIGN,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    PARAMETER,
+    POSITIVE,
+    ZERO,
+    fresh,
+    numbered,
+    pairing,
+    simplest,
+    sizes_of,
+)
+from derive.check.prover.transcendental import COS, SIN, Smooth, applied, exp, is_whole, log, pi, real_power
+from derive.check.prover.workspace import Unprovable, workspace
+from derive.core import expr as e
+from derive.core import facts
+from derive.core import functions as fn
+from derive.core.scalars import slope
+from derive.core.shapes import is_vector
+
+SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
+
+
+class Lowering:
+    def __init__(self, rigid: Sequence[e.Index]) -> None:
+        self.positions = Positions(rigid)
+        self.stand_ins = StandIns()
+        self.derivatives: list[e.Derivative] = []  # those that are not guarded
+        self.may_jump = False  # at 0**0
+        self._names = Names(self._body, self._name, self._look_inside)
+        self._defined: dict[e.Named, Defined] = {}
+        self._evaluated: set[e.Named] = set()
+        self._known: dict[tuple[e.Expr, bool], Tensor] = {}
+
+    def __call__(self, node: e.Expr, guarded: bool = False) -> Tensor:
+        if guarded and (node, False) in self._known and not self.positions.any_rigid(node):
+            guarded = False
+        if (node, guarded) not in self._known:
+            workspace().spend(1)
+            self._known[node, guarded] = self._lowered(node, guarded)
+        return self._known[node, guarded]
+
+    def difference(self, left: e.Expr, right: e.Expr) -> Poly:
+        return self._entrywise(Poly.__sub__, [left, right], guarded=False).poly
+
+    def _lowered(self, node: e.Expr, guarded: bool) -> Tensor:
+        match node:
+            case e.Number(value):
+                return Tensor(constant(value))
+            case e.Dimension(size):
+                return Tensor(product(map(extent, axis_of(size))))
+            case e.Constant(kind, shape):
+                array = Tensor(Poly(), layout_of(shape))
+                return array.holding(delta(*array.axes) if kind == "eye" else constant(int(kind == "ones")))
+            case e.Symbol():
+                return declared(node)
+            case e.Named():
+                if not guarded:
+                    self._evaluate(node)
+                atom = self._name(node)
+                array = Tensor(Poly(), atom.variable.layout)
+                return array.holding(factor(atom, array.indices))
+            case e.Add(terms):
+                return self._entrywise(lambda *parts: total(parts), terms, guarded)
+            case e.Neg(operand):
+                return self._entrywise(Poly.__neg__, [operand], guarded)
+            case e.Mul(factors):
+                return self._entrywise(lambda *parts: product(parts), factors, guarded)
+            case e.Div(top, bottom):
+                return self._lowered(e.Mul((top, bottom**-1)), guarded)
+            case e.Pow():
+                return self._power(node, guarded)
+            case e.Compare() | e.Delta():
+                return self._comparison(node, guarded)
+            case e.MatMul(factors):
+                return reduce(matmul, (self(part, guarded) for part in factors))
+            case e.Transpose(operand):
+                return self(operand, guarded).T
+            case e.Call():
+                return self._call(node, guarded)
+            case e.Unspecified(name, order, argument):
+                return self._entrywise(lambda x: applied(_unspecified(name, order), x), [argument], guarded)
+            case e.Entry(base, indices):
+                return self.positions.entry(self(base, guarded), indices, node.shape, guarded)
+            case e.Sum(index, body, condition):
+                summand = self(body if condition is None else fn.where(condition, body, 0), guarded)
+                return summand.holding(summand.poly.summed(self.positions.indices(index)))
+            case e.Build(indices, body):
+                entry = self(body, guarded)
+                return Tensor.shaped(entry.poly, [*map(self.positions.indices, indices), *entry.axes], node.shape)
+            case e.Derivative():
+                return self._derivative(node, guarded)
+            case e.Subs():
+                return self(self.stand_ins.without_subs(node), guarded)
+        raise Unprovable(f"{node} is not a value")
+
+    def _entrywise(self, operation: Callable[..., Poly], operands: Sequence[e.Expr], guarded: bool) -> Tensor:
+        polys, array = broadcast([self(operand, guarded) for operand in operands])
+        return array.holding(operation(*polys))
+
+    def _require(self, node: e.Expr, allowed: int, guarded: bool) -> None:
+        if not guarded:
+            learn(self(node).poly, allowed & _declared_signs(node))
+
+    # Names
+
+    def _name(self, node: e.Named) -> Defined:
+        if node not in self._defined:
+            layout = layout_of(node.shape)
+            if any(len(axis) > 1 or (axis and isinstance(axis[0], int) and axis[0] > 3) for axis in layout):
+                layout = self._body(node).layout  # it may come from kron or vec
+            params = numbered(PARAMETER, (size for axis in layout for size in axis))
+            self._defined[node] = Defined(params, None, Variable(node, layout), self._names)
+        return self._defined[node]
+
+    def _body(self, node: e.Named) -> Tensor:
+        body = self(node.body, guarded=node not in self._evaluated)
+        return matched(body, self._defined[node].variable.layout) if node in self._defined else body
+
+    def _evaluate(self, node: e.Named) -> None:
+        if node not in self._evaluated:
+            self._evaluated.add(node)
+            self._name(node).learnt &= _declared_signs(node)
+
+    def _look_inside(self, node: e.Named) -> None:
+        if node in self._evaluated:
+            self._evaluated.update(evaluated_names(node))
+
+    # Operations
+
+    def _power(self, node: e.Pow, guarded: bool) -> Tensor:
+        (base, exponent), array = broadcast([self(node.base, guarded), self(node.exponent, guarded)])
+        if (number := exponent.number()) is None:
+            self._require(node.base, ANY_SIGN, guarded)
+            self.may_jump |= bool(signs(base) & signs(exponent) & ZERO) and not is_whole(exponent)
+            return array.holding(real_power(base, exponent))
+        if number < 0 and number.denominator == 1 and isinstance(node.base, e.Mul):
+            return self(e.Mul(tuple(part**node.exponent for part in node.base.factors)), guarded)
+        if number < 0 or number.denominator > 1:
+            allowed = (NONZERO if number < 0 else ANY_SIGN) & (NONNEGATIVE if number.denominator > 1 else ANY_SIGN)
+            self._require(node.base, allowed, guarded)
+        return array.holding(power(base, simplest(number), guarded))
+
+    def _comparison(self, node: e.Compare | e.Delta, guarded: bool) -> Tensor:
+        wanted = SIGNS[node.relation] if isinstance(node, e.Compare) else ZERO
+        if (between_indices := self.positions.comparison(node.left, node.right, wanted)) is not None:
+            return Tensor(between_indices)
+        for side in node.children:
+            self._require(side, ANY_SIGN, guarded)
+        return self._entrywise(lambda a, b: indicator(a - b, wanted), node.children, guarded)
+
+    def _call(self, node: e.Call, guarded: bool) -> Tensor:
+        function = node.function
+        if function.expansion:
+            return self(function.expansion(node), guarded)
+        if function is fn.pi:
+            return Tensor(pi())
+        if function is fn.onehot:
+            assert isinstance(node.argument, e.Symbol)
+            return one_hot(node.argument)
+        if function in (fn.det, fn.inv) and (halves := _square_halves(node.argument)):
+            first, second = map(function, halves)
+            return self(first * second if function is fn.det else second @ first, guarded)
+        x = self(node.argument, guarded)
+        match function:
+            case fn.where:
+                (test, yes, no), array = broadcast([x, *(self(branch, True) for branch in node.arguments[1:])])
+                return array.holding(no + (test if test * test == test else indicator(test, NONZERO)) * (yes - no))
+            case fn.exp:
+                return x.holding(exp(x.poly))
+            case fn.log:
+                self._require(node.argument, POSITIVE, guarded)
+                return x.holding(log(x.poly, guarded))
+            case fn.sum_:
+                kept = [] if node.axis is None else [x.axes[1 - node.axis]]
+                return Tensor.shaped(x.poly.summed([i for i in x.indices if i not in flat(kept)]), kept, node.shape)
+            case fn.diag:
+                return _diag(x, is_vector(node.argument.shape))
+            case fn.tril:
+                return _tril(x)
+            case fn.vec:
+                return Tensor.of(x.poly, flat(reversed(x.axes)), ())
+            case fn.kron:
+                y = self(node.arguments[1], guarded)
+                rows, columns = map(fresh, y.layout)
+                return Tensor.of(x.poly * y.at(rows, columns), x.axes[0] + rows, x.axes[1] + columns)
+            case fn.det | fn.inv | fn.adjugate:
+                return self._of_matrix(node, x, guarded)
+        if function.domain or function.arity != 1 or not function.sympy:
+            raise Unprovable(f"{function.name} is not covered")
+        return x.holding(applied({fn.sin: SIN, fn.cos: COS}.get(function) or self._smooth(function), x.poly))
+
+    def _of_matrix(self, node: e.Call, matrix: Tensor, guarded: bool) -> Tensor:
+        if not guarded:
+            allowed = NONNEGATIVE if facts.is_semidefinite(node.argument) else ANY_SIGN
+            if node.function is fn.inv or facts.is_definite(node.argument):
+                allowed &= NONZERO
+            learn(matrices.det(matrix), allowed)
+        if node.function is fn.det:
+            return Tensor(matrices.det(matrix))
+        if node.function is fn.inv and guarded and not matrices.is_invertible(matrix):
+            raise Unprovable("an inverse in a branch that may not be taken")
+        return matrices.inverse(matrix) if node.function is fn.inv else matrices.adjugate(matrix)
+
+    def _smooth(self, function: e.Function) -> Smooth:
+        def slope_at(x: Poly) -> Poly:
+            argument = e.Symbol(f"argument {workspace().serial()}")
+            self._known[argument, True] = Tensor(x)
+            formula = slope(function(argument))
+            assert formula
+            return self(formula, guarded=True).poly
+
+        return Smooth.from_sympy(str(function.sympy), slope_at)
+
+    def _derivative(self, node: e.Derivative, guarded: bool) -> Tensor:
+        self.stand_ins.note(node)
+        if not guarded:
+            self.derivatives.append(node)
+        of, by = self(node.of, guarded), self(node.variable, guarded=True)
+        if isinstance(node.variable, e.Symbol) and not varies_freely(node.variable):
+            raise Unprovable("a derivative by a symbol that cannot vary freely")
+        variable = Variable(node.variable, by.layout)
+        change = projected(derivative(of.poly, variable), variable.indices, self.stand_ins.structure(node.variable))
+        entry = [fresh(axis) for axis in by.layout]
+        change = change.renamed(pairing(variable.indices, flat(entry)))
+        if isinstance(node.by, e.Entry):
+            return of.holding(self.positions.at(change, [g for g in entry if g], node.by.indices, guarded)[0])
+        if node.along and node.kind == "jvp":
+            return of.holding(change.times(matched(self(node.along, guarded), by.layout).at(*entry), flat(entry)))
+        if node.along:
+            return Tensor.of(change.times(matched(self(node.along, guarded), of.layout).poly, of.indices), *entry)
+        return Tensor.shaped(change, [*of.axes, *entry], node.shape)
+
+
+def _declared_signs(node: e.Expr) -> int:
+    return POSITIVE if facts.is_positive(node) else NONNEGATIVE if facts.is_nonnegative(node) else ANY_SIGN
+
+
+def _unspecified(name: str, order: int) -> Smooth:
+    return Smooth(f"{name} derived {order} times", lambda x: applied(_unspecified(name, order + 1), x))
+
+
+def _square_halves(node: e.Expr) -> tuple[e.Expr, e.Expr] | None:
+    """A product cut into two square matrices, which is hard to see once it is multiplied out."""
+    factors = node.factors if isinstance(node, e.MatMul) else ()
+    for cut in range(1, len(factors)):
+        if factors[cut].shape[0] == node.shape[0]:
+            first, second = (e.MatMul(part) if len(part) > 1 else part[0] for part in (factors[:cut], factors[cut:]))
+            return first, second
+    return None
+
+
+def _diag(x: Tensor, of_vector: bool) -> Tensor:
+    rows = x.axes[0]
+    if of_vector:
+        columns = fresh(sizes_of(rows))
+        return Tensor.of(x.poly * delta(rows, columns), rows, columns)
+    return Tensor.of(matched(x, (x.layout[0],) * 2).at(rows, rows), rows, ())
+
+
+def _tril(x: Tensor) -> Tensor:
+    if x.layout[0] != x.layout[1] or len(x.layout[0]) > 1:
+        raise Unprovable("the triangle of a matrix that is not square")
+    return x.holding(x.poly * (1 - after(*reversed(x.indices)))) if x.indices else x

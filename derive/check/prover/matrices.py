@@ -1,0 +1,364 @@
+"""Determinants, inverses and adjugates.
+
+Each is first taken apart along any product that its matrix is: scalar, Kronecker or of square matrices. What is left
+becomes an atom. A matrix is known to be invertible when its determinant is known not to be zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+
+from derive.check.prover.compound import Closure, Compound, Differential, closure
+from derive.check.prover.factoring import factorised, signs
+from derive.check.prover.knowledge import take_as_nonzero
+from derive.check.prover.leaves import Declared, after, against_order
+from derive.check.prover.polynomial import Poly, constant, delta, factor, literals, normal, product, total
+from derive.check.prover.powers import power
+from derive.check.prover.rules import reduced
+from derive.check.prover.tensors import Layout, Tensor
+from derive.check.prover.terms import (
+    BOUND,
+    DELTA,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Factor,
+    Indices,
+    Rational,
+    Term,
+    bound_in,
+    fresh,
+    moved,
+    pairing,
+    permuted,
+    quotient,
+    without,
+)
+from derive.check.prover.transcendental import product_over, size_power
+from derive.check.prover.workspace import Unprovable, workspace
+
+
+class OfMatrix(Compound):
+    """A function of the square matrix `body`."""
+
+    def __init__(self, params: Indices, body: Poly, layout: Layout, form: Closure) -> None:
+        super().__init__(params, body)
+        self.matrix = Tensor(body, layout)
+        self.form = form
+
+
+class Det(OfMatrix):
+    def __init__(self, params: Indices, body: Poly, layout: Layout, form: Closure) -> None:
+        super().__init__(params, body, layout, form)
+        axes = len(form.params) - len(params)
+        self.symmetries = tuple(tuple(k - axes for k in way[axes:]) for way in form.symmetries) if params else ()
+        self.declared: frozenset[str] = frozenset()
+        match body.atoms():
+            case [Declared() as atom] if atom.is_square and body == factor(atom, self.matrix.indices):
+                self.declared = atom.symbol.properties
+        if self.declared & {"spd", "orthogonal"}:
+            self.learnt = POSITIVE if "spd" in self.declared else NONZERO
+
+    def remade(self, body: Poly, exponent: Rational) -> Poly:
+        return power(det(self.matrix.holding(body)), exponent)
+
+    def derivative(self, d: Differential) -> Poly:
+        return adjugate(self.matrix).T.poly.times(d(self.body), self.matrix.indices)
+
+    def relations(self) -> Iterable[Poly]:
+        if "orthogonal" in self.declared:
+            yield factor(self, exponent=2) - 1
+            yield factor(self, exponent=-1) - factor(self)
+
+
+class MatrixValued(OfMatrix):
+    """Times its matrix, on either side, it is `scale()` times the identity."""
+
+    def __init__(self, params: Indices, body: Poly, layout: Layout, form: Closure) -> None:
+        super().__init__(params, body, layout, form)
+        self.own = len(self.matrix.indices)
+        self.symmetries = form.symmetries
+        self.order = _triangular_order(self.matrix)
+
+    def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
+        return Poly() if against_order(self, indices) else super().expansion(indices, exponent)
+
+    def scale(self) -> Poly:
+        return constant(1)
+
+    def relations(self) -> Iterable[Poly]:
+        value = self.matrix.holding(factor(self))
+        for side in (value @ self.matrix, self.matrix @ value):
+            yield side.poly - self.scale() * delta(*self.matrix.axes)
+
+
+class Inverse(MatrixValued):
+    def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
+        if self.order and indices[0] is indices[1]:
+            return power(_diagonal(self.matrix), -exponent)
+        return super().expansion(indices, exponent)
+
+    def remade(self, body: Poly, exponent: Rational) -> Poly:
+        return power(inverse(self.matrix.holding(body)).poly, exponent)
+
+    def derivative(self, d: Differential) -> Poly:
+        value = self.matrix.holding(factor(self))
+        return -(value @ value.holding(d(self.body)) @ value).poly
+
+    def relations(self) -> Iterable[Poly]:
+        yield from super().relations()
+        yield from (factor(self) + factor(self, permuted(self.params, mirror)) for mirror in self.form.mirrors)
+
+
+class Adjugate(MatrixValued):
+    def scale(self) -> Poly:
+        return det(self.matrix)
+
+    def is_stale(self) -> bool:
+        return is_invertible(self.matrix)
+
+    def remade(self, body: Poly, exponent: Rational) -> Poly:
+        return power(adjugate(self.matrix.holding(body)).poly, exponent)
+
+    def derivative(self, d: Differential) -> Poly:
+        take_as_nonzero(det(self.matrix))
+        return d(det(self.matrix) * inverse(self.matrix).poly)
+
+
+def is_invertible(matrix: Tensor) -> bool:
+    return not signs(det(matrix)) & ZERO
+
+
+def det(matrix: Tensor) -> Poly:
+    matrix = _square(matrix)
+    return workspace().once((det, matrix.layout, matrix.poly.frozen()), lambda: _det(matrix))
+
+
+def _det(matrix: Tensor) -> Poly:
+    axis = matrix.layout[0]
+    if not axis or not matrix.poly:
+        return matrix.poly
+    if entries := _entries(matrix):
+        return _expanded_det(entries)
+    match _split(matrix):
+        case Inverted(original):
+            return power(det(original), -1)
+        case Scaled(scale, rest):
+            return size_power(scale, axis) * det(rest)
+        case Chain(left, right):
+            return det(left) * det(right)
+        case Kronecker(parts):
+            others = [[size for k, size in enumerate(axis) if k not in places] for places, _ in parts]
+            return product(size_power(det(part), sizes) for (_, part), sizes in zip(parts, others, strict=True))
+    if _is_diagonal(matrix) or _triangular_order(matrix):
+        return reduce(product_over, matrix.axes[0], _diagonal(matrix))
+    form = _closure(matrix)
+    atom = _atom(Det, matrix, form, form.params[2 * len(axis) :])
+    return size_power(constant(form.scale), axis) * factor(atom, form.arguments[2 * len(axis) :])
+
+
+def inverse(matrix: Tensor) -> Tensor:
+    """The inverse of a matrix that has one."""
+    matrix = _square(matrix)
+    if not matrix.layout[0] or not matrix.poly:
+        return matrix.holding(power(matrix.poly, -1))
+    if _entries(matrix):
+        return matrix.holding(_cofactors(matrix) * power(det(matrix), -1))
+    match _split(matrix):
+        case Inverted(original):
+            return original
+        case Scaled(scale, rest):
+            return matrix.holding(power(scale, -1) * inverse(rest).poly)
+        case Chain(left, right):
+            return inverse(right) @ inverse(left)
+        case Kronecker(parts):
+            return matrix.holding(product(inverse(part).at(*_picked(matrix, places)) for places, part in parts))
+    if _is_diagonal(matrix):
+        return matrix.holding(power(_diagonal(matrix), -1) * delta(*matrix.axes))
+    form = _closure(matrix)
+    return matrix.holding(
+        factor(_atom(Inverse, matrix, form, form.params), form.arguments) * (1 / Fraction(form.scale))
+    )
+
+
+def adjugate(matrix: Tensor) -> Tensor:
+    matrix = _square(matrix)
+    axis = matrix.layout[0]
+    if not axis:
+        return matrix.holding(constant(1))
+    if _entries(matrix):
+        return matrix.holding(_cofactors(matrix))
+    if is_invertible(matrix):
+        return matrix.holding(det(matrix) * inverse(matrix).poly)
+    if not matrix.poly:
+        raise Unprovable("the adjugate of zero depends on its size")
+    match _split(matrix):
+        case Scaled(scale, rest) if not signs(scale) & ZERO:
+            return matrix.holding(size_power(scale, axis) * power(scale, -1) * adjugate(rest).poly)
+        case Chain(left, right):
+            return adjugate(right) @ adjugate(left)
+    form = _closure(matrix)
+    scale = size_power(constant(form.scale), axis) * (1 / Fraction(form.scale))
+    det(matrix.holding(form.body))  # made first, so that it ranks lower
+    return matrix.holding(factor(_atom(Adjugate, matrix, form, form.params), form.arguments) * scale)
+
+
+def _square(matrix: Tensor) -> Tensor:
+    if not (matrix := matrix.laid_out(1, matrix.layout[0]) or matrix).layout[0] == matrix.layout[1]:
+        raise Unprovable("rows and columns that are laid out differently")
+    return matrix.holding(reduced(matrix.poly))
+
+
+def _closure(matrix: Tensor) -> Closure:
+    rows, columns = matrix.axes
+    return closure(matrix.poly, [rows + columns, columns + rows])
+
+
+def _atom(kind: type[OfMatrix], matrix: Tensor, form: Closure, params: Indices) -> OfMatrix:
+    key = kind, matrix.layout, form.body.frozen()
+    return workspace().once(key, lambda: kind(params, form.body, matrix.layout, form))
+
+
+def _diagonal(matrix: Tensor) -> Poly:
+    return matrix.at(matrix.axes[0], matrix.axes[0])
+
+
+def _is_diagonal(matrix: Tensor) -> bool:
+    return matrix.poly * delta(*matrix.axes) == matrix.poly
+
+
+def _triangular_order(matrix: Tensor) -> tuple[int, int] | None:
+    if len(matrix.indices) == 2 and any(atom.order for atom in matrix.poly.atoms()):
+        for high, low in ((0, 1), (1, 0)):
+            if not reduced(matrix.poly * after(matrix.indices[low], matrix.indices[high])):
+                return high, low
+    return None
+
+
+# Small fixed sizes
+
+
+def _entries(matrix: Tensor) -> list[list[Poly]] | None:
+    match matrix.layout[0]:
+        case [size] if workspace().writes_out(size):
+            return [[matrix.at((i,), (j,)) for j in literals(size)] for i in literals(size)]
+    return None
+
+
+def _minor(entries: list[list[Poly]], i: int, j: int) -> Poly:
+    """The signed minor."""
+    return _expanded_det([row[:j] + row[j + 1 :] for row in entries[:i] + entries[i + 1 :]]) * (-1) ** (i + j)
+
+
+def _expanded_det(entries: list[list[Poly]]) -> Poly:
+    return total(x * _minor(entries, 0, j) for j, x in enumerate(entries[0]) if x) if entries else constant(1)
+
+
+def _cofactors(matrix: Tensor) -> Poly:
+    entries, places = _entries(matrix) or [], literals(matrix.layout[0][0])
+    return total(delta(matrix.indices, (j, i)) * _minor(entries, i.label, j.label) for i in places for j in places)
+
+
+# Products
+
+
+@dataclass(frozen=True)
+class Inverted:
+    original: Tensor
+
+
+@dataclass(frozen=True)
+class Scaled:
+    scale: Poly
+    rest: Tensor
+
+
+@dataclass(frozen=True)
+class Chain:
+    left: Tensor
+    right: Tensor
+
+
+@dataclass(frozen=True)
+class Kronecker:
+    parts: list[tuple[list[int], Tensor]]  # each with the places of its indices in the whole axis
+
+
+def _split(matrix: Tensor) -> Inverted | Scaled | Chain | Kronecker | None:
+    match list(matrix.poly.items()):
+        case [([(Inverse() as atom, indices, 1)], number)] if _are_axes(matrix, indices, atom.own):
+            return Inverted(matrix.holding(atom.body.renamed(pairing(atom.params, indices)) * quotient(1, number)))
+    number, powers, sums = factorised(matrix.poly, keep=matrix.indices)
+    factors = [normal([f], ()) for f in powers] + [part for part, times in sums for _ in range(times)]
+    places = [{k % len(matrix.layout[0]) for k, i in enumerate(matrix.indices) if i in f.free()} for f in factors]
+    if not all(places):
+        scale = product(f for f, used in zip(factors, places, strict=True) if not used) * number
+        return Scaled(scale, matrix.holding(product(f for f, used in zip(factors, places, strict=True) if used)))
+    group = {0}
+    for _ in places:
+        group = group.union(*(used for used in places if used & group))
+    if rest := set(range(len(matrix.layout[0]))) - group:
+        polys = [product(f for f, used in zip(factors, places, strict=True) if used <= part) for part in (group, rest)]
+        halves = (sorted(group), polys[0] * number), (sorted(rest), polys[1])
+        return Kronecker([(half, Tensor.of(poly, *_picked(matrix, half))) for half, poly in halves])
+    if _is_diagonal(matrix):
+        return None
+    for turned in (False, True):
+        for left, right in left_factors(matrix.T if turned else matrix):
+            if left.layout == matrix.layout and right.poly != delta(*right.axes) * next(iter(right.poly.values())):
+                return Chain(right.T, left.T) if turned else Chain(left, right)
+    return None
+
+
+def _are_axes(matrix: Tensor, indices: Indices, count: int) -> bool:
+    """Whether the first indices are the matrix's axes, either way round, and the others are outer ones."""
+    rows, columns = matrix.axes
+    outer = all(i.role != BOUND and i not in matrix.indices for i in indices[count:])
+    return outer and count == len(rows) * 2 and indices[:count] in (rows + columns, columns + rows)
+
+
+def _picked(matrix: Tensor, places: list[int]) -> list[Indices]:
+    return [tuple(axis[k] for k in places) for axis in matrix.axes]
+
+
+def left_factors(matrix: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Ways to write a matrix as a product whose left factor is one atom, or a diagonal matrix of one."""
+    if len(matrix.layout[0]) != 1 or not matrix.poly:
+        return
+    rows, columns = matrix.axes
+    options = [dict(_left_factors_of_term(term, matrix)) for term in matrix.poly]
+    for key in options[0]:
+        if all(key in found for found in options):
+            left, layout = Tensor(Poly(key[0]), key[1]), (key[1][1], matrix.layout[1])
+            right = total(found[key] * c for found, c in zip(options, matrix.poly.values(), strict=True))
+            if right and (left @ Tensor(right, layout)).poly == matrix.poly:
+                yield left, Tensor(right, layout)
+
+
+def _left_factors_of_term(
+    term: Term, matrix: Tensor
+) -> Iterator[tuple[tuple[tuple[tuple[Term, Rational], ...], Layout], Poly]]:
+    (row,), columns = matrix.axes
+    touching = [k for k, f in enumerate(term) if row in f[1]]
+    for position in touching:
+        first: Factor = term[position]
+        rest, bound = without(term, position), bound_in(term)
+        inner = tuple({i: None for i in first[1] if i.role == BOUND or i in columns})
+        if first[0] is DELTA or len(inner) > 1:
+            continue
+        if len(touching) == 1:
+            link = fresh(i.size for i in inner)
+            left = Tensor.of(normal(moved([first], pairing(inner, link)), ()), (row,), link)
+            right = Tensor.of(
+                normal([*rest, *((DELTA, pair, 1) for pair in zip(link, inner, strict=True))], bound), link, columns
+            )
+        elif not inner:
+            link = fresh([row.size])
+            left = Tensor.of(normal([first, (DELTA, (row, *link), 1)], ()), (row,), link)
+            right = matrix.holding(normal(rest, bound))
+        else:
+            continue
+        yield (left.poly.frozen(), left.layout), right.poly
