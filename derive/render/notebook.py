@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from derive.render.blocks import Document
-from derive.render.claims import write_claim
+from derive.render.document.claims import write_claim
+from derive.render.document.page import Page
 from derive.render.formats import render
 from derive.render.latex import printer_for
-from derive.render.page import Page
 from derive.render.phrases import Phrases
 from derive.review.findings import ClaimFinding
 

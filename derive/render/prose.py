@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from derive.render.blocks import Block, Code, Display, Formula, Items, Paragraph, Row, Text
-from derive.render.mathtext import safe
+from derive.render.mathtext.tree import safe
 
 # As in Pandoc, no space stands inside either dollar sign and no digit follows, so that prices stay prices.
 _INLINE = re.compile(r"(\\\$|\$[^\s$](?:[^$]*[^\s$\\])?\$(?!\d)|`[^`]+`)")

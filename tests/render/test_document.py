@@ -9,10 +9,10 @@ import derive
 from derive.calculus.derivation import Rule, Topic
 from derive.core.expr import Symbol
 from derive.render.blocks import Display, Graph
+from derive.render.document.graph import dependencies
 from derive.render.formats import Terminal
-from derive.render.graph import dependencies
+from derive.render.mathtext.plain import columns, plain_text
 from derive.render.phrases import Phrases, languages
-from derive.render.plain import columns, plain_text
 
 
 def squeezed(text):

@@ -9,12 +9,12 @@ from derive.core import functions as fn
 from derive.core.expr import Symbol, jacobian
 from derive.core.walk import nodes
 from derive.front.language import read_problem
-from derive.render.explicit import explicit
 from derive.render.latex import latex
-from derive.render.lines import broken, width
-from derive.render.mathtext import parse
-from derive.render.names import Names
-from derive.render.plain import plain, with_braces
+from derive.render.latex.explicit import explicit
+from derive.render.latex.names import Names
+from derive.render.mathtext.lines import broken, width
+from derive.render.mathtext.plain import plain, with_braces
+from derive.render.mathtext.tree import parse
 from tests.reference import evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, SYMBOLS, expressions
 

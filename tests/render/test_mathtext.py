@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from derive.render import symbols
 from derive.render.markup.html import mathml
-from derive.render.mathtext import safe
+from derive.render.mathtext import symbols
+from derive.render.mathtext.plain import plain
+from derive.render.mathtext.tree import safe
 from derive.render.pdf import compiled
-from derive.render.plain import plain
 
 
 @pytest.mark.parametrize(

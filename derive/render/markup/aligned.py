@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from derive.core.verdict import Outcome
-from derive.render import symbols
 from derive.render.blocks import Display, Text
+from derive.render.mathtext import symbols
 
 _LEFT_SHARE = 0.4  # a wider left side gets a line of its own
 _INDENT = 0.06

@@ -10,12 +10,12 @@ from typing import Any
 from markupsafe import Markup, escape
 from math_core import LatexToMathML
 
-from derive.render import symbols
 from derive.render.blocks import Code, Display, Formula, Graph, Text, Vertex
-from derive.render.lines import broken, width
 from derive.render.markup import aligned
-from derive.render.mathtext import parse
-from derive.render.plain import plain_text
+from derive.render.mathtext import symbols
+from derive.render.mathtext.lines import broken, width
+from derive.render.mathtext.plain import plain_text
+from derive.render.mathtext.tree import parse
 
 _PHONE = 17  # em: no piece of a formula is wider, so a browser can wrap it on any screen
 _SIDE_BY_SIDE = 6  # em: on a phone, a wider left side stands above its right side

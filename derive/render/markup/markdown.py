@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from derive.render.blocks import Code, Display, Formula, Text
-from derive.render.lines import broken, width
 from derive.render.markup import aligned
-from derive.render.plain import plain
+from derive.render.mathtext.lines import broken, width
+from derive.render.mathtext.plain import plain
 
 _ROOM = 32  # em: with a reason beside it, this fills GitHub's column
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&#|~$]|(?<=\{)[{%]")

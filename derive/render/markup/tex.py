@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from derive.render.blocks import Code, Display, Formula, Graph, Text
-from derive.render.lines import broken, width
 from derive.render.markup import aligned
-from derive.render.plain import LOWERED, RAISED
+from derive.render.mathtext.lines import broken, width
+from derive.render.mathtext.plain import LOWERED, RAISED
+from derive.render.mathtext.symbols import COMMAND_FOR
 from derive.render.prose import printable
-from derive.render.symbols import COMMAND_FOR
 
 _ROOM = 40  # em, in a text that is 41.5 em wide
 _FRAGMENT_ROOM = 32  # the article class's own text is 34.5 em wide

@@ -6,9 +6,9 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from derive.render import symbols
 from derive.render.blocks import Code, Formula, Text
-from derive.render.mathtext import Atom, Math, parse, table
+from derive.render.mathtext import symbols
+from derive.render.mathtext.tree import Atom, Math, parse, table
 
 RAISED = dict(zip("0123456789+−()⊤⋆∗*′†⊙/×", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀ***′†°ᐟˣ", strict=True))
 RAISED |= dict(zip("abcdhijkmnprstABDHKLMNPT", "ᵃᵇᶜᵈʰⁱʲᵏᵐⁿᵖʳˢᵗᴬᴮᴰᴴᴷᴸᴹᴺᴾᵀ", strict=True))

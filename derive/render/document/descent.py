@@ -10,8 +10,8 @@ from derive.core.expr import Add, Build, Derivative, Div, Entry, Expr, MatMul, M
 from derive.core.problem import Objective
 from derive.core.walk import rewrite
 from derive.render.blocks import Row
-from derive.render.names import given
-from derive.render.page import Page
+from derive.render.document.page import Page
+from derive.render.latex.names import given
 
 
 def all_parameters(page: Page, objective: Objective) -> Symbol:
@@ -51,7 +51,7 @@ def write_updates(page: Page, objective: Objective, updates: Sequence[Update]) -
         page.display(moves)
     answers = [(update.parameter, update.gradient.statement.sides[-1]) for update in updates]
     if moves := [move(parameter, answer) for parameter, answer in answers if not isinstance(answer, Build)]:
-        page.say(page.text("descent.filled", gradients=len(moves)))
+        page.say(page.text("descent.filled", ["many"] * (len(moves) > 1)))
         page.display(moves)
     bounded: list[Expr] = [u.parameter for u in updates if u.parameter.properties & {"positive", "spd"}]
     page.say(

@@ -1,4 +1,4 @@
-"""The one document that every format lays out: which sections it has, and in what order."""
+"""Which sections a document has, and in what order."""
 
 from __future__ import annotations
 
@@ -13,18 +13,17 @@ from derive.core.expr import Derivative, Expr, Index, Named, Symbol
 from derive.core.problem import Claim, Problem, Prose, Statement
 from derive.core.verdict import STRONGEST_FIRST
 from derive.core.walk import nodes
-from derive.render.blocks import Document, Formula, Heading, Items, Listing, Text
-from derive.render.descent import write_stationary, write_updates
+from derive.render.blocks import Document, Heading, Items, Listing, Text
+from derive.render.document.conclusion import Conclusions
+from derive.render.document.descent import write_stationary, write_updates
+from derive.render.document.page import Page, formula
+from derive.render.document.statements import Statements
+from derive.render.document.telling import Teller
 from derive.render.latex import Printer
-from derive.render.page import Page
+from derive.render.mathtext.plain import plain_text
 from derive.render.phrases import Phrases
-from derive.render.plain import plain_text
 from derive.render.prose import sentence
-from derive.render.statements import Statements
-from derive.render.telling import Teller
 from derive.review.findings import ClaimFinding
-
-__all__ = ["Document", "described", "document"]
 
 
 def document(
@@ -78,9 +77,10 @@ class _Author:
         self.statements = Statements(page, self.problem, {finding.claim: finding for finding in findings})
 
     def results_only(self) -> None:
+        conclusions = Conclusions(self.page, brief=True)
         for result in self.derivation.results:
             self.teller.heading(result)
-            self.teller.conclude(result, brief=True)
+            conclusions.write(result)
         self._write([finding.claim for finding in self.findings if not finding.verdict.holds])
 
     def in_full(self, kernel_source: str) -> None:
@@ -117,6 +117,7 @@ class _Author:
 
     def _results(self, before: list[list[Statement]], after: list[Statement]) -> None:
         """What stands between the last claim and a result introduces that result."""
+        conclusions = Conclusions(self.page)
         if self.derivation.preparation:
             self.page.heading(2, "preparation")
             self.teller.tell(self.derivation.preparation)
@@ -126,7 +127,7 @@ class _Author:
             self.teller.heading(result)
             self.statements.write(statements[claimed:])
             self.teller.derive(result)
-            self.teller.conclude(result, brief=False)
+            conclusions.write(result)
         self._write(after)
 
     def _write(self, statements: Sequence[Statement]) -> None:
@@ -173,5 +174,5 @@ class _Author:
             *["vectors"] * any(s.axes for s in self.problem.symbols),
         }
         items = [page.text(f"notation.{key}") for key in page.phrases.group("notation") if key in used]
-        rows: list[Text] = [(Formula(meaning),) for meaning in printer.rows.values()]
+        rows: list[Text] = [formula(meaning) for meaning in printer.rows.values()]
         return (*items, *[page.text("setting.rows", rows=rows)] * bool(rows))

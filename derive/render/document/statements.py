@@ -7,11 +7,11 @@ from itertools import groupby
 
 from derive.core.expr import Compare, Expr, Named, Symbol
 from derive.core.problem import Claim, Objective, Problem, Prose, Statement, UnspecifiedFunction
-from derive.core.shapes import is_matrix
-from derive.render.blocks import Formula, Paragraph, Row, Text
-from derive.render.claims import write_claim
-from derive.render.descent import all_parameters, best
-from derive.render.page import Page
+from derive.core.shapes import is_matrix, is_row
+from derive.render.blocks import Paragraph, Row, Text
+from derive.render.document.claims import write_claim
+from derive.render.document.descent import all_parameters, best
+from derive.render.document.page import DOTS, Page, abridged, formula
 from derive.render.prose import paragraphs
 from derive.review.findings import ClaimFinding
 
@@ -56,13 +56,12 @@ class Statements:
     def _declaration(self, alike: list[Statement]) -> Text:
         page, symbol = self.page, alike[0]
         if isinstance(symbol, UnspecifiedFunction):
-            return page.text("property.function", symbol=(Formula(page.show.names.of(symbol.name).latex()),))
+            return page.text("property.function", symbol=formula(page.show.names.of(symbol.name).latex()))
         assert isinstance(symbol, Symbol)
-        space = page.space(symbol)
-        if symbol.classes:
-            space = space.replace(r"\mathbb{R}", rf"\{{1, \ldots, {page.show.size(symbol.classes)}\}}")
+        numbers = rf"\{{1, \ldots, {page.show.size(symbol.classes)}\}}" if symbol.classes else r"\mathbb{R}"
+        sizes = page.show.shape(symbol.shape if is_row(symbol.shape) else symbol.axes)
         letters = ", ".join(page.show(other) for other in alike if isinstance(other, Symbol))
-        declared = (Formula(rf"{letters} \in {space}"),)
+        declared = formula(rf"{letters} \in {numbers}" + f"^{{{sizes}}}" * bool(sizes))
         cases = ["rows"] * is_matrix(symbol.shape) + ["array"] * bool(symbol.axes)
         cases += ["tall"] * (symbol.shape[0] != symbol.shape[1])
         names = ["labels"] if symbol.classes else sorted(symbol.properties)
@@ -70,16 +69,15 @@ class Statements:
         return page.text("property.with", symbol=declared, properties=properties) if properties else declared
 
     def _assumption(self, assumption: Compare) -> Text:
-        relation = (Formula(self.page.show.relation(assumption)),)
+        relation = formula(self.page.show.relation(assumption))
         return self.page.text("setting.relation", ["array"] * bool(assumption.axes), relation=relation)
 
     def _objective(self, objective: Objective) -> None:
         page, parameters = self.page, list[Expr](objective.parameters)
         together = all_parameters(page, objective)
         if len(parameters) > 1:
-            members = [page.show(parameter) for parameter in parameters]
-            members[3:-1] = [r"\ldots"] if len(members) > 8 else members[3:-1]
-            listed = (Formula(rf"{page.show(together)} = \{{{', '.join(members)}\}}"),)
+            members = abridged([page.show(parameter) for parameter in parameters], DOTS)
+            listed = formula(rf"{page.show(together)} = \{{{', '.join(members)}\}}")
             page.say(page.text("setting.objective_of_many", [objective.sense], loss=objective.loss, parameters=listed))
         else:
             page.say(page.text("setting.objective", [objective.sense], loss=objective.loss, parameter=together))

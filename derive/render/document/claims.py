@@ -8,9 +8,9 @@ from typing import Any
 from derive.core.expr import Expr, Symbol
 from derive.core.walk import nodes
 from derive.render.blocks import Code, Paragraph, Row
-from derive.render.lines import UNBREAKABLE, width
-from derive.render.mathtext import safe
-from derive.render.page import Page
+from derive.render.document.page import Page
+from derive.render.mathtext.lines import UNBREAKABLE, width
+from derive.render.mathtext.tree import safe
 from derive.render.prose import printable, sentence
 from derive.review.findings import ClaimFinding, Hint, LinkFinding
 

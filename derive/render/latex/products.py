@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from derive.core.expr import Dimension, Div, Expr, MatMul, Mul, Named, Neg, Number, Pow, Sum, Symbol
 from derive.core.functions import UNIT
 from derive.core.walk import nodes, rational
-from derive.render.lines import UNBREAKABLE, width
-from derive.render.pieces import Level, Piece, fenced, joined, juxtaposed, negated, raised
+from derive.render.latex.pieces import Level, Piece, fenced, joined, juxtaposed, negated, raised
+from derive.render.mathtext.lines import UNBREAKABLE, width
 
 if TYPE_CHECKING:
-    from derive.render.latex import Printer
+    from derive.render.latex.printer import Printer
 
 _SHORT = 7  # em: anything longer, over a constant, is that constant's reciprocal times it
 _TALL = re.compile(r"\\(sum|frac|nabla)")

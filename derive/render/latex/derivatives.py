@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from derive.calculus.derivation import is_direct
 from derive.core.expr import Derivative, Entry, Expr, Named, Symbol, jacobian
 from derive.core.shapes import SCALAR, is_vector
-from derive.render.mathtext import braced
-from derive.render.pieces import Level, Piece, at, fenced, juxtaposed
+from derive.render.latex.pieces import Level, Piece, at, fenced, juxtaposed
+from derive.render.mathtext.tree import braced
 
 if TYPE_CHECKING:
-    from derive.render.latex import Printer
+    from derive.render.latex.printer import Printer
 
 
 def is_differential(expr: Expr | None) -> bool:

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from derive.render.mathtext import braced, parse, safe
-from derive.render.symbols import COMMAND_FOR, GREEK
+from derive.render.mathtext.symbols import COMMAND_FOR, GREEK
+from derive.render.mathtext.tree import braced, parse, safe
 
 _SHORT = {"eps": "epsilon", "lam": "lambda", "lambd": "lambda", "lmbda": "lambda"}
 _ACCENTS = {"hat": r"\hat", "tilde": r"\tilde", "bar": r"\bar", "dot": r"\dot", "ddot": r"\ddot"}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from derive.core.expr import Add, Div, Expr, MatMul, Mul, Neg
-from derive.render.latex import Printer
-from derive.render.lines import UNBREAKABLE, width
-from derive.render.pieces import Level, Piece, at
-from derive.render.products import factor
+from derive.render.latex.pieces import Level, Piece, at
+from derive.render.latex.printer import Printer
+from derive.render.latex.products import factor
+from derive.render.mathtext.lines import UNBREAKABLE, width
 
 
 def with_shapes(left: Expr, right: Expr, printer: Printer) -> tuple[str, str]:

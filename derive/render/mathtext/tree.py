@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from derive.render import symbols
+from derive.render.mathtext import symbols
 
 _TOKEN = re.compile(
     r"(\s*)(\\text(?:rm)?\s*\{(?:[^{}\\$%&#^_~`]|\\[_%&#])*\}|\\(?:begin|end)\{[a-z]+\}|\\[A-Za-z]+|\\.|\S)", re.DOTALL

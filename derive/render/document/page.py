@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from derive.calculus.derivation import Chain, Step
 from derive.core.domain import Condition
-from derive.core.expr import Build, Entry, Expr, Named, Symbol
-from derive.core.shapes import is_row
+from derive.core.expr import All, Build, Entry, Expr, Named, Symbol
 from derive.core.verdict import Outcome
 from derive.core.walk import nodes
 from derive.render.blocks import Block, Display, Formula, Heading, Paragraph, Row, Text
-from derive.render.braces import with_shapes
 from derive.render.latex import Printer
+from derive.render.latex.braces import with_shapes
 from derive.render.phrases import Phrases
 
 Slot: TypeAlias = Expr | Text | int | list[Expr] | list[Text]
 
-_LISTED = 8  # a longer list of names keeps its ends
+DOTS = r"\ldots"
+_LISTED, _IN_A_REASON = 8, 3  # the most names in a sentence, and at the margin
+_Item = TypeVar("_Item")
 
 
 class Page:
@@ -31,20 +32,18 @@ class Page:
 
     def text(self, key: str, cases: Collection[str] = (), **slots: Slot) -> Text:
         """A phrase with its slots filled. The layout is always among its cases, and "many" if a list is plural."""
-        counts = [
-            len(slot) if isinstance(slot, list) else slot for slot in slots.values() if isinstance(slot, list | int)
-        ]
-        cases = [*cases, self.show.layout, *["many"] * any(count != 1 for count in counts[:1])]
+        first_list = next((slot for slot in slots.values() if isinstance(slot, list)), [])
+        cases = [*cases, self.show.layout, *["many"] * (len(first_list) > 1)]
         return self.phrases(key, {name: self._spans(slot) for name, slot in slots.items()}, cases)
 
     def _spans(self, slot: Slot) -> Text:
-        if isinstance(slot, list):
-            if len(slot) > _LISTED and isinstance(slot[0], Expr):
-                return self.phrases.listed([*map(self._spans, slot[:3]), (Formula(r"\ldots"),), self._spans(slot[-1])])
-            return self.phrases.listed([self._spans(item) for item in slot])
-        return (
-            (Formula(self.show(slot)),) if isinstance(slot, Expr) else (str(slot),) if isinstance(slot, int) else slot
-        )
+        if isinstance(slot, Expr):
+            return formula(self.show(slot))
+        if isinstance(slot, int):
+            return (str(slot),)
+        if isinstance(slot, list) and all(isinstance(item, Expr) for item in slot):
+            return self.phrases.listed(abridged([self._spans(name) for name in slot], formula(DOTS)))
+        return self.phrases.listed([self._spans(item) for item in slot]) if isinstance(slot, list) else slot
 
     def say(self, *sentences: Text) -> None:
         """A paragraph of these sentences, if there are any."""
@@ -58,23 +57,16 @@ class Page:
         if rows := tuple(rows):
             self.blocks.append(Display(rows, boxed))
 
-    def space(self, expr: Expr) -> str:
-        """The set in which the expression's values lie."""
-        sizes = self.show.shape(expr.shape if is_row(expr.shape) else expr.axes)
-        return r"\mathbb{R}" + (f"^{{{sizes}}}" if sizes else "")
-
     def definition(self, named: Named) -> Row:
         self.meet(named)
-        left, right = named, named.body
-        if isinstance(right, Build) and len(right.indices) == len(named.axes):
-            return Row(self.show(Entry(named, right.indices)), "=", self.show(right.body), self._shape(named))
-        return Row(self.show(left), "=", self.show(right), self._shape(named))
+        left: Expr = named
+        right, shape = named.body, formula(self.show.shape(named.shape)) if named.axes else ()
+        if isinstance(right, Build):
+            left, right = Entry(named, (*right.indices, *[All()] * len(right.body.axes))), right.body
+        return Row(self.show(left), "=", self.show(right), shape)
 
     def meet(self, named: Named) -> None:
         self.defined[named.name] = len(self.blocks)
-
-    def _shape(self, expr: Expr) -> Text:
-        return (Formula(self.show.shape(expr.shape)),) if expr.axes else ()
 
     def new_names(self, *exprs: Expr) -> list[Named]:
         """The names in these that the reader has not met yet, each after those that it needs."""
@@ -89,6 +81,14 @@ class Page:
         if names:
             self.say(self.text(key))
             self.display(map(self.definition, names))
+
+    def chain(self, chain: Chain) -> None:
+        """Displays a chain, and then defines the names that are new in it. It defines its own subject itself."""
+        subject = chain.sides[0].base if isinstance(chain.sides[0], Entry) else chain.sides[0]
+        if isinstance(subject, Named) and subject.name not in self.defined:
+            self.meet(subject)
+        self.display(self.steps(chain))
+        self.define("result.where", self.new_names(*chain.sides))
 
     def steps(self, chain: Chain) -> list[Row]:
         """The chain's rows. A step that changes nothing in print is left out."""
@@ -109,13 +109,13 @@ class Page:
         about = [name for name in step.about if self.show.shown(name) is name]
         if step.about and not about:  # results, which are printed as the gradients that they are
             return self.text("rule.substitute")
+        shown = [self.show(name) for name in about]
         if step.rule == "delta":
-            pairs = zip(map(self.show, about[::2]), map(self.show, about[1::2]), strict=True)
-            named: list[Text] = [(Formula(f"{left} = {right}"),) for left, right in pairs]
-        else:
-            named = [self._spans(name) for name in about]
-        cases = ["rows"] * any(len(name.axes) > 1 for name in about) + ["unnamed"] * (not 0 < len(named) <= 3)
-        return self.text(f"rule.{step.rule}", cases, names=named)
+            shown = [f"{left} = {right}" for left, right in zip(shown[::2], shown[1::2], strict=True)]
+        cases = ["rows"] * any(len(name.axes) > 1 for name in about) + ["unnamed"] * (
+            not 0 < len(shown) <= _IN_A_REASON
+        )
+        return self.text(f"rule.{step.rule}", cases, names=list(map(formula, shown)))
 
     def mark(self, outcome: Outcome) -> Text:
         return self.text(f"mark.{outcome}")
@@ -126,6 +126,15 @@ class Page:
             self.text(f"condition.{c.kind}", ["array"] * bool(c.subject.axes), subject=c.subject) for c in conditions
         ]
         return self.text("condition.sentence", conditions=list(dict.fromkeys(needs))) if needs else ()
+
+
+def formula(latex: str) -> Text:
+    return (Formula(latex),)
+
+
+def abridged(items: list[_Item], dots: _Item) -> list[_Item]:
+    """The list, or if it is long its ends."""
+    return items if len(items) <= _LISTED else [*items[:3], dots, items[-1]]
 
 
 def in_a_row(sentences: Iterable[Text]) -> Text:

@@ -10,14 +10,14 @@ from derive.core import functions as fn
 from derive.core.expr import Call, wrap
 from derive.core.facts import is_definite
 from derive.core.shapes import is_matrix, is_square
-from derive.render.explicit import inner_product
-from derive.render.lines import UNBREAKABLE, width
-from derive.render.mathtext import braced
-from derive.render.pieces import Level, Piece, fenced
-from derive.render.products import entrywise, power
+from derive.render.latex.explicit import inner_product
+from derive.render.latex.pieces import Level, Piece, fenced
+from derive.render.latex.products import entrywise, power
+from derive.render.mathtext.lines import UNBREAKABLE, width
+from derive.render.mathtext.tree import braced
 
 if TYPE_CHECKING:
-    from derive.render.latex import Printer
+    from derive.render.latex.printer import Printer
 
 _ENCLOSED = re.compile(r"(.*?)(\(|\\l[vV]ert) ?(#.*?) ?(\)|\\r[vV]ert)(.*)")
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import pairwise
 from unicodedata import east_asian_width
 
-from derive.render import symbols
-from derive.render.mathtext import Atom, Math, parse, table, written
+from derive.render.mathtext import symbols
+from derive.render.mathtext.tree import Atom, Math, parse, table, written
 
 # Widths in em, a little above Computer Modern's, so that an estimate errs on the safe side.
 _WIDTHS = (

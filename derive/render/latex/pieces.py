@@ -8,7 +8,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
-from derive.render.mathtext import braced
+from derive.render.mathtext.tree import braced
 
 
 class Level(IntEnum):

@@ -1,4 +1,4 @@
-"""Expressions in LaTeX, as a careful author would print them. Every other notation is read from this one."""
+"""The printer: one rule for each kind of node, with names, constants and entries."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from derive.core.domain import is_position
 from derive.core.expr import Expr
 from derive.core.shapes import SCALAR, Shape, Size, is_row
 from derive.core.spelling import spell_number
-from derive.render.calls import call
-from derive.render.derivatives import depends_on_layout, derivative, differential, is_differential
-from derive.render.explicit import explicit
-from derive.render.mathtext import braced
-from derive.render.names import Name, Names, given
-from derive.render.pieces import ONE, Level, Piece, added, at, fenced, juxtaposed, negated, raised
-from derive.render.products import matrix_product, power, product, quotient
+from derive.render.latex.calls import call
+from derive.render.latex.derivatives import depends_on_layout, derivative, differential, is_differential
+from derive.render.latex.explicit import explicit
+from derive.render.latex.names import Name, Names, given
+from derive.render.latex.pieces import ONE, Level, Piece, added, at, fenced, juxtaposed, negated, raised
+from derive.render.latex.products import matrix_product, power, product, quotient
+from derive.render.mathtext.tree import braced
 
 _RELATIONS = {"<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq", "==": "=", "!=": r"\neq"}
 _TOP = r"\top"
@@ -144,11 +144,8 @@ class Printer:
                 piece = derivative(node, self)
                 return raised(piece, _TOP) if self.layout == "denominator" and depends_on_layout(node) else piece
             case ex.Subs(body, symbol, value):
-                where = f"{self(symbol)} = {self(value)}"
-                return Piece(
-                    rf"\left. {fenced(self(body)) if isinstance(body, ex.Add) else self(body)} \right|_{{{where}}}",
-                    Level.OPEN,
-                )
+                whole = fenced(self(body)) if isinstance(body, ex.Add) else self(body)
+                return Piece(rf"\left. {whole} \right|_{{{self(symbol)} = {self(value)}}}", Level.OPEN)
         raise TypeError(type(node))
 
     def _name(self, node: ex.Symbol | ex.Named) -> Name:
@@ -187,25 +184,24 @@ class Printer:
     def _entry(self, node: ex.Entry) -> Piece:
         base, below = self.shown(node.base), self._subscript(node.indices)
         name = self._name(base) if isinstance(base, ex.Symbol | ex.Named) and not is_differential(base) else None
-        is_row = len(node.indices) == 2 and isinstance(node.indices[1], ex.All) and len(node.axes) == 1
+        row = len(node.indices) == 2 and isinstance(node.indices[1], ex.All) and len(node.axes) == 1
         if name and self._takes_subscript(name, node.indices):
             entry = Piece(f"{name.latex()}_{below}")
-            if is_row and (short := self._short_row(name, node.indices[0], entry)):
+            if row and (short := self._short_row(name, node.indices[0], entry)):
                 return short
         else:
             piece = self.piece(base)
             closed = piece.level is Level.ATOM and not piece.negative and piece.text.endswith(")")
             entry = Piece(f"{piece if closed else fenced(str(piece))}_{below}")
         self.used.update(["slice"] * bool(node.axes))
-        return raised(entry, _TOP) if is_row else entry
+        return raised(entry, _TOP) if row else entry
 
     def _takes_subscript(self, name: Name, indices: Sequence[Expr]) -> bool:
         """Whether the name can carry these indices with no brackets, and not look like something else."""
         scripted = name.below or name.above or re.search(r"(?<!\\)[_^]", name.stem)
         like_delta = name.stem == r"\delta" and len(indices) == 2
-        return not (
-            scripted or like_delta or self.names.is_taken(replace(name, below=self._subscript(indices).strip("{}")))
-        )
+        like_another = self.names.is_taken(replace(name, below=self._subscript(indices).strip("{}")))
+        return not (scripted or like_delta or like_another)
 
     def _short_row(self, name: Name, index: Expr, row: Piece) -> Piece | None:
         """Row i of X is a bold xᵢ, if that letter is free."""
