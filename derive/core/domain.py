@@ -10,7 +10,7 @@ from typing import Literal
 from derive.core import functions as fn
 from derive.core.expr import Call, Compare, Derivative, Div, Entry, Expr, Index, Mul, Named, Pow, Sum, Symbol, Transpose
 from derive.core.facts import inside, is_definite, is_nonnegative, is_positive
-from derive.core.walk import nodes, rational
+from derive.core.walk import nodes, rational, remembered
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def conditions(*roots: Expr, assumptions: Iterable[Compare] = ()) -> tuple[Condi
     return tuple(c for c in found if c.kind == "positive" or Condition("positive", c.subject) not in found)
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered
 def _conditions(expr: Expr) -> tuple[Condition, ...]:
     """Those of the parts that are evaluated whatever `where` and `if` decide."""
     match expr:
@@ -60,7 +60,7 @@ def _needs(node: Expr) -> Iterator[Condition]:
     match node:
         case Call(fn.inv | fn.solve | fn.logdet, (matrix, *_)):
             yield Condition("invertible", matrix.operand if isinstance(matrix, Transpose) else matrix)
-        case Call(fn.matrix_power, (matrix, power)) if (rational(power) or 0) < 0:
+        case Call(fn.matrix_power, (matrix, times)) if (rational(times) or 0) < 0:
             yield Condition("invertible", matrix)
         case Call(fn.log, (Call(fn.abs_, (inner,)),)):
             yield from _nonzero(inner)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, Literal, TypeAlias, dataclass_transform
+from typing import Any, ClassVar, Literal, TypeAlias, cast, dataclass_transform
 from weakref import WeakValueDictionary
 
 from derive.core.errors import ShapeError
@@ -31,7 +31,7 @@ class _Node(type):
 
     def __init__(cls, *arguments: Any) -> None:
         super().__init__(*arguments)
-        dataclass(frozen=True, eq=False, repr=False)(cls)
+        dataclass(frozen=True, eq=False, repr=False)(cast(type, cls))
 
     def __call__(cls, *values: Any, **named: Any) -> Any:
         omitted = cls.__match_args__[len(values) :]
@@ -330,7 +330,10 @@ class All(Expr):
 
 
 class Entry(Expr):
-    """`base[indices]`, with one for each axis: an Index, a Number, an entry of labels, or All. A row comes as a vector."""
+    """`base[indices]`, with one for each axis: an Index, a Number, an entry of labels, or All.
+
+    A row comes as a vector.
+    """
 
     base: Expr
     indices: tuple[Expr, ...]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from functools import lru_cache
 
 from derive.core import functions as fn
 from derive.core.expr import (
@@ -30,9 +29,8 @@ from derive.core.expr import (
     Unspecified,
 )
 from derive.core.shapes import SCALAR, is_square, is_vector
-from derive.core.walk import rational
+from derive.core.walk import rational, remembered
 
-_remember = lru_cache(maxsize=1 << 14)
 _HAS_ZEROS = frozenset({"diagonal", "lower", "upper"})
 
 
@@ -54,7 +52,7 @@ def are_transposes(left: Expr, right: Expr) -> bool:
     return left.T is right or (left is right and is_symmetric(left))
 
 
-@_remember
+@remembered
 def is_symmetric(expr: Expr) -> bool:
     if not is_square(expr.shape) or expr.shape == SCALAR:
         return expr.shape == SCALAR
@@ -118,7 +116,7 @@ def _unscaled(expr: Expr) -> Expr:
     return _unscaled(arrays[0]) if scaled and len(arrays) == 1 else expr
 
 
-@_remember
+@remembered
 def is_positive(expr: Expr) -> bool:
     """Whether every entry is above zero."""
     match expr:
@@ -169,7 +167,7 @@ def _is_below_one(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.function in (fn.sigmoid, fn.normcdf, fn.tanh)
 
 
-@_remember
+@remembered
 def is_nonnegative(expr: Expr) -> bool:
     if is_positive(expr):
         return True
@@ -197,7 +195,7 @@ def is_nonnegative(expr: Expr) -> bool:
     return keeps_sign and all(map(is_nonnegative, expr.children))
 
 
-@_remember
+@remembered
 def is_definite(expr: Expr) -> bool:
     """Whether a matrix is symmetric and positive definite."""
     if expr.shape == SCALAR:
@@ -222,7 +220,7 @@ def is_definite(expr: Expr) -> bool:
     return False
 
 
-@_remember
+@remembered
 def is_semidefinite(expr: Expr) -> bool:
     """Whether a matrix is symmetric with no negative eigenvalue."""
     match expr:

@@ -140,8 +140,9 @@ sqrt = _row("sqrt", r"\sqrt{#0}", "np.sqrt(#0)", expansion=_of(lambda x: x ** Fr
             slope=lambda y: 1 / (2 * y), domain=_above(0, ">="))
 tan = _row("tan", r"\tan(#0)", "np.tan(#0)", expansion=_of(lambda x: sin(x) / cos(x)), slope=lambda y: 1 + y**2)
 sinh: Function = _row("sinh", r"\sinh(#0)", "np.sinh(#0)",
-            expansion=_of(lambda x: (exp(x) - exp(-x)) / 2), slope=_of(lambda x: cosh(x)))
-cosh = _row("cosh", r"\cosh(#0)", "np.cosh(#0)", expansion=_of(lambda x: (exp(x) + exp(-x)) / 2), slope=_of(sinh))
+                      expansion=_of(lambda x: (exp(x) - exp(-x)) / 2), slope=_of(lambda x: cosh(x)))
+cosh: Function = _row("cosh", r"\cosh(#0)", "np.cosh(#0)",
+                      expansion=_of(lambda x: (exp(x) + exp(-x)) / 2), slope=_of(sinh))
 tanh = _row("tanh", r"\tanh(#0)", "np.tanh(#0)",
             expansion=_of(lambda x: 1 - 2 / (1 + exp(2 * x))), slope=lambda y: 1 - y**2)
 sigmoid = _row("sigmoid", r"\sigma(#0)", "scipy.special.expit(#0)",
@@ -172,7 +173,8 @@ mean = _row("mean", r"\mathrm{mean}(#0)", "np.mean(#0, axis=#axis)", shape=_redu
 norm = _row("norm", r"\lVert #0 \rVert", "np.linalg.norm(#0, axis=#axis)", shape=_reduced, takes_axis=True,
             expansion=lambda c: sqrt(sum_(c.argument**2, axis=c.axis)))
 pnorm = _row("pnorm", r"\lVert #0 \rVert_{#1}", "np.linalg.norm(#0, #1, axis=#axis)", arity=2, shape=_reduced,
-             takes_axis=True, expansion=lambda c: sum_(abs_(c.argument) ** c.arguments[1], axis=c.axis) ** (1 / c.arguments[1]))
+             takes_axis=True,
+             expansion=lambda c: sum_(abs_(c.argument) ** c.arguments[1], axis=c.axis) ** (1 / c.arguments[1]))
 logsumexp = _row("logsumexp", r"\mathrm{logsumexp}(#0)", "scipy.special.logsumexp(#0, axis=#axis)", shape=_reduced,
                  takes_axis=True, expansion=lambda c: log(sum_(exp(c.argument), axis=c.axis)))
 softmax = _row("softmax", r"\mathrm{softmax}(#0)", "scipy.special.softmax(#0, axis=#axis)", shape=_flat,
@@ -189,14 +191,18 @@ kron = _row("kron", r"#0 \otimes #1", "np.kron(#0, #1)", arity=2, shape=_kroneck
 vec = _row("vec", r"\mathrm{vec}(#0)", "np.ravel(#0, order='F')", shape=_stacked, linear=True)
 tril = _row("tril", r"\mathrm{tril}(#0)", "np.tril(#0)", shape=_triangle, linear=True)
 onehot = _row("onehot", r"\mathrm{onehot}(#0)", "onehot(#0)", shape=_one_hot)
-triu = _row("triu", r"\mathrm{triu}(#0)", "np.triu(#0)", shape=_triangle, linear=True, expansion=_of(lambda a: tril(a.T).T))
+triu = _row("triu", r"\mathrm{triu}(#0)", "np.triu(#0)", shape=_triangle, linear=True,
+            expansion=_of(lambda a: tril(a.T).T))
 trace = _row("trace", r"\mathrm{tr}(#0)", "np.trace(#0)", shape=_scalar_of_square, linear=True,
              expansion=_of(lambda a: sum_(diag(a))))
-dot = _row("dot", r"#0^\top #1", "np.dot(#0, #1)", arity=2, shape=_inner, linear=True, expansion=_of(lambda x, y: x.T @ y))
+dot = _row("dot", r"#0^\top #1", "np.dot(#0, #1)", arity=2, shape=_inner, linear=True,
+           expansion=_of(lambda x, y: x.T @ y))
 outer = _row("outer", r"#0 #1^\top", "np.outer(#0, #1)", arity=2, shape=_outer, linear=True,
              expansion=_of(lambda x, y: x @ y.T))
-solve = _row("solve", "#0^{-1} #1", "np.linalg.solve(#0, #1)", arity=2, shape=_solution, expansion=_of(lambda a, b: inv(a) @ b))
+solve = _row("solve", "#0^{-1} #1", "np.linalg.solve(#0, #1)", arity=2, shape=_solution,
+             expansion=_of(lambda a, b: inv(a) @ b))
 logdet = _row("logdet", r"\log \lvert \det(#0) \rvert", "np.linalg.slogdet(#0)[1]", shape=_scalar_of_square,
               expansion=_of(lambda a: log(abs_(det(a)))))
-matrix_power = _row("matrix_power", "#0^{#1}", "np.linalg.matrix_power(#0, #1)", arity=2, shape=_square, expansion=_of(_power))
+matrix_power = _row("matrix_power", "#0^{#1}", "np.linalg.matrix_power(#0, #1)", arity=2, shape=_square,
+                    expansion=_of(_power))
 # fmt: on

@@ -5,7 +5,6 @@ from __future__ import annotations
 from decimal import Context, Decimal
 from enum import IntEnum
 from fractions import Fraction
-from functools import lru_cache
 
 from derive.core import functions as fn
 from derive.core.expr import (
@@ -39,7 +38,7 @@ from derive.core.expr import (
 from derive.core.facts import is_entrywise
 from derive.core.limits import DIGITS
 from derive.core.shapes import ONE, SCALAR, is_matrix, is_row, is_square, is_vector
-from derive.core.walk import nodes, replace
+from derive.core.walk import nodes, remembered, replace
 
 
 class Level(IntEnum):
@@ -71,6 +70,15 @@ def spell_definition(named: Named) -> str:
     return f"{named.name}[{', '.join(index.name for index in indices)}] = {spell(body)}"
 
 
+def spell_type(symbol: Symbol) -> str:
+    """What follows the colon in the symbol's declaration."""
+    rows, columns = symbol.shape
+    if symbol.classes:
+        return f"labels({rows}, {symbol.classes})"
+    kind = "scalar" if symbol.shape == SCALAR else f"vector({rows})" if columns == ONE else f"matrix({rows}, {columns})"
+    return " ".join([*sorted(symbol.properties), kind])
+
+
 def spell_number(value: Fraction) -> str:
     """A decimal, with an exponent where that is shorter."""
     exact = Context(prec=4 * DIGITS)
@@ -87,7 +95,7 @@ def _atom(expr: Expr) -> str:
     return f"({spell(expr)})" if isinstance(expr, Number) else _at(Level.ATOM, _spelled(expr))
 
 
-@lru_cache(maxsize=1 << 12)
+@remembered
 def _stands_up(expr: Expr) -> bool:
     """Whether this vector, as spelled, already broadcasts like `v[:, None]`."""
     if not is_vector(expr.shape):

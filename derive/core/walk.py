@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace as with_fields
 from fractions import Fraction
+from functools import wraps
+from typing import TypeVar, cast
 
 from derive.core.expr import Add, Div, Expr, Mul, Named, Neg, Number, Pow, Symbol
+
+T = TypeVar("T")
+_REMEMBERED = 1 << 17  # results, so that a long-running process does not grow without bound
 
 
 def nodes(*roots: Expr, enter: bool | Callable[[Named], bool] = False) -> Iterator[Expr]:
@@ -23,6 +28,27 @@ def nodes(*roots: Expr, enter: bool | Callable[[Named], bool] = False) -> Iterat
             if isinstance(node, Named) and (enter(node) if callable(enter) else enter):
                 stack.append((node.body, False))
             stack += ((child, False) for child in reversed(node.children))
+
+
+def remembered(function: Callable[..., T]) -> Callable[..., T]:
+    """Memoises a function of an expression, and more, that calls itself on the bodies of definitions.
+
+    It is applied to the earliest definitions first, so that a long chain of them never makes a deep recursion.
+    """
+    known: dict[tuple[Hashable, ...], T] = {}
+
+    @wraps(function)
+    def call(expr: Expr, *more: Hashable) -> T:
+        if (result := known.get((expr, *more))) is not None:
+            return result
+        if len(known) > _REMEMBERED:
+            known.clear()
+        earlier = nodes(expr.body, enter=lambda name: (name, *more) not in known) if isinstance(expr, Named) else ()
+        for node in (*(node for node in earlier if isinstance(node, Named) and (node, *more) not in known), expr):
+            result = known[node, *more] = function(node, *more)
+        return cast(T, result)
+
+    return call
 
 
 def definitions(*roots: Expr) -> list[Named]:

@@ -46,7 +46,7 @@ class Letters:
         if isinstance(expr, Sum | Build):
             old = (expr.index,) if isinstance(expr, Sum) else expr.indices
             bound = self.pick_all((index.size for index in old), busy)
-            inner = {**new, **dict(zip(old, bound, strict=True))}
+            inner = dict[Expr, Expr]([*new.items(), *zip(old, bound, strict=True)])
             parts = [self.rename(child, inner, (*busy, *bound)) for child in expr.children]
             return Sum(bound[0], *parts) if isinstance(expr, Sum) else Build(bound, parts[0])
         if not expr.free:

@@ -32,8 +32,8 @@ from derive.indices.terms import (
     spare,
 )
 
-_TRIED_GROUPS = 3  # ways of grouping that are compared, for a sum of up to _FEW_TERMS
-_FEW_TERMS = 8
+_TRIED_GROUPS = 3  # ways of grouping that are compared, for a sum of up to _FEW_FACTORS
+_FEW_FACTORS = 30
 
 
 class Lifter:
@@ -99,7 +99,7 @@ class Lifter:
                 for key, n in shared.most_common(12)
                 if n > 1
             }
-            for group in list(groups)[: _TRIED_GROUPS if len(polynomial) <= _FEW_TERMS else 1]:
+            for group in list(groups)[: _TRIED_GROUPS if sum(map(len, polynomial)) <= _FEW_FACTORS else 1]:
                 rest = {term: c for term, c in polynomial.items() if term not in group}
                 for factored in self._factored({term: polynomial[term] for term in group}, layout):
                     parts = [factored, self.broadcastable(rest, layout)]
@@ -166,7 +166,7 @@ def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial
             continue
         if len(model.indices) == 1 and model.indices[0] in diagonals:  # diag(p) - p pᵀ reads better than p (I - pᵀ)
             continue
-        power = min((factor.power for factor in found if factor), key=abs)
+        power = (min if model.power > 0 else max)(factor.power for factor in found if factor)
         numbers = (k for k in range(len(busy) + 4) if all(index.name != spare(k, ONE).name for index in busy))
         opened = {index: spare(next(numbers), index.size) for index in dict.fromkeys(model.indices) if is_bound(index)}
         shared = Factor(model.atom, model.renamed(opened).indices, power)

@@ -13,7 +13,7 @@ from derive.core.expr import Add, Call, Compare, Constant, Expr, Index, Named, N
 from derive.core.facts import inside, is_positive
 from derive.core.shapes import ONE, Shape, Size
 from derive.core.spelling import spell
-from derive.core.walk import rational
+from derive.core.walk import rational, remembered
 
 
 class Factor(NamedTuple):
@@ -85,12 +85,14 @@ def is_guard(atom: Expr) -> bool:
 def may_be_undefined(factor: Factor, guard: Factor | None = None) -> bool:
     """Whether entries of the factor may be NaN or infinite. A guard with indices cannot mend a scalar that is."""
     whole = factor.atom if factor.power == int(factor.power) > 0 else factor.atom ** Fraction(factor.power)
-    return _has_domain(whole, bool(guard and guard.indices))
+    return _has_domain(whole, bool(guard and guard.indices), False)
 
 
 def mask(named: Named) -> Symbol:
     """A symbol to stand for a name, of which nothing is known but whether it may be undefined."""
-    return Symbol(named.name, named.shape, frozenset({"partial"} if _has_domain(named, bool(named.axes)) else ()))
+    return Symbol(
+        named.name, named.shape, frozenset({"partial"} if _has_domain(named, bool(named.axes), False) else ())
+    )
 
 
 def may_be_singular(expr: Expr) -> bool:
@@ -104,8 +106,8 @@ def _is_root(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.function in (fn.sqrt, fn.norm, fn.pnorm)
 
 
-@lru_cache(maxsize=1 << 14)
-def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool = False) -> bool:
+@remembered
+def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
     if arrays_only and not expr.axes and not expr.free:
         return False
     if isinstance(expr, Symbol):
