@@ -11,7 +11,7 @@ from derive.core.shapes import Size
 from derive.core.spelling import Level
 from derive.kernels import terms as t
 from derive.kernels.code import Code, arranged, call, chained, filled, infix, literal, spelling, subscripts
-from derive.kernels.graph import ENTRYWISE, Axes, Axis, Node, Op, Term, own_axes
+from derive.kernels.graph import Axes, Axis, Node, Op, Term, own_axes
 from derive.kernels.naming import Namer
 
 _MATRIX_FUNCTIONS = {
@@ -71,17 +71,12 @@ class Printer:
     def computed(self, term: Term, order: Sequence[Axis]) -> Code:
         """The same, by the term's own operation even if it has a name."""
         own = tuple(axis for axis in order if axis in term.axes)
-        if term.op in ENTRYWISE or (term.op is Op.PRODUCT and not term.node.bound):
+        if t.is_entrywise(term.node):
             return arranged(self._entrywise(term, own), own, order)
         if len(own) < len(term.axes):
             whole = term.node.term
             return self._stepped(self.computed(whole, whole.axes), term.axes, order)
         return arranged(*self._operation(term, own), order)
-
-    def is_constant(self, node: Node) -> bool:
-        """Whether the value is a Python number, which takes the precision of any array that it meets."""
-        is_simple = node.op in (Op.NUMBER, Op.SIZE, Op.PRODUCT) or node.op in ENTRYWISE
-        return is_simple and not node.shape and all(map(self.is_constant, node.children))
 
     # Entry by entry
 
@@ -96,7 +91,7 @@ class Printer:
             return call("np.eye", *dict.fromkeys([rows, columns]), *self._typed())
         codes = [self.code(operand, order) for operand in operands]
         match term.op:
-            case Op.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not self.is_constant(term.node):
+            case Op.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not t.is_constant(term.node):
                 return call("np.sqrt", codes[0])
             case Op.POWER if t.value_of(operands[1]) == -1:
                 return infix(Code("1"), "/", codes[0])
@@ -112,10 +107,10 @@ class Printer:
                 return call(self._read(self._namer.of(callback_name(*term.detail))).text, *codes)
             case Op.SHORT_FIRST:
                 return call("_short_first", *codes)
-        if self.is_constant(term.node):
+        if t.is_constant(term.node):
             value = filled(spelling(term.detail, self._plain) or "", codes)
             return call("float", value) if codes and not self._plain else value
-        if term.detail is fn.where and all(self.is_constant(branch.node) for branch in operands[1:]):
+        if term.detail is fn.where and all(t.is_constant(branch.node) for branch in operands[1:]):
             codes[1] = call(self.dtype(), codes[1])
         return filled(spelling(term.detail, self._plain) or "", codes)
 
@@ -125,7 +120,7 @@ class Printer:
     def _real(self, code: Code, term: Term, order: Axes) -> Code:
         if order:
             return code.then(f".astype({self.dtype()})")
-        return call("float" if self.is_constant(term.node) else self.dtype(), code)
+        return call("float" if t.is_constant(term.node) else self.dtype(), code)
 
     def _is_inline(self, term: Term, *ops: Op) -> bool:
         return term.op in ops and term.node not in self._variables

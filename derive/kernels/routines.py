@@ -17,6 +17,7 @@ from derive.kernels.rows import Split, Sweep
 from derive.kernels.schedule import Stage
 
 _REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
+_SLIGHT = 24  # characters: a call would be no shorter
 _VIEWS = (Op.INPUT, Op.TAKE, Op.MERGE, Op.SPLIT)
 
 
@@ -129,12 +130,13 @@ class Writer:
         block = _Block()
         for node in stage.nodes:
             self._statement(node, block)
-        is_slight = len(stage.nodes) == 1 and stage.nodes[0] not in defined
+        is_slight = len("".join(block.lines)) <= _SLIGHT and stage.nodes[0] not in defined
         if len(stage.segments) == 1 or is_slight or (self._plain and len(stage.nodes) <= _REPEATED_IN_PLAIN):
             return block
         results = [node for node in stage.nodes if node in wanted]
         names = [self.variables[node].name for node in results]
-        titles = [self.variables[node].name for node in results if node in defined] or names
+        titles = [self.variables[node].name for node in results if node in defined]
+        titles = titles or [self.variables[node].name for node in stage.nodes if node in defined][-1:] or names
         title = "_and_".join(titles) if len(titles) <= 2 else f"{titles[0]}_to_{titles[-1]}"
         block.add(bracketed("return ", names), ())
         function = self._function(self._namer.new(f"_{title}"), block, [_annotation(node) for node in results])
@@ -171,7 +173,7 @@ class Writer:
         """A result, as an array that the caller is free to change."""
         term, order = value
         code = self._printer.code(term, order)
-        if self._printer.is_constant(term.node):
+        if t.is_constant(term.node):
             return f"{self._printer.dtype()}({code.text})"
         is_view = term.op in _VIEWS or len(set(term.axes)) < len(term.axes)
         return code.then(".copy()").text if order and (is_shared or is_view) else code.text

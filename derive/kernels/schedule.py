@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
 
+from derive.core import functions as fn
 from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, walk
 from derive.kernels.naming import Namer
@@ -30,7 +31,7 @@ def is_cheap(node: Node, depth: int = 3) -> bool:
     """Whether this is a little arithmetic on scalars, which is clearer repeated than named."""
     if node.op in (*_TRIVIAL, Op.INPUT):
         return not node.shape
-    is_arithmetic = node.op in (Op.PRODUCT, Op.POWER) and not node.bound and not node.shape
+    is_arithmetic = (node.op in (Op.PRODUCT, Op.POWER) or node.detail is fn.pi) and not node.bound and not node.shape
     return is_arithmetic and depth > 0 and all(is_cheap(child, depth - 1) for child in node.children)
 
 

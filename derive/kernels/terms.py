@@ -8,7 +8,7 @@ from math import prod
 
 from derive.core.expr import Function
 from derive.core.shapes import Size
-from derive.kernels.graph import Axes, Axis, Node, Op, Term, axes_of, make
+from derive.kernels.graph import ENTRYWISE, Axes, Axis, Node, Op, Term, axes_of, make
 
 _FOLDED_BITS = 4096  # a larger power of a number is left to floating point
 
@@ -43,6 +43,16 @@ def ranges_over(every: Term, some: Term) -> bool:
     if node.op is Op.INPUT:
         return bool(node.detail.classes == every.axes[0].size)
     return node.op is Op.POSITIONS and node.shape == every.node.shape
+
+
+def is_entrywise(node: Node) -> bool:
+    return node.op in ENTRYWISE or (node.op is Op.PRODUCT and not node.bound)
+
+
+def is_constant(node: Node) -> bool:
+    """Whether the value is made of numbers and sizes alone, and so is a Python number, which has no precision to impose."""
+    is_simple = node.op in (Op.NUMBER, Op.SIZE) or (is_entrywise(node) and node.op is not Op.CALLBACK)
+    return is_simple and not node.shape and all(map(is_constant, node.children))
 
 
 def is_real(node: Node) -> bool:

@@ -8,10 +8,11 @@ from derive.kernels.passes.scatter import scatter
 from derive.kernels.passes.share import share_exponentials, share_sums
 from derive.kernels.passes.stable import stabilise
 from derive.kernels.passes.structure import use_structure
+from derive.kernels.passes.symmetry import use_symmetry
 from derive.kernels.program import Program
 
 PLAIN_PASSES = (stabilise, share_sums, use_structure, order_products, scatter)
-PASSES = (stabilise, share_sums, share_exponentials, use_structure, order_products, scatter, factorise)
+PASSES = (stabilise, share_sums, share_exponentials, use_structure, order_products, scatter, use_symmetry, factorise)
 
 
 def optimise(program: Program, plain: bool = False) -> Program:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.kernels import terms as t
-from derive.kernels.graph import ENTRYWISE, Axis, Op, Term, make
+from derive.kernels.graph import Axis, Op, Term, make
 from derive.kernels.program import Program
 
 
@@ -57,7 +57,7 @@ def _is_broadcast(term: Term) -> bool:
     todo = [term.node]
     while todo:
         node = todo.pop()
-        if node.op not in ENTRYWISE and (node.op is not Op.PRODUCT or node.bound):
+        if not t.is_entrywise(node):
             return False
         todo += {child: None for child in node.children if len(child.shape) == len(term.axes)}
     return True

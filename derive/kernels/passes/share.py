@@ -7,11 +7,11 @@ from collections.abc import Hashable
 
 from derive.core import functions as fn
 from derive.kernels import terms as t
-from derive.kernels.graph import Op, Renewal, Term, make, own_axes
+from derive.kernels.graph import Axes, Op, Renewal, Term, make, own_axes
 from derive.kernels.program import Program
 
 
-def unordered(op: Op, operands: list[Term], bound: tuple = ()) -> Term:  # type: ignore[type-arg]
+def unordered(op: Op, operands: list[Term], bound: Axes = ()) -> Term:
     """A term that is the same for any order of the operands. It serves as a key: its own order is arbitrary."""
     operands = sorted(operands, key=lambda operand: id(operand.node))
     return make(op, None, operands, tuple({a: None for operand in operands for a in operand.axes if a in bound}))

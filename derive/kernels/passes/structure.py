@@ -27,9 +27,17 @@ class _Rules:
         operands, bound = term.open()
         if term.op is Op.PRODUCT:
             return self._product(operands, list(bound))
+        if term.op is Op.TAKE:
+            return self._taken(operands[0], bound[0], operands[1])
         if term.op is Op.MATRIX and (entries := _diagonal(operands[0], *bound)):
             return _of_diagonal(term, entries, bound[0])
         return None
+
+    def _taken(self, term: Term, axis: Axis, places: Term) -> Term:
+        """Entries of a sum are sums of entries, which are fewer to add."""
+        if term.op is Op.ADD and term.node not in self.named and places.op is not Op.POSITIONS:
+            return t.spread(t.add(t.take(part, axis, places) for part in term.operands), places.axes)
+        return t.take(term, axis, places)
 
     def _volume(self, term: Term) -> int:
         return self._program.volume([axis.size for axis in axes_of([term])])
@@ -54,7 +62,7 @@ class _Rules:
                     if own == other:
                         return self._product([t.spread(t.number(1), own.axes), *others], over, splits)
                     if t.ranges_over(own, other) and (axis := own.axes[0]) in over and axis not in other.axes:
-                        taken = [t.spread(t.number(1), other.axes), *(t.take(x, axis, other) for x in others)]
+                        taken = [t.spread(t.number(1), other.axes), *(self._taken(x, axis, other) for x in others)]
                         return self._product(taken, [a for a in over if a is not axis], splits)
             if factor.op is Op.MERGE and over and (unmerged := self._unmerged(factor, others, over)):
                 return unmerged
@@ -94,6 +102,8 @@ class _Rules:
         parts = total.operands
         if len(total.axes) < 2 or not set(total.axes) & set(over):
             return False
+        if len(set(total.axes)) == 1 and total.node not in self.named:
+            return True  # only its diagonal is needed
         if not all(self._is_wasteful(part) or len(part.axes) < len(total.axes) for part in parts):
             # A large matrix plus a diagonal one: leave the matrix as it is, unless the sum is needed anyway.
             return total.node not in self.named and any(map(_has_identity, parts)) and self._is_thin(total, others)
