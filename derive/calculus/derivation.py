@@ -167,7 +167,7 @@ class Derivation:
     end_to_end: tuple[Chain, ...]  # each formula of `answers` against the problem as written; checked, not shown
 
     def checked(self, check: Callable[[Sequence[Expr]], Sequence[Verdict]]) -> Derivation:
-        """The derivation with a verdict on each step. `check` gets each chain's sides, each after those it builds on."""
+        """The derivation with a verdict on each step. `check` gets each chain's sides, in the order of telling."""
         done: dict[Chain, Chain] = {}
         for chain in chains(self):
             if chain not in done:

@@ -23,6 +23,7 @@ from derive.core.walk import nodes
 from derive.indices.entries import entry
 
 _LARGE_GRAPH = 12
+_FEW_PARAMETERS = 3  # with more, as in a network, solving for one with the others held says little
 
 
 def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
@@ -67,13 +68,12 @@ def _gradients(problem: Problem, taken: set[str]) -> dict[Symbol, Named]:
 
 
 def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver: Solver) -> tuple[Stationary, ...]:
-    """One for each parameter, or none: solving for the last layer of a network says little."""
-    found = []
-    for parameter, named in gradients.items():
-        if (point := stationary(parameter, solver.restated[named], solver, problem.assumptions)) is None:
-            return ()
-        found.append(point)
-    return tuple(found)
+    if len(gradients) > _FEW_PARAMETERS:
+        return ()
+    points = (
+        stationary(parameter, solver.restated[g], solver, problem.assumptions) for parameter, g in gradients.items()
+    )
+    return tuple(filter(None, points))
 
 
 class _Results:

@@ -72,4 +72,8 @@ def _role(node: Expr, written: Expr, uses: int) -> str | None:
     if isinstance(node, Call) and node.function is fn.softmax and uses > 1:
         return "shares"
     saving = (uses - 1) * operations(written)
-    return "repeat" if saving >= _SAVING and operations(written) > 1 and not isinstance(node, Transpose) else None
+    return (
+        "repeat"
+        if saving >= _SAVING and operations(written) > 1 + isinstance(node, MatMul) and not isinstance(node, Transpose)
+        else None
+    )

@@ -1,4 +1,4 @@
-"""Functions that were written out: 1 / (1 + exp(-z)) is a sigmoid, whose derivative is short and whose value is stable."""
+"""Functions that were written out. 1 / (1 + exp(-z)) is a sigmoid, with a short derivative and a stable value."""
 
 from __future__ import annotations
 

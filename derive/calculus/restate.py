@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
+from derive.calculus.derivation import Rule
 from derive.calculus.names import Namer
 from derive.calculus.recognise import recognise
 from derive.core import functions as fn
@@ -41,7 +42,7 @@ class Restatement:
     """The forms that a definition went through, each with the rule that led to it."""
 
     written: Expr
-    stages: tuple[tuple[str, Expr], ...]
+    stages: tuple[tuple[Rule, Expr], ...]
     helpers: tuple[Named, ...]
 
     @property
@@ -89,7 +90,7 @@ class Restater:
         if isinstance(matrices, Build):
             matrices = recognised
         named = recognise(matrices, self._sealed)
-        forms = [
+        forms: list[tuple[Rule, Expr]] = [
             ("recognise", recognised),
             ("matrix_form", matrices),
             ("recognise", named),
@@ -124,9 +125,10 @@ class Restater:
     def _name_shares(self, body: Expr, owner: str, helpers: list[Named]) -> None:
         """Names the softmax that the derivative of each logsumexp will bring."""
         for node in nodes(body):
-            if isinstance(node, Call) and node.function in (fn.logsumexp, fn.log_softmax) and self.varies(node):
-                if not node.free and (node.axis is not None or len(node.argument.axes) == 1):
-                    self._name(fn.softmax(node.argument, axis=node.axis), "shares", owner, helpers)
+            match node:
+                case Call(fn.logsumexp | fn.log_softmax, (x,), axis) if self.varies(x) and not x.free:
+                    if axis is not None or len(x.axes) == 1:
+                        self._name(fn.softmax(x, axis=axis), "shares", owner, helpers)
 
     def _name(self, part: Expr, role: str, owner: str, helpers: list[Named]) -> Named:
         if part not in self._helpers:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace as with_fields
 from functools import lru_cache
+from itertools import pairwise
 
 from derive.calculus.derivation import Chain, Rule, Step
 from derive.core import functions as fn
@@ -31,7 +32,7 @@ class Told:
 
 
 def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[Chain, ...]:
-    """The chain through these links, or nothing if none is left. A line that looks like an earlier one takes its place."""
+    """The chain through these links, if any is left. A line that looks like an earlier one takes its place."""
     steps: list[Step] = []
     lines = [look(start)]
     for rule, right, *about in links:
@@ -77,7 +78,7 @@ def _factors(expr: Expr) -> list[str]:
 def follow(way: Sequence[Form]) -> list[Link]:
     """The links that the search for a short form took, after its start."""
     links: list[Link] = []
-    for before, after in zip(way, way[1:], strict=False):
+    for before, after in pairwise(way):
         old, new = inputs(before.expr), inputs(after.expr)
         come = [name for name in new if isinstance(name, Named) and name not in old]
         gone = [name for name in old if isinstance(name, Named) and name not in new]
@@ -99,6 +100,10 @@ def tidying(before: Expr, after: Expr) -> Link:
     if _sums(after) < _sums(before) and (shares := [v for v in used if _sums_to_one(v)]):
         return "sums_to_one", after, sorted(shares, key=lambda v: isinstance(v, Named))[:1]
     return "simplify", after
+
+
+def tidyings(*forms: Expr) -> list[Link]:
+    return [tidying(before, after) for before, after in pairwise(forms)]
 
 
 def _sums_to_one(variable: Expr) -> bool:

@@ -83,16 +83,12 @@ class Solver:
         solution = self.solutions[named] = Solution(replace(named.body, self.restated))
         subject = solution.question
         while isinstance(subject, Derivative) or subject in self._subjects:
-            subject = subject.of if isinstance(subject, Derivative) else self._subjects[subject]  # type: ignore[index]
+            subject = subject.of if isinstance(subject, Derivative) else self._subjects[subject]
         for earlier, its_subject in self._subjects.items():
             self.algebra.price[earlier] = _RELATED if its_subject is subject else _UNRELATED
         body = solution.substituted = self._resolve(named.body, solution)
-        if not (
-            isinstance(named.body, Derivative)
-            and named.body.by is named.body.variable
-            and solution.passes
-            and not (has_indices(body) and len(body.axes) <= 2)
-        ):
+        is_whole = isinstance(named.body, Derivative) and named.body.by is named.body.variable and solution.passes
+        if not is_whole or (has_indices(body) and len(body.axes) <= 2):
             solution.way = self.calculator.shorten(self.algebra.lower.terms(body), body.shape)
             body = solution.way[-1].expr
         answer = with_fields(named, body=body)

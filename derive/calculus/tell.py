@@ -34,7 +34,7 @@ class Teller:
         """How the definitions behind the roots were restated, and the helpers that this brought."""
         needed = [named for named in definitions(*roots) if named in self._solver.restatements]
         restatements = [self._solver.restatements[named] for named in needed]
-        by_rows = {node.base for r in restatements for node in nodes(r.written) if _is_row_entry(node)}  # type: ignore[attr-defined]
+        by_rows = {node.children[0] for r in restatements for node in nodes(r.written) if _is_row_entry(node)}
         for named, restatement in zip(needed, restatements, strict=True):
             for helper in restatement.helpers:
                 yield Passage("helper", (helper,), chain_of(helper, [("name_parts", helper.body, [helper])]))
@@ -42,13 +42,18 @@ class Teller:
             links += [
                 (rule, form, restatement.helpers if rule == "name_parts" else ()) for rule, form in restatement.stages
             ]
-            if isinstance(named.body, Build) and len(named.axes) <= 2:
-                if not has_indices(matrices := as_matrices(named.body, self._solver.letters, multiply_out=True)):
-                    links.append(("matrix_form", matrices))
+            links += self._multiplied_out(named)
             if named in by_rows and (row := self._one_row(named)):
                 yield row
             elif len(links) > 1 or named not in self._solver.restated.values():
                 yield Passage("restate" if len(links) > 1 else "helper", (named,), chain_of(named, links))
+
+    def _multiplied_out(self, named: Named) -> list[Link]:
+        """The matrix form of a definition that keeps its components because that form loses accuracy."""
+        if not isinstance(named.body, Build) or len(named.axes) > 2:
+            return []
+        matrices = as_matrices(named.body, self._solver.letters, multiply_out=True)
+        return [] if has_indices(matrices) else [("matrix_form", matrices)]
 
     def _one_row(self, named: Named) -> Passage | None:
         position = (self._solver.letters.pick(named.shape[0]), All())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from derive.calculus.calculator import Variable, structure
 from derive.calculus.derivation import Passage
 from derive.calculus.partials import Partial, survivors, written_out
-from derive.calculus.script import Link, Told, chain_of, directly, tidying
+from derive.calculus.script import Link, Told, chain_of, directly, tidyings
 from derive.calculus.solver import Solver
 from derive.calculus.sweeps import Backward, Stage, Sweep
 from derive.core import functions as fn
@@ -17,6 +17,8 @@ from derive.core.walk import inputs, replace
 from derive.indices import polynomial as poly
 from derive.indices.entries import entry
 from derive.indices.forms import operations, product, total
+
+_LONG = 24  # operations in a line that would only repeat a formula with its indices swapped
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,8 @@ class ComponentTeller:
         rest: list[Link] = [("substitute", known)]
         if word:
             rule = [("project", short, [stage.variable])]
+            if operations(known) > _LONG:
+                return rule, [("substitute", self._value(sweep, stage.value, indices))]
         elif kept := survivors(known):
             parts = [sweep.through(stage.variable, n, _put_in(sweep, stage, n)) for n in stage.neighbours]
             contracted = self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
@@ -131,8 +135,7 @@ class ComponentTeller:
         return rule, rest + self._shortening(sweep, stage, indices, rest[-1][1])
 
     def _shortening(self, sweep: Sweep, stage: Stage, indices: Sequence[Index], before: Expr) -> list[Link]:
-        forms = [self._value(sweep, form, indices) for form in (*stage.prelude, stage.value)]
-        return [tidying(earlier, later) for earlier, later in zip([before, *forms], forms, strict=False)]
+        return tidyings(before, *(self._value(sweep, form, indices) for form in (*stage.prelude, stage.value)))
 
     def _projected(self, expr: Expr, word: str | None, indices: Sequence[Index]) -> Expr:
         if word is None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from derive.calculus.calculator import Variable, structure
+from derive.calculus.calculator import Variable, project, structure
 from derive.calculus.derivation import Layout, Passage
 from derive.calculus.differential import differential_of
-from derive.calculus.script import Link, Told, chain_of, directly, follow, small_change, tidying
+from derive.calculus.script import Link, Told, chain_of, directly, follow, small_change, tidying, tidyings
 from derive.calculus.solver import Solver
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
 from derive.core import functions as fn
@@ -71,7 +71,7 @@ class MatrixTeller:
                 yield Passage("jacobian", (outer, inner), chain_of(left, [("collect_entries", right)], shapes=True))
 
     def _by_jacobians(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
-        variable, rule, known = stage.variable, [], []
+        variable, rule, known = stage.variable, list[Expr](), list[Expr]()
         for user in stage.neighbours:
             assert isinstance(user, Named)
             yield from self._tell_jacobian(user, variable)
@@ -87,7 +87,7 @@ class MatrixTeller:
                 known.append(_scaled(sweep.handle(user), transposed(value)))
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
         links: list[Link] = [("chain_rule", total(rule)), ("substitute", total(known))]
-        links += [*_tidyings(total(known), stage), *ending]
+        links += [*tidyings(total(known), *stage.prelude, stage.way[0].expr), *ending]
         if (
             len(rule) == 1
             and isinstance(rule[0], MatMul)
@@ -128,10 +128,11 @@ class MatrixTeller:
         adjoints = {user: sweep.seed if user is sweep.start else sweep.question(user) for user in stage.neighbours}
         rule = self._algebra.lift(poly.add(sweep.through(variable, *item) for item in adjoints.items()), shape)
         known = replace(rule, {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
-        links: list[Link] = [("move_across", rule), ("substitute", known), *_tidyings(known, stage)]
-        if word := structure(variable):
-            links = [("project", _projected(rule, word), [variable]), ("substitute", _projected(known, word))]
-            links += _tidyings(_projected(known, word), stage)
+        first: Link = ("move_across", rule)
+        word, lower = structure(variable), self._algebra.lower.terms
+        if word and project(lower(rule), variable, slots(shape)) != lower(rule):
+            first, known = ("project", _projected(rule, word), [variable]), _projected(known, word)
+        links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
         yield Passage("gradient_from_differential", about, chain_of(stage.question, [*links, *ending], shapes=True))
 
@@ -166,11 +167,6 @@ class MatrixTeller:
             question, links = question.T, [(link[0], _turned(link[1]), *link[2:]) for link in links]  # type: ignore[misc]
         if len(question.shape) == 2:
             yield Passage("forward", (named, start), chain_of(question, links, shapes=len(links) > 2))
-
-
-def _tidyings(before: Expr, stage: Stage) -> list[Link]:
-    forms = [*stage.prelude, stage.way[0].expr]
-    return [tidying(earlier, later) for earlier, later in zip([before, *forms], forms, strict=False)]
 
 
 def _is_column(variable: Variable) -> bool:

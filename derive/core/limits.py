@@ -6,6 +6,7 @@ NESTING = 100  # operations inside one another in one statement
 NODES = 20_000  # operations in one statement, once the user's functions are expanded
 FACTORS = 200  # in one product
 EXPONENT = 1_000
+DEGREE = 10_000  # of powers and products inside one another
 MATRIX_EXPONENT = 32
 DIGITS = 300  # of a number, on either side of the point, so that it fits a float64
 FIXED_SIZE = 1_000_000_000

@@ -30,7 +30,7 @@ class Algebra:
         self.lifter = Lifter(letters, self.cost)
         self.lower = Lowerer(self.lifter)
         self.lift = self.lifter.lift
-        self.rectifiers: dict[Expr, MatMul, Named] = {}  # for each u, a name for max(0, u)
+        self.rectifiers: dict[Expr, Named] = {}  # for each u, a name for max(0, u)
         self.keeps_guards = False  # set while shortening what will be multiplied by something partly undefined
         self._bodies: dict[Expr, Polynomial | None] = {}
         self._products: dict[Expr, list[Product]] = {}  # by their leading atom
@@ -118,7 +118,8 @@ class Algebra:
         powers: dict[Factor, Fraction | int] = {}
         for factor in (factor for term in polynomial for factor in term):
             if factor.power < 0 and factor.atom.variables and not any(map(is_bound, factor.indices)):
-                powers[key] = min(factor.power, powers.get(key := factor._replace(power=1), 0))
+                base = factor._replace(power=1)
+                powers[base] = min(factor.power, powers.get(base, 0))
         if len(polynomial) < 2 or not powers or any(map(is_guard, poly.atoms(polynomial))):
             return polynomial
         top = poly.multiply(polynomial, monomial(*(f._replace(power=-p) for f, p in powers.items())))

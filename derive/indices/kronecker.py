@@ -1,4 +1,4 @@
-"""Kronecker axes. A `pairing` factor ties an index of size m*n to two indices; here it turns back into `vec` and `kron`."""
+"""Kronecker axes. A `pairing` ties an index of size m*n to two indices; here it becomes `vec` or `kron` again."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,6 +49,10 @@ def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ..
     return (*best, Form(polished, "fold")) if algebra.cost(polished) < least else best
 
 
+def _only(atom: Expr, body: Polynomial) -> Callable[[Expr], Polynomial | None]:
+    return {atom: body}.get
+
+
 def _moves(algebra: Algebra, polynomial: Polynomial, expr: Expr) -> Iterator[tuple[Move, Polynomial]]:
     yield "fold", algebra.folded(polynomial)
     yield "fold", algebra.folded(algebra.lower.terms(expr))
@@ -64,11 +68,11 @@ def _moves(algebra: Algebra, polynomial: Polynomial, expr: Expr) -> Iterator[tup
             and (atom.relation, atom.right) == (">", fn.ZERO)
         ):
             on = algebra.lower(Compare(">", algebra.rectifiers[atom.left], fn.ZERO))
-            yield "fold", algebra.substitute(polynomial, {atom: on}.get)
+            yield "fold", algebra.substitute(polynomial, _only(atom, on))
         elif (body := algebra.inside(atom)) is not None:
             if len(body) > 1 and len(fraction := algebra.joined(body)) == 1:  # a denominator with fractions in it
-                yield "join", algebra.substitute(polynomial, {atom: fraction}.get)
-            unfolded = algebra.substitute(polynomial, {atom: body}.get)
+                yield "join", algebra.substitute(polynomial, _only(atom, fraction))
+            unfolded = algebra.substitute(polynomial, _only(atom, body))
             yield "unfold" if isinstance(atom, Named) else "multiply_out", unfolded
             if isinstance(atom, Named):
                 yield "unfold", algebra.folded(unfolded)
