@@ -148,7 +148,7 @@ def test_a_chain_is_a_line_and_a_fork_is_drawn():
 
 def test_a_large_graph_keeps_its_ends():
     line = picture(*(f"h{k} h{k + 1}" for k in range(100))).rows[0].left
-    assert line.split(r" \longrightarrow ") == ["h0", "h1", "h2", "h3", r"\cdots", "h98", "h99", "h100"]
+    assert line.split(r" \longrightarrow ") == ["h0", "h1", "h2", "h3", "h4", r"\cdots", "h98", "h99", "h100"]
     assert len(picture(*(edge for k in range(300) for edge in (f"x r{k}", f"r{k} L"))).vertices) == 7
 
 

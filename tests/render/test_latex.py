@@ -88,7 +88,7 @@ def test_any_name_is_well_formed(name):
             "sum(norm(Q[i] - X[i] - x) for i in range(m))",
             r"\sum_{i=1}^m \, \lVert \mathbf{q}_i - X_{i,:}^{\top} - \mathbf{x} \rVert",
         ),
-        ("grad(x.T @ w, x) * w", r"(\nabla_{\mathbf{x}} (\mathbf{x}^{\top} \mathbf{w})) \odot \mathbf{w}"),
+        ("grad(x.T @ w, x) * w", r"\bigl( \nabla_{\mathbf{x}} (\mathbf{x}^{\top} \mathbf{w}) \bigr) \odot \mathbf{w}"),
         ("hessian(norm(x)**2, x)", r"\nabla^2_{\mathbf{x}} \lVert \mathbf{x} \rVert^2"),
         ("diff(diff(t, t), a)", r"\frac{\partial^2 t}{\partial t \, \partial a}"),
         ("1e-9 * t", "10^{-9} t"),
@@ -134,7 +134,9 @@ def test_any_expression_prints_cleanly_and_breaks_without_loss(expr):
     lines = broken(text, 28)
     assert max(map(width, lines)) <= 30
     assert "".join(map(plain, lines)).count("(") >= text.count("(")
-    assert re.sub(r"\\(left|right|bigg[lr])|[\s{}]", "", "".join(lines)) == re.sub(r"\\(left|right)|[\s{}]", "", text)
+    assert re.sub(r"\\(left|right|[bB]igg[lr])|[\s{}]", "", "".join(lines)) == re.sub(
+        r"\\(left|right)|[\s{}]", "", text
+    )
 
 
 def test_lines_break_before_the_loosest_operator():

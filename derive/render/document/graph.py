@@ -11,7 +11,7 @@ from derive.core.expr import Expr
 from derive.render.blocks import Display, Edge, Graph, Row, Vertex
 
 # A larger graph keeps its ends, and dots stand for the rest.
-_FIRST_COLUMNS, _LAST_COLUMNS, _ROWS = 4, 3, 5
+_FIRST_COLUMNS, _LAST_COLUMNS, _ROWS = 5, 3, 5
 
 
 def dependencies(edges: Sequence[tuple[Expr, Expr]], show: Callable[[Expr], str]) -> Display | Graph:

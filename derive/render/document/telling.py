@@ -21,6 +21,7 @@ class Teller:
         self.page = page
         self._pictures: set[tuple[tuple[Expr, Expr], ...]] = set()
         self._topics: set[str] = set()
+        self._last_topic = ""
 
     def heading(self, result: Result) -> None:
         question = result.written.body
@@ -55,7 +56,9 @@ class Teller:
     def _sentence(self, topic: str, about: Sequence[Expr]) -> Text:
         subjects = dict(zip(_SLOTS, about, strict=False))
         cases = [f"{slot}_{_sort(name)}" for slot, name in subjects.items()] + ["again"] * (topic in self._topics)
+        cases.append(f"after_{self._last_topic}")
         self._topics.add(topic)
+        self._last_topic = topic
         return self.page.text(f"topic.{topic}", cases, others=list(about[1:]), **subjects)
 
     def _helpers(self, names: list[Named]) -> None:

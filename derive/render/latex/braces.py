@@ -48,5 +48,5 @@ def _braced(expr: Expr, piece: Piece, printer: Printer) -> Expr:
         return expr
     text = piece.text if piece.level > Level.SUM else at(Level.ATOM, piece)
     return printer.stand_in(
-        Piece(rf"\underbrace{{{text}}}_{{{printer.shape(expr.shape)}}}", Level.POWER, piece.negative), expr.shape
+        Piece(rf"{{\underbrace{{{text}}}_{{{printer.shape(expr.shape)}}}}}", Level.POWER, piece.negative), expr.shape
     )

@@ -42,6 +42,8 @@ def fenced(body: str, opening: str = "(", closing: str = ")") -> str:
     gap = " " * opening[-1].isalpha()
     if _TALL.search(body):
         return rf"\left{opening} {body} \right{closing}"
+    if opening == "(" and (body.startswith(("(", r"\bigl(")) or body.endswith(")")):
+        return rf"\bigl( {body} \bigr)"
     return f"{opening}{gap}{body}{gap}{closing}"
 
 
@@ -88,6 +90,6 @@ def juxtaposed(factors: Sequence[Piece], last: Level = Level.OPEN) -> Piece:
 def _between(left: str, right: str) -> str:
     if right[0].isdigit() or left == "0" or (left.isdigit() and right.startswith(r"\frac")):
         return r" \cdot "
-    if (left.startswith(r"\frac") and right.startswith(r"\frac")) or left.startswith(r"\mathrm{d}"):
+    if (left.startswith(r"\frac") and right.startswith(r"\frac")) or left.startswith((r"\mathrm{d}", r"{\underbrace")):
         return r" \, "
     return r" \, " if _STARTS_WITH_WORD.match(right) or _ENDS_WITH_WORD.search(left[-40:]) else " "

@@ -36,9 +36,8 @@ def product(factors: Sequence[Expr], printer: Printer) -> Piece:
     flat = [part for f in factors for part in (f.factors if isinstance(f, Mul) and f.axes else (f,))]
     if isinstance(flat[0], Neg):
         return negated(product([flat[0].operand, *flat[1:]], printer))
-    indexed = sum(bool(node.free or node.axes) for node in flat if not isinstance(node, Sum))
-    flat.sort(key=lambda node: (not isinstance(node, Number), isinstance(node, Sum) and not indexed))
     arrays = [node for node in flat if node.axes]
+    flat.sort(key=lambda node: (not isinstance(node, Number), isinstance(node, Sum) and not arrays))
 
     def operand(node: Expr) -> Piece:
         """Beside a vector or a matrix, a scalar such as xᵀy needs brackets."""

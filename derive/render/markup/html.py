@@ -19,7 +19,7 @@ from derive.render.mathtext.tree import parse
 
 _PHONE = 17  # em: no piece of a formula is wider, so a browser can wrap it on any screen
 _SIDE_BY_SIDE = 6  # em: on a phone, a wider left side stands above its right side
-_ROW_HEIGHT, _VERTEX_HEIGHT, _GAP = 44, 32, 44  # px
+_ROW_HEIGHT, _VERTEX_HEIGHT, _GAP = 44, 32, 32  # px
 _INFIX = symbols.BINARY | symbols.RELATIONS
 _converter = LatexToMathML(continue_on_error=True)
 

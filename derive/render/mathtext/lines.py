@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from unicodedata import east_asian_width
 
 from derive.render.mathtext import symbols
@@ -22,9 +22,12 @@ _WIDTHS = (
     | dict.fromkeys(symbols.LARGE, 1.75)
     | {operator: 0.5 * len(operator) - 0.3 for operator in symbols.OPERATORS}
     | {r"\longrightarrow": 2.2}
+    | {size: 0.5 if size.startswith(r"\big") and "bigg" not in size else 0.9 for size in symbols.SIZES}
     | symbols.SPACES
 )
 _SCRIPT = 0.72
+_RESUMING = 1.3  # for the dot that a later line may start with
+_HOLDS_NEXT = {*symbols.OPENING, *symbols.BINARY, *symbols.RELATIONS, *symbols.LARGE, *symbols.OPERATORS, r"\nabla"}
 UNBREAKABLE = 20  # em: what cannot break across lines, such as a fraction, is never made wider
 
 
@@ -49,7 +52,7 @@ def _atom_width(atom: Atom, script: bool = False) -> float:
     elif head == r"\text":
         own = sum(1 if east_asian_width(character) == "W" else 0.58 for character in atom.text)
     else:
-        own = 0.85 if atom.size else _WIDTHS.get(head, 0.57)
+        own = _WIDTHS[atom.size] if atom.size else _WIDTHS.get(head, 0.57)
         own = min(own, 0.9) if script and head not in symbols.OPERATORS else own
     if atom.below is None and atom.above is None:
         return own
@@ -58,62 +61,52 @@ def _atom_width(atom: Atom, script: bool = False) -> float:
 
 
 def broken(latex: str, room: float, measure: Callable[[Atom], float] = _atom_width) -> list[str]:
-    """The formula in lines of at most `room`, broken before the loosest operator that leaves a line well filled."""
+    """The formula in few and even lines of at most `room`, broken before its loosest operators."""
     atoms = parse(latex)
-    widths = [measure(atom) for atom in atoms]
-    if sum(widths) <= room:
+    edges = [0, *accumulate(map(measure, atoms))]
+    if edges[-1] <= room:
         return [latex]
-    costs, cuts = _costs(atoms), [0]
-    end, filled = 0, 0.0
-    while end < len(atoms):
-        filled += widths[end] + 0.1 * bool(atoms[end].size)
-        if filled > room and (cut := _best_cut(costs, widths, cuts[-1], end, room)):
-            cuts.append(cut)
-            end, filled = cut, _WIDTHS[r"\cdot"]
-        else:
-            end += 1
-    spans = pairwise([*cuts, len(atoms)])
-    return [written(_line(atoms[start:stop])) for start, stop in spans]
+    best = {0: (0.0, 0)}  # for each place where a line may end: the least cost so far, and where that line starts
+    for end, cost in [*_breaks(atoms), (len(atoms), 0)]:
+        options: list[tuple[float, int]] = []
+        for start in reversed(best):
+            slack = (room - _RESUMING * bool(start) - edges[end] + edges[start]) / room
+            if slack < 0 and options:
+                break
+            options.append((best[start][0] + cost + 1 + slack**2, start))
+        best[end] = min(options)
+    cuts = [len(atoms)]
+    while cuts[-1]:
+        cuts.append(best[cuts[-1]][1])
+    size = r"\Bigg" if any(atom.head in symbols.LARGE for atom in atoms) else r"\bigg"
+    return [written(_line(atoms[start:end], size)) for start, end in pairwise(reversed(cuts))]
 
 
-def _costs(atoms: Math) -> list[float | None]:
-    """What a break before each atom costs, or None where it would split a symbol or a call."""
-    costs: list[float | None] = [None]
+def _breaks(atoms: Math) -> Iterator[tuple[int, float]]:
+    """The atoms before which a line may break, each with what that costs."""
     depth = 0
-    for before, atom in pairwise(atoms):
+    for place, (before, atom) in enumerate(pairwise(atoms), 1):
         depth += (before.head in symbols.OPENING) - (before.head in symbols.CLOSING)
-        if any(before.head in kind for kind in (symbols.OPENING, symbols.BINARY, symbols.RELATIONS, symbols.LARGE)):
-            costs.append(None)
-        elif atom.head in symbols.RELATIONS or before.head == ",":
-            costs.append(depth - 0.2)
+        if before.head in _HOLDS_NEXT or atom.head in symbols.CLOSING or atom.size == r"\right":
+            continue
+        if atom.head in symbols.RELATIONS or before.head == ",":
+            yield place, depth
         elif atom.head in symbols.BINARY:
-            costs.append(depth + 0.6 * (atom.head not in "+-"))
-        else:
-            factor = atom.spaced and atom.head not in symbols.CLOSING and atom.head not in symbols.SPACES
-            glued = before.head in symbols.OPERATORS or before.head == r"\nabla" or atom.size == r"\right"
-            costs.append(depth + 1.2 if factor and not glued else None)
-    return costs
+            yield place, depth + (0.2 if atom.head in "+-" else 0.8)
+        elif atom.spaced and atom.head not in symbols.SPACES:
+            yield place, depth + 1.8
 
 
-def _best_cut(costs: list[float | None], widths: list[float], start: int, end: int, room: float) -> int | None:
-    scores, filled = {}, 0.0
-    for cut in range(start + 1, end + 1):
-        filled += widths[cut - 1]
-        if (cost := costs[cut]) is not None:
-            scores[cut] = cost + 3 * (1 - filled / room) ** 2
-    return min(scores, key=scores.__getitem__, default=None)
-
-
-def _line(atoms: Math) -> Math:
+def _line(atoms: Math, size: str) -> Math:
     """One line of a broken formula. A bracket whose partner is on another line gets a fixed size."""
     line, unclosed = list(atoms), []
     for k, atom in enumerate(atoms):
         if atom.size == r"\left":
             unclosed.append(k)
         elif atom.size == r"\right" and not unclosed:
-            line[k] = atom._replace(size=r"\biggr")
+            line[k] = atom._replace(size=f"{size}r")
         elif atom.size == r"\right":
             unclosed.pop()
     for k in unclosed:
-        line[k] = line[k]._replace(size=r"\biggl")
+        line[k] = line[k]._replace(size=f"{size}l")
     return tuple(line)
