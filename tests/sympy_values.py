@@ -26,6 +26,7 @@ def explicit(expr, values=VALUES, sizes=SIZES):
     """The recipe that the manual gives: put in sizes and values, `doit`, and `as_explicit` for a matrix."""
     value = expr.subs(values).subs(sizes).doit()
     value = value.as_explicit() if isinstance(value, sp.MatrixExpr) else value
+    value = value.replace(sp.Trace, lambda matrix: matrix.as_explicit().trace())
     return value.replace(f, sp.sin).doit()
 
 

@@ -75,7 +75,7 @@ def create_app(workers: Workers, port: int) -> Flask:
 
     @app.post("/answer")
     def answer() -> dict[str, Any]:
-        return workers.run(_job(request.get_json()), _client_has_left)
+        return workers.run(_job(), _client_has_left)
 
     return app
 
@@ -94,10 +94,10 @@ def _example(name: str, lang: str) -> str:
     return catalog.translations(path).get(lang, path).read_text("utf-8")
 
 
-def _job(fields: Any) -> Job:
+def _job() -> Job:
     try:
-        job = Job(**fields)
-    except TypeError:
+        job = Job(**request.get_json())
+    except (TypeError, RecursionError):
         abort(400, f"a request is an object with the fields {', '.join(Job._fields)}")
     choices = _CHOICES | {"lang": tuple(languages())}
     for field, value in job._asdict().items():

@@ -37,6 +37,7 @@ READ = [
     b.applyfunc(lambda u: sp.Max(u, t, 0) - sp.Min(u, 0) + sp.Abs(u) * sp.sign(u) + f(u)),
     X.applyfunc(lambda u: sp.Piecewise((u**2, (u > 0) & (u < 1)), (t, (u < -1) | (u > 1)), (-u, True))),
     w.applyfunc(lambda u: s),
+    X.applyfunc(lambda u: sp.Heaviside(1 - u, 0) + sp.Heaviside(u + t, 1) + sp.Heaviside(u, 0.25)),
     w.applyfunc(lambda u: Trace(u * A * B)),
     w.applyfunc(lambda u: Sum(sp.exp(u - y[i, 0]), (i, *over_m))),
     Sum((y[i, 0] - Sum(X[i, j] * w[j, 0], (j, *over_n))) ** 2, (i, *over_m)),

@@ -111,7 +111,7 @@ def test_text_survives_a_reload_an_example_and_a_link(page):
     expect(page.locator("#text")).to_have_value(own)
     expect(page.locator("#result h1")).to_have_text("<img src=x> & 100% é")
     expect(page.locator("#steps")).to_contain_text("denominator layout")
-    page.get_by_text("Copy link").click()
+    page.locator("#link").click()
     link = clipboard(page)
 
     page.locator("#examples").select_option("scalar_parameter")

@@ -200,7 +200,15 @@ class Reader(ComponentReader):
         if (function := FROM_SYMPY.get(kind)) is None or (function.arity == 1 and len(node.args) > 1):
             raise self.refusal(node)
         arguments = [self.scalar(argument, node) for argument in node.args]
-        return function(*arguments) if function.arity == 1 else reduce(function, arguments)
+        return function(*arguments) if function.arity == len(arguments) else reduce(function, arguments)
+
+    def _Heaviside(self, node: Any) -> Expr:
+        argument, at_zero = node.args
+        if at_zero not in (0, 1):
+            return self._Application(node)
+        below = [term for term in sp.Add.make_args(argument) if term.as_coeff_Mul()[0].is_negative]
+        above = [term for term in sp.Add.make_args(argument) if term not in below]
+        return self.condition(sp.Rel(sp.Add(*above), -sp.Add(*below), ">=" if at_zero else ">", evaluate=False))
 
     def _Piecewise(self, node: Any) -> Expr:
         *pieces, (otherwise, always) = (piece.args for piece in node.args)

@@ -1,4 +1,4 @@
-"""SymPy's names for the table's functions, and the one matrix function that SymPy lacks."""
+"""SymPy's names for the table's functions, and the two functions that SymPy lacks."""
 
 from __future__ import annotations
 
@@ -11,6 +11,21 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from derive.core import functions as fn
 from derive.core.expr import Function
 
+
+class where(sp.Function):  # type: ignore[misc]
+    """`taken` where `test` is not 0, else `otherwise`. `.rewrite(Piecewise)` gives SymPy's own form.
+
+    Results hold no Piecewise, because SymPy moves one out of a Sum or a Lambda, and its bound variable with it.
+    """
+
+    @classmethod
+    def eval(cls, test: Any, taken: Any, otherwise: Any) -> Any:
+        return None if test.is_zero is None else otherwise if test.is_zero else taken
+
+    def _eval_rewrite_as_Piecewise(self, test: Any, taken: Any, otherwise: Any, **_: Any) -> Any:
+        return sp.Piecewise((taken, sp.Ne(test, 0)), (otherwise, True))
+
+
 _SPELLED_OTHERWISE = {"abs": "Abs", "maximum": "Max", "minimum": "Min"}
 
 # Entrywise functions that are not here are written out by their expansions.
@@ -19,7 +34,7 @@ TO_SYMPY: dict[Function, Any] = {
     for function in fn.FUNCTIONS.values()
     if function.shape is None
     and hasattr(sp, name := function.sympy or _SPELLED_OTHERWISE.get(function.name, function.name))
-}
+} | {fn.where: where}
 FROM_SYMPY: dict[Any, Function] = {log1p: fn.log1p} | {theirs: ours for ours, theirs in TO_SYMPY.items()}
 
 # Functions that SymPy can rewrite, on the same real domain, in terms of another.

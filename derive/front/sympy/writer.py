@@ -20,7 +20,7 @@ from derive.core.expr import Expr
 from derive.core.facts import is_entrywise
 from derive.core.shapes import ONE, SCALAR, Shape, Size, is_matrix, is_row, is_vector
 from derive.front.sympy.names import Names
-from derive.front.sympy.vocabulary import TO_SYMPY, Adjugate
+from derive.front.sympy.vocabulary import TO_SYMPY, Adjugate, where
 
 Values = Mapping[Expr, Any]  # what stands for each free index, or for an array inside `applyfunc`
 
@@ -114,7 +114,7 @@ class Writer:
                 inner_at = {**at, index: (place := sp.Dummy(index.name, integer=True))}
                 term = self._entry(body, places, inner_at)
                 if condition is not None:
-                    term = sp.Piecewise((term, _holds(self.scalar(condition, inner_at))), (0, True))
+                    term = where(self.scalar(condition, inner_at), term, 0)
                 return sp.Sum(term, *self._limits([place], [index.size]))
             case e.Call(fn.sum_, (terms,), axis):
                 sizes = terms.axes if axis is None else [terms.shape[axis]]
@@ -151,12 +151,10 @@ class Writer:
             case e.Div():
                 return operands[0] / operands[1]
             case e.Compare(relation):
-                return sp.Piecewise((1, sp.Rel(*operands, relation)), (0, True))
+                return _indicator(relation, *operands)
             case e.Unspecified(name, order):
                 function, x = self._originals[name], sp.Dummy("x")
                 return sp.Subs(function(x).diff(x, order), x, operands[0]) if order else function(*operands)
-            case e.Call(fn.where):
-                return sp.Piecewise((operands[1], _holds(operands[0])), (operands[2], True))
         assert isinstance(node, e.Call)
         if node.function in TO_SYMPY:
             return TO_SYMPY[node.function](*operands) if operands else TO_SYMPY[node.function]
@@ -272,11 +270,12 @@ class Writer:
         return self.matrix(meaning, at)
 
 
-def _holds(test: Any) -> Any:
-    """The condition under which a test, which is 1 or 0, is not 0."""
-    if isinstance(test, sp.Piecewise) and [piece.expr for piece in test.args] == [1, 0]:
-        return test.args[0].cond
-    return sp.And(*map(_holds, test.args)) if test.is_Mul else sp.Ne(test, 0)
+def _indicator(relation: str, left: Any, right: Any) -> Any:
+    """1 where the relation holds and 0 elsewhere."""
+    if relation in ("==", "!="):
+        unequal = _indicator("<", left, right) + _indicator(">", left, right)
+        return unequal if relation == "!=" else 1 - unequal
+    return sp.Heaviside(left - right if ">" in relation else right - left, int("=" in relation))
 
 
 def _product(factors: Sequence[Any]) -> Any:

@@ -76,19 +76,25 @@ function show({ error, result = "", steps = "", equations, marks, summary }) {
   $("text").ariaInvalid = Boolean(error?.line);
   editor.show(marks, error);
   if (error) return;
-  $("result").innerHTML = result;
-  $("steps").innerHTML = steps;
+  fill($("result"), result);
+  fill($("steps"), steps);
   $("equations").replaceChildren(...(equations ?? []).map(listed));
   $("no-equations").hidden = equations?.length !== 0;
   $("summary").textContent = summary;
   $("summary").dataset.mark = ["refuted", "undecided"].find((bad) => marks.some((mark) => mark.verdict === bad)) ?? "";
-  for (const button of $("answer").querySelectorAll("button.copy")) button.hidden = false;
-  const headings = [$("result").querySelector("h1"), ...$("steps").querySelectorAll("h2")];
-  $("contents").replaceChildren(...(steps ? headings.map(shortcutTo) : []));
+  for (const button of $("contents").children) button.hidden = !steps || !$("answer").querySelector(button.dataset.target);
+}
+
+// The content security policy refuses style attributes, which MathML has for spacing, but lets a script set styles.
+function fill(element, html) {
+  element.innerHTML = html.replaceAll(/(<m[^<>]*) style="/g, '$1 data-style="');
+  for (const styled of element.querySelectorAll("[data-style]")) styled.style.cssText = styled.dataset.style;
+  for (const button of element.querySelectorAll("button.copy")) button.hidden = false;
+  return element;
 }
 
 function listed({ line, verdict, html }) {
-  const item = Object.assign(document.createElement("li"), { innerHTML: html });
+  const item = fill(document.createElement("li"), html);
   const button = Object.assign(document.createElement("button"), { textContent: `Line ${line}` });
   button.onclick = () => editor.goTo({ line });
   item.dataset.mark = verdict;
@@ -96,15 +102,11 @@ function listed({ line, verdict, html }) {
   return item;
 }
 
-function shortcutTo(heading) {
-  const button = document.createElement("button");
-  button.append(...heading.cloneNode(true).childNodes);
-  button.onclick = () => {
-    heading.tabIndex = -1;
-    heading.focus({ preventScroll: true });
-    heading.scrollIntoView();
-  };
-  return button;
+function jumpTo(selector) {
+  const part = $("answer").querySelector(selector);
+  part.tabIndex = -1;
+  part.focus({ preventScroll: true });
+  part.scrollIntoView();
 }
 
 // Puts the state into the controls, after anything but typing has changed it.
@@ -194,17 +196,18 @@ $("text").addEventListener("input", () => ($("examples").value = state.example))
 $("link").onclick = () => copy(store.link(state));
 $("to-mistake").onclick = () => editor.goTo();
 $("as-notes").onclick = () => replaceText("notes", state.problem);
-$("export").onclick = ({ target }) => target.dataset.action && exportAs(target.dataset);
-$("answer").onclick = ({ target }) => {
+addEventListener("click", ({ target }) => {
+  if (!$("export").contains(target)) $("export").open = false;
+  if (target.dataset.action) exportAs(target.dataset);
+  if (target.dataset.target) jumpTo(target.dataset.target);
   if (target.matches("button.copy")) copy(target.dataset.latex ?? target.parentNode.querySelector("code").textContent);
-};
-onclick = ({ target }) => $("export").contains(target) || ($("export").open = false);
-onkeydown = (event) => {
+});
+addEventListener("keydown", (event) => {
   if (event.key === "Escape") $("export").open = false;
   else if (event.key === "F8") editor.goTo();
   else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $(event.target === $("text") ? "answer" : "text").focus();
   else return;
   event.preventDefault();
-};
-onhashchange = followLink;
+});
+addEventListener("hashchange", followLink);
 followLink();
