@@ -11,7 +11,7 @@ from threading import RLock
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import acb, acb_mat, arb, arb_mat, ctx
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -77,3 +77,15 @@ def adjugate(matrix: arb_mat) -> list[arb]:
     for coefficient in matrix.charpoly().coeffs()[:0:-1]:
         total = total * matrix + identity * coefficient
     return list((total if size % 2 else -total).entries())
+
+
+def _turned(matrix: arb_mat) -> list[acb]:
+    return list((acb_mat(matrix) * acb(0, 1)).exp().entries())
+
+
+# The power series of a matrix, which the language does not have but a claim may have meant.
+SERIES: dict[str, Callable[[arb_mat], list[arb]]] = {
+    "expm": lambda matrix: list(matrix.exp().entries()),
+    "cosm": lambda matrix: [entry.real for entry in _turned(matrix)],
+    "sinm": lambda matrix: [entry.imag for entry in _turned(matrix)],
+}

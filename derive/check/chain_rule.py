@@ -1,32 +1,18 @@
 """The checker's own chain rule. It leaves only local derivatives: of one formula, by one name that stands in it.
 
-A question is a whole derivative of a defined name. Its answer is a new name, for what an earlier step has
-established or else for the chain rule's sum over the neighbouring questions.
+A question is a whole derivative, with no free index. Its answer is a name: for the value that an earlier step has
+established, or else for the chain rule's sum over the answers to the neighbouring questions.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace as with_fields
 from itertools import count
 
+from derive.core import expr as e
 from derive.core import functions as fn
-from derive.core.expr import (
-    Add,
-    All,
-    Build,
-    Derivative,
-    Entry,
-    Expr,
-    Index,
-    Named,
-    Subs,
-    Symbol,
-    eye,
-    grad,
-    jacobian,
-    zeros,
-)
+from derive.core.expr import All, Build, Derivative, DerivativeKind, Entry, Expr, Index, Named, Symbol
 from derive.core.shapes import SCALAR, Shape, Size
 from derive.core.walk import inputs, nodes, replace
 
@@ -37,148 +23,140 @@ class ChainRule:
     def __init__(self, value: Callable[[Expr], Expr]) -> None:
         """`value` gives any expression in the terms that answers are to use."""
         self._value = value
-        self._answers: dict[tuple[object, ...], Expr] = {}
-        self._users: dict[Named, dict[Expr, list[Named]]] = {}
-        self._held: dict[tuple[Expr, Variable], Named] = {}
-        self._aliases: set[Expr] = set()
+        self._established: dict[Hashable, Expr] = {}
+        self._sums: dict[Hashable, Expr] = {}
+        self._sums_using: dict[Hashable, list[Hashable]] = {}
+        self._users: dict[Expr, list[Named]] = {}
         self._plain: dict[Expr, bool] = {}
+        self._alias_in: dict[tuple[Expr, Variable], Named] = {}
+        self._aliases: set[Expr] = set()
         self._serial = count()
 
     def establish(self, left: Expr, right: Expr) -> None:
-        """Takes note that `left == right`, if that tells a whole derivative."""
-        if not isinstance(left, Derivative):
+        """Takes note that `left == right`, if that gives the value of a whole derivative."""
+        if not isinstance(left, Derivative) or any(isinstance(node, Derivative) for node in nodes(right)):
             return
         question, positions = _as_question(left)
-        indices = [position for position in positions if isinstance(position, Index)]
-        sizes = tuple(index.size for index in dict.fromkeys(indices))
-        if question.free or not {*right.free} <= {*indices} or (positions and sizes != question.axes):
+        indices = tuple({position: None for position in positions if isinstance(position, Index)})
+        if question.free or not {*right.free} <= {*indices}:
             return
-        whole = self._value(right)
-        self._answers[self._key(question)] = self._named(
-            _shaped(Build(tuple(indices), whole), question.shape) if indices else whole
-        )
+        if not positions or tuple(index.size for index in indices) == question.axes:
+            whole = _shaped(Build(indices, self._value(right)), question.shape) if indices else self._value(right)
+            stale = [self._key(question)]
+            self._established[stale[0]] = self._named(whole)
+            for key in stale:
+                self._sums.pop(key, None)
+                stale += self._sums_using.pop(key, ())
 
-    def expanded(self, derivative: Derivative) -> Expr | None:
-        """The derivative in terms of answers, or None if it is local already or has to stay as it is."""
-        if derivative.by in self._aliases:
-            return None
-        question, positions = _as_question(derivative)
-        if isinstance(derivative.variable, Symbol) and not self._is_plain(question.of):
+    def expanded(self, derivative: Derivative) -> Expr:
+        """The derivative in terms of answers. It stays as it is if it is local already, or cannot be made so."""
+        if derivative.variable in self._aliases:
+            return derivative
+        if isinstance(derivative.variable, Symbol) and not self._is_plain(derivative.of):
             # By a symbol, equal functions have equal derivatives. By a name, it matters where that name is used.
-            question = with_fields(question, of=self._value(question.of))
             derivative = with_fields(derivative, of=self._value(derivative.of))
-        if not self._is_plain(question.of):
-            return None
+        if not self._is_plain(derivative.of):
+            return derivative
+        question, positions = _as_question(derivative)
         if not question.free:
-            answer = self._answer(question)
-            return _shaped(Entry(answer, tuple(map(self._value, positions))), derivative.shape) if positions else answer
-        return (
-            self._forward(derivative, derivative.of)
-            if derivative.kind in ("diff", "jvp") and not (derivative.along and derivative.along.free)
-            else None
-        )
+            return _shaped(entry(self._answer(question), positions), derivative.shape)
+        if derivative.kind == "diff" or (derivative.kind == "jvp" and derivative.along and not derivative.along.free):
+            return self._forward(derivative, derivative.of)
+        return derivative
 
     def _is_plain(self, expr: Expr) -> bool:
-        """Whether nothing in it, or in its definitions, reaches through names as `subs` and derivatives do."""
+        """Whether nothing behind it reaches through names, as `subs` and derivatives do. Notes who uses what, too."""
         for node in nodes(expr, enter=lambda name: name not in self._plain):
             if node not in self._plain:
-                reaches = isinstance(node, Subs) or (isinstance(node, Derivative) and node.by not in self._aliases)
+                is_distant = isinstance(node, Derivative) and node.variable not in self._aliases
                 parts = (node.body,) if isinstance(node, Named) else node.children
-                self._plain[node] = not reaches and all(self._plain[part] for part in parts)
+                self._plain[node] = not (is_distant or isinstance(node, e.Subs)) and all(map(self._plain.get, parts))
+                for used in inputs(node.body) if isinstance(node, Named) else ():
+                    self._users.setdefault(used, []).append(node)  # type: ignore[arg-type]
         return self._plain[expr]
 
-    def _key(self, question: Derivative) -> tuple[object, ...]:
+    def _key(self, question: Derivative) -> Hashable:
         of = self._value(question.of) if isinstance(question.by, Symbol) else question.of
         return question.kind, of, question.by, question.along and self._value(question.along)
+
+    def _known(self, question: Derivative) -> Expr | None:
+        key = self._key(question)
+        return self._established.get(key) or self._sums.get(key)
 
     def _named(self, value: Expr) -> Expr:
         return value if isinstance(value, Named) else self._value(Named(f"answer {next(self._serial)}", value))
 
     def _answer(self, question: Derivative) -> Expr:
         todo = [question]
-        while (key := self._key(question)) not in self._answers:
-            if waiting := [other for other in self._neighbours(todo[-1]) if self._key(other) not in self._answers]:
-                todo.append(waiting[0])
-            else:
-                ready = todo.pop()
-                self._answers[self._key(ready)] = self._named(self._sum(ready))
-        return self._answers[key]
+        while (answer := self._known(question)) is None:
+            neighbours = self._neighbours(todo[-1])
+            if waiting := next((other for other in neighbours if self._known(other) is None), None):
+                todo.append(waiting)
+                continue
+            key = self._key(ready := todo.pop())
+            self._sums[key] = self._named(self._backward(ready) if _is_backward(ready) else self._forward_whole(ready))
+            for other in neighbours:
+                self._sums_using.setdefault(self._key(other), []).append(key)
+        return answer
 
     def _neighbours(self, question: Derivative) -> list[Derivative]:
-        if question.kind in ("grad", "vjp"):
-            return [with_fields(question, by=user) for user in self._users_of(question) if user is not question.of]
+        if _is_backward(question):
+            return [with_fields(question, by=user) for user in self._users_below(question)]
         sources = _sources(_formula(question), question.variable)
-        return [_whole(question, source) for source in sources if source is not question.by]
+        return [_of(question, source) for source in sources if source is not question.by]
 
-    def _users_of(self, question: Derivative) -> list[Named]:
-        """The definitions on the way up to what is differentiated in which the variable stands."""
+    def _users_below(self, question: Derivative) -> list[Named]:
+        """The definitions behind what is differentiated in which the variable stands."""
         top = question.of
-        if top not in self._users:
-            users = self._users[top] = {}
-            for node in nodes(top, enter=True):
-                if node is top or isinstance(node, Named):
-                    for used in inputs(node.body if isinstance(node, Named) else node):
-                        users.setdefault(used, []).append(node)
-        return [user for user in self._users[top].get(question.by, []) if user is not question.by]
-
-    def _sum(self, question: Derivative) -> Expr:
-        if question.kind in ("grad", "vjp"):
-            return self._backward(question)
-        if question.kind == "jvp":
-            return self._forward(question, _formula(question))
-        sources = _sources(formula := _formula(question), question.variable)
-        if sources == [question.by]:
-            return self._local("jacobian", formula, question.variable, None)
-        rows, columns = self._indices(question.of.axes), self._indices(question.by.axes)
-        change = self._forward(Derivative("diff", question.of, _entry(question.by, columns)), formula)
-        return _shaped(Build(rows + columns, _entry(change, rows)), question.shape) if columns else change
+        return [user for user in self._users.get(question.by, ()) if user is not top and user in top.variables]
 
     def _backward(self, question: Derivative) -> Expr:
         """The gradient by a variable is the sum, over the formulas that use it, of their gradients pulled back."""
-        terms = []
-        along = question.along and self._value(question.along)
-        if question.of is question.by:
-            return self._local(question.kind, question.of, question.variable, along)
-        for user in self._users_of(question):
-            formula = user.body if isinstance(user, Named) else user
-            if user is question.of:
-                terms.append(self._local(question.kind, formula, question.variable, along))
-            else:
-                terms.append(
-                    self._local("vjp", formula, question.variable, self._answer(with_fields(question, by=user)))
-                )
-        return _total(terms, question.shape)
+        variable, formula = question.variable, _formula(question)
+        terms = [
+            self._local("vjp", user.body, variable, self._answer(with_fields(question, by=user)))
+            for user in self._users_below(question)
+        ]
+        if variable in inputs(formula):
+            terms.append(self._local(question.kind, formula, variable, question.along and self._value(question.along)))
+        return total(terms, question.shape)
+
+    def _forward_whole(self, question: Derivative) -> Expr:
+        formula = _formula(question)
+        if question.kind == "jvp" or _sources(formula, question.variable) == [question.by]:
+            return self._forward(question, formula)
+        rows, columns = self._indices(question.of.axes), self._indices(question.by.axes)
+        change = self._forward(Derivative("diff", question.of, entry(question.by, columns)), formula)
+        return _shaped(Build(rows + columns, entry(change, rows)), question.shape) if columns else change
 
     def _forward(self, derivative: Derivative, formula: Expr) -> Expr:
         """The change of a formula is the sum, over the names in it, of their changes pushed forward."""
-        by, variable, terms = derivative.by, derivative.variable, []
-        positions = tuple(map(self._value, by.indices)) if isinstance(by, Entry) else ()
+        variable, terms = derivative.variable, []
+        positions = derivative.by.indices if isinstance(derivative.by, Entry) else ()
         for source in _sources(formula, variable):
             if source is variable:
                 along = derivative.along and self._value(derivative.along)
                 terms.append(self._local(derivative.kind, formula, variable, along, positions))
             else:
-                change = self._answer(_whole(derivative, source))
+                change = self._answer(_of(derivative, source))
                 if positions:
                     change = _shaped(Entry(change, (All(),) * len(source.axes) + positions), source.shape)
                 terms.append(self._local("jvp", formula, source, change))
-        return _total(terms, derivative.shape)
+        return total(terms, derivative.shape)
 
     def _local(
-        self, kind: str, formula: Expr, variable: Variable, along: Expr | None, positions: Sequence[Expr] = ()
+        self, kind: DerivativeKind, formula: Expr, variable: Variable, along: Expr | None, at: Sequence[Expr] = ()
     ) -> Expr:
-        """A derivative by the variable where it stands in the formula, with all other names held constant."""
-        if (formula, variable) not in self._held:
-            alias = self._held[formula, variable] = Named(
-                f"{variable.name} {next(self._serial)}", self._value(variable)
-            )
-            self._aliases.add(alias)
-        alias = self._held[formula, variable]
-        names = {used: self._value(used) for used in inputs(formula)} | {variable: _projected(alias, variable)}
-        return Derivative(kind, replace(formula, names), _entry(alias, positions), along)
+        """A derivative by the variable where it stands in the formula, with all the other names held constant."""
+        if (formula, variable) not in self._alias_in:
+            self._alias_in[formula, variable] = Named(f"{variable.name} {next(self._serial)}", self._value(variable))
+        self._aliases.add(alias := self._alias_in[formula, variable])
+        names: dict[Expr, Expr] = {used: self._value(used) for used in inputs(formula)}
+        names[variable] = projected(alias, variable)
+        return Derivative(kind, replace(formula, names), entry(alias, at), along)
 
     def _indices(self, sizes: Sequence[Size]) -> tuple[Index, ...]:
-        return tuple(Index(f"i{next(self._serial)}'", size) for size in sizes)
+        return tuple(Index(f"index {next(self._serial)}", size) for size in sizes)
 
 
 def _as_question(derivative: Derivative) -> tuple[Derivative, tuple[Expr, ...]]:
@@ -188,15 +166,19 @@ def _as_question(derivative: Derivative) -> tuple[Derivative, tuple[Expr, ...]]:
         return derivative, ()
     positions = by.indices if isinstance(by, Entry) else (All(),) * len(by.axes)
     if isinstance(of, Entry) and isinstance(of.base, Named):
-        return jacobian(of.base, derivative.variable), of.indices + positions
+        return e.jacobian(of.base, derivative.variable), of.indices + positions
     if of.shape == SCALAR:
-        return grad(of, derivative.variable), positions
-    return jacobian(of, derivative.variable), (All(),) * len(of.axes) + positions if positions else ()
+        return e.grad(of, derivative.variable), positions
+    return e.jacobian(of, derivative.variable), (All(),) * len(of.axes) + positions if positions else ()
 
 
-def _whole(derivative: Derivative, of: Expr) -> Derivative:
-    """The same kind of forward derivative, of another name."""
-    return with_fields(derivative, of=of) if derivative.kind == "jvp" else jacobian(of, derivative.variable)
+def _is_backward(question: Derivative) -> bool:
+    return question.kind in ("grad", "vjp")
+
+
+def _of(derivative: Derivative, name: Expr) -> Derivative:
+    """The question that carries this forward derivative to another name."""
+    return with_fields(derivative, of=name) if derivative.kind == "jvp" else e.jacobian(name, derivative.variable)
 
 
 def _formula(question: Derivative) -> Expr:
@@ -208,24 +190,24 @@ def _sources(formula: Expr, variable: Variable) -> list[Variable]:
     return [used for used in inputs(formula) if variable in used.variables]
 
 
-def _projected(alias: Named, variable: Variable) -> Expr:
-    """The same value, written so that only changes within the variable's declared structure count."""
+def projected(matrix: Expr, variable: Variable) -> Expr:
+    """The part of a matrix that has the structure which the variable is declared with."""
     properties = variable.properties if isinstance(variable, Symbol) and variable.axes else frozenset()
     if properties & {"symmetric", "spd"}:
-        return (alias + alias.T) / 2
+        return (matrix + matrix.T) / 2
     if "diagonal" in properties:
-        return alias * eye(alias.shape[0])
-    return fn.tril(alias) if "lower" in properties else fn.triu(alias) if "upper" in properties else alias
+        return matrix * e.eye(matrix.shape[0])
+    return fn.tril(matrix) if "lower" in properties else fn.triu(matrix) if "upper" in properties else matrix
 
 
-def _entry(array: Expr, positions: Sequence[Expr]) -> Expr:
+def entry(array: Expr, positions: Sequence[Expr]) -> Expr:
     return Entry(array, tuple(positions)) if positions else array
+
+
+def total(terms: Sequence[Expr], shape: Shape) -> Expr:
+    return e.Add(tuple(terms)) if len(terms) > 1 else terms[0] if terms else e.zeros(shape)
 
 
 def _shaped(expr: Expr, shape: Shape) -> Expr:
     """Entries come as a vector, even those of a row."""
     return expr if expr.shape == shape else expr.T
-
-
-def _total(terms: Sequence[Expr], shape: Shape) -> Expr:
-    return Add(tuple(terms)) if len(terms) > 1 else terms[0] if terms else zeros(shape)

@@ -23,6 +23,7 @@ from derive.core.shapes import Size, is_vector
 
 _NODE_WORK = 40  # visiting a node costs about as much as this many operations on entries
 _ARITHMETIC = {e.Add: operator.add, e.Mul: operator.mul, e.Div: operator.truediv}
+_OF_MATRICES = {"inv": balls.inverse, "det": balls.determinant, "adjugate": balls.adjugate, **balls.SERIES}
 _SIGNS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1)}
 
 
@@ -210,10 +211,9 @@ class Point:
                 self.setting.work.spend(first.size)
                 axes = tuple(range(len(call.free), first.ndim)) if call.axis is None else call.axis - 2
                 return first.sum(axis=axes, keepdims=True).reshape(full)  # type: ignore[no-any-return]
-            case fn.inv | fn.det | fn.adjugate:
-                self.setting.work.spend(first.size * first.shape[-1] ** (1 + (function is fn.adjugate)))
-                of_matrix = {fn.inv: balls.inverse, fn.det: balls.determinant, fn.adjugate: balls.adjugate}[function]
-                return balls.for_each_matrix(of_matrix, first, full[-2:])
+            case e.Function(name) if name in _OF_MATRICES:
+                self.setting.work.spend(first.size * first.shape[-1] ** (1 if function in (fn.inv, fn.det) else 2))
+                return balls.for_each_matrix(_OF_MATRICES[name], first, full[-2:])
             case fn.diag if is_vector(call.argument.shape):
                 return np.where(np.eye(full[-1]), first, balls.filled((), ZERO))
             case fn.diag:

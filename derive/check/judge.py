@@ -75,7 +75,7 @@ class Numbers:
     def verdict(self) -> Verdict:
         if search := self._agreeing:
             note = "" if search is self._own else "with small sizes in place of the large fixed ones"
-            tried = tuple(map(dict, dict.fromkeys(tuple(sizes.items()) for sizes in search.agreements)))
+            tried = tuple(map(dict, dict.fromkeys(tuple(sample.sizes.items()) for sample in search.agreements)))
             return Verdict("tested", note, sizes_tried=tried, points=len(search.agreements))
         if witness := self._own.witness:
             if witness.reading.result is Result.NARROWER:

@@ -12,7 +12,7 @@ from flint import arb
 
 from derive.check import balls
 from derive.check.balls import Array
-from derive.check.evaluate import Work
+from derive.check.evaluate import Point, Work
 from derive.check.samples import Sample
 from derive.check.space import Space
 from derive.core.expr import Compare, Expr, Index
@@ -31,7 +31,7 @@ class Result(Enum):
 
 @dataclass(frozen=True)
 class Reading:
-    """The values of the sides, with an axis for each free index, and the values of those indices that show the result."""
+    """The sides' values, with an axis for each free index, and the values of those indices that show the result."""
 
     result: Result
     left: Array
@@ -68,6 +68,13 @@ class Link:
         lengths = [(number.numerator * number.denominator).bit_length() for number in self.space.numbers]
         return _ACCURACY + 2 * max(lengths, default=0)
 
+    def precision(self, times: int = 1) -> int:
+        """The bits to work with: each difference loses those of its step, and each operation a few."""
+        return times * (self.accuracy + (self.accuracy + _GUARD) * self.space.order + 2 * self.space.depth)
+
+    def point(self, sample: Sample, work: Work, times: int = 1) -> Point:
+        return sample.point(times * (self.accuracy + _GUARD), work)
+
     def compare(self, sample: Sample, work: Work) -> Reading:
         """A reading that higher precision does not change."""
         reading = self.read(sample, work)
@@ -83,9 +90,8 @@ class Link:
 
     def read(self, sample: Sample, work: Work, times: int = 1) -> Reading:
         accuracy = self.accuracy * times
-        step = accuracy + _GUARD
-        with balls.precision(accuracy + step * self.space.order + 2 * times * self.space.depth):
-            point = sample.point(step, work)
+        with balls.precision(self.precision(times)):
+            point = self.point(sample, work, times)
             left, right = np.broadcast_arrays(point.over(self.left, self.free), point.over(self.right, self.free))
             work.spend(8 * left.size)
             gaps = left - right

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
@@ -42,7 +42,7 @@ class Search:
 
     def __init__(self, link: Link) -> None:
         self.link, self.space = link, link.space
-        self.agreements: list[Mapping[str, int]] = []  # the sizes of each sample at which the sides are equal
+        self.agreements: list[Sample] = []
         self.witness: Witness | None = None
         self.cut_short = False
         self._random = Random(0)
@@ -70,15 +70,17 @@ class Search:
         numbers = {symbol: samples.draw(symbol, sizes, trial.style, random, work) for symbol in space.symbols}
         bounds = space.value_bounds + trial.goal
         sample = climb(Sample(sizes, numbers, trial.moderate), bounds, space.order, random, work)
-        reading = sample and self.link.compare(sample, work)
-        if sample and reading and reading.result is Result.UNDEFINED and self._domain:
-            sample = climb(sample, bounds + self._domain, space.order, random, work)
-            reading = sample and self.link.compare(sample, work)
-        if sample and reading and reading.result is Result.EQUAL:
-            self.agreements.append(sizes)
-        elif sample and reading and reading.result is not Result.UNDEFINED and reading.result is not Result.IMPRECISE:
-            if sample.moderate or reading.result is Result.DIFFERENT:
-                self.witness = Witness(sample, reading)
+        outside = sample and self._record(sample, work) is Result.UNDEFINED and self._domain
+        if sample and outside and (sample := climb(sample, bounds + self._domain, space.order, random, work)):
+            self._record(sample, work)
+
+    def _record(self, sample: Sample, work: Work) -> Result:
+        reading = self.link.compare(sample, work)
+        if reading.result is Result.EQUAL:
+            self.agreements.append(sample)
+        elif reading.result is Result.DIFFERENT or (reading.result is Result.NARROWER and sample.moderate):
+            self.witness = Witness(sample, reading)
+        return reading.result
 
     @cached_property
     def _domain(self) -> tuple[Compare, ...]:

@@ -48,7 +48,7 @@ class _Shrinker:
 
     def make_whole(self) -> None:
         sample = self.best.sample
-        drawn = (self._drawn(sample.sizes, style) for style in _WHOLE for _ in range(3))
+        drawn = (self._drawn(sample.sizes, style) for style in _WHOLE for _ in range(6))
         if not self._take(drawn):
             self._take(self._rounded(sample, digits) for digits in range(-2, 8))
 

@@ -55,7 +55,7 @@ class StepChecker:
             if known := new.get(node) or self._values.get(node):
                 new[todo.pop()] = known
             elif isinstance(node, Derivative | Subs):
-                new[node] = (isinstance(node, Derivative) and self._chain_rule.expanded(node)) or node
+                new[node] = self._chain_rule.expanded(node) if isinstance(node, Derivative) else node
             elif missing := [p for p in ((node.body,) if isinstance(node, Named) else node.children) if p not in new]:
                 todo += reversed(missing)
             elif isinstance(node, Named):

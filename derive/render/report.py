@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from textwrap import indent
 from typing import Any
 
-from derive.core.expr import Expr, Named
+from derive.core.expr import Compare, Expr, Named
 from derive.core.spelling import spell, spell_definition
 from derive.core.verdict import STRONGEST_FIRST, Verdict
+from derive.render.snippet import snippet
 from derive.review.findings import ClaimFinding, Hint, LinkFinding
 
 _ROOM = 72  # for a claim on its line
@@ -35,7 +36,7 @@ def report(findings: Sequence[ClaimFinding]) -> str:
 def claim_text(finding: ClaimFinding) -> str:
     """A line that starts with the verdict, and the details of a claim that does not hold."""
     claim, verdict = finding.claim, finding.verdict
-    title = claim.label or " == ".join(map(spell, claim.sides)) or claim.place.text
+    title = claim.label or _equation(*claim.sides) or claim.place.text
     line = f"{verdict.verdict:<10}{claim.place.file}:{claim.place.line}  {_one_line(title)}"
     if verdict.holds or verdict.verdict == "skipped":
         remarks = "; ".join(filter(None, [verdict.reason, _tried(verdict), _needs(verdict)]))
@@ -57,7 +58,7 @@ def hint_text(hint: Hint) -> str:
         return f"it holds if {names} {'positive definite' if hint.property == 'spd' else hint.property}"
     advice = _ADVICE[hint.kind][bool(hint.about)].format(*hint.about)
     helpers = [spell_definition(h) for h in hint.about[1:] if hint.kind == "derivative" and isinstance(h, Named)]
-    equation = f"{hint.left} == {hint.right}" + (f", with {'; '.join(helpers)}" if helpers else "")
+    equation = _equation(hint.left, hint.right) + (f", with {'; '.join(helpers)}" if helpers else "")
     return f"{advice}: {equation}"
 
 
@@ -74,19 +75,16 @@ def _link_details(link: LinkFinding, finding: ClaimFinding) -> Iterator[str]:
         number = next(k for k, other in enumerate(finding.links, 1) if other is link)
         yield f"link {number} of {len(finding.links)}, on line {link.place.line}, is {verdict.verdict}"
     if link.left and link.right:
-        yield f"{link.left} == {link.right}"
+        yield _equation(link.left, link.right)
     yield verdict.reason
     yield from (f"hint: {hint_text(hint)}" for hint in link.hints)
     if (example := verdict.counterexample) and link.left and link.right:
-        from derive.render.snippet import snippet
-
-        where = _equations({**example.sizes, **example.indices})
-        yield f"counterexample{' at ' * bool(where)}{where}:"
+        yield "counterexample:"
         yield indent(snippet(link.left, link.right, example), _DETAIL)
 
 
-def _equations(values: Mapping[str, int]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items())
+def _equation(*sides: Expr) -> str:
+    return " == ".join(f"({side})" if isinstance(side, Compare) else spell(side) for side in sides)
 
 
 def _tried(verdict: Verdict) -> str:

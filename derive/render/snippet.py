@@ -1,11 +1,130 @@
-"""A counterexample as a few lines of NumPy."""
+"""A counterexample as a few lines of NumPy. Vectors are columns, so the sides read as they were written."""
 
 from __future__ import annotations
 
+import keyword
+import re
+from typing import Any
+
+from derive.core import expr as e
+from derive.core import functions as fn
 from derive.core.expr import Expr
+from derive.core.shapes import SCALAR, Shape, is_row, is_vector
+from derive.core.spelling import Level, spell, spell_number
 from derive.core.verdict import Counterexample
+from derive.core.walk import definitions, nodes
+
+_MOST_DEFINITIONS = 12
+_OURS = ("np", "scipy", "left", "right", "sum", "range", "float")
+
+
+class _NoCode(Exception):
+    """Plain NumPy cannot compute this, so its value is given instead."""
 
 
 def snippet(left: Expr, right: Expr, example: Counterexample) -> str:
-    values = {**example.values, "left": example.left, "right": example.right}
-    return "\n".join(f"{name} = np.array({value})" for name, value in values.items())
+    """Lines that set `left` and `right`: by computing them, or to their values where they hold a derivative."""
+    lines: dict[str, None] = {}
+    for name, side, value in (("left", left, example.left), ("right", right, example.right)):
+        try:
+            if len(needed := definitions(side)) > _MOST_DEFINITIONS:
+                raise _NoCode
+            code = [f"{_name(d.name)} = {_code(d.body)}" for d in needed] + [f"{name} = {_code(side)}  # {value}"]
+        except _NoCode:
+            code = [f"{name} = {_array(value, side.shape)}  # {spell(side)}"]
+        lines.update(dict.fromkeys(code))
+    symbols = {node.name: node for node in nodes(left, right, enter=True) if isinstance(node, e.Symbol)}
+    whole = {**example.sizes, **example.indices}
+    inputs = [f"{', '.join(map(_name, whole))} = {', '.join(map(str, whole.values()))}"] if whole else []
+    inputs += (f"{_name(name)} = {_array(example.values[name], s.shape)}" for name, s in symbols.items())
+    inputs += (f"# {name}(x) = {formula}" for name, formula in example.functions.items())
+    imports = ["import numpy as np"] + ["import scipy"] * any("scipy." in line for line in lines)
+    return "\n".join([*imports, *inputs, *lines])
+
+
+def _array(value: Any, shape: Shape) -> str:
+    if shape == SCALAR:
+        return f"float({value!r})" if isinstance(value, str) else repr(value)
+    return f"np.array({[value] if is_vector(shape) or is_row(shape) else value}, float){'.T' * is_vector(shape)}"
+
+
+def _name(name: str) -> str:
+    name = name if name.isidentifier() else "_" + re.sub(r"\W", "_", name, flags=re.ASCII)
+    return name + "_" * (keyword.iskeyword(name) or name in _OURS)
+
+
+def _code(expr: Expr, level: Level = Level.COMPARISON) -> str:
+    text, own = _written(expr)
+    return text if own >= level else f"({text})"
+
+
+def _joined(sign: str, operands: tuple[Expr, ...]) -> tuple[str, Level]:
+    first, *rest = operands
+    return sign.join([_code(first, Level.PRODUCT), *(_code(other, Level.POWER) for other in rest)]), Level.PRODUCT
+
+
+def _written(expr: Expr) -> tuple[str, Level]:
+    match expr:
+        case e.Add((first, *rest)):
+            terms = (
+                f" - {_code(t.operand, Level.PRODUCT)}" if isinstance(t, e.Neg) else f" + {_code(t, Level.PRODUCT)}"
+                for t in rest
+            )
+            return _code(first, Level.SUM) + "".join(terms), Level.SUM
+        case e.Neg(operand):
+            return f"-{_code(operand, Level.POWER)}", Level.SIGN
+        case e.Mul() | e.Div():
+            return _joined(" * " if isinstance(expr, e.Mul) else " / ", expr.children)
+        case e.MatMul(factors) if all(factor.axes for factor in factors):
+            return _joined(" @ ", factors)
+        case e.Pow(base, exponent):
+            return f"{_code(base, Level.ATOM)}**{_code(exponent, Level.SIGN)}", Level.POWER
+        case e.Compare(_, a, b) | e.Delta(a, b):
+            return (
+                f"1.0 * ({_code(a, Level.SUM)} {getattr(expr, 'relation', '==')} {_code(b, Level.SUM)})",
+                Level.PRODUCT,
+            )
+        case e.Dimension(size):
+            factors_ = [str(size.number)] * (size.number > 1 or not size.names) + list(map(_name, size.names))
+            return " * ".join(factors_), Level.PRODUCT if len(factors_) > 1 else Level.ATOM
+    return _atom(expr), Level.ATOM
+
+
+def _atom(expr: Expr) -> str:
+    match expr:
+        case e.Number(value):
+            return spell_number(value)
+        case e.Symbol(name, classes=None) | e.Named(name) | e.Index(name):
+            return _name(name)
+        case e.Constant(kind, shape) if len(shape) == 2:
+            rows, columns = (_code(e.Dimension(size)) for size in shape)
+            return f"np.eye({rows})" if kind == "eye" else f"np.{kind}(({rows}, {columns}))"
+        case e.Transpose(operand):
+            return f"{_code(operand, Level.ATOM)}.T"
+        case e.Entry(base, positions) if len(base.shape) == 2 and positions:
+            picks = [":" if isinstance(position, e.All) else _code(position) for position in positions]
+            picks = [*picks, "0"] if is_vector(base.shape) else ["0", *picks] if is_row(base.shape) else picks
+            if picks.count(":") < 2:
+                return f"{_code(base, Level.ATOM)}[{', '.join(picks)}]{'[:, None]' * picks.count(':')}"
+        case e.Sum(index, body, condition):
+            only = f" if {_code(condition)}" if condition else ""
+            return f"sum({_code(body)} for {_name(index.name)} in range({_code(e.Dimension(index.size))}){only})"
+        case e.Call():
+            return _call(expr)
+    raise _NoCode
+
+
+def _call(call: e.Call) -> str:
+    function = call.function
+    if function.shape and not all(argument.axes for argument in call.arguments[:1]):
+        raise _NoCode
+    if function in (fn.dot, fn.outer, fn.pnorm) and function.expansion:
+        return _code(function.expansion(call), Level.ATOM)
+    if function is fn.diag and is_vector(call.argument.shape):
+        return f"np.diagflat({_code(call.argument)})"
+    if not function.numpy.startswith(("np.", "scipy.")):
+        raise _NoCode
+    template = function.numpy.replace(", axis=#axis", "" if call.axis is None else f", axis={call.axis}")
+    code = re.sub(r"#(\d)", lambda found: _code(call.arguments[int(found[1])]), template)
+    comes_flat = function in (fn.diag, fn.vec) or (call.axis is not None and is_vector(call.shape))
+    return code + "[:, None]" * comes_flat

@@ -1,19 +1,48 @@
-"""A claim, judged link by link, with the likely repairs of those that fail."""
+"""A claim, judged link by link, with the likely repairs of the links that fail."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from derive.check.judge import judge
-from derive.core.expr import Compare
+from derive.core import functions as fn
+from derive.core.domain import own_conditions
+from derive.core.errors import Place
+from derive.core.expr import Call, Compare, Expr, Pow
 from derive.core.problem import Claim
+from derive.core.walk import nodes, rational
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
+from derive.review.repairs import repairs
 
 
 def review_claim(claim: Claim, assumptions: Iterable[Compare] = ()) -> ClaimFinding:
-    assumptions = tuple(assumptions)
+    assumptions, sides = tuple(assumptions), claim.sides
     links = tuple(
-        LinkFinding(place, judge(left, right, assumptions), left, right)
-        for place, left, right in zip(claim.signs, claim.sides, claim.sides[1:], strict=False)
+        review_link(left, right, place, assumptions)
+        for place, left, right in zip(claim.signs, sides, sides[1:], strict=False)
     )
-    return ClaimFinding(claim, weakest(link.verdict for link in links), links)
+    verdict = weakest(link.verdict for link in links)
+    if verdict.holds and _has_narrow_middle(sides):
+        ends = review_link(sides[0], sides[-1], claim.place, assumptions)
+        if ends.verdict.verdict == "refuted":
+            return ClaimFinding(claim, ends.verdict, links, ends)
+    needs = dict.fromkeys(need for link in links for need in link.verdict.conditions)
+    return ClaimFinding(claim, replace(verdict, conditions=tuple(needs)), links)
+
+
+def review_link(left: Expr, right: Expr, place: Place, assumptions: Sequence[Compare]) -> LinkFinding:
+    verdict = judge(left, right, assumptions)
+    hints = repairs(left, right, assumptions) if verdict.verdict == "refuted" else ()
+    return LinkFinding(place, verdict, left, right, hints)
+
+
+def _has_narrow_middle(sides: Sequence[Expr]) -> bool:
+    """Whether a middle expression may be undefined on a region where the ends are defined."""
+    in_ends = set(nodes(sides[0], sides[-1], enter=True))
+    guarded = any(isinstance(node, Call) and node.function is fn.where for node in in_ends)
+    return any(
+        own_conditions(node) or (isinstance(node, Pow) and rational(node.exponent) is None)
+        for node in nodes(*sides[1:-1], enter=True)
+        if guarded or node not in in_ends
+    )

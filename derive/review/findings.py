@@ -19,7 +19,7 @@ HintKind = Literal[
     "layout",  # the Jacobian that the other side gives in denominator layout
     "order",  # the two factors that must change places
     "matmul",  # the entrywise product that must be a matrix product
-    "matrix_reading",  # the entrywise power that must be a matrix power
+    "matrix_reading",  # the entrywise power or function that must be that of a matrix
     "property",  # the symbols that must be declared with the hint's `property`
     "derivative",  # the derivative, then the helper definitions that its value needs
 ]
