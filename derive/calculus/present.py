@@ -5,75 +5,58 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace as with_fields
+from typing import cast
 
 from derive.calculus.names import Namer
 from derive.core import functions as fn
-from derive.core.expr import Build, Call, Expr, Named, Transpose
+from derive.core.expr import Build, Call, Expr, Function, MatMul, Named, Transpose
 from derive.core.walk import inputs, nodes
 from derive.indices.forms import operations
 
 _INLINE = 3  # operations in a helper that is not worth its own line if it is used once
-_SAVING = 2  # operations that a new name must save
 
 
 def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) -> list[Named]:
-    """The answers, in order, with the same values. Names in `authors` stay as they are."""
+    """The answers, in order, with the same values. The other definitions named in `authors` stay as they are."""
     shown = set(answers)
 
-    def is_open(named: Named) -> bool:
-        return named in shown or named.name not in authors
+    def is_open(node: Expr) -> bool:
+        return isinstance(node, Named) and (node in shown or node.name not in authors)
 
-    def uses_in(roots: Sequence[Named]) -> Counter[Expr]:
-        parts = (
-            (node.body,) if isinstance(node, Named) and is_open(node) else node.children
-            for node in nodes(*roots, enter=is_open)
-        )
-        return Counter(part for children in parts for part in children)
-
-    uses = uses_in(answers)
+    every = list(nodes(*answers, enter=is_open))
+    opened = [node for node in every if isinstance(node, Named) and is_open(node)]
+    uses = Counter([*(child for node in every for child in node.children), *(named.body for named in opened)])
+    bodies = {named.body for named in opened}
+    in_helpers = set(inputs(*(named.body for named in opened if named not in shown)))
     new: dict[Expr, Expr] = {}
-    names = {node.body: node for node in uses if isinstance(node, Named) and node not in shown and is_open(node)}
-    in_helpers = set(inputs(*names))
-    bodies = {answer.body for answer in answers}
-    for node in nodes(*answers, enter=is_open):
+    for node in every:
         if isinstance(node, Named) and is_open(node):
-            body = (
-                node.body.with_children(new[child] for child in node.body.children)
-                if node.body.children
-                else new[node.body]
-            )
-            passing = node not in shown and _is_passing(body, uses[node]) and node not in in_helpers
+            body = new[node.body]
+            passing = node not in shown and node not in in_helpers and _is_passing(body, uses[node])
             new[node] = body if passing else with_fields(node, body=body)
-            if node.body in names and not passing:
-                new[node.body] = new[node]
-            continue
-        new[node] = written = node.with_children(new[child] for child in node.children)
-        if node not in names and node not in bodies and not node.free and (role := _role(node, written, uses[node])):
-            new[node] = namer.by_role(role, written)
-    return [named for answer in answers if isinstance(named := new[answer], Named)]
+        else:
+            new[node] = node.with_children(new[child] for child in node.children)
+            if node not in bodies and (role := _role(new[node], uses[node])):
+                new[node] = namer.by_role(role, new[node])
+    return [cast(Named, new[answer]) for answer in answers]
+
+
+def _calls(expr: Expr, function: Function) -> bool:
+    return isinstance(expr, Call) and expr.function is function
 
 
 def _is_passing(body: Expr, uses: int) -> bool:
-    if isinstance(body, Build) or (isinstance(body, Call) and body.function is fn.softmax):
+    if isinstance(body, Build) or _calls(body, fn.softmax):
         return False
-    return (
-        operations(body) <= _INLINE
-        if uses == 1
-        else isinstance(body, Call) and body.function is fn.inv and operations(body) == 1
-    )
+    return operations(body) <= _INLINE if uses == 1 else _calls(body, fn.inv) and operations(body) == 1
 
 
-def _role(node: Expr, written: Expr, uses: int) -> str | None:
+def _role(part: Expr, uses: int) -> str | None:
     """What to call a part that deserves a name."""
-    if isinstance(node, Build):
+    if isinstance(part, Build) and not part.free:
         return "array"
-    if not node.variables:
+    if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):
         return None
-    if isinstance(node, Call) and node.function is fn.softmax and uses > 1:
+    if _calls(part, fn.softmax):
         return "shares"
-    saving = (uses - 1) * operations(written)
-    return (
-        "repeat"
-        if saving >= _SAVING and operations(written) > 1 + isinstance(node, MatMul) and not isinstance(node, Transpose)
-        else None
-    )
+    return "repeat" if operations(part) > 1 + isinstance(part, MatMul) else None  # Xᵀ r is as short as a name
