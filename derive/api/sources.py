@@ -36,11 +36,12 @@ def is_document(file: str | os.PathLike[str]) -> bool:
 def read(path: Path) -> str:
     """The file's text, which has to be UTF-8."""
     place = Place(str(path))
+    limit = limits.NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else limits.FILE_BYTES
     try:
         with path.open("rb") as stream:
-            content = stream.read(limits.FILE_BYTES + 1)
-        if len(content) > limits.FILE_BYTES:
-            raise DeriveError(f"the file is too large: the limit is {limits.FILE_BYTES:,} bytes", place)
+            content = stream.read(limit + 1)
+        if len(content) > limit:
+            raise DeriveError(f"the file is too large: the limit is {limit:,} bytes", place)
         text = content.decode("utf-8-sig")
     except OSError as error:
         raise DeriveError(f"the file cannot be read: {error.strerror}", place) from None

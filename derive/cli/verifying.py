@@ -1,29 +1,36 @@
-"""`derive verify`: one report for all the files."""
+"""`derive verify`: text for each file as it is done, or one JSON object for them all."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from derive.api import sources
 from derive.api.problem import load
-from derive.cli.console import Console
-from derive.render import report
+from derive.cli.console import Console, Status
+from derive.render.reading import document_json, document_report
+from derive.render.report import report, report_json
 from derive.review.findings import ClaimFinding
 
 
 def verify_files(console: Console, files: Sequence[str], given: str, as_json: bool) -> None:
-    findings: list[ClaimFinding] = []
+    claims: list[ClaimFinding] = []
+    documents: list[dict[str, Any]] = []
     for done, file in enumerate(files):
         with console.working_on(file, f"[{done + 1}/{len(files)}] {file}"):
             if sources.is_document(file):
-                from derive.review.documents import review_document
+                from derive.api.notes import review
 
-                found = review_document(sources.read(sources.locate(file)), file, given).claims
+                document = review(file, given)
+                documents.append(document_json(document))
+                found, text = document.claims, "" if as_json else document_report(document)
+                console.note(Status.SUCCESS if document.passes else Status.FAILED_CHECK)
             else:
                 found = load(file).verify()
-            findings += found
+                text = "" if as_json else report(found)
+            claims += found
             console.note_claims(found)
-            if not as_json:
-                console.say(report.report(found))
+            if text:
+                console.say("\n" * bool(done) + text)
     if as_json:
-        console.say_json(report.report_json(findings))
+        console.say_json({**report_json(claims), "documents": documents})

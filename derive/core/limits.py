@@ -1,6 +1,7 @@
 """The limits past which input is refused. Each is far above real use, and docs/limits.md states it."""
 
 FILE_BYTES = 2_000_000
+NOTEBOOK_BYTES = 100_000_000  # mostly pictures, which are not read
 NAME_LENGTH = 100
 NESTING = 100  # operations inside one another in one statement
 NODES = 20_000  # operations in one statement, once the user's functions are expanded

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from derive.core import functions as fn
 from derive.core import limits
 from derive.core.errors import DeriveError
-from derive.core.expr import Call, Derivative, Expr, Named, Unspecified
+from derive.core.expr import Call, Derivative, Div, Expr, Mul, Named, Pow, Symbol, Unspecified
 from derive.core.shapes import Shape
 from derive.core.walk import rational
 
@@ -21,6 +21,7 @@ class _Measure:
     nodes: int
     depth: int
     order: int  # of derivatives, through definitions too
+    degree: float  # the highest power that multiplying out would reach, through definitions of numbers too
 
 
 _measures: WeakKeyDictionary[Expr, _Measure] = WeakKeyDictionary()
@@ -36,7 +37,8 @@ def _measure(expr: Expr) -> _Measure:
     if known := _measures.get(expr):
         return known
     if isinstance(expr, Named):
-        measure = _Measure(1, 0, _measure(expr.body).order)
+        body, is_number = _measure(expr.body), not any(isinstance(node, Symbol) for node in expr.variables)
+        measure = _Measure(1, 0, body.order, body.degree if is_number else 1)
     else:
         parts = [_measure(child) for child in expr.children]
         order = expr.order if isinstance(expr, Unspecified) else isinstance(expr, Derivative)
@@ -44,6 +46,7 @@ def _measure(expr: Expr) -> _Measure:
             1 + _copies(expr) * sum(part.nodes for part in parts),
             max((1 + part.depth for part in parts), default=0),
             order + max((part.order for part in parts), default=0),
+            _degree(expr, [part.degree for part in parts]),
         )
     if measure.nodes > limits.NODES:
         raise DeriveError(TOO_LARGE)
@@ -51,9 +54,17 @@ def _measure(expr: Expr) -> _Measure:
         raise DeriveError(TOO_DEEP)
     if measure.order > limits.DERIVATIVE_ORDER:
         raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
+    if measure.degree > limits.DEGREE:
+        raise DeriveError(f"these powers multiply up to an exponent that is too large: the limit is {limits.DEGREE:,}")
     _limit_shape(expr.shape)
     _measures[expr] = measure
     return measure
+
+
+def _degree(expr: Expr, degrees: list[float]) -> float:
+    if isinstance(expr, Pow):
+        return degrees[0] * max(1, abs(float(rational(expr.exponent) or 1)))
+    return sum(degrees) if isinstance(expr, Mul | Div) else max(degrees, default=1)
 
 
 def _copies(expr: Expr) -> int:

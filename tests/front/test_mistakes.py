@@ -128,6 +128,8 @@ PAST_A_LIMIT = {
     "a product of numbers": "z = 1e200 * 1e200",
     "a tower": "z = 9**9**9**9",
     "exponent": "z = t**1001",
+    "powers in each other": "z = ((2 * t)**1000)**1000",
+    "a number that is squared again and again": definitions("a0 = 3", "a{k} = a{before} * a{before}", 60),
     "matrix power": "z = A^33",
     "matrix powers in each other": "z = ((A^32)^32)^32",
     "size": "z: vector(1000000001)",
