@@ -6,18 +6,17 @@ det(I + VU). The matrix determinant lemma and its kin are a few such moves.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from derive.check.prover.calculus import Substitution
-from derive.check.prover.factoring import signs
-from derive.check.prover.matrices import Det, det, inverse, left_factors
+from derive.check.prover.matrices import Det, det, inverse
 from derive.check.prover.polynomial import Poly, delta, factor
-from derive.check.prover.powers import power
+from derive.check.prover.powers import factored_signs
+from derive.check.prover.products import is_diagonal, left_factors
 from derive.check.prover.rules import reduced, weight
 from derive.check.prover.tensors import Tensor
-from derive.check.prover.terms import DELTA, ZERO, Atom
-from derive.check.prover.transcendental import size_power
+from derive.check.prover.terms import DELTA, ZERO, Atom, Term
 
 _FORMS_TRIED = 12
 
@@ -42,9 +41,13 @@ def _simplest(start: Det, invertible: Sequence[Det]) -> Poly:
 
 
 def _complexity(form: Poly) -> Any:
-    bodies = [atom.body for atom in form.atoms() if isinstance(atom, Det) and len(atom.body) > 1]
-    terms = [term for body in bodies for term in body]
-    return len(terms), sum(map(_size, bodies)), sorted(map(weight, terms)), sorted(form.atoms())
+    atoms = sorted(atom for atom in form.atoms() if isinstance(atom, Det) and len(atom.body) > 1)
+    terms = [term for atom in atoms for term in atom.body]
+    return len(terms), _size(terms), sorted(map(weight, terms)), atoms
+
+
+def _size(terms: Iterable[Term]) -> int:
+    return sum(atom is not DELTA for term in terms for atom, _, _ in term)
 
 
 def _moves(atom: Det, invertible: Sequence[Det]) -> Iterator[Poly]:
@@ -52,35 +55,25 @@ def _moves(atom: Det, invertible: Sequence[Det]) -> Iterator[Poly]:
         yield from _rotations(matrix)
         for other in invertible:
             if other is not atom and other.matrix.layout == matrix.layout:
-                for way in (other.matrix, other.matrix.T):
-                    for by, exponent in ((way, -1), (inverse(way), 1)):
-                        changed = matrix.holding(reduced((by @ matrix).poly))
-                        if len(changed.poly) <= len(matrix.poly) and _size(changed.poly) < _size(matrix.poly) + len(
-                            matrix.poly
-                        ):
-                            yield det(changed) * factor(other, exponent=exponent)
+                yield from _products(matrix, other)
 
 
-def _size(poly: Poly) -> int:
-    return sum(atom is not DELTA for term in poly for atom, _, _ in term)
+def _products(matrix: Tensor, other: Det) -> Iterator[Poly]:
+    """The products in which something cancels."""
+    for way in (other.matrix, other.matrix.T):
+        for by, exponent in ((way, -1), (inverse(way), 1)):
+            changed = reduced((by @ matrix).poly)
+            if _size(changed) < _size(matrix.poly) + len(matrix.poly):
+                yield det(matrix.holding(changed)) * factor(other, exponent=exponent)
 
 
 def _rotations(matrix: Tensor) -> Iterator[Poly]:
-    """det(cI + UV) = c**(n - m) det(cI + VU), where c is not zero or the sizes are equal."""
-    rows, columns = matrix.axes
-    identity = delta(rows, columns)
-    scalar = {
-        term: c
-        for term, c in matrix.poly.items()
-        if all(a is DELTA or not {*i} & {*rows, *columns} for a, i, _ in term)
-    }
-    scale = matrix.holding(Poly(scalar)).at(rows, rows)
-    if not scale or scale * identity != scalar:
-        return
-    for left, right in left_factors(matrix.holding(matrix.poly - Poly(scalar))):
-        turned = right @ left
-        value = det(turned.holding(turned.poly + scale * delta(*turned.axes)))
-        if turned.layout == matrix.layout:
-            yield value
-        elif not signs(scale) & ZERO:
-            yield value * size_power(scale, matrix.layout[0]) * power(size_power(scale, turned.layout[0]), -1)
+    """det(D + UV) = det(D) det(I + V inv(D) U), for a diagonal D. If D is cI and U is square, c may be zero."""
+    diagonal = matrix.holding(Poly({t: c for t, c in matrix.poly.items() if is_diagonal(matrix.holding(Poly({t: c})))}))
+    entry = diagonal.at(matrix.axes[0], matrix.axes[0])
+    for left, right in left_factors(matrix.holding(matrix.poly - diagonal.poly)) if entry else ():
+        if left.layout == matrix.layout and not set(matrix.indices) & set(entry.free()):
+            yield det(matrix.holding(diagonal.poly + (right @ left).poly))
+        elif not factored_signs(entry) & ZERO:
+            turned = right @ inverse(diagonal) @ left
+            yield det(diagonal) * det(turned.holding(turned.poly + delta(*turned.axes)))

@@ -130,9 +130,9 @@ def signs(poly: Poly) -> int:
             summand = POSITIVE
             for atom, _, power in piece:
                 summand = signs_of_product(summand, signs_of_power(atom.signs(), power))
-            whole = summand if is_free(piece[0]) else _signs_of_sum(summand, summand)
+            whole = summand if is_free(piece[0]) else signs_of_sum(summand, summand)
             found = signs_of_product(found, signs_of_power(whole, exponent))
-        if (result := _signs_of_sum(result, found)) == ANY_SIGN:
+        if (result := signs_of_sum(result, found)) == ANY_SIGN:
             break
     return result
 
@@ -154,7 +154,7 @@ def signs_of_product(left: int, right: int) -> int:
 
 
 @cache
-def _signs_of_sum(left: int, right: int) -> int:
+def signs_of_sum(left: int, right: int) -> int:
     return sum({signs_of_number(a + b) for a in _examples(left) for b in _examples(right)})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from derive.check.prover.factoring import signs, signs_of_number, signs_of_power, signs_of_product
@@ -14,7 +15,7 @@ from derive.check.prover.workspace import Unprovable, workspace
 
 @dataclass
 class Knowledge:
-    facts: list[tuple[Poly, int]] = field(default_factory=list)  # each polynomial has one of these signs
+    facts: dict[Hashable, tuple[Poly, int]] = field(default_factory=dict)  # each polynomial has one of these signs
     debts: list[Poly] = field(default_factory=list)  # taken as nonzero: a proof stands only once that is justified
 
 
@@ -29,9 +30,12 @@ def take_as_nonzero(poly: Poly) -> None:
 
 def learn(poly: Poly, allowed: int) -> None:
     """Records that the polynomial has one of the allowed signs, for all values of the indices that are not rigid."""
+    if allowed == ANY_SIGN:
+        return
+    # It is kept even if it is evident now, since it may not be once its names are unfolded.
+    knowledge().facts.setdefault((poly.frozen(), allowed), (poly, allowed))
     if not signs(poly) & ~allowed:
         return
-    knowledge().facts.append((poly, allowed))
     number, found = bases(poly)
     if not allowed & ZERO:
         for atom, indices, _ in found:

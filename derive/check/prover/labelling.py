@@ -6,6 +6,7 @@ Any choice of names is sound. A canonical one is what lets equal terms meet and 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from derive.check.prover.terms import BOUND, Factor, Index, Term, bound_in, components, index, moved
@@ -39,7 +40,7 @@ def _least(factors: Term, colours: Colours) -> Term:
     """The least naming that agrees with the colours. Where they tie, each tied index is tried first in turn."""
     colours = _refined(factors, colours)
     ranks = sorted(colours.values())
-    tie = next((a for a, b in zip(ranks, ranks[1:], strict=False) if a == b), None)
+    tie = next((a for a, b in pairwise(ranks) if a == b), None)
     if tie is None:
         named = moved(factors, {i: index(BOUND, colour, i.size) for i, colour in colours.items()})
         return tuple(sorted((atom, min(atom.arrangements(indices)), power) for atom, indices, power in named))

@@ -13,7 +13,7 @@ from operator import matmul
 from derive.check.prover import matrices
 from derive.check.prover.definitions import Defined, Names, Variable, derivative
 from derive.check.prover.factoring import signs
-from derive.check.prover.knowledge import learn
+from derive.check.prover.knowledge import learn, take_as_nonzero
 from derive.check.prover.leaves import after, declared, one_hot, projected, varies_freely
 from derive.check.prover.polynomial import Poly, constant, delta, extent, factor, product, total
 from derive.check.prover.positions import Positions
@@ -146,7 +146,7 @@ class Lowering:
     def _evaluate(self, node: e.Named) -> None:
         if node not in self._evaluated:
             self._evaluated.add(node)
-            self._name(node).learnt &= _declared_signs(node)
+            learn(factor(self._name(node)), _declared_signs(node))
 
     def _look_inside(self, node: e.Named) -> None:
         if node in self._evaluated:
@@ -224,8 +224,8 @@ class Lowering:
             learn(matrices.det(matrix), allowed)
         if node.function is fn.det:
             return Tensor(matrices.det(matrix))
-        if node.function is fn.inv and guarded and not matrices.is_invertible(matrix):
-            raise Unprovable("an inverse in a branch that may not be taken")
+        if node.function is fn.inv and guarded:
+            take_as_nonzero(matrices.det(matrix))
         return matrices.inverse(matrix) if node.function is fn.inv else matrices.adjugate(matrix)
 
     def _smooth(self, function: e.Function) -> Smooth:

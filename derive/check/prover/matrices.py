@@ -6,36 +6,29 @@ becomes an atom. A matrix is known to be invertible when its determinant is know
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import reduce
 
 from derive.check.prover.compound import Closure, Compound, Differential, closure
-from derive.check.prover.factoring import factorised, signs
+from derive.check.prover.factoring import signs
 from derive.check.prover.knowledge import take_as_nonzero
 from derive.check.prover.leaves import Declared, after, against_order
-from derive.check.prover.polynomial import Poly, constant, delta, factor, literals, normal, product, total
-from derive.check.prover.powers import power
+from derive.check.prover.polynomial import Poly, constant, delta, factor, literals, product, total
+from derive.check.prover.powers import Step, of_base, power
+from derive.check.prover.products import Chain, Kronecker, Scaled, is_diagonal, picked, split
 from derive.check.prover.rules import reduced
 from derive.check.prover.tensors import Layout, Tensor
 from derive.check.prover.terms import (
     BOUND,
-    DELTA,
     NONZERO,
     POSITIVE,
     ZERO,
-    Factor,
     Indices,
     Rational,
-    Term,
-    bound_in,
-    fresh,
-    moved,
     pairing,
     permuted,
     quotient,
-    without,
 )
 from derive.check.prover.transcendental import product_over, size_power
 from derive.check.prover.workspace import Unprovable, workspace
@@ -72,6 +65,7 @@ class Det(OfMatrix):
         if "orthogonal" in self.declared:
             yield factor(self, exponent=2) - 1
             yield factor(self, exponent=-1) - factor(self)
+            yield factor(*of_base(Step, self, ())) * 2 - 1 - factor(self)
 
 
 class MatrixValued(OfMatrix):
@@ -143,9 +137,9 @@ def _det(matrix: Tensor) -> Poly:
         return matrix.poly
     if entries := _entries(matrix):
         return _expanded_det(entries)
-    match _split(matrix):
-        case Inverted(original):
-            return power(det(original), -1)
+    if original := _inverted(matrix):
+        return power(det(original), -1)
+    match split(matrix):
         case Scaled(scale, rest):
             return size_power(scale, axis) * det(rest)
         case Chain(left, right):
@@ -153,7 +147,7 @@ def _det(matrix: Tensor) -> Poly:
         case Kronecker(parts):
             others = [[size for k, size in enumerate(axis) if k not in places] for places, _ in parts]
             return product(size_power(det(part), sizes) for (_, part), sizes in zip(parts, others, strict=True))
-    if _is_diagonal(matrix) or _triangular_order(matrix):
+    if is_diagonal(matrix) or _triangular_order(matrix):
         return reduce(product_over, matrix.axes[0], _diagonal(matrix))
     form = _closure(matrix)
     atom = _atom(Det, matrix, form, form.params[2 * len(axis) :])
@@ -167,16 +161,16 @@ def inverse(matrix: Tensor) -> Tensor:
         return matrix.holding(power(matrix.poly, -1))
     if _entries(matrix):
         return matrix.holding(_cofactors(matrix) * power(det(matrix), -1))
-    match _split(matrix):
-        case Inverted(original):
-            return original
+    if original := _inverted(matrix):
+        return original
+    match split(matrix):
         case Scaled(scale, rest):
             return matrix.holding(power(scale, -1) * inverse(rest).poly)
         case Chain(left, right):
             return inverse(right) @ inverse(left)
         case Kronecker(parts):
-            return matrix.holding(product(inverse(part).at(*_picked(matrix, places)) for places, part in parts))
-    if _is_diagonal(matrix):
+            return matrix.holding(product(inverse(part).at(*picked(matrix, places)) for places, part in parts))
+    if is_diagonal(matrix):
         return matrix.holding(power(_diagonal(matrix), -1) * delta(*matrix.axes))
     form = _closure(matrix)
     return matrix.holding(
@@ -195,7 +189,7 @@ def adjugate(matrix: Tensor) -> Tensor:
         return matrix.holding(det(matrix) * inverse(matrix).poly)
     if not matrix.poly:
         raise Unprovable("the adjugate of zero depends on its size")
-    match _split(matrix):
+    match split(matrix):
         case Scaled(scale, rest) if not signs(scale) & ZERO:
             return matrix.holding(size_power(scale, axis) * power(scale, -1) * adjugate(rest).poly)
         case Chain(left, right):
@@ -226,8 +220,14 @@ def _diagonal(matrix: Tensor) -> Poly:
     return matrix.at(matrix.axes[0], matrix.axes[0])
 
 
-def _is_diagonal(matrix: Tensor) -> bool:
-    return matrix.poly * delta(*matrix.axes) == matrix.poly
+def _inverted(matrix: Tensor) -> Tensor | None:
+    """The matrix that this one is the inverse of, if it is just an inverse."""
+    rows, columns = matrix.axes
+    match list(matrix.poly.items()):
+        case [([(Inverse() as atom, indices, 1)], number)] if indices[: atom.own] in (rows + columns, columns + rows):
+            if all(i.role != BOUND and i not in matrix.indices for i in indices[atom.own :]):
+                return matrix.holding(atom.body.renamed(pairing(atom.params, indices)) * quotient(1, number))
+    return None
 
 
 def _triangular_order(matrix: Tensor) -> tuple[int, int] | None:
@@ -260,105 +260,3 @@ def _expanded_det(entries: list[list[Poly]]) -> Poly:
 def _cofactors(matrix: Tensor) -> Poly:
     entries, places = _entries(matrix) or [], literals(matrix.layout[0][0])
     return total(delta(matrix.indices, (j, i)) * _minor(entries, i.label, j.label) for i in places for j in places)
-
-
-# Products
-
-
-@dataclass(frozen=True)
-class Inverted:
-    original: Tensor
-
-
-@dataclass(frozen=True)
-class Scaled:
-    scale: Poly
-    rest: Tensor
-
-
-@dataclass(frozen=True)
-class Chain:
-    left: Tensor
-    right: Tensor
-
-
-@dataclass(frozen=True)
-class Kronecker:
-    parts: list[tuple[list[int], Tensor]]  # each with the places of its indices in the whole axis
-
-
-def _split(matrix: Tensor) -> Inverted | Scaled | Chain | Kronecker | None:
-    match list(matrix.poly.items()):
-        case [([(Inverse() as atom, indices, 1)], number)] if _are_axes(matrix, indices, atom.own):
-            return Inverted(matrix.holding(atom.body.renamed(pairing(atom.params, indices)) * quotient(1, number)))
-    number, powers, sums = factorised(matrix.poly, keep=matrix.indices)
-    factors = [normal([f], ()) for f in powers] + [part for part, times in sums for _ in range(times)]
-    places = [{k % len(matrix.layout[0]) for k, i in enumerate(matrix.indices) if i in f.free()} for f in factors]
-    if not all(places):
-        scale = product(f for f, used in zip(factors, places, strict=True) if not used) * number
-        return Scaled(scale, matrix.holding(product(f for f, used in zip(factors, places, strict=True) if used)))
-    group = {0}
-    for _ in places:
-        group = group.union(*(used for used in places if used & group))
-    if rest := set(range(len(matrix.layout[0]))) - group:
-        polys = [product(f for f, used in zip(factors, places, strict=True) if used <= part) for part in (group, rest)]
-        halves = (sorted(group), polys[0] * number), (sorted(rest), polys[1])
-        return Kronecker([(half, Tensor.of(poly, *_picked(matrix, half))) for half, poly in halves])
-    if _is_diagonal(matrix):
-        return None
-    for turned in (False, True):
-        for left, right in left_factors(matrix.T if turned else matrix):
-            if left.layout == matrix.layout and right.poly != delta(*right.axes) * next(iter(right.poly.values())):
-                return Chain(right.T, left.T) if turned else Chain(left, right)
-    return None
-
-
-def _are_axes(matrix: Tensor, indices: Indices, count: int) -> bool:
-    """Whether the first indices are the matrix's axes, either way round, and the others are outer ones."""
-    rows, columns = matrix.axes
-    outer = all(i.role != BOUND and i not in matrix.indices for i in indices[count:])
-    return outer and count == len(rows) * 2 and indices[:count] in (rows + columns, columns + rows)
-
-
-def _picked(matrix: Tensor, places: list[int]) -> list[Indices]:
-    return [tuple(axis[k] for k in places) for axis in matrix.axes]
-
-
-def left_factors(matrix: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Ways to write a matrix as a product whose left factor is one atom, or a diagonal matrix of one."""
-    if len(matrix.layout[0]) != 1 or not matrix.poly:
-        return
-    rows, columns = matrix.axes
-    options = [dict(_left_factors_of_term(term, matrix)) for term in matrix.poly]
-    for key in options[0]:
-        if all(key in found for found in options):
-            left, layout = Tensor(Poly(key[0]), key[1]), (key[1][1], matrix.layout[1])
-            right = total(found[key] * c for found, c in zip(options, matrix.poly.values(), strict=True))
-            if right and (left @ Tensor(right, layout)).poly == matrix.poly:
-                yield left, Tensor(right, layout)
-
-
-def _left_factors_of_term(
-    term: Term, matrix: Tensor
-) -> Iterator[tuple[tuple[tuple[tuple[Term, Rational], ...], Layout], Poly]]:
-    (row,), columns = matrix.axes
-    touching = [k for k, f in enumerate(term) if row in f[1]]
-    for position in touching:
-        first: Factor = term[position]
-        rest, bound = without(term, position), bound_in(term)
-        inner = tuple({i: None for i in first[1] if i.role == BOUND or i in columns})
-        if first[0] is DELTA or len(inner) > 1:
-            continue
-        if len(touching) == 1:
-            link = fresh(i.size for i in inner)
-            left = Tensor.of(normal(moved([first], pairing(inner, link)), ()), (row,), link)
-            right = Tensor.of(
-                normal([*rest, *((DELTA, pair, 1) for pair in zip(link, inner, strict=True))], bound), link, columns
-            )
-        elif not inner:
-            link = fresh([row.size])
-            left = Tensor.of(normal([first, (DELTA, (row, *link), 1)], ()), (row,), link)
-            right = matrix.holding(normal(rest, bound))
-        else:
-            continue
-        yield (left.poly.frozen(), left.layout), right.poly

@@ -170,10 +170,12 @@ class Root(OfBase):
         return Poly({(*term, *powers): c for term, c in _orientation(self.base, self.places).items()})
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
-        return magnitude(body, exponent, guarded=exponent > 0)
+        return magnitude(body, exponent, guarded=True)
 
     def derivative(self, d: Differential) -> Poly:
-        return factor(self) * _whole_power(self.base, self.places, -1, guarded=True) * d(self.body)
+        # The magnitude is left as a factor, to join the lower power that the product rule puts beside it.
+        relative = _whole_power(self.base, self.places, -1, guarded=True) * d(self.body)
+        return Poly({(*term, (self, self.params, 1)): c for term, c in relative.items()})
 
 
 class Positive(Compound):

@@ -16,10 +16,17 @@ from derive.check.prover.knowledge import knowledge, learn
 from derive.check.prover.lowering import SIGNS, Lowering
 from derive.check.prover.matrices import Adjugate, Det
 from derive.check.prover.polynomial import Poly, factor
-from derive.check.prover.powers import Null, Pseudo, Step, bases
+from derive.check.prover.powers import Null, Pseudo, Step, bases, factored_signs
 from derive.check.prover.rules import reduced
 from derive.check.prover.survey import edges, has_jumps
-from derive.check.prover.tactics import entries, multiplied_through, relate_comparisons, vanishes, with_angles_expanded
+from derive.check.prover.tactics import (
+    entries,
+    multiplied_through,
+    relate_comparisons,
+    vanishes,
+    with_angles_expanded,
+    with_logarithms_compared,
+)
 from derive.check.prover.tensors import broadcast
 from derive.check.prover.terms import NONZERO, ZERO, Atom
 from derive.check.prover.transcendental import GuardedLog
@@ -51,7 +58,7 @@ class Proof:
         found = self._search()
         return (
             found
-            and self._debts_are_paid()
+            and all(map(self._is_justified, knowledge().debts))
             and self.lower.positions.numbers_are_in_range()
             and self.lower.stand_ins.hide_no_variable()
         )
@@ -91,14 +98,16 @@ class Proof:
     def _substitution(self, values: dict[Opaque, Poly]) -> Substitution:
         """Also learns what the facts say of the values."""
         meaning: Callable[[Atom], Poly | None] = values.get  # type: ignore[assignment]
-        for poly, allowed in list(knowledge().facts):
+        for poly, allowed in list(knowledge().facts.values()):
             if not values.keys().isdisjoint(opaque_in(poly)):
                 workspace().attempt(_SIDE_CONDITION, lambda: learn(Substitution(meaning)(poly), allowed))  # noqa: B023
         return Substitution(meaning)
 
     def _unfold_facts(self) -> None:
         done: set[Opaque] = set()
-        while waiting := [atom for poly, _ in knowledge().facts for atom in opaque_in(poly) if atom not in done]:
+        while waiting := [
+            atom for poly, _ in knowledge().facts.values() for atom in opaque_in(poly) if atom not in done
+        ]:
             done.add(latest := max(waiting, key=lambda atom: atom.late))
             self._substitution({latest: latest.unfolded()})
 
@@ -126,10 +135,11 @@ class Proof:
             previous, goal = goal, reduced(Substitution()(goal))
             if goal == previous:
                 break
+        goal = with_logarithms_compared(goal)
         relate_comparisons(goal)
         goal = with_angles_expanded(goal)
         if any(isinstance(atom, Det) for atom in goal.within()):
-            facts = [atom for poly, _ in knowledge().facts for atom in poly.atoms()]
+            facts = [atom for poly, _ in knowledge().facts.values() for atom in poly.atoms()]
             known = [a for a in dict.fromkeys([*goal.within(), *facts]) if isinstance(a, Det) and not a.params]
             goal = with_simplest_determinants(goal, [atom for atom in known if not atom.signs() & ZERO])
         return reduced(goal)
@@ -169,10 +179,16 @@ class Proof:
                     else:
                         yield from _boundaries(poly)
 
-    def _debts_are_paid(self) -> bool:
-        return all(
-            not signs(poly) & ZERO or (self._is_continuous() and is_generic(poly)) for poly in list(knowledge().debts)
-        )
+    def _is_justified(self, debt: Poly) -> bool:
+        """Whether what was taken as nonzero is so, or is so almost everywhere while the sides are continuous."""
+        if self._is_continuous() and is_generic(debt):
+            return True
+        self._unfold_facts()
+        while factored_signs(debt) & ZERO:
+            if not (present := opaque_in(debt)):
+                return False
+            debt = Substitution({atom: atom.unfolded() for atom in present}.get)(debt)
+        return True
 
 
 def _boundaries(indicator: Poly) -> Iterator[Poly]:

@@ -8,9 +8,10 @@ from itertools import combinations, product
 from math import lcm
 
 from derive.check.prover.calculus import Substitution
+from derive.check.prover.factoring import signs, signs_of_number, signs_of_product, signs_of_sum
 from derive.check.prover.matrices import Inverse
-from derive.check.prover.polynomial import Poly, constant, factor, literals, splice
-from derive.check.prover.powers import Null, OfBase, Step, factored_signs, indicator
+from derive.check.prover.polynomial import Poly, constant, factor, literals, normal, splice
+from derive.check.prover.powers import Null, Step, factored_signs, indicator, power
 from derive.check.prover.rules import reduced, reducer, rules_from
 from derive.check.prover.terms import (
     AXIS,
@@ -19,15 +20,16 @@ from derive.check.prover.terms import (
     POSITIVE,
     ZERO,
     Atom,
-    Rational,
+    Indices,
     Term,
+    bound_in,
     fresh,
     is_free,
     pairing,
     quotient,
     sizes_of,
 )
-from derive.check.prover.transcendental import COS, SIN, Applied, applied
+from derive.check.prover.transcendental import COS, SIN, Applied, Exp, Log, applied, log
 from derive.check.prover.workspace import workspace
 
 
@@ -55,15 +57,50 @@ def multiplied_through(goal: Poly) -> Iterator[Poly]:
     for atom, side, axis, outer in sorted(ends, reverse=True):
         inner = fresh(sizes_of(axis))
         matrix = atom.body.renamed(pairing(atom.params, (*(inner + axis if side else axis + inner), *outer)))
-        yield reduced(matrix.times(goal.renamed(pairing(axis, inner)), inner))
+        result = Poly()
+        for term, coefficient in goal.items():
+            whole = Poly({term: 1}).renamed(pairing(axis, inner))
+            result.include(_cancelled(term, atom, side, axis, outer) or matrix.times(whole, inner), coefficient)
+        yield result
+
+
+def _cancelled(term: Term, inverse: Inverse, side: int, axis: Indices, outer: Indices) -> Poly | None:
+    """The term with the identity for the inverse, if the axis is that inverse's alone."""
+    match [f for f in term if not set(axis).isdisjoint(f[1])]:
+        case [(atom, indices, 1) as end] if atom is inverse:
+            for way in inverse.arrangements(indices):
+                halves = way[: len(axis)], way[len(axis) : inverse.own]
+                if halves[side] == axis and set(axis).isdisjoint(halves[1 - side]) and way[inverse.own :] == outer:
+                    deltas = [(DELTA, pair, 1) for pair in zip(*halves, strict=True)]
+                    return normal([*(f for f in term if f is not end), *deltas], bound_in(term))
+    return None
 
 
 def entries(goal: Poly) -> Iterator[Poly]:
     """The goal at each value of its indices over sizes that are written out."""
-    small = [i for i in goal.free() if workspace().writes_out(i.size) and not i.is_constant]
-    small += [i for i in goal.free() if workspace().writes_out(i.size) and i.is_constant]
+    small = [i for i in goal.free() if workspace().writes_out(i.size)]
     for values in product(*(literals(i.size) for i in small)):
         yield goal.renamed(pairing(small, values))
+
+
+def with_logarithms_compared(goal: Poly) -> Poly:
+    """The sign of exp(a) - exp(b) is that of a - b, and the sign of log|u| is that of u**2 - 1."""
+
+    def simpler(atom: Atom) -> Poly | None:
+        if not isinstance(atom, Step | Null):
+            return None
+        wanted = POSITIVE if isinstance(atom, Step) else ZERO
+        if isinstance(atom.base, Log):
+            return indicator(power(atom.base.body.renamed(pairing(atom.base.params, atom.places)), 2) - 1, wanted)
+        sides = [Poly({term: c}) for term, c in sorted(atom.body.items(), key=lambda item: item[1])]
+        if [signs(side) for side in sides] == [NEGATIVE, POSITIVE] and any(
+            isinstance(a, Exp) for a in atom.body.atoms()
+        ):
+            if not any(map(bound_in, atom.body)):
+                return indicator(log(sides[1]) - log(sides[0]), wanted)
+        return None
+
+    return Substitution(simpler)(goal)
 
 
 def relate_comparisons(goal: Poly) -> None:
@@ -72,27 +109,15 @@ def relate_comparisons(goal: Poly) -> None:
     bodies = {atom.body.frozen(): atom for atom in steps}
     for first, second in combinations(bodies.values(), 2):
         if sizes_of(first.params) == sizes_of(second.params) or not first.params or not second.params:
-            workspace().once(
-                (relate_comparisons, first, second, workspace().facts_learnt), lambda: _relate(first, second)
-            )
+            _relate(first.body, second.body)
 
 
-def _relate(first: OfBase, second: OfBase) -> None:
-    u, v = first.body, second.body
+def _relate(u: Poly, v: Poly) -> None:
     for ratio in {quotient(u[term], v[term]): None for term in u if term in v}:
         gap = factored_signs(u - v * ratio)
         for of_u, of_v in product((NEGATIVE, ZERO, POSITIVE), repeat=2):
-            # The signs that the gap may have, given those of u and of ratio * v.
-            possible = {_sign(a - b) for a in _EXAMPLES[of_u] for b in _EXAMPLES[of_v]}
-            if not sum(possible) & gap:
-                reducer().add(rules_from(reduced(indicator(u, of_u) * indicator(v * ratio, of_v))))
-
-
-_EXAMPLES = {NEGATIVE: (-2, -1), ZERO: (0,), POSITIVE: (1, 2)}
-
-
-def _sign(number: Rational) -> int:
-    return POSITIVE if number > 0 else NEGATIVE if number < 0 else ZERO
+            if not gap & signs_of_sum(of_u, signs_of_product(of_v, signs_of_number(-ratio))):
+                reducer().add(rules_from(reduced(indicator(u, of_u) * indicator(v, of_v))))
 
 
 def with_angles_expanded(goal: Poly) -> Poly:
