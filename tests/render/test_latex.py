@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -7,14 +8,16 @@ from hypothesis import strategies as st
 
 from derive.core import functions as fn
 from derive.core.expr import Symbol, jacobian
+from derive.core.spelling import spell
 from derive.core.walk import nodes
 from derive.front.language import read_problem
-from derive.render.latex import latex
+from derive.render.latex import Printer, latex
 from derive.render.latex.explicit import explicit
 from derive.render.latex.names import Names
 from derive.render.mathtext.lines import broken, width
 from derive.render.mathtext.plain import plain, with_braces
 from derive.render.mathtext.tree import parse
+from derive.review.documents import review_document
 from tests.reference import evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, SYMBOLS, expressions
 
@@ -82,7 +85,7 @@ def test_any_name_is_well_formed(name):
         ("(x.T @ w) * A", r"(\mathbf{x}^{\top} \mathbf{w}) A"),
         ("softmax(X, axis=1)", r"\mathrm{softmax}_{\mathrm{rows}}(X)"),
         ("logdet(S)", r"\log \det(S)"),
-        ("x[0] * X[1, 2]", "x_1 X_{23}"),
+        ("x[0] * X[1, 2]", "x_1 X_{2,3}"),
         ("sum(x[i] for i in range(n))**2", r"\left( \sum_{i=1}^n x_i \right)^2"),
         (
             "sum(norm(Q[i] - X[i] - x) for i in range(m))",
@@ -137,6 +140,27 @@ def test_any_expression_prints_cleanly_and_breaks_without_loss(expr):
     assert re.sub(r"\\(left|right|[bB]igg[lr])|[\s{}]", "", "".join(lines)) == re.sub(
         r"\\(left|right)|[\s{}]", "", text
     )
+
+
+def test_what_is_printed_reads_back_as_the_same_value():
+    verdicts = Counter()
+
+    @settings(max_examples=120)
+    @given(st.sampled_from(SHAPES).flatmap(lambda shape: expressions(shape, depth=2)))
+    def read_back(expr):
+        notes = f"$$ G = {Printer(SYMBOLS)(expr)} $$"
+        for finding in review_document(notes, "notes.md", given=f"{DECLARATIONS}G = {spell(expr)}").claims:
+            assert finding.verdict.verdict != "refuted"
+            verdicts[finding.verdict.holds] += 1
+
+    read_back()
+    assert verdicts[True] > 2 * verdicts[False]
+
+
+def test_a_broken_evaluation_bar_is_still_well_formed():
+    lines = broken(latex(read("subs(X @ w + y * y + Y @ x * t, w, x)")), 8)
+    assert len(lines) > 1
+    assert all(map(parse, lines))
 
 
 def test_lines_break_before_the_loosest_operator():

@@ -47,6 +47,6 @@ def _braced(expr: Expr, piece: Piece, printer: Printer) -> Expr:
     if width(piece.text) > UNBREAKABLE:
         return expr
     text = piece.text if piece.level > Level.SUM else at(Level.ATOM, piece)
-    return printer.stand_in(
-        Piece(rf"{{\underbrace{{{text}}}_{{{printer.shape(expr.shape)}}}}}", Level.POWER, piece.negative), expr.shape
-    )
+    brace = rf"\underbrace{{{text}}}_{{{printer.shape(expr.shape)}}}"
+    # Bare, TeX takes a brace for an operator, and a sign after it for a unary one.
+    return printer.stand_in(Piece(f"{{{brace}}}", Level.POWER, piece.negative), expr.shape)

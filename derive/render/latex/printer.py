@@ -172,7 +172,7 @@ class Printer:
 
     def _subscript(self, indices: Sequence[Expr]) -> str:
         texts = [":" if isinstance(index, ex.All) else self.position(index) for index in indices]
-        return braced(("" if all(len(text) == 1 and text != ":" for text in texts) else ",").join(texts))
+        return braced(("" if all(len(text) == 1 and text.isalpha() for text in texts) else ",").join(texts))
 
     def _limits(self, index: ex.Index, condition: Expr | None) -> str:
         letter = self.position(index)

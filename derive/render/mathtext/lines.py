@@ -98,7 +98,7 @@ def _breaks(atoms: Math) -> Iterator[tuple[int, float]]:
 
 
 def _line(atoms: Math, size: str) -> Math:
-    """One line of a broken formula. A bracket whose partner is on another line gets a fixed size."""
+    """One line of a broken formula. A bracket whose partner is on another line gets a fixed size, or goes if invisible."""
     line, unclosed = list(atoms), []
     for k, atom in enumerate(atoms):
         if atom.size == r"\left":
@@ -109,4 +109,4 @@ def _line(atoms: Math, size: str) -> Math:
             unclosed.pop()
     for k in unclosed:
         line[k] = line[k]._replace(size=f"{size}l")
-    return tuple(line)
+    return tuple(atom for atom in line if not (atom.head == "." and atom.size.startswith(size)))
