@@ -6,10 +6,10 @@ from typing import Any
 
 from derive.core.expr import Named, Symbol
 from derive.core.shapes import describe
-from derive.core.spelling import spell_definition
+from derive.core.spelling import spell_definition, spell_type
 from derive.core.verdict import STRONGEST_FIRST
 from derive.render.report import claim_text
-from derive.review.documents_findings import DocumentFinding, SymbolReading, spell_type
+from derive.review.documents_findings import DocumentFinding, SymbolReading
 
 
 def document_report(finding: DocumentFinding) -> str:

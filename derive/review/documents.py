@@ -53,7 +53,7 @@ def _reads_alike(done: Conventions, habits: frozenset[str]) -> bool:
 
 def _agreement(done: Pass) -> tuple[int, int]:
     verdicts = [link.verdict for _, claim in done.claims for link in claim.links]
-    return sum(verdict.holds for verdict in verdicts), -sum(verdict.verdict == "refuted" for verdict in verdicts)
+    return sum(verdict.holds for verdict in verdicts), -done.chains.failures
 
 
 def _symbols(done: Pass) -> tuple[SymbolReading, ...]:
@@ -64,7 +64,10 @@ def _symbols(done: Pass) -> tuple[SymbolReading, ...]:
             value = value_of(meaning)
             place = done.pages.place(at) if at >= 0 else None
             found.setdefault(
-                value or name, SymbolReading(getattr(value, "name", str(name)), place, value, value in scope.guessed)
+                value or name,
+                SymbolReading(
+                    getattr(value, "name", str(name)), place, value, value in scope.guessed or value in scope.inferred
+                ),
             )
     sides = [
         side

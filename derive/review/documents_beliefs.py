@@ -26,29 +26,29 @@ class Belief:
 
     def granted(self, left: Expr, right: Expr) -> Iterator[tuple[Expr, Expr]]:
         """The link as it may stand for an author who holds this belief."""
-        for subject, value in _restated(self.subject, self.value):
+        for subject, value in restated(self.subject, self.value):
             with suppress(ShapeError):
                 new_left, new_right = (_believing(side, subject, value) for side in (left, right))
                 yield from ((new_left, new_right), (new_left, right))
                 yield left, _believing(right, value, subject)
 
 
-def _restated(subject: Expr, value: Expr) -> Iterator[tuple[Expr, Expr]]:
+def restated(subject: Expr, value: Expr) -> Iterator[tuple[Expr, Expr]]:
     """The same belief about whole arrays and gradients, where it was written by components or differentials."""
     if subject.shape != value.shape:
         return
     yield subject, value
     match subject:
         case Transpose(operand):
-            yield from _restated(operand, value.T)
+            yield from restated(operand, value.T)
         case Named(_, Derivative() | Transpose(Derivative()) as body):
-            yield from _restated(body, value)
+            yield from restated(body, value)
         case Entry(base, indices) if indices == subject.free and set(value.free) <= set(indices):
             whole = Build(tuple(index for index in indices if isinstance(index, Index)), value)
-            yield from _restated(base, whole if whole.shape == base.shape else whole.T)
+            yield from restated(base, whole if whole.shape == base.shape else whole.T)
         case Derivative("diff", of, by) if of.shape == SCALAR and not of.free:
             gradient = grad(of, subject.variable)
-            yield from _restated(Entry(gradient, by.indices) if isinstance(by, Entry) else gradient, value)
+            yield from restated(Entry(gradient, by.indices) if isinstance(by, Entry) else gradient, value)
         case Derivative("jvp", of, by, Symbol() as step) if of.shape == SCALAR:
             yield grad(of, by), grad(value, step)
 

@@ -14,7 +14,7 @@ from derive.front.notes import words
 from derive.front.notes.outline import Formula
 from derive.front.notes.scope import Scope, symbols_of
 from derive.front.notes.sides import Side
-from derive.review.documents_beliefs import Belief
+from derive.review.documents_beliefs import Belief, restated
 from derive.review.documents_links import Links, skipped
 from derive.review.findings import LinkFinding
 
@@ -83,8 +83,10 @@ class Chains:
             return
         head = link.left if len(run) == 1 else next((x for x in run[0].readings if x.shape == link.right.shape), None)
         self.scope.used.update(link.left.variables | link.right.variables)
-        if isinstance(head, Named) and not is_broken and not link.right.free:
-            self.scope.forms.setdefault(head, []).append(link.right)
+        if head and link.verdict.holds and not is_broken:
+            for subject, value in restated(head, link.right):
+                if isinstance(subject, Named | Derivative) and not value.free:
+                    self.scope.forms.setdefault(subject, []).append(value)
         elif head and is_broken and (link.verdict.verdict == "refuted" or self._beliefs):
             is_new = link.verdict.verdict == "refuted"
             reason = f"it follows from line {link.place.line}, which is wrong" if is_new else self._beliefs[-1].reason
@@ -140,10 +142,6 @@ class Chains:
         if any(_is_zero(side) for side in (left, right)):
             return "this is a condition, not an identity"
         stray = sorted(symbols_of(right) - before, key=str)
-        guessed = sorted((before | symbols_of(right)) & self.scope.guessed, key=str)
-        unsure = [x for x in guessed if x in stray or x.axes or left.shape != right.shape]
-        if unsure:
-            return f"it fails for an arbitrary {unsure[0]}, which the text neither declares nor defines"
         if len(run) == 1 and (stray or not _is_anchored(left)) and not (_is_anchored(right) and not _is_anchored(left)):
             supposed = not formula.display or words.SUPPOSES.search(formula.before)
             if symbols_of(left) != symbols_of(right) or supposed:
@@ -152,6 +150,10 @@ class Chains:
         if len(run) == 1 and not right.variables and not _has_derivative(left):
             self._note_constraint(link)
             return "this is a condition, not an identity"
+        guessed = sorted((before | symbols_of(right)) & self.scope.guessed, key=str)
+        unsure = [x for x in guessed if x in stray or x.axes or left.shape != right.shape]
+        if unsure:
+            return f"it fails for an arbitrary {unsure[0]}, which the text neither declares nor defines"
         unknown = [node for node in nodes(left, enter=True) if isinstance(node, Unspecified)]
         if unknown and not any(isinstance(node, Unspecified | Derivative) for node in nodes(right, enter=True)):
             return f"it fails for an arbitrary function {unknown[0].name}, which the text does not define"

@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from derive.core.errors import Place
-from derive.core.expr import Compare, Expr, Symbol
-from derive.core.shapes import ONE
+from derive.core.expr import Compare, Expr
 from derive.core.verdict import Outcome
 from derive.review.findings import ClaimFinding
 
@@ -44,11 +43,3 @@ class DocumentFinding:
     def passes(self) -> bool:
         """Whether something was checked, and nothing is refuted or undecided."""
         return self.checked > 0 and not self.counts["refuted"] + self.counts["undecided"]
-
-
-def spell_type(symbol: Symbol) -> str:
-    rows, columns = symbol.shape
-    if symbol.classes:
-        return f"labels({rows}, {symbol.classes})"
-    kind = f"matrix({rows}, {columns})" if columns != ONE else f"vector({rows})" if rows != ONE else "scalar"
-    return " ".join([*sorted(symbol.properties), kind])

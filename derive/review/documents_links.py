@@ -6,18 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
-from derive.check.judge import judge, seems_true
+from derive.check.judge import Numbers, judge
 from derive.core import functions as fn
 from derive.core.errors import Place
 from derive.core.expr import Compare, Expr, eye, ones, zeros
-from derive.core.problem import Claim
 from derive.core.shapes import SCALAR, is_square
 from derive.core.verdict import Verdict
 from derive.core.walk import nodes, rational, rewrite
 from derive.front.notes.scope import Scope
-from derive.front.notes.sides import Side
-from derive.review.claims import review_claim
-from derive.review.findings import LinkFinding
+from derive.front.notes.sides import TOO_MANY, Side
+from derive.review.findings import Hint, LinkFinding
+from derive.review.repairs import repairs
 
 Pair = tuple[Expr, Expr]
 PAIRS = 32  # of readings, for one link
@@ -32,7 +31,7 @@ class Links:
 
     def __init__(self) -> None:
         self._verdicts: dict[tuple[Expr, Expr, tuple[Compare, ...]], Verdict] = {}
-        self._repaired: dict[tuple[Expr, Expr, tuple[Compare, ...]], LinkFinding] = {}
+        self._repaired: dict[tuple[Expr, Expr, tuple[Compare, ...]], tuple[Hint, ...]] = {}
 
     def verdict(self, left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Verdict:
         key = left, right, tuple(assumptions)
@@ -42,8 +41,8 @@ class Links:
 
     def first_that_holds(self, pairs: Iterable[Pair], assumptions: Sequence[Compare]) -> Pair | None:
         for pair in dict.fromkeys(pairs):
-            is_judged = (*pair, tuple(assumptions)) in self._verdicts
-            if (is_judged or seems_true(*pair, assumptions)) and self.verdict(*pair, assumptions).holds:
+            is_quick = (*pair, tuple(assumptions)) in self._verdicts or pair[0].shape != pair[1].shape
+            if (is_quick or Numbers(*pair, tuple(assumptions)).run(2)) and self.verdict(*pair, assumptions).holds:
                 return pair
         return None
 
@@ -58,17 +57,16 @@ class Links:
             undecided = (pair for pair in tried if self.verdict(*pair, assumptions).verdict == "undecided")
             best = self.first_that_holds([*tried[1:], *others], assumptions) or next(undecided, best)
         link = LinkFinding(place, self.verdict(*best, assumptions), *best)
-        if link.verdict.verdict == "refuted" and not (left.complete and right.complete and len(pairs) <= PAIRS):
-            return skipped(link, "it has too many readings to try: add brackets, and give each I and 1 its size")
-        return link
+        doubt = left.doubt or right.doubt or TOO_MANY * (len(pairs) > PAIRS)
+        return skipped(link, doubt) if doubt and link.verdict.verdict == "refuted" else link
 
     def with_repairs(self, link: LinkFinding, assumptions: Sequence[Compare]) -> LinkFinding:
         if link.verdict.verdict != "refuted" or not link.left or not link.right:
             return link
         key = link.left, link.right, tuple(assumptions)
         if key not in self._repaired:
-            self._repaired[key] = review_claim(Claim(key[:2], link.place, (link.place,)), assumptions).links[0]
-        return replace(link, hints=self._repaired[key].hints)
+            self._repaired[key] = repairs(*key)
+        return replace(link, hints=self._repaired[key])
 
 
 def _matched(left: Expr, right: Expr) -> Iterator[Pair]:

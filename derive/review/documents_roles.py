@@ -18,6 +18,7 @@ from derive.front.notes.given import add_given
 from derive.front.notes.habits import Habits, range_of
 from derive.front.notes.marks import spelled
 from derive.front.notes.outline import Formula, Statement
+from derive.front.notes.syntax import Node
 from derive.front.notes.reader import Context, Reader
 from derive.front.notes.scope import Function, Scope, symbols_of, value_of
 from derive.front.notes.sides import Side, read_side
@@ -27,6 +28,7 @@ from derive.review.documents_links import Links
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
 
 _LOOKAHEAD = 12  # formulas, for a name that is used first and explained after
+_SET = "this names a set, and is not a claim"
 _GUARDS = ("=", "!=", "<", "<=", ">", ">=")
 
 
@@ -82,28 +84,27 @@ class Pass:
     def _look_ahead(self, formula: Formula, k: int, horizon: int) -> None:
         """Takes first the statements that explain the names which this one uses."""
         reader = Reader(self._context(formula), Choices())
-        trees = formula.trees[1:] if definitions.target_of(reader.context, formula.trees[0]) else formula.trees
-        used = [node for tree in trees if tree for node in tree.walk() if node.kind == "NAME"]
-        for j in range(k + 1, min(horizon, len(self._statements))):
+        head = _heads(formula)
+        used = [
+            node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME" and node not in head
+        ]
+        unknown = [node for node in used if not symbols.is_known(reader, node)]
+        for j in range(k + 1, min(horizon, len(self._statements))) if unknown else ():
             later = self._statements[j]
             if isinstance(later, Formula) and later.section == formula.section and j not in self._done:
-                heads = declarations.subjects(later) or (later.trees[0].factors[:1] if later.trees[0] else ())
-                is_call = later.subjects or (
-                    later.trees[0] and [f.kind for f in later.trees[0].factors] == ["NAME", "bracket"]
-                )
-                wanted = {names.whole(node).name for node in used if not symbols.is_known(reader, node)}
-                letters = {
-                    node.mark.text for node in used if names.index_letters(node) and names.whole(node).name in wanted
-                }
-                if is_call and any(
-                    names.whole(h).name in wanted or (h.mark.text in letters and names.index_letters(h)) for h in heads
+                if any(
+                    _explains(name, node) and not symbols.is_known(reader, node)
+                    for name in _heads(later)
+                    for node in unknown
                 ):
                     self._take(j, horizon)
 
     def _equation(self, formula: Formula, k: int) -> None:
         context = self._context(formula)
         places = [self.pages.place(at) for at in (formula.at, *(sign.at for sign in formula.signs))]
-        target = definitions.target_of(context, formula.trees[0]) if formula.signs[0].text in EQUALITIES else None
+        target = definitions.target_of(context, *formula.trees[:2]) if formula.signs[0].text in EQUALITIES else None
+        if target:
+            definitions.declare_implied(context, target, formula.trees[1])
         is_new = target is not None and not isinstance(value_of(target.meaning), Symbol | Named)
         sides = [Side() if is_new and not j else read_side(context, marks) for j, marks in enumerate(formula.sides)]
         guards = self._guards(formula, k, context)
@@ -112,8 +113,10 @@ class Pass:
         if target and (role := self._role(formula, target, sides, places[1], guards)) != "claim":
             start = 1
             reason = self._define(formula, context, target, sides[1], places[1]) if role == "definition" else role
+            if role == NOT_CLAIMS["←"] and target.node.scripts and not isinstance(value_of(target.meaning), Symbol):
+                self._define(formula, context, target, sides[1], places[1])  # the next iterate has a name of its own
             links += [LinkFinding(places[1], Verdict("skipped", reason))] * bool(reason)
-            sides[0] = Side() if reason or sides[1].readings == () else read_side(context, formula.sides[0])
+            sides[0] = Side(problem=reason)
         if len(sides) > start + 1 and self._names_its_value(formula, context, sides, places[-1]):
             formula = replace(formula, signs=formula.signs[:-1])
         elif len(sides) == 2 and not start and self._states_property(sides, formula.at):
@@ -123,13 +126,18 @@ class Pass:
             read = [link for link in links if link.left and link.right]
             chain = [side for link in read[:1] if (side := link.left)] + [side for link in read if (side := link.right)]
             claim = Claim(tuple(chain), replace(links[0].place, column=1), tuple(link.place for link in read))
-            self.claims.append((formula.at, ClaimFinding(claim, weakest(link.verdict for link in links), tuple(links))))
+            verdict = weakest(link.verdict for link in links)
+            equations = tuple(link for link in links if link.verdict.reason not in (NOT_CLAIMS["←"], _SET))
+            self.claims.append((formula.at, ClaimFinding(claim, verdict, equations)))
 
     def _role(self, formula: Formula, target: Target, sides: list[Side], place: Place, guards: Sequence[Expr]) -> str:
         """ "definition", "claim", or why `name = value` is neither."""
         known, value = value_of(target.meaning), next(iter(sides[1].readings), None)
         if self._is_update(formula, target, known, sides[1]):
             return NOT_CLAIMS["←"]
+        if formula.sides[1] and formula.sides[1][0].is_("OPEN", "{") and not value and not sides[1].misfit:
+            self._define(formula, self._context(formula), target, sides[1], place)
+            return _SET
         if value and rational(value) is not None and not isinstance(known, Named) and not target.arguments:
             head = read_side(self._context(formula), formula.sides[0]).readings
             for old in head[:1] if head and head[0].shape == value.shape else ():
@@ -149,10 +157,11 @@ class Pass:
         link = self.links.compare(sides[0], sides[1], place, self.scope, guards)
         if link.verdict.holds:
             return "claim"
-        is_anew |= bool(symbols_of(value) - symbols_of(known))
+        fresh = symbols_of(value) - symbols_of(known)
+        is_anew |= bool(fresh) and (formula.display or not fresh <= self.scope.used or fresh < symbols_of(value))
         moved_on = earlier is not None and earlier.section != formula.section and link.verdict.verdict == "refuted"
         if moved_on and not is_anew and not any(isinstance(x, Named) and x in known.variables for x in inputs(value)):
-            is_anew = symbols_of(value) != symbols_of(known) and not self.chains.has_repair(link)
+            is_anew = symbols_of(value) not in (symbols_of(known), frozenset()) and not self.chains.has_repair(link)
         return "definition" if is_anew else "claim"
 
     def _is_update(self, formula: Formula, target: Target, known: Expr | None, right: Side) -> bool:
@@ -160,7 +169,7 @@ class Pass:
         nodes = list(formula.trees[1].walk()) if formula.trees[1] else []
         same = [node for node in nodes if node.kind == "NAME" and node.mark.text == target.node.mark.text]
         if spelled(target.node.scripts).endswith(("plus1", "new", "next")) and same:
-            return not any(isinstance(value_of(self.scope.get(names.whole(node).name)), Named) for node in same)
+            return True
         if isinstance(known, Symbol):
             return target.exact and any(known in inputs(reading) for reading in right.readings[:1])
         return (
@@ -196,7 +205,7 @@ class Pass:
 
     def _names_its_value(self, formula: Formula, context: Context, sides: list[Side], place: Place) -> bool:
         """In `\\partial L / \\partial z =: \\delta`, the new name comes last."""
-        target = definitions.target_of(context, formula.trees[-1])
+        target = definitions.target_of(context, formula.trees[-1], formula.trees[-2])
         if not target or target.meaning is not None or target.arguments or not sides[-2].readings:
             return False
         last = next(iter(sides[-1].readings), None)
@@ -234,3 +243,19 @@ class Pass:
                     marks = (*other.sides[0], other.signs[0], *other.sides[1])
                     found += read_side(replace(context, free=dict(context.free)), marks).readings[:1]
         return found
+
+
+def _heads(formula: Formula) -> Sequence[Node]:
+    """The names that a formula may declare or define."""
+    factors = formula.trees[0].factors if formula.trees[0] else ()
+    if [factor.kind for factor in factors] in (["NAME"], ["NAME", "bracket"]) and not formula.listed:
+        return factors[:1]
+    return declarations.subjects(formula)
+
+
+def _explains(head: Node, use: Node) -> bool:
+    """`R_{nn} = ...` explains `R` and `R_{ij}`, but `W_1` does not explain `W_2`."""
+    is_indexed = names.index_letters(head) or (names.index_letters(use) and not head.scripts)
+    return head.mark.text.lower() == use.mark.text.lower() and bool(
+        is_indexed or names.whole(head).name == names.whole(use).name
+    )

@@ -9,10 +9,10 @@ from dataclasses import replace
 from derive.core.errors import DeriveError, Place
 from derive.core.expr import Compare, Delta, Derivative, Dimension, Expr, Index, Named, Symbol, Unspecified, grad
 from derive.core.shapes import SCALAR
-from derive.core.spelling import spell, spell_definition
+from derive.core.spelling import spell, spell_definition, spell_type
 from derive.core.walk import nodes, rewrite_all
 from derive.front import builtins
-from derive.review.documents_findings import DocumentFinding, spell_type
+from derive.review.documents_findings import DocumentFinding
 from derive.review.findings import LinkFinding
 
 _KEYWORDS = ("for", "in", "if", "and", "as", "assert", "assume", "over", "minimize", "maximize")

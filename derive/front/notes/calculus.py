@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from derive.core.expr import Add, All, Derivative, Entry, Expr, Named, Subs, Sym
 from derive.core.facts import inside, is_entrywise
 from derive.core.shapes import SCALAR, is_matrix, is_row, is_vector
 from derive.core.walk import nodes, rewrite
+from derive.core.walk import replace as substituted_in
 from derive.front import builtins
 from derive.front.notes import calls, choices, names, symbols
 from derive.front.notes.marks import Mark, spelled
@@ -24,18 +26,11 @@ from derive.front.operations import Value
 if TYPE_CHECKING:
     from derive.front.notes.reader import Reader, Run
 
-_DIRECT = "derive does not read a derivative that holds other definitions constant"
-
 
 def read(reader: Reader, run: Run) -> Expr | None:
     """The derivative or the differential that the run begins with, if it does."""
     node = run[0]
-    if (
-        node.is_("NAME", "D")
-        and not symbols.named(reader, node)
-        and "D" not in reader.scope.sizes
-        and run[-1] is not node
-    ):
+    if node.is_("NAME", "D") and len(run) > 1 and (node.mark.font == "upright" or not _has_meaning(reader, "D")):
         return _directional(reader, run.popleft(), run)
     if node.kind == "fraction":
         top, bottom = node.parts[0].factors, node.parts[1].factors
@@ -45,7 +40,8 @@ def read(reader: Reader, run: Run) -> Expr | None:
         variables = _variables(reader, top[0], bottom)
         if not top[1:]:
             return _applied(reader, run, variables, "partial")
-        value = _applied(reader, deque(top[1:]), variables, "partial", whole=True)
+        with _directly(reader, top[0]):
+            value = _applied(reader, deque(top[1:]), variables, "partial", whole=True)
         return calls.at_own_arguments(reader, value, node.scripts, run)
     if node.is_("OPERATOR", "nabla") or (node.is_("OPERATOR", "partial") and _script(node, "SUB")):
         return _nabla(reader, run.popleft(), run)
@@ -58,12 +54,12 @@ def read(reader: Reader, run: Run) -> Expr | None:
         while len(run) > 1 and _is_d(run[0]):
             bottom += (run.popleft(), run.popleft())
         return _applied(reader, deque(top), _variables(reader, node, bottom), "partial", whole=True)
-    if spelled(node.scripts) == "plus":
-        raise DeriveError(_DIRECT)
-    if node.scripts or not _is_differential(reader, node):
+    if spelled(node.scripts) not in ("", "plus") or not _is_differential(reader, node):
         return None
     run.popleft()
-    return _differential(reader, reader.operand(run))
+    of = reader.operand(run)
+    with _directly(reader, node):
+        return _differential(reader, of)
 
 
 def _directional(reader: Reader, operator: Node, run: Run) -> Expr:
@@ -88,6 +84,14 @@ def _directional(reader: Reader, operator: Node, run: Run) -> Expr:
     return reader.scripted(builtins.call("vjp" if above else "jvp", list(map(Value, given)), {}).expr, bracket.scripts)
 
 
+@contextmanager
+def _directly(reader: Reader, operator: Node) -> Iterator[None]:
+    """`\\partial^+` takes only the direct dependence: other definitions are held constant."""
+    outer, reader.direct = reader.direct, spelled(_script(operator, "SUP")) == "plus"
+    yield
+    reader.direct = outer
+
+
 def _is_d(node: Node) -> bool:
     is_letter = node.is_("NAME", "d") and node.mark.font != "bold"
     return (is_letter or node.is_("OPERATOR", "partial")) and not _script(node, "SUB")
@@ -97,10 +101,16 @@ def _is_differential(reader: Reader, d: Node) -> bool:
     """A plain `d` may as well be a size or a symbol."""
     if d.kind == "OPERATOR" or d.mark.font:
         return True
-    if not symbols.named(reader, d) and "d" not in reader.scope.sizes and "d" not in reader.scope.habits.sizes:
+    if not _has_meaning(reader, "d"):
         return True
     sides = [any(map(_is_d, tree.walk())) for tree in reader.context.trees]
     return all(sides) and len(sides) > 1 and reader.choices.pick("differential", True, False)
+
+
+def _has_meaning(reader: Reader, letter: str) -> bool:
+    scope = reader.scope
+    spellings = (names.Name(letter, font, family=family) for font in ("", "bold") for family in (False, True))
+    return letter in scope.sizes or letter in scope.habits.sizes or any(map(reader.lookup, spellings))
 
 
 def _script(node: Node, kind: str) -> tuple[Mark, ...]:
@@ -115,19 +125,19 @@ def _variables(reader: Reader, top: Node, bottom: Sequence[Node]) -> list[Expr]:
             groups.append([])
         else:
             groups[-1].append(node)
-    order = spelled(_script(top, "SUP")) or "1"
+    order = spelled(_script(top, "SUP")).replace("plus", "") or "1"
     if len(groups) == 1 and order in ("2", "3", "4") and groups[0] and spelled(groups[0][-1].scripts[-1:]) == order:
         *first, last = groups[0]
         groups = [[*first, replace(last, scripts=last.scripts[:-1])]] * int(order)
     if order != str(len(groups)):
-        raise DeriveError(_DIRECT if order == "plus" else "the orders above and below this derivative's bar differ")
+        raise DeriveError("the orders above and below this derivative's bar differ")
     return [reader.product(deque(group)) for group in groups]
 
 
 def _nabla(reader: Reader, node: Node, run: Run) -> Expr:
     below, above = _script(node, "SUB"), spelled(_script(node, "SUP"))
-    if above not in ("", "2", "T", "top"):
-        raise DeriveError(_DIRECT if above == "plus" else "derive reads first and second derivatives with \\nabla")
+    if above not in ("", "2", "T", "top", "plus"):
+        raise DeriveError("derive reads first and second derivatives with \\nabla")
     variables = []
     if below:
         tree = parse(tuple(mark for mark in below if mark.kind != "COMMA"))
@@ -136,7 +146,8 @@ def _nabla(reader: Reader, node: Node, run: Run) -> Expr:
             variables.append(reader.operand(written))
     if len(variables) > 1 + (above == "2"):
         raise DeriveError("derive reads a gradient by one variable at a time")
-    value = _applied(reader, run, variables, node.mark.text, twice=above == "2")
+    with _directly(reader, node):
+        value = _applied(reader, run, variables, node.mark.text, twice=above == "2")
     return value.T if above in ("T", "top") else value
 
 
@@ -191,7 +202,7 @@ def _implied(reader: Reader, of: Expr, function: Function | None) -> Expr:
     earlier = [x for x in reversed(reader.scope.varied) if x in of.variables and isinstance(x, Symbol)]
     arrays = [x for x in nodes(of, enter=True) if isinstance(x, Symbol) and x.axes and not x.classes]
     options = own or list(dict.fromkeys([*earlier, *sorted(arrays, key=lambda x: len(x.axes))]))[:6]
-    if not options:
+    if not options or (function and not own):
         raise DeriveError("nothing tells what this \\nabla differentiates by; give it a subscript")
     return reader.choices.pick("variable", *options)
 
@@ -240,7 +251,7 @@ def _first(reader: Reader, of: Expr, by: Expr, style: str) -> Expr:
         and reader.choices.pick("slopes", False, True)
     ):
         return fn.diag(value)  # many write ∂a/∂z for the slopes of a function applied to each entry
-    if is_row(of.shape) and is_vector(by.shape):
+    if is_row(of.shape) or is_row(by.shape):
         return reader.choices.pick("of a row", value.T, value)
     turned = reader.choices.pick("nabla", True, False) if style == "nabla" else has(choices.TURNED_JACOBIANS)
     return value.T if turned else value
@@ -255,6 +266,21 @@ def _of_arrays(reader: Reader, of: Expr, by: Expr) -> Expr:
     builtins.variable(of, Value(x))
     reader.scope.varied.pop(x, None)
     reader.scope.varied[x] = None
+    if reader.direct:
+        return _held(of, x, lambda body, u: _by_part(reader, body, u, substituted_in(by, {x: u})))
+    return _by_part(reader, of, x, by)
+
+
+def _held(of: Expr, x: Expr, derivative: Callable[[Expr, Expr], Expr]) -> Expr:
+    """A derivative by the places where `x` stands in the definition of `of` itself."""
+    assert isinstance(x, Symbol | Named)
+    named = of.base if isinstance(of, Entry) else of
+    body = substituted_in(of, {named: named.body}) if isinstance(named, Named) else of
+    here = Symbol(f"{x.name}_here", x.shape)
+    return Subs(derivative(substituted_in(body, {x: here}), here), here, x)
+
+
+def _by_part(reader: Reader, of: Expr, x: Expr, by: Expr) -> Expr:
     if by.shape == SCALAR and not (isinstance(x, Symbol) and x.properties & {"symmetric", "spd"}):
         return Derivative("diff", of, by)
     whole = _gradient(reader, of, x) if not of.axes else jacobian(of, x)
@@ -279,8 +305,20 @@ def _gradient(reader: Reader, of: Expr, x: Expr) -> Expr:
     return gradient
 
 
+def _written_out(reader: Reader, of: Expr, x: Expr) -> Expr:
+    """A gradient, to be differentiated by a defined name, as the latest formula that the text gave for it."""
+    if (reader.direct or isinstance(x, Named)) and any(isinstance(node, Derivative) for node in nodes(of, enter=True)):
+        reader.doubt = f"the derivative of a derivative by {x} depends on the formula that is meant for the first"
+        forms = reader.scope.forms
+        of = rewrite(
+            of, lambda node: forms[node][-1] if isinstance(node, Derivative) and forms.get(node) else node, enter=True
+        )
+    return of
+
+
 def _in_terms_of(reader: Reader, of: Expr, x: Expr) -> Expr:
     """`of` written so that it uses the name `x`, by folding `x` in or through an equal form that the text gave."""
+    of = _written_out(reader, of, x)
     if x in of.variables:
         return of
     if isinstance(x, Named):
@@ -300,10 +338,14 @@ def _in_terms_of(reader: Reader, of: Expr, x: Expr) -> Expr:
 
 
 def _differential(reader: Reader, of: Expr) -> Expr:
-    varied = _varied(reader)
-    terms = [
-        _step(reader, x) if of is x else Derivative("jvp", of, x, _step(reader, x)) for x in varied if x in of.variables
-    ]
+    def along(x: Expr, step: Expr) -> Expr:
+        if of is x:
+            return step
+        if reader.direct:
+            return _held(_written_out(reader, of, x), x, lambda body, here: Derivative("jvp", body, here, step))
+        return Derivative("jvp", _written_out(reader, of, x), x, step)
+
+    terms = [along(x, _step(reader, x)) for x in _varied(reader) if x in of.variables]
     if not terms:
         raise DeriveError(f"nothing tells what varies in the differential of {of}")
     return terms[0] if len(terms) == 1 else Add(tuple(terms))

@@ -78,6 +78,7 @@ def position(reader: Reader, marks: Marks, size: Size) -> Expr:
 def entry(reader: Reader, array: Expr, written: Sequence[Marks], rows_only: bool = False) -> Expr:
     """An entry, a row or a column. One index on a matrix takes the axis that it fits."""
     written = list(written)
+    lies = len(written) == 2 and names.is_whole_axis(written[1]) and not names.is_whole_axis(written[0])
     if len(written) > len(array.axes):
         raise DeriveError(f"{Value(array)}, which does not take these indices")
     if is_matrix(array.shape) and len(written) == 1 and not rows_only:
@@ -85,7 +86,8 @@ def entry(reader: Reader, array: Expr, written: Sequence[Marks], rows_only: bool
         fitting = [axis for axis in (0, 1) if size in (None, array.shape[axis])] or [0]
         written[:0] = [(Mark("RELATION", ":", 0),)] * reader.choices.pick(("axis", array), *fitting)
     places = [position(reader, marks, size) for marks, size in zip(written, array.axes, strict=False)]
-    return operations.entry(Value(array), places)
+    part = operations.entry(Value(array), places)
+    return part.T if lies and reader.choices.pick("row with a colon", True, False) else part
 
 
 def indexed(reader: Reader, array: Expr, script: Mark) -> Expr:
@@ -196,6 +198,20 @@ def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
     if size and any(mark.kind == "SIGN" for mark in last) and str(size) not in reader.scope.sizes:
         raise DeriveError("derive reads sums over a whole axis: from 1 to n, or from 0 to n - 1")
     return size, tests
+
+
+def comprehension(reader: Reader, bracket: Node) -> Expr | None:
+    """`[x_i y_j]_{ij}` is the array with those entries."""
+    letters = names.index_letters(bracket)
+    if not bracket.is_("bracket", "[") or not letters or bracket.scripts[0].kind != "SUB":
+        return None
+    if not _loose_letters(bracket.parts).issuperset(letters):
+        return None
+    outer, reader.bound = reader.bound, reader.bound | dict.fromkeys(letters)
+    body = reader.read(reader.only(bracket))
+    indices = [index(reader, letter, size_of(reader, letter, bracket.mark.at)) for letter in letters]
+    reader.bound = outer
+    return built(indices, body)
 
 
 def built(indices: Sequence[Index], body: Expr) -> Expr:

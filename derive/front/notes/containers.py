@@ -123,7 +123,7 @@ def _markdown(text: str, start: int, macros: Macros, indented_code: bool) -> Ite
         if group == "given":
             yield Piece("given", start + match.start(group), match[group])
         elif group.startswith(("inline", "display")):
-            body = re.sub(r"\\([_*])", r" \1", match[group])  # as escaped from Markdown's emphasis
+            body = match[group]
             body = re.sub(r"\\\\(?=[\\{}|,;!])(.)", r" \\\1", body) if group.endswith("escaped") else body
             tokens = macros.expand(t for t in tokenize(body, start + match.start(group)) if t.text[0] != "%")
             yield Piece("inline" if group.startswith("inline") else "display", start + match.start(), "", tuple(tokens))

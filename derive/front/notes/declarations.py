@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from derive.core.errors import DeriveError
 from derive.core.expr import Expr, Named, Symbol
-from derive.core.shapes import ONE, SCALAR, Shape, axes, is_matrix, is_square, is_vector
+from derive.core.shapes import ONE, SCALAR, Shape, axes, is_matrix, is_square
 from derive.front.notes import names
 from derive.front.notes.habits import last_of_set, range_of
 from derive.front.notes.marks import spelled, split
@@ -20,7 +20,7 @@ _VALUES = {"0_1": "binary", "minus1_1": "signs", "minus1_plus1": "signs", "plus1
 
 
 def is_declaration(formula: Formula) -> bool:
-    return bool(formula.subjects) and (not formula.signs or formula.signs[0].text in ("in", ">", ">=", "succ"))
+    return bool(formula.subjects) and (not formula.signs or formula.signs[0].text in ("in", ">", ">=", "succ", ":"))
 
 
 def subjects(formula: Formula) -> list[Node]:
@@ -31,6 +31,12 @@ def declare(scope: Scope, formula: Formula, rows: bool) -> list[Expr]:
     """Records what the formula says, and gives the symbols that it declares again. With `rows`, ℝⁿ holds rows."""
     sign = formula.signs[0].text if formula.signs else ""
     said = formula.properties
+    if sign == ":":
+        spaces = [_space(scope, tuple(part), rows) for part in split(formula.sides[1], "INFIX")[0]]
+        scope.domains |= {
+            names.whole(node).name: list(filter(None, spaces)) for node in subjects(formula) if all(spaces)
+        }
+        return []
     if sign in (">", ">=", "succ"):
         if spelled(formula.sides[1]) != "0":
             return []
@@ -86,7 +92,7 @@ def fitting(said: frozenset[str], shape: Shape) -> frozenset[str]:
         return frozenset(
             [*fits[:1], *["positive"] * (definite_diagonal or ("positive" in said and fits in ([], ["diagonal"])))]
         )
-    return said & ({"positive", "simplex"} if is_vector(shape) else {"positive"})
+    return said & ({"positive", "simplex"} if axes(shape) else {"positive"})
 
 
 def _introduce(scope: Scope, node: Node, space: Space, at: int) -> Expr | None:
@@ -122,6 +128,15 @@ def _introduce(scope: Scope, node: Node, space: Space, at: int) -> Expr | None:
     return None
 
 
+def infer(scope: Scope, name: Name, space: Space, at: int) -> None:
+    """Declares a symbol whose shape the text only implies."""
+    symbol = scope.symbol(
+        name, replace(space, properties=fitting(space.properties | scope.said.get(name, set()), space.shape))
+    )
+    scope.inferred.add(symbol)
+    scope.bind(name, symbol, at)
+
+
 def _unsquared(name: Name) -> Name:
     """`\\sigma^2 > 0` is said of `\\sigma`."""
     return replace(name, above="") if name.above == "2" and name.letter in ("sigma", "tau", "s", "ell") else name
@@ -143,6 +158,8 @@ def _describe(scope: Scope, node: Node, said: frozenset[str], at: int) -> None:
     is_new = scope.get(name) is None and not names.index_letters(node) and str(name) not in scope.sizes
     if is_new and "scalar" in said and (not name.font or "positive" not in said):
         scope.bind(name, scope.symbol(name, Space(SCALAR, fitting(said, SCALAR))), at)
+    elif is_new:
+        scope.said[name] = said
     elif isinstance(old, Symbol) and not old.classes and (properties := fitting(said, old.shape)):
         _with_properties(scope, old, fitting(properties | old.properties, old.shape), name, at)
 

@@ -8,12 +8,12 @@ from derive.core import functions as fn
 from derive.core.errors import Place
 from derive.core.expr import Entry, Expr, Named, Symbol
 from derive.core.shapes import is_row
-from derive.front.notes import components, names, symbols, vocabulary
+from derive.front.notes import components, declarations, names, symbols, vocabulary
 from derive.front.notes.choices import Choices
 from derive.front.notes.names import Name
 from derive.front.notes.reader import Context, Reader
 from derive.front.notes.scope import Function, Meaning, Scope, Space, Unreadable, value_of
-from derive.front.notes.sides import Side, read_side
+from derive.front.notes.sides import Side, only_fit, read_side
 from derive.front.notes.syntax import Node
 
 
@@ -33,7 +33,7 @@ class Target:
         return [node for part in (self.arguments.parts if self.arguments else ()) if (node := names.lone_name(part))]
 
 
-def target_of(context: Context, tree: Node | None) -> Target | None:
+def target_of(context: Context, tree: Node | None, body: Node | None) -> Target | None:
     factors = tree.factors if tree else ()
     logarithm = len(factors) == 3 and factors[0].is_("NAME", "log", "ln")
     node, *rest = factors[logarithm:] or (None,)
@@ -59,6 +59,9 @@ def target_of(context: Context, tree: Node | None) -> Target | None:
     for use, array in symbols.parts(reader, node):
         if use.operations or not all(map(names.letter_of, use.indices)):
             return None
+        on_the_right = {letter for part in body.walk() for letter in names.index_letters(part)} if body else set()
+        if on_the_right.isdisjoint(map(names.letter_of, use.indices)) and len(use.indices) == 1 and body:
+            return target  # `X_c = X - ...` is no row of `X`
         return replace(target, name=use.name, meaning=array, exact=use.name.letter == node.mark.text)
     return target
 
@@ -66,6 +69,17 @@ def target_of(context: Context, tree: Node | None) -> Target | None:
 def _is_explained(target: Target) -> bool:
     """`\\mathrm{softmax}(z)_i = ...` says what the word means, where `\\det(A) = ...` claims something."""
     return target.node.mark.text.lower() in ("softmax", "relu", "sigmoid", "softplus", "lse", "logsumexp")
+
+
+def declare_implied(context: Context, target: Target, body: Node | None) -> None:
+    """Gives shapes to a definition's undeclared arrays: from the function's domain, or as they must be to fit."""
+    scope, at = context.scope, target.node.mark.at
+    for node, space in zip(target.parameters, scope.domains.pop(names.whole(target.node).name, ()), strict=False):
+        known = value_of(scope.get(name := names.whole(node).name))
+        if known is None or (known.shape != space.shape and not target.parameters[1:]):
+            declarations.infer(scope, name, space, at)
+    for name, shape in only_fit(context, body).items() if body else ():
+        declarations.infer(scope, name, Space(shape), at)
 
 
 def define(context: Context, target: Target, body: Node | None, side: Side, place: Place) -> str:
@@ -117,7 +131,7 @@ def _arrays(target: Target, readings: list[Expr]) -> tuple[Name, list[Expr]]:
         for position in names.positions(script)
     ]
     first = next(names.uses(target.node)).name
-    for use in names.uses(target.node):
+    for use in reversed(list(names.uses(target.node))):
         letters = [names.letter_of(position) for position in (*use.indices, *outer)]
         arrays = []
         for reading in readings:

@@ -70,6 +70,7 @@ class _Scanner:
         self.stream, self.font, self.depth = stream, font, depth
         self.found: list[Mark] = []
         self.open_bars: list[str] = []
+        self.is_one_row = False  # whether rows are only the lines of one long formula
 
     def scan(self) -> list[Mark]:
         for token in self.stream:
@@ -101,7 +102,7 @@ class _Scanner:
             return [Mark("NAME", known.LETTERS[text], at, "" if self.font in ("upright", "word") else self.font)]
         if text.isascii() and text.isalnum() or (text == "." and self.stream.ahead(1).isdecimal()):
             return [self._word(token)]
-        if text in ("^", "_"):
+        if text in ("^", "_", r"\_"):  # Markdown's emphasis makes authors escape it
             return self._script(token)
         if text == "{":
             return self._group(self._inner(self.stream.until("}", "{")), at)
@@ -133,8 +134,9 @@ class _Scanner:
     def _word(self, token: Token) -> Mark:
         ahead = token.text + self.stream.ahead(40)
         pattern = r"\d*\.\d+|\d+" if not token.text.isalpha() else "[A-Za-z]+(?:1p)?"
+        pattern = r"[A-Za-z](?:[A-Za-z0-9]|\\_)*" if self.font == "word" and token.text.isalpha() else pattern
         match = re.match(pattern, ahead, re.ASCII)
-        word = match[0] if match else token.text
+        word = match[0].replace("\\", "") if match else token.text
         if token.text.isalpha():
             is_function = word.lower() in known.FUNCTIONS and (
                 self.font or ahead[len(word) :].startswith(("(", r"\left"))
@@ -144,12 +146,12 @@ class _Scanner:
                 word = token.text
         for _ in word[1:]:
             self.stream.argument()
-        font = "" if (self.font in ("upright", "word") and word not in ("d", "e")) or len(word) > 1 else self.font
+        font = "" if (self.font in ("upright", "word") and word not in ("d", "D", "e")) or len(word) > 1 else self.font
         return Mark("NAME" if token.text.isalpha() else "NUMBER", word, token.at, font)
 
     def _script(self, token: Token) -> list[Mark]:
         inner = marks_of(self._argument(), "", self.depth + 1)
-        if token.text == "_":
+        if token.text != "^":
             return [Mark("SUB", "_", token.at, inner=tuple(inner))] if inner else []
         if all(mark.kind == "PRIME" for mark in inner):
             return inner
@@ -188,6 +190,8 @@ class _Scanner:
             return [Mark("DOTS", "...", mark.at)]
         if mark.text == "row" and re.match(r"\[-?[\d.]+ ?[a-z]{2}\]", self.stream.ahead(12)):
             self.stream.option()
+        if mark.text == "row" and self.is_one_row:
+            return []
         pairs = {(":", "="): ":=", ("=", ":"): ":=", ("=", "="): "=", ("<", "="): "<=", (">", "="): ">="}
         if mark.kind == last.kind == "RELATION" and (last.text, mark.text) in pairs:
             return [replace(self.found.pop(), text=pairs[last.text, mark.text])]
@@ -240,6 +244,7 @@ class _Scanner:
 
     def _environment(self, token: Token) -> list[Mark]:
         name = token.text.partition("{")[2][:-1]
+        self.is_one_row |= name in ("multline", "multlined")
         if token.text in known.WITH_COLUMNS:
             self.stream.argument()
         if token.text.startswith(r"\end") or not name.endswith(("cases", "matrix")):

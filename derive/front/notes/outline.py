@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from derive.core.errors import DeriveError
 from derive.front.notes import words
@@ -75,7 +75,9 @@ def is_name(marks: Sequence[Mark]) -> bool:
 def outline(pages: Pages) -> Outline:
     pieces = list(pages.pieces())
     statements: list[Statement] = []
-    for _, run in groupby(_with_prose(_flow(pieces, pages)), lambda s: s.sentence if isinstance(s, Formula) else -1):
+    for _, run in groupby(
+        _with_words(_with_prose(_flow(pieces, pages))), lambda s: s.sentence if isinstance(s, Formula) else -1
+    ):
         sentence = list(run)
         formulas = [statement for statement in sentence if isinstance(statement, Formula)]
         statements += _described(formulas) if formulas else sentence
@@ -121,21 +123,23 @@ def _closed_up(marks: list[Mark]) -> list[Mark]:
     for k, run in enumerate(runs):
         if run[0].kind != "GAP":
             result += run
-        elif result and k + 1 < len(runs):
-            following = runs[k + 1]
-            then = runs[k + 2 : k + 4]
-            starts_anew = split(following, "RELATION", "TEXT")[1] or (
-                len(then) == 2 and then[1][0].kind == "RELATION" and all(gap.text == "&" for gap in then[0])
-            )
-            new_row = any(gap.text == "row" for gap in run)
-            goes_on = (
-                result[-1].kind in ("RELATION", "SIGN", "INFIX")
-                or following[0].kind in ("RELATION", "INFIX")
-                or (following[0].kind == "SIGN" and not (starts_anew and new_row and run[-1].text == "row"))
-                or (new_row and not starts_anew and parsed(following) is not None and result[-1].kind != "COMMA")
-            )
-            result += [] if goes_on else run[:1]
+        elif result and k + 1 < len(runs) and not _goes_on(runs[k - 1], run, *runs[k + 1 : k + 4]):
+            result.append(run[0])
     return result
+
+
+def _goes_on(before: list[Mark], gap: list[Mark], after: list[Mark], *then: list[Mark]) -> bool:
+    if before[-1].kind in ("RELATION", "SIGN", "INFIX") or after[0].kind in ("RELATION", "INFIX"):
+        return True
+    if before[-1].kind in ("COMMA", "TEXT"):
+        return False
+    piece = split(after, "TEXT", "COMMA")[0][0]
+    is_aligned = len(then) == 2 and then[1][0].kind == "RELATION" and all(mark.text == "&" for mark in then[0])
+    is_equation = is_aligned or bool(split(piece, "RELATION")[1])
+    if after[0].kind == "SIGN":
+        return not (is_equation and gap[-1].text == "row" and split(before, "RELATION")[1])
+    is_remark = after[0].is_("OPEN", "(") and gap[0].text != "row" and all(m.kind != "SIGN" for m in piece)
+    return not is_equation and not is_remark and parsed(piece) is not None and (len(piece) > 1 or gap[0].text == "row")
 
 
 def _listed(items: list[list[Mark]], display: bool) -> Iterator[Formula]:
@@ -181,6 +185,37 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
             chain = len(found) if item.signs and item.display else chain
             found.append(replace(item, before=before, section=section, sentence=sentence))
     return found
+
+
+def _with_words(statements: list[Statement]) -> list[Statement]:
+    """Makes one name of the `MSE` in `MSE(w) = ...`, where some letter of it never stands for anything alone."""
+    formulas = [statement for statement in statements if isinstance(statement, Formula)]
+    heads = {"".join(mark.text for mark in word) for f in formulas if f.signs and (word := _leading_word(f.sides[0]))}
+    sides = [side for formula in formulas for side in (*formula.listed, *formula.sides)] if heads else []
+    alone = {mark.text for side in sides for mark in _with_names(side, heads)}
+    found = {head for head in heads if not alone.issuperset(head)}
+    return [
+        replace(s, sides=tuple(_with_names(side, found) for side in s.sides)) if found and isinstance(s, Formula) else s
+        for s in statements
+    ]
+
+
+def _leading_word(side: Marks) -> Marks:
+    word = tuple(takewhile(lambda mark: mark.kind == "NAME" and len(mark.text) == 1 and not mark.font, side))
+    is_head = not side[len(word) :] or side[len(word)].kind == "SUB" or side[len(word)].is_("OPEN", "(")
+    is_typed_as_one = len(word) > 1 and word[-1].at - word[0].at == len(word) - 1
+    return word if is_head and is_typed_as_one and not (len(word) == 2 and word[0].text in "dD") else ()
+
+
+def _with_names(side: Marks, found: Collection[str]) -> Marks:
+    result: list[Mark] = []
+    for mark in side:
+        result.append(mark)
+        for length in range(min(len(result), 12), 1, -1) if mark.kind == "NAME" else ():
+            if (word := "".join(part.text for part in result[-length:])) in found and len(word) == length:
+                result[-length:] = [replace(result[-length], text=word)]
+                break
+    return tuple(result)
 
 
 def _described(sentence: list[Formula]) -> list[Formula]:

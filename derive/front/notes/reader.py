@@ -41,6 +41,9 @@ class Reader:
         self.free = dict(context.free)
         self.local: Mapping[Name, Meaning] = {}  # a function's parameters, and the names as they were at its definition
         self.bound: dict[str, Index | None] = {}  # summed letters; None until something tells their size
+        self.fitted: dict[Name, Shape] | None = None  # shapes on trial for undeclared arrays, where that is wanted
+        self.direct = False  # whether the derivative being read holds other definitions constant
+        self.doubt = ""  # why a failure of this reading would prove nothing
         self.guessed = False  # whether the shape of some symbol is a guess
         self._depth = self.steps = 0
 
@@ -107,6 +110,8 @@ class Reader:
             return self._measure(node)
         if node.is_("bracket", "at"):
             return self._evaluated(node)
+        if array := components.comprehension(self, node):
+            return self.scripted(array, node.scripts[1:])
         if node.kind == "fraction":
             value = arithmetic.quotient(self.read(node.parts[0]), self.read(node.parts[1]), self.choices)
         elif node.kind == "CASES":

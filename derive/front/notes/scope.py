@@ -66,6 +66,9 @@ class Scope:
         self.sizes: dict[str, Size] = {}  # those of declarations, the latest last
         self.members: dict[Name, Space] = {}  # of the families that were declared
         self.guessed: set[Expr] = set()  # symbols that nothing declares
+        self.inferred: set[Expr] = set()  # symbols that nothing declares, but that fit in only one shape
+        self.said: dict[Name, frozenset[str]] = {}  # the properties of names that have no shape yet
+        self.domains: dict[Name, list[Space]] = {}  # from `f: \mathbb{R}^n \to \mathbb{R}`
         self.used: set[Expr] = set()  # by a definition or a claim
         self.forms: dict[Expr, list[Expr]] = {}  # what a definition was shown to equal
         self.alternatives: dict[Expr, list[Expr]] = {}  # what else a symbol or a definition may mean

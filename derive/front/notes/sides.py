@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import Derivative, Expr, Named
+from derive.core.shapes import Shape
 from derive.core.walk import nodes
 from derive.front.notes.choices import Choices
-from derive.front.notes.names import Marks
+from derive.front.notes.names import Marks, Name
 from derive.front.notes.reader import Context, Reader
-from derive.front.notes.syntax import parse
+from derive.front.notes.syntax import Node, parse
 
 ATTEMPTS = 300  # ways through one side's doubts
 READINGS = 16
+TOO_MANY = "it has too many readings to try: add brackets, and give each I and 1 its size"
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Side:
     readings: tuple[Expr, ...] = ()
     problem: str = ""
     misfit: bool = False
-    complete: bool = True  # whether these are all of the readings
+    doubt: str = ""  # why the author may mean none of the readings
 
 
 def read_side(context: Context, marks: Marks) -> Side:
@@ -51,7 +54,25 @@ def read_side(context: Context, marks: Marks) -> Side:
     context.free.update(
         item for item in first_reader.free.items() if all(item in other.free.items() for other in others)
     )
-    return Side(tuple(found), complete=not more)
+    return Side(tuple(found), doubt=TOO_MANY if more else next((r.doubt for r in found.values() if r.doubt), ""))
+
+
+def only_fit(context: Context, tree: Node) -> dict[Name, Shape]:
+    """The shapes of the undeclared arrays in a formula, if there is just one way to make it fit."""
+    choices, steps = Choices(), 0
+    found: list[dict[Name, Shape]] = []
+    for _ in range(ATTEMPTS):
+        reader = Reader(context, choices)
+        reader.fitted = {}
+        with suppress(DeriveError):
+            reader.read(tree)
+            found += [reader.fitted] * (reader.fitted not in found)
+        steps += reader.steps
+        if len(found) > 1 or steps > limits.NODES:
+            break
+        if not choices.advance():
+            return found[0] if found else {}
+    return {}
 
 
 def _within_order(expr: Expr, context: Context) -> Expr:

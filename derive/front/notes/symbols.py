@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 from derive.core import functions as fn
 from derive.core.errors import DeriveError
-from derive.core.expr import Dimension, Entry, Expr, eye
-from derive.core.shapes import SCALAR, Size, axes, is_matrix, is_row, is_square, is_vector
+from derive.core.expr import Dimension, Entry, Expr, Symbol, eye
+from derive.core.shapes import ONE, SCALAR, Size, axes, is_matrix, is_row, is_square, is_vector
 from derive.front.notes import calls, components, names
 from derive.front.notes.marks import spelled
 from derive.front.notes.names import Name, Use
@@ -68,10 +69,18 @@ def parts(reader: Reader, node: Node) -> Iterator[tuple[Use, Expr | Space | Unre
 
 
 def read(reader: Reader, node: Node, run: Run) -> Expr:
-    if found := named(reader, node):
+    found = named(reader, node)
+    if (
+        found
+        and found[0].name not in reader.local
+        and {found[0].name.below, found[0].name.above.strip("()")} & reader.bound.keys()
+    ):
+        if not any(parts(reader, node)):
+            raise DeriveError(
+                f"derive does not read sums over a family of matrices or functions, such as {found[0].name}"
+            )
+    elif found:
         use, meaning = found
-        if {use.name.below, use.name.above.strip("()")} & reader.bound.keys() and use.name not in reader.local:
-            raise DeriveError(f"derive does not read sums over a family of matrices or functions, such as {use.name}")
         reader.guessed |= isinstance(meaning, Expr) and meaning in reader.scope.guessed
         if value := _instead(reader, node, use, meaning):
             return value
@@ -142,7 +151,13 @@ def _part(reader: Reader, node: Node, use: Use, found: Expr | Space | Unreadable
             return components.entry(reader, reader.scripted(array, use.operations[:1]), use.indices), use.operations[1:]
     part = components.entry(reader, array, use.indices, rows_only=use.name.family)
     member = reader.scope.members.get(use.name)
-    may_lie = isinstance(part, Entry) and part.axes and node.mark.text[0].isupper() and part.indices[0].free
+    may_lie = (
+        isinstance(part, Entry)
+        and part.axes
+        and node.mark.text[0].isupper()
+        and part.indices[0].free
+        and not use.indices[1:]
+    )
     lies = is_row(member.shape) if member else may_lie and reader.choices.pick("row of a matrix", False, True)
     return part.T if lies else part, use.operations
 
@@ -209,8 +224,20 @@ def _undeclared(reader: Reader, node: Node, run: Run) -> Expr:
     if name != name.plain and (like := value_of(reader.lookup(name.plain))) and like.axes:
         return reader.scripted(reader.guess(name, like.shape), use.operations)
     if name.font or name.letter in scope.habits.arrays or (name.letter[0].isupper() and name.letter != "C"):
-        raise _needs_shape(name)
+        return reader.scripted(_fitted(reader, name), use.operations)
     return reader.scripted(reader.guess(name, SCALAR), use.operations)
+
+
+def _fitted(reader: Reader, name: Name) -> Expr:
+    """An array that nothing declares, in each of the shapes that it may have, if the reader is looking for one."""
+    if reader.fitted is None:
+        raise _needs_shape(name)
+    sizes = list(reversed(reader.scope.sizes.values()))[:4]
+    if not sizes or len(reader.fitted.keys() | {name}) > 2:
+        raise _needs_shape(name)
+    shapes = list(product(sizes, sizes if name.letter[0].isupper() else [ONE]))
+    reader.fitted[name] = reader.choices.pick(name, *shapes)
+    return Symbol(str(name), reader.fitted[name])
 
 
 def _undeclared_family(reader: Reader, node: Node) -> Expr:

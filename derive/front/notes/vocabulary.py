@@ -60,7 +60,7 @@ SHORTHANDS = {
 _KINDS = {
     "SIGN": {"+": "+", "-": "- − – — ‐ ‑"},
     "INFIX": {
-        "cdot": r"\cdot · ⋅ ∙ \cdotp \bullet", "times": r"\times ×", "star": r"* \ast \star ∗", "/": r"/ \div",
+        "cdot": r"\cdot · ⋅ ∙ \cdotp \bullet", "times": r"\times ×", "star": r"* \* \ast \star ∗", "/": r"/ \div",
         "odot": r"\odot ⊙ \circ ∘", "oslash": r"\oslash ⊘", "otimes": r"\otimes ⊗",
     },
     "RELATION": {
@@ -94,6 +94,5 @@ FUNCTIONS |= _each({
 UNAVAILABLE = frozenset("argmin argmax arg lim sup inf int rank var cov minimize maximize".split())
 # Words that are one name even when typed as bare letters.
 BARE_WORDS = frozenset(
-    """log exp det diag trace softmax sigmoid softplus relu ReLU tanh sin cos sign vec const
-    MSE RSS SSE NLL Loss loss Cost cost""".split()
+    """log exp det diag trace softmax sigmoid softplus relu ReLU tanh sin cos sign vec const""".split()
 )
