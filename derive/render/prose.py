@@ -1,4 +1,4 @@
-"""An author's prose. It stays text, but for `$…$` and `$$…$$` from the list of math commands, `code` and lists."""
+"""An author's prose. It stays text, but for `$…$` and `$$…$$` of listed commands, `code`, lists and headings."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from derive.render.blocks import Block, Code, Display, Formula, Items, Paragraph, Row, Text
+from derive.render.blocks import Block, Code, Display, Formula, Heading, Items, Paragraph, Row, Text
 from derive.render.mathtext.tree import safe
 
 # As in Pandoc, no space stands inside either dollar sign and no digit follows, so that prices stay prices.
 _INLINE = re.compile(r"(\\\$|\$[^\s$](?:[^$]*[^\s$\\])?\$(?!\d)|`[^`]+`)")
 _DISPLAY = re.compile(r"\$\$([^$]+)\$\$")
+_HEADING = re.compile(r"\s*#+ +(\S.*)")
 _BULLET = re.compile(r"^[ \t]*[-*•] +", re.MULTILINE)
 _INVISIBLE = frozenset({"Cc", "Cf", "Cs", "Co", "Cn"})
 
@@ -38,6 +39,9 @@ def _marked(part: str) -> str | Formula | Code:
 
 def paragraphs(source: str) -> Iterator[Block]:
     for paragraph in re.split(r"\n\s*\n", source):
+        if heading := _HEADING.match(paragraph):
+            yield Heading(2, sentence(heading[1].strip()))
+            paragraph = paragraph[heading.end() :]
         for k, part in enumerate(_DISPLAY.split(paragraph)):
             if k % 2 and (math := safe(printable(part))):
                 yield Display((Row(math, "", ""),))

@@ -108,7 +108,15 @@ def test_a_differential_is_told_from_a_name():
 def test_a_sheet_gives_each_claim_its_verdict_in_order(problem):
     text = problem("sheet").text()
     assert_in_order(
-        text, "(1). Proved.", "invertible", "come second", "Claim 2.", "False.", "AB ≠ BA", "n = 2", "1 false"
+        text,
+        "B⁻¹A⁻¹ (1) ✓",
+        "are invertible",
+        "Derivatives They come second",
+        "Claim 2.",
+        "False.",
+        "AB ≠ BA",
+        "n = 2",
+        "1 false",
     )
     assert not re.search("kernel|descent|Result", text)
 

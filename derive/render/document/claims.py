@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from derive.core.expr import Expr, Symbol
 from derive.core.walk import nodes
 from derive.render.blocks import Code, Paragraph, Row
-from derive.render.document.page import Page
+from derive.render.document.page import Page, in_a_row
 from derive.render.mathtext.lines import UNBREAKABLE, width
 from derive.render.mathtext.tree import safe
 from derive.render.prose import printable, sentence
 from derive.review.findings import ClaimFinding, Hint, LinkFinding
 
+_EQUATION_NUMBER = re.compile(r"\([A-Za-z0-9.]+\)[A-Za-z0-9 .,()-]{0,40}")
 _TALLEST = 10  # rows of a printed matrix
 
 
 def write_claim(page: Page, finding: ClaimFinding, number: int | None = None) -> None:
-    outcome, label = finding.verdict.verdict, sentence(finding.claim.label.strip().removesuffix("."))
-    cases = ["labelled"] * bool(label) + ["numbered"] * finding.claim.label.startswith("(")
-    lead = page.text("claim.heading", cases, number=number, label=label) if number else ()
-    page.blocks.append(Paragraph(page.text(f"claim.{outcome}"), lead, outcome))
-    page.display(_rows(page, finding.links))
+    """A proved claim with a label such as (81) is one display, with that label at the margin."""
+    outcome, label = finding.verdict.verdict, finding.claim.label.strip().removesuffix(".")
+    rows = list(_rows(page, finding.links))
+    if outcome == "proved" and rows and _EQUATION_NUMBER.fullmatch(label):
+        rows[-1] = replace(rows[-1], remark=in_a_row([(label,), rows[-1].remark]))
+    else:
+        lead = page.text("claim.heading", ["labelled"] * bool(label), number=number or 0, label=sentence(label))
+        page.blocks.append(Paragraph(page.text(f"claim.{outcome}"), lead if number else (), outcome))
+    page.display(rows)
     page.define("result.where", page.new_names(*(side for link in finding.links for side in _sides(link))))
     page.say(page.conditions([c for link in finding.links if link.verdict.holds for c in link.verdict.conditions]))
     for link in finding.links:

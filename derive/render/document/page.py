@@ -122,8 +122,12 @@ class Page:
 
     def conditions(self, conditions: Sequence[Condition]) -> Text:
         """The sentence that lists what a formula needs, if it needs anything."""
-        needs = [
-            self.text(f"condition.{c.kind}", ["array"] * bool(c.subject.axes), subject=c.subject) for c in conditions
+        matrices = list({c.subject: None for c in conditions if c.kind == "invertible"})
+        needs = [self.text("condition.invertible", subject=list(map(self._spans, matrices)))] if matrices else []
+        needs += [
+            self.text(f"condition.{c.kind}", ["array"] * bool(c.subject.axes), subject=c.subject)
+            for c in conditions
+            if c.kind != "invertible"
         ]
         return self.text("condition.sentence", conditions=list(dict.fromkeys(needs))) if needs else ()
 

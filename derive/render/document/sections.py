@@ -88,11 +88,12 @@ class _Author:
         opening, *others = self._around_results()
         abstract = list(takewhile(lambda statement: isinstance(statement, Prose), opening))
         self.statements.write(abstract)
+        is_sheet = not results or any(isinstance(statement, Claim) for statement in opening)
         notation_at = len(page.blocks)
-        page.heading(1, "claims" if self.findings and not results else "setting")
+        page.heading(1, "claims" if is_sheet and self.findings else "setting")
         self.statements.write(opening[len(abstract) :])
         if results:
-            notation_at = len(page.blocks)
+            notation_at = notation_at if is_sheet else len(page.blocks)
             self._results([[], *others[:-1]], others[-1])
             self._optimisation()
         if results and kernel_source:
@@ -101,7 +102,7 @@ class _Author:
             page.blocks.append(Listing(kernel_source))
         self._checks()
         if notation := self._notation():
-            heading = Heading(2 if results else 1, page.text("heading.notation"))
+            heading = Heading(1 if is_sheet else 2, page.text("heading.notation"))
             page.blocks[notation_at:notation_at] = heading, Items(notation)
 
     def _around_results(self) -> list[list[Statement]]:

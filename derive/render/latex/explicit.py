@@ -18,6 +18,8 @@ def explicit(node: Expr) -> Expr:
             return function.expansion(node)
         case Call(fn.sum_, (operand,), axis) if not inner_product(node):
             return _summed(operand, axis)
+        case Call(fn.logsumexp, (operand,), None) if is_matrix(operand.shape):
+            return fn.logsumexp(fn.vec(operand))
         case Call(fn.sqrt, (operand,)) if is_matrix(operand.shape):
             return Pow(operand, fn.UNIT / 2)
         case Transpose(Call(fn.sum_, (operand,), 0)):

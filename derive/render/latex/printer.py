@@ -184,6 +184,10 @@ class Printer:
     def _entry(self, node: ex.Entry) -> Piece:
         base, below = self.shown(node.base), self._subscript(node.indices)
         name = self._name(base) if isinstance(base, ex.Symbol | ex.Named) and not is_differential(base) else None
+        is_identity = isinstance(base, ex.Constant) and base.kind == "eye"
+        if is_identity and len(node.axes) == 1 and self.names.is_free("e"):
+            self.used.add("unit")
+            return Piece(rf"\mathbf{{e}}_{self._subscript([i for i in node.indices if not isinstance(i, ex.All)])}")
         row = len(node.indices) == 2 and isinstance(node.indices[1], ex.All) and len(node.axes) == 1
         if name and self._takes_subscript(name, node.indices):
             entry = Piece(f"{name.latex()}_{below}")
@@ -204,9 +208,9 @@ class Printer:
         return not (scripted or like_delta or like_another)
 
     def _short_row(self, name: Name, index: Expr, row: Piece) -> Piece | None:
-        """Row i of X is a bold xᵢ, if that letter is free."""
+        """Row i of X is a bold xᵢ, if that letter is free. A bold e is kept for unit vectors."""
         lower = replace(name, stem=name.stem.lower())
-        if not re.fullmatch("[A-Z]", name.stem) or not self.names.is_free(lower.stem) or self.names.is_taken(lower):
+        if not re.fullmatch("[A-DF-Z]", name.stem) or not self.names.is_free(lower.stem) or self.names.is_taken(lower):
             return None
         if not self._takes_subscript(lower, [index]):
             return None

@@ -98,7 +98,7 @@ def _breaks(atoms: Math) -> Iterator[tuple[int, float]]:
 
 
 def _line(atoms: Math, size: str) -> Math:
-    """One line of a broken formula. A bracket whose partner is on another line gets a fixed size, or goes if invisible."""
+    """One line of a broken formula. A bracket whose partner is on another line gets a fixed size, if it is visible."""
     line, unclosed = list(atoms), []
     for k, atom in enumerate(atoms):
         if atom.size == r"\left":
