@@ -84,10 +84,10 @@ class Derivative(Problem):
     @deep()
     def __init__(self, kind: str, f: Any, variables: list[Any], where: Where, assume: Any) -> None:
         statements = Statements([f, *variables], where, assume)
-        of, *by = statements.expressions
+        of = statements.expressions[0]
         if not isinstance(of, Named):
             of = statements.define("L" if of.shape == SCALAR else "F" if len(of.axes) > 1 else "f", of)
-        operands = [Value(of, "the expression"), *(statements.variable(x) for x in by)]
+        operands = [Value(of, "the expression"), *map(statements.variable, range(1, len(statements.expressions)))]
         self._asked = statements.define(_NAMES[kind], builtins.call(kind, operands, {}).expr)
         super().__init__(statements.problem(_TITLES[kind], self._asked))
         self._names = statements.names

@@ -76,19 +76,20 @@ def _notes(job: Job) -> dict[str, Any]:
     from derive.api.depth import deep
     from derive.render.formats import render
     from derive.render.notebook import claim_document
+    from derive.render.reading import document_json
     from derive.review.documents import review_document
 
     with deep():
-        findings = review_document(job.text, _TEXT + (".tex" if _LATEX.search(job.text) else ".md"), job.given).claims
+        review = review_document(job.text, _TEXT + (".tex" if _LATEX.search(job.text) else ".md"), job.given)
         equations = [
             {
                 "line": finding.claim.place.line,
                 "verdict": finding.verdict.verdict,
                 "html": render(claim_document(finding, job.lang), "html", fragment=True, templates=PAGE),
             }
-            for finding in findings
+            for finding in review.claims
         ]
-    return {"equations": equations, **_verdicts(findings)}
+        return {"symbols": document_json(review)["symbols"], "equations": equations, **_verdicts(review.claims)}
 
 
 def _verdicts(findings: Sequence[ClaimFinding]) -> dict[str, Any]:

@@ -86,6 +86,8 @@ x3 = sp.MatrixSymbol("x", 3, 1)
         (sp.log(w.T * w), "log(w.T @ w)"),
         (-w.T * v / (2 * m), "-w.T @ v / (2 * m)"),
         (t * sp.Float(0.1), "0.1 * t"),
+        (t * (2 / 3), "2 * t / 3"),
+        (t * 0.6666, "0.6666 * t"),
         (sp.DiagonalOf(A), "diag(A)"),
         (sp.DiagonalMatrix(A), "diag(diag(A))"),
         (sp.DotProduct(w, v.T), "dot(w, v)"),
@@ -103,6 +105,7 @@ def test_explicit_matrix_gets_a_name():
     given = sp.Matrix([[1, 0, t], [-2, 3, 0]])
     statements = Statements([given * x3])
     assert str(statements.expressions[0]) == "C @ x"
+    assert [Statements([part]).expressions[0].shape[0].number for part in (given[0, :], given[:, 2])] == [1, 2]
     assert np.allclose(evaluate(statements.expressions[0], {}, {"x": np.array([1, 2, 3]), "t": 5}), [16, 4])
 
 

@@ -131,6 +131,7 @@ def test_text_survives_a_reload_an_example_and_a_link(page):
 def test_notes(page):
     page.get_by_label("Notes", exact=True).check()
     expect(page.locator("#equations [data-mark=refuted]")).to_have_count(1)
+    expect(page.locator("#symbols")).to_contain_text("X: matrix(m, n)")
     page.get_by_label("Problem", exact=True).check()
     page.locator("#text").fill("Let $A, B \\in \\mathbb{R}^{n \\times n}$.\n\n$$ (AB)^\\top = B^\\top A^\\top $$")
     page.get_by_text("Check it as notes").click()

@@ -38,7 +38,7 @@ class Statements:
     """The caller's expressions as trees, and the problem that holds them."""
 
     def __init__(self, given: Sequence[Any], where: Mapping[Any, Any] | None = None, assume: Any = None) -> None:
-        given = [_expression(value) for value in given]
+        self._given = given = [_expression(value) for value in given]
         facts = list(_facts(assume))
         survey = Survey([*given, *(operand for _, operands in facts for operand in operands)], _definitions(where))
         self._reader = reader = Reader(survey, _properties(facts, survey))
@@ -54,12 +54,13 @@ class Statements:
             raise DeriveError(f"the index {body.free[0].name} is not summed over; use a whole matrix, or a Sum")
         return self._reader.define(wish, body)
 
-    def variable(self, expr: Expr) -> Value:
-        """What may be differentiated by: a symbol that is not a size."""
-        if not isinstance(expr, Symbol | Named) or not is_symbol(self.names.originals[expr.name]):
+    def variable(self, position: int) -> Value:
+        """The expression given at this position, if it may be differentiated by."""
+        given, expr = self._given[position], self.expressions[position]
+        if not is_symbol(given) or not isinstance(expr, Symbol | Named):
             raise DeriveError(
-                f"cannot differentiate by {expr}: use a Symbol or MatrixSymbol that is not a size, "
-                "which may be one that where= defines"
+                f"cannot differentiate by {self._reader.survey.quote(given)}: use a whole MatrixSymbol, "
+                "a Symbol that is not a size, or one of those that where= defines"
             )
         return Value(expr, expr.name)
 

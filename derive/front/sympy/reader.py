@@ -16,14 +16,11 @@ from derive.core import functions as fn
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import (
-    Add,
     All,
     Compare,
     Derivative,
-    Div,
     Entry,
     Expr,
-    MatMul,
     Mul,
     Neg,
     Number,
@@ -40,10 +37,12 @@ from derive.core.shapes import ONE, SCALAR, describe, is_matrix, is_square, is_v
 from derive.core.walk import nodes, rational, replace
 from derive.front import builtins, operations
 from derive.front.operations import Value
+from derive.front.sympy import arithmetic
 from derive.front.sympy.components import ComponentReader
 from derive.front.sympy.vocabulary import FROM_SYMPY, REWRITTEN
 
 _EXPLICIT_ENTRIES = 100
+_DENOMINATOR = 1000
 
 
 class Reader(ComponentReader):
@@ -56,9 +55,12 @@ class Reader(ComponentReader):
         return wrap(value)
 
     def _Float(self, node: Any) -> Expr:
-        """The decimal that was typed: 0.1 is 1/10."""
-        digits = repr(float(node)) if sp.Float(float(node)) == node else str(node)
-        operations.refuse_huge(value := Fraction(Decimal(digits)))
+        """The number that was typed: 0.1 is one tenth, and Python's 2/3 is two thirds."""
+        is_double = sp.Float(float(node)) == node
+        operations.refuse_huge(value := Fraction(Decimal(repr(float(node)) if is_double else str(node))))
+        simple = value.limit_denominator(_DENOMINATOR)
+        if is_double and simple != value and float(simple) == float(value):
+            return wrap(simple)
         return Neg(Number(-value)) if value < 0 else Number(value)
 
     def _Pi(self, _: Any) -> Expr:
@@ -82,11 +84,12 @@ class Reader(ComponentReader):
             raise DeriveError(f"an explicit Matrix may have {_EXPLICIT_ENTRIES} entries; use a MatrixSymbol instead")
         shape, terms = self.shape(node), []
         for place, value in node.todok().items():
-            row, column = (
-                [Entry(eye(size), (wrap(k), All()))] * (size != ONE) for k, size in zip(place, shape, strict=True)
-            )
-            terms.append(_product([self.scalar(value), *row, *(unit.T for unit in column)]))
-        body = _total(terms) if terms else zeros(shape)
+            units = [
+                fn.UNIT if size == ONE else Entry(eye(size), (wrap(k), All()))
+                for k, size in zip(place, shape, strict=True)
+            ]
+            terms.append(arithmetic.product([self.scalar(value), units[0], units[1].T]))
+        body = arithmetic.total(terms) if terms else zeros(shape)
         return self.define("C", body, node) if shape != SCALAR and self.is_closed(node) else body
 
     # Arithmetic
@@ -94,20 +97,20 @@ class Reader(ComponentReader):
     def _Add(self, node: Any) -> Expr:
         terms = [self.read(term) for term in node.args]
         self._need_one_shape(node, terms)
-        return _total(terms)
+        return arithmetic.total(terms)
 
     def _Mul(self, node: Any) -> Expr:
         if node.is_Matrix:
             self._need_to_fit(node)
-        return _product([self.read(factor) for factor in node.args])
+        return arithmetic.product([self.read(factor) for factor in node.args])
 
     def _Pow(self, node: Any) -> Expr:
-        return _power(self.scalar(node.base, node), self.scalar(node.exp, node))
+        return arithmetic.power(self.scalar(node.base, node), self.scalar(node.exp, node))
 
     def _MatPow(self, node: Any) -> Expr:
         base, exponent = self.read(node.base), self.scalar(node.exp, node)
         if base.shape == SCALAR:
-            return _power(base, exponent)
+            return arithmetic.power(base, exponent)
         times = rational(exponent)
         if times is None or times.denominator != 1 or not is_square(base.shape):
             raise DeriveError(
@@ -124,7 +127,7 @@ class Reader(ComponentReader):
     def _HadamardPower(self, node: Any) -> Expr:
         operands = [self.read(operand) for operand in node.args]
         self._need_one_shape(node, [operand for operand in operands if operand.shape != SCALAR])
-        return _power(*operands)
+        return arithmetic.power(*operands)
 
     def _need_one_shape(self, node: Any, operands: Sequence[Expr]) -> None:
         """SymPy checks no symbolic shape, and never broadcasts."""
@@ -283,41 +286,3 @@ class Reader(ComponentReader):
 
 def _column(vector: Expr) -> Expr:
     return vector if is_vector(vector.shape) else vector.T
-
-
-def _total(terms: Sequence[Expr]) -> Expr:
-    """SymPy has forgotten the written order, so the subtracted terms come last."""
-    ordered = sorted(terms, key=lambda term: isinstance(term, Neg))
-    return Add(tuple(ordered)) if len(ordered) > 1 else ordered[0]
-
-
-def _power(base: Expr, exponent: Expr) -> Expr:
-    times = rational(exponent)
-    if times is not None and times < 0:
-        return 1 / _power(base, wrap(-times))
-    if times in (1, Fraction(1, 2)):
-        return base if times == 1 else fn.sqrt(base)
-    return operations.power(Value(base, column=True), Value(exponent, column=True), caret=False).expr
-
-
-def _product(factors: Sequence[Expr]) -> Expr:
-    """The product as it is written by hand: a sign, then scalars times a chain of matrices, over a denominator."""
-    negative, top, bottom, chain = False, [], [], []
-    for factor in factors:
-        if isinstance(factor, Neg):
-            negative, factor = not negative, factor.operand
-        if factor.shape != SCALAR:
-            chain.append(factor)
-        elif isinstance(factor, Div):
-            top.append(factor.numerator)
-            bottom.append(factor.denominator)
-        else:
-            top.append(factor)
-    top += [MatMul(tuple(chain))] if len(chain) > 1 else chain
-    result = _times(top) / _times(bottom) if bottom else _times(top)
-    return Neg(result) if negative else result
-
-
-def _times(factors: Sequence[Expr]) -> Expr:
-    kept = tuple(factor for factor in factors if factor is not fn.UNIT) or (fn.UNIT,)
-    return Mul(kept) if len(kept) > 1 else kept[0]

@@ -22,7 +22,9 @@ from derive.core.shapes import ONE, SCALAR, Shape, Size, is_matrix, is_row, is_v
 from derive.front.sympy.names import Names
 from derive.front.sympy.vocabulary import TO_SYMPY, Adjugate, where
 
-Values = Mapping[Expr, Any]  # what stands for each free index, or for an array inside `applyfunc`
+Values = Mapping[Expr, Any]  # what stands for each free index
+
+_SELF_TRANSPOSING = (sp.Transpose, sp.Inverse, sp.OneMatrix, sp.Identity, sp.ImmutableMatrix)
 
 
 class Writer:
@@ -87,7 +89,7 @@ class Writer:
                 return (sp.Determinant if function is fn.det else sp.Trace)(self.matrix(matrix, at))
             case e.Call(function, arguments) if function.shape and not function.expansion and function is not fn.sum_:
                 operands = [self.scalar(argument, at) for argument in arguments]  # linear algebra on 1×1 matrices
-                return 1 / operands[0] if function is fn.inv else prod(operands) ** int(function is not fn.adjugate)
+                return prod(operands) ** {fn.inv: -1, fn.adjugate: 0}.get(function, 1)
         return self._entry(expr, [], at)
 
     def _places(self, count: int, at: Values, *others: Any) -> list[Any]:
@@ -111,7 +113,7 @@ class Writer:
             case e.Build(indices, body):
                 return self._entry(body, places[len(indices) :], {**at, **dict(zip(indices, places, strict=False))})
             case e.Sum(index, body, condition):
-                inner_at = {**at, index: (place := sp.Dummy(index.name, integer=True))}
+                inner_at = {**at, index: (place := self._places(1, at, *places)[0])}
                 term = self._entry(body, places, inner_at)
                 if condition is not None:
                     term = where(self.scalar(condition, inner_at), term, 0)
@@ -189,18 +191,22 @@ class Writer:
                 return build(self._size(rows), self._size(columns))
             case e.Transpose(operand):
                 matrix = self.matrix(operand, at)
-                return (
-                    matrix.T if isinstance(matrix, sp.Transpose | sp.Inverse | sp.OneMatrix) else sp.Transpose(matrix)
-                )
+                return matrix.T if isinstance(matrix, _SELF_TRANSPOSING) else sp.Transpose(matrix)
+            case e.Entry(e.Constant("eye", (size, _)), (e.Number(k), _) | (_, e.Number(k))) if not size.names:
+                return sp.ImmutableMatrix(size.number, 1, lambda row, _: int(row == int(k)))
+            case e.Entry(base, (e.All(), column)) if is_matrix(base.shape):
+                place = self.scalar(column, at)
+                return sp.MatrixSlice(self.matrix(base, at), slice(None), (place, place + 1))
+            case e.Entry(base, (row, e.All())) if is_matrix(base.shape):
+                return self.matrix(e.Entry(base.T, (e.All(), row)), at)
             case e.Neg(operand):
                 return _product([sp.S.NegativeOne, self.matrix(operand, at)])
             case e.Add(terms):
-                return sp.MatAdd(
-                    *sorted((self._spread(term, expr.shape, at) for term in terms), key=sp.default_sort_key)
-                )
+                spread = [self._spread(term, expr.shape, at) for term in terms]
+                return sp.MatAdd(*sorted(spread, key=sp.default_sort_key))  # SymPy's order, so that `==` works
             case e.Mul(factors):
                 return self._hadamard(factors, expr.shape, at)
-            case e.Div(top, bottom) if top.shape != SCALAR or self._source(expr) is expr:
+            case e.Div(top, bottom) if top.shape != SCALAR:
                 return self._hadamard([top, 1 / bottom], expr.shape, at)
             case e.Call(function) if function.shape:
                 return self._linear_algebra(expr, at)
@@ -253,7 +259,7 @@ class Writer:
             return sp.MatPow(self.matrix(operand, at), self.scalar(call.arguments[1], at))
         if function is fn.diag and is_matrix(call.shape):
             return sp.DiagMatrix(self.matrix(operand, at))
-        i, j, k = e.Index("i", rows), e.Index("j", columns), e.Index("k", rows * columns)
+        i, j, k = e.Index("a row", rows), e.Index("a column", columns), e.Index("an entry", rows * columns)
         if function.expansion:
             meaning = function.expansion(call)
         elif function is fn.sum_:

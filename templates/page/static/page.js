@@ -66,7 +66,7 @@ function changed(pause = 0) {
 
 // Showing
 
-function show({ error, result = "", steps = "", equations, marks, summary }) {
+function show({ error, result = "", steps = "", symbols = [], equations, marks, summary }) {
   $("answer").ariaBusy = false;
   $("reading").classList.toggle("stale", Boolean(error));
   $("message").textContent = error?.message ?? "";
@@ -78,6 +78,8 @@ function show({ error, result = "", steps = "", equations, marks, summary }) {
   if (error) return;
   fill($("result"), result);
   fill($("steps"), steps);
+  $("symbols").hidden = !symbols.length;
+  $("symbols").querySelector("ul").replaceChildren(...symbols.map(readAs));
   $("equations").replaceChildren(...(equations ?? []).map(listed));
   $("no-equations").hidden = equations?.length !== 0;
   $("summary").textContent = summary;
@@ -91,6 +93,10 @@ function fill(element, html) {
   for (const styled of element.querySelectorAll("[data-style]")) styled.style.cssText = styled.dataset.style;
   for (const button of element.querySelectorAll("button.copy")) button.hidden = false;
   return element;
+}
+
+function readAs({ reading, assumed }) {
+  return Object.assign(document.createElement("li"), { textContent: reading, className: assumed ? "assumed" : "" });
 }
 
 function listed({ line, verdict, html }) {
