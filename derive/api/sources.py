@@ -49,5 +49,6 @@ def read(path: Path) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DeriveError(_NOT_UTF_8, Place(str(path), line)) from None
     if "\0" in text:  # UTF-16 without its mark is valid UTF-8
-        raise DeriveError(_NOT_UTF_8, place)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise DeriveError(f"there is a NUL character here, so {_NOT_UTF_8}", Place(str(path), line))
     return text

@@ -1,8 +1,11 @@
 """A mistake is placed, and its message names the cause or the fix."""
 
+from pathlib import Path
+
 import pytest
 
 import derive
+from derive.core import limits
 
 GIVEN = "A: matrix(n, n); X: matrix(m, n); x, w: vector(n); y: vector(m); t, theta: scalar; c: labels(m, n)\n"
 
@@ -151,3 +154,9 @@ def test_what_is_past_a_limit_is_refused_with_the_limit(what):
 @pytest.mark.parametrize("formula", ["sin(" * 99 + "t" + ")" * 99, "t**1000", "A^-32", "1e300", "t" + "*t" * 199])
 def test_what_is_at_a_limit_is_read(formula):
     assert derive.parse(f"{GIVEN}z = {formula}").stated.definitions[0].name == "z"
+
+
+def test_the_docs_state_each_limit():
+    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text("utf-8")
+    stated = {name: f"| {value:,} " for name, value in vars(limits).items() if name.isupper() and name != "RECURSION"}
+    assert [name for name, cell in stated.items() if cell not in page] == []
