@@ -16,7 +16,7 @@ from derive.render.mathtext.tree import safe
 from derive.render.prose import printable, sentence
 from derive.review.findings import ClaimFinding, Hint, LinkFinding
 
-_EQUATION_NUMBER = re.compile(r"\([A-Za-z0-9.]+\)[A-Za-z0-9 .,()-]{0,40}")
+_EQUATION_NUMBER = re.compile(r"(\([A-Za-z0-9.]+\))[A-Za-z0-9 .,()-]{0,40}")
 _TALLEST = 10  # rows of a printed matrix
 
 
@@ -24,14 +24,16 @@ def write_claim(page: Page, finding: ClaimFinding, number: int | None = None) ->
     """A proved claim with a label such as (81) is one display, with that label at the margin."""
     outcome, label = finding.verdict.verdict, finding.claim.label.strip().removesuffix(".")
     rows = list(_rows(page, finding.links))
-    if outcome == "proved" and rows and _EQUATION_NUMBER.fullmatch(label):
+    numbered = _EQUATION_NUMBER.fullmatch(label) if outcome == "proved" and rows else None
+    if numbered:
         rows[-1] = replace(rows[-1], remark=in_a_row([(label,), rows[-1].remark]))
     else:
         lead = page.text("claim.heading", ["labelled"] * bool(label), number=number or 0, label=sentence(label))
         page.blocks.append(Paragraph(page.text(f"claim.{outcome}"), lead if number else (), outcome))
     page.display(rows)
     page.define("result.where", page.new_names(*(side for link in finding.links for side in _sides(link))))
-    page.say(page.conditions([c for link in finding.links if link.verdict.holds for c in link.verdict.conditions]))
+    conditions = [c for link in finding.links if link.verdict.holds for c in link.verdict.conditions]
+    page.say(page.conditions(conditions, numbered[1] if numbered else ""))
     for link in finding.links:
         if not link.verdict.holds:
             _object(page, link)

@@ -120,8 +120,8 @@ class Page:
     def mark(self, outcome: Outcome) -> Text:
         return self.text(f"mark.{outcome}")
 
-    def conditions(self, conditions: Sequence[Condition]) -> Text:
-        """The sentence that lists what a formula needs, if it needs anything."""
+    def conditions(self, conditions: Sequence[Condition], number: str = "") -> Text:
+        """The sentence that lists what a formula needs, if it needs anything. It may give the formula's number."""
         matrices = list({c.subject: None for c in conditions if c.kind == "invertible"})
         needs = [self.text("condition.invertible", subject=list(map(self._spans, matrices)))] if matrices else []
         needs += [
@@ -129,7 +129,12 @@ class Page:
             for c in conditions
             if c.kind != "invertible"
         ]
-        return self.text("condition.sentence", conditions=list(dict.fromkeys(needs))) if needs else ()
+        cases = ["numbered"] * bool(number)
+        return (
+            self.text("condition.sentence", cases, conditions=[*dict.fromkeys(needs)], number=(number,))
+            if needs
+            else ()
+        )
 
 
 def formula(latex: str) -> Text:
