@@ -215,7 +215,9 @@ def main():
     parser.add_argument("--chart", type=Path, help="a picture to write")
     parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    rows = [(n, size) for n in (OTHERS if options.others else MODELS) for size in SIZES if options.only in f"{n} {size}"]
+    rows = [
+        (n, size) for n in (OTHERS if options.others else MODELS) for size in SIZES if options.only in f"{n} {size}"
+    ]
     if options.worker:
         library, path = options.worker
         Path(path).write_bytes(pickle.dumps(measure(library, rows, options.seconds)))

@@ -9,8 +9,8 @@ from derive.core import functions as fn
 from derive.core.answers import Answers
 from derive.core.domain import conditions, is_position
 from derive.core.expr import Call, Compare, Expr, Named, Symbol
-from derive.core.shapes import SCALAR, describe
-from derive.core.spelling import spell, spell_definition
+from derive.core.shapes import SCALAR
+from derive.core.spelling import spell, spell_definition, spell_type
 from derive.core.walk import definitions, nodes
 from derive.kernels.layout import wrapped
 
@@ -26,14 +26,8 @@ _AT_KINKS = {
 }
 
 
-def declaration(symbol: Symbol) -> str:
-    if symbol.classes:
-        return f"labels({symbol.shape[0]}, {symbol.classes})"
-    return " ".join([*sorted(symbol.properties), describe(symbol.shape).split(" ", 1)[1]])
-
-
 def shapes(symbols: Sequence[Symbol]) -> list[str]:
-    groups = ((", ".join(symbol.name for symbol in group), text) for text, group in groupby(symbols, declaration))
+    groups = ((", ".join(symbol.name for symbol in group), text) for text, group in groupby(symbols, spell_type))
     return [line for names, text in groups for line in wrapped(f"{names}: {text}", "    ", "        ")]
 
 

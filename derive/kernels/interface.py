@@ -134,7 +134,8 @@ class Interface:
         inputs = {node.detail: node for node in nodes if node.op is Op.INPUT}
         data = [inputs[s] for s in symbols if s in inputs and s not in self._plan.parameters]
         matrices = [node for node in data if len(node.shape) == 2 and not node.detail.properties - {"symmetric"}]
-        rows = [node for node in data if all(_is_blocked(node, routine) for routine in routines)]
+        size = _row_size(routines)
+        rows = [node for node in data if size in node.shape]
         kept = properties.sparse_inputs(nodes, results, matrices)
         factorised = [node.children[0] for node in walk(routines[0].nodes) if node.op is Op.FACTORS]
         options = {
@@ -143,7 +144,8 @@ class Interface:
             "factorised": [node for node in factorised if node.op is Op.INPUT and "spd" in node.detail.properties],
         }
         words = {option: self._names(node.detail for node in chosen) for option, chosen in options.items()}
-        return [_words(names), *(f"{option}={_words(chosen)}" for option, chosen in words.items() if chosen)]
+        known = ["_IN_BLOCKS"] if any(routine.split for routine in routines) else []
+        return [_words(names), *known, *(f"{option}={_words(chosen)}" for option, chosen in words.items() if chosen)]
 
     def _objective(self, bound: Bound) -> Objective:
         optimisation, new = self._plan.answers.optimisation, self._namer.new
@@ -153,7 +155,7 @@ class Interface:
         only_for_hvp = [extra for extra in self._extras([bound.hvp], (*bound.data, *parameters)) if extra not in needed]
         data = (*self._typed(bound.data), *needed, *((name, f"{kind} | None = None") for name, kind in only_for_hvp))
         names, own = [name for name, _ in data], self._names(parameters)
-        check = self._check(names, [bound.value_and_grad, bound.value, bound.hvp], bound.data)
+        check = self._check(names, bound.routines, bound.data)
         setup = assignment([known], "_Checked", ["dict", *(c for c in check if not c.startswith("factorised"))])
         setup[-1] += f".known({', '.join(names)})"
         if bound.prepare:
@@ -225,27 +227,24 @@ def _size_names(plan: Plan) -> list[str]:
     return [name for size in sizes for name in size.names]
 
 
-def _is_blocked(node: Node, routine: Routine) -> bool:
-    """Whether the routine, if it reads the array, reads it a block of rows at a time."""
-    if routine.split:
-        return routine.split.size in node.shape
-    return node not in set(walk(routine.nodes, routine.given))
+def _row_size(routines: Sequence[Routine]) -> Size | None:
+    """The size along which each of the routines goes in blocks, if it has that size at all."""
+    size = next((routine.split.size for routine in routines if routine.split), None)
+    for routine in routines:
+        is_whole = not routine.split or routine.split.size != size
+        if is_whole and any(size in node.shape for node in walk(routine.nodes, routine.given)):
+            return None
+    return size
 
 
 def _compressible(bound: Bound) -> list[Node]:
     """The arrays whose rows a few others can stand for, if the Objective needs only two moments of them."""
-    splits = [routine.split for routine in bound.routines[-3:]]
-    sweeps = [sweep for split in splits if split for sweep in split.sweeps]
-    if not splits[1] or not all(map(is_quadratic, sweeps)):
-        return []
-    size = splits[1].size
-    for routine in bound.routines[-3:]:
-        nodes = list(walk(routine.nodes, routine.given))
-        if (routine.split.size != size) if routine.split else any(size in node.shape for node in nodes):
-            return []
+    routines = [bound.value_and_grad, bound.value, bound.hvp]
+    size = _row_size(routines)
+    sweeps = [sweep for routine in routines if routine.split for sweep in routine.split.sweeps]
     sources = list({node: None for sweep in sweeps for node in sweep.sources})
-    is_data = [node.op is not Op.INPUT or node.detail in bound.data for node in sources]
-    return sources if all(is_data) and all(node.shape[0] == size for node in sources) else []
+    is_data = all(node.op is not Op.INPUT or node.detail in bound.data for node in sources)
+    return sources if is_data and all(map(is_quadratic, sweeps)) and all(n.shape[0] == size for n in sources) else []
 
 
 def _words(words: Iterable[str]) -> str:

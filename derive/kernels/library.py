@@ -13,7 +13,7 @@ from functools import cache
 from importlib.resources import files
 
 _FILES = ("special", "linear", "blocks", "arguments", "fitting")  # in the order in which a module has them
-SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
+_SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 
 
@@ -37,13 +37,14 @@ class Library:
                 self._imports |= {a.asname or a.name: (a.name, None) for a in node.names if "." not in a.name}
             elif isinstance(node, ast.ImportFrom) and node.module and not node.module.startswith(("derive", "__")):
                 self._imports |= {alias.name: (node.module, alias.name) for alias in node.names}
-            elif (name := _defined(node)) and name != SYMBOL_TABLE:
+            elif (name := _defined(node)) and name != _SYMBOL_TABLE:
                 first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
                 self._definitions[name] = _Definition("\n".join(lines[first - 1 : node.end_lineno]), names_in(node))
 
     @property
     def names(self) -> set[str]:
-        return {*self._definitions, *self._imports, SYMBOL_TABLE}
+        """Every global name that a module's own code may use."""
+        return {*self._definitions, *self._imports, _SYMBOL_TABLE, *vars(builtins)}
 
     def support(self, used: Collection[str]) -> tuple[list[str], set[str]]:
         """The definitions that these names lead to, and every name that is then in use."""

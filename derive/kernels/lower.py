@@ -83,7 +83,10 @@ class _Lowering:
 
     def term(self, expr: e.Expr) -> Term:
         if expr not in self._known:
-            self._known[expr] = self._lowered(expr, _slots(expr.shape))
+            term = self._lowered(expr, _slots(expr.shape))
+            # A diagonal gets a node, so that a pass can compute it without the rest of its matrix.
+            is_diagonal = len(set(term.axes)) < len(term.axes)
+            self._known[expr] = make(Op.PRODUCT, None, [t.real(term)]) if is_diagonal else term
         return self._known[expr]
 
     def real(self, expr: e.Expr) -> Term:

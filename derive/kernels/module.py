@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -39,6 +40,11 @@ def module_source(answers: Answers, plain: bool = False, templates: str | Path |
         checks=checks,
     )
     return namer.settle(source, aliases)
+
+
+def python_name(answers: Answers) -> Callable[[str], str]:
+    """What a module calls each of the problem's symbols, sizes and definitions."""
+    return Namer(answers.problem.names, ()).of
 
 
 @cache

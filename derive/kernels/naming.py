@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import keyword
 import re
 import unicodedata
@@ -12,7 +11,6 @@ from itertools import count
 
 # Callers and the support code look these up by name, so here it is the author's name that gives way.
 FIXED = frozenset({"value_and_grad", "Objective", "dtype", "over_rows"})
-_BUILTINS = frozenset(vars(builtins))
 
 
 def identifier(name: str) -> str:
@@ -31,8 +29,8 @@ class Namer:
     the module is whole, `settle` moves the module's own uses out of the way and puts the author's name back.
     """
 
-    def __init__(self, authors: Iterable[str], library: Collection[str]) -> None:
-        self._ours = _BUILTINS | set(library)
+    def __init__(self, authors: Iterable[str], ours: Collection[str]) -> None:
+        self._ours = ours
         self._taken: set[str] = set(FIXED)
         self._of: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}

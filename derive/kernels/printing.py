@@ -223,7 +223,7 @@ class Printer:
             case Op.MATRIX if operands[0].op is Op.FACTORS:
                 return self.code(operands[0], ()).then(f".{term.detail}()"), new
             case Op.MATRIX:
-                matrix = self.code(operands[0], (*stack, *bound))
+                matrix = self._matrix(term, operands[0], (*stack, *bound))
                 return Code(filled(_MATRIX_FUNCTIONS[term.detail], [matrix]).text), (*stack, *new)
             case Op.SOLVE:
                 return self._solve(term, operands, bound, stack)
@@ -278,6 +278,12 @@ class Printer:
         code = self.code(array, layout).then(f"[{':, ' * at}{index.text}]")
         return code, (*layout[:at], *places.axes, *layout[at + 1 :])
 
+    def _matrix(self, user: Term, matrix: Term, order: Axes) -> Code:
+        """The operand of one of NumPy's functions, which raise an error even in a branch that is not taken."""
+        is_inverted = user.op is Op.SOLVE or user.detail == "inv"
+        code = self.code(matrix, order)
+        return call("_nan_if_singular", code) if is_inverted and user.node in self._guarded else code
+
     def _factors(self, term: Term, matrix: Term, bound: Axes) -> Code:
         variable = self._variables.get(matrix.node)
         declared = sorted(matrix.detail.properties & {"spd", "lower", "upper"}) if matrix.op is Op.INPUT else []
@@ -292,12 +298,15 @@ class Printer:
                 bound = (bound[0], axes[not term.detail])
                 matrix = matrix.renamed({axes[term.detail]: bound[0]})
             column = self.code(right, (*stack, bound[0])).then("[..., None]")
-            return call("np.linalg.solve", self.code(matrix, (*stack, *bound)), column).then("[..., 0]"), (*stack, new)
+            return call("np.linalg.solve", self._matrix(term, matrix, (*stack, *bound)), column).then("[..., 0]"), (
+                *stack,
+                new,
+            )
         side = self.code(right, (bound[0], *stack))
         if matrix.op is Op.FACTORS:
             solver = self.code(matrix, ()).then(".solve").text
             return call(solver, side, *["transposed=True"] * term.detail), (new, *stack)
-        return call("np.linalg.solve", self.code(matrix, bound), side), (new, *stack)
+        return call("np.linalg.solve", self._matrix(term, matrix, bound), side), (new, *stack)
 
 
 def _is_short(value: Fraction) -> bool:

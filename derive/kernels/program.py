@@ -49,11 +49,14 @@ class Program:
         `named` is filled, as the work goes on, with the new nodes that have a name.
         """
         renewed, has_name = Renewal(), {value.term.node for value in self.names.values()}
+        changed: set[Node] = set()
         for node in self.nodes:
             old = node.term
-            new = with_operands(old, renewed)
+            new = old if changed.isdisjoint(node.children) else with_operands(old, renewed)
             new = spread(rule(new) or new, old.axes)
             renewed.record(old, new)
+            if new != old:
+                changed.add(node)
             if named is not None and node in has_name:
                 named.add(new.node)
         return replace(

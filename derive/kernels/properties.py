@@ -32,7 +32,9 @@ def _may_fail(node: Node) -> bool:
     if node.op is Op.POWER:
         times = t.value_of(node.term.operands[1])
         return times is None or times < 0 or times.denominator > 1
-    return node.op in (Op.CALLBACK, Op.FACTORS, Op.MATRIX) or (node.op is Op.APPLY and node.detail not in _HARMLESS)
+    return node.op in (Op.CALLBACK, Op.FACTORS, Op.MATRIX, Op.SOLVE) or (
+        node.op is Op.APPLY and node.detail not in _HARMLESS
+    )
 
 
 def sparse_inputs(nodes: Sequence[Node], results: Collection[Node], candidates: Iterable[Node]) -> list[Node]:

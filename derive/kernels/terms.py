@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from math import prod
 
 from derive.core.expr import Function
@@ -13,6 +14,7 @@ from derive.kernels.graph import ENTRYWISE, Axes, Axis, Node, Op, Term, axes_of,
 _FOLDED_BITS = 4096  # a larger power of a number is left to floating point
 
 
+@lru_cache(maxsize=256)
 def number(value: Fraction | int) -> Term:
     return make(Op.NUMBER, Fraction(value))
 

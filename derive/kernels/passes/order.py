@@ -36,14 +36,11 @@ class _Product:
     def __init__(self, term: Term, program: Program) -> None:
         factors, self._bound = term.open()
         self._program = program
-        self._scalars = [factor for factor in factors if not factor.axes]
-        # What no sum touches is best multiplied in last, and a delta must be.
-        self._last = [factor for factor in factors if factor.axes and self._stays_out(factor)]
-        self._factors = [factor for factor in factors if factor.axes and not self._stays_out(factor)]
+        self._factors = [factor for factor in factors if set(factor.axes) & set(self._bound)]
         self._all = tuple(range(len(self._factors)))
-
-    def _stays_out(self, factor: Term) -> bool:
-        return not self._bound or (factor.op in (Op.DELTA, Op.ONES) and not set(factor.axes) & set(self._bound))
+        # What no sum touches is multiplied in last.
+        self._last = [factor for factor in factors if factor.axes and factor not in self._factors]
+        self._scalars = [factor for factor in factors if not factor.axes]
 
     def groups(self) -> Iterator[Group]:
         if len(self._all) <= _MOST_SEARCHED:

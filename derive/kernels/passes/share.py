@@ -24,7 +24,8 @@ def share_sums(program: Program) -> Program:
     def shared(term: Term) -> Term | None:
         if term.op is not Op.ADD:
             return None
-        keys = {sign: unordered(Op.ADD, [t.scaled(sign, operand) for operand in term.operands]) for sign in (1, -1)}
+        operands = term.operands
+        keys = {1: unordered(Op.ADD, operands), -1: unordered(Op.ADD, [t.scaled(-1, x) for x in operands])}
         for sign, key in keys.items():
             if key.node in first:
                 return t.scaled(sign, first(key))

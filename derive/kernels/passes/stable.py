@@ -161,6 +161,10 @@ def _quotient(term: Term) -> Term | None:
         return None
     logs = {k: log for k, factor in enumerate(factors) if (log := _logarithm(factor))}
     if all(below[k] for k in logs):
+        for k, factor in enumerate(factors):
+            if factor.op is Op.ADD and all(_logarithm(t.scale_and_rest(part)[1]) for part in factor.operands):
+                parts = [t.product([part, *factors[:k], *factors[k + 1 :]]) for part in factor.operands]
+                return t.add(_quotient(part) or part for part in parts)
         return None
     exponent = _cancelled(list(logs.values()))
     ratio = t.number(1) if t.value_of(exponent) == 0 else t.apply(fn.exp, exponent)

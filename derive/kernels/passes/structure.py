@@ -80,7 +80,7 @@ class _Rules:
             base, times = t.base_and_exponent(factor)
             if len(done) + len(todo) > _MOST_FACTORS:
                 done.append(factor)
-            elif factor.op is Op.PRODUCT and (factor.node not in self.named or (is_sum and self._is_wasteful(factor))):
+            elif factor.op is Op.PRODUCT and self._is_better_open(factor, is_sum):
                 parts, bound = factor.open()
                 if bound and not (is_sum and factor.axes):
                     # A sum stays whole, but its scale joins the others.
@@ -97,13 +97,18 @@ class _Rules:
                 done.append(factor)
         return done, over
 
+    def _is_better_open(self, product: Term, is_in_sum: bool) -> bool:
+        """A product that has a name is kept for its other users, unless little of it is needed here."""
+        is_diagonal = len(set(product.axes)) < len(product.axes)
+        return product.node not in self.named or is_diagonal or (is_in_sum and self._is_wasteful(product))
+
     def _is_worth_splitting(self, total: Term, others: list[Term], over: list[Axis]) -> bool:
         """Whether a sum such as `eye - u @ v.T` would be the one large array in its product."""
         parts = total.operands
+        if len(set(total.axes)) < len(total.axes):
+            return total.node not in self.named  # only its diagonal is needed
         if len(total.axes) < 2 or not set(total.axes) & set(over):
             return False
-        if len(set(total.axes)) == 1 and total.node not in self.named:
-            return True  # only its diagonal is needed
         if not all(self._is_wasteful(part) or len(part.axes) < len(total.axes) for part in parts):
             # A large matrix plus a diagonal one: leave the matrix as it is, unless the sum is needed anyway.
             return total.node not in self.named and any(map(_has_identity, parts)) and self._is_thin(total, others)

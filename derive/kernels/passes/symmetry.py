@@ -44,7 +44,9 @@ def _is_symmetric(term: Term, symmetric: set[Node]) -> bool:
     if term.op in (Op.ADD, Op.PRODUCT, Op.DELTA) and not term.node.bound:
         rest = [operand for operand in operands if operand.node not in symmetric]
         return all(rest.count(operand) == rest.count(_mirrored(operand, term)) for operand in rest)
-    return term.op is Op.GRAM or (t.is_entrywise(term.node) and all(x.node in symmetric or not x.axes for x in operands))
+    return term.op is Op.GRAM or (
+        t.is_entrywise(term.node) and all(x.node in symmetric or not x.axes for x in operands)
+    )
 
 
 def _mirrored(operand: Term, whole: Term) -> Term:

@@ -8,7 +8,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from derive.kernels.support.blocks import _on_workers, _over_rows
 
 _T = TypeVar("_T")
 
@@ -78,11 +77,9 @@ class _Checked(Generic[_T]):
 
     def known(self, *values: Any) -> dict[str, Any]:
         """The arguments as arrays of one precision, and the sizes that they have."""
-        known = {"over_rows": _over_rows, **self.given, **dict(zip(self.names, values, strict=True))}
+        known = {**self.given, **dict(zip(self.names, values, strict=True))}
         for name in self.symbols:
             known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
-            if hasattr(known[name], "dask"):
-                known["over_rows"] = _on_workers
         given = dict(zip(self.names, values, strict=True))
         floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
         floats = [dtype for dtype in floats if dtype.kind == "f"]

@@ -21,10 +21,19 @@ def _over_rows(rows: _Rows, *arrays: Any, stacked: int = 0, width: int = 0, spar
     `width` counts the further entries that it makes for each row, and `sparse` says that it takes a sparse matrix.
     """
     first = arrays[0]
-    count = first.shape[0]
-    if type(first) is np.ndarray and first.size + count * width < 150_000:
-        return rows(*arrays)
-    if sparse and hasattr(first, "toarray"):
+    if type(first) is np.ndarray and first.size + len(first) * width < 150_000:
+        if all([type(array) is np.ndarray for array in arrays]):  # noqa: C419, SIM102 - a generator is slower
+            return rows(*arrays)
+    if any(hasattr(array, "dask") for array in arrays):
+        return _on_workers(partial(_in_blocks, map, rows, stacked, width, sparse), arrays, stacked)
+    return _in_blocks(_in_threads, rows, stacked, width, sparse, *arrays)
+
+
+_IN_BLOCKS = {"over_rows": _over_rows}
+
+
+def _in_blocks(each: Any, rows: _Rows, stacked: int, width: int, sparse: bool, *arrays: Any) -> Sequence[Any]:
+    if sparse and hasattr(arrays[0], "toarray"):
         return rows(*arrays)
     entries = width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
     step = max(256, 100_000 // entries)
@@ -34,10 +43,10 @@ def _over_rows(rows: _Rows, *arrays: Any, stacked: int = 0, width: int = 0, spar
         return rows(*[part.toarray() if hasattr(part, "toarray") else part for part in parts])
 
     # The runs do not depend on the number of threads, and so neither does the rounding.
-    starts = range(0, count, step)
+    starts = range(0, arrays[0].shape[0], step)
     length = -(-len(starts) // 16)
     runs = [starts[k : k + length] for k in range(0, len(starts), length)]
-    return _added(_in_threads(lambda run: _added(map(block, run), stacked), runs), stacked)
+    return _added(each(lambda run: _added(map(block, run), stacked), runs), stacked)
 
 
 def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
@@ -85,21 +94,17 @@ def _in_threads(work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
     return results
 
 
-def _on_workers(rows: _Rows, *arrays: Any, stacked: int = 0, **options: Any) -> Sequence[Any]:
-    """`_over_rows` for Dask arrays: each chunk is worked on where it lies, and only sums come back."""
+def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stacked: int) -> Sequence[Any]:
+    """Each chunk of the Dask arrays is worked on where it lies, and only sums come back."""
     import cloudpickle
     import dask
     import dask.array as da
 
     if __name__ in sys.modules:  # so that workers need no copy of this file
         cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    lazy = [array for array in arrays if hasattr(array, "dask")]
-    if not lazy:
-        return _over_rows(rows, *arrays, stacked=stacked, **options)
-    heights = lazy[0].chunks[0]
+    heights = next(array for array in arrays if hasattr(array, "dask")).chunks[0]
     chunks = [da.asarray(array).rechunk((heights, *array.shape[1:])).to_delayed().ravel() for array in arrays]
-    work = dask.delayed(partial(_over_rows, rows, stacked=stacked, **options))
-    parts = [work(*pieces) for *pieces, height in zip(*chunks, heights, strict=True) if height]
+    parts = [dask.delayed(work)(*pieces) for *pieces, height in zip(*chunks, heights, strict=True) if height]
     joined = []
     if stacked:
         parts = list(dask.persist(*parts))

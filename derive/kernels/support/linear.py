@@ -77,6 +77,10 @@ def _log_of_det(a: Array) -> Any:
     return size + np.log(sign)
 
 
+def _nan_if_singular(a: Array) -> Any:
+    return np.where(np.linalg.slogdet(a)[0][..., None, None] == 0, np.nan, a)
+
+
 class _Factors:
     """One factorisation for all solves, the inverse and the determinant: Cholesky's where it exists, or else LU.
 

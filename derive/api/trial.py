@@ -1,0 +1,115 @@
+"""A generated module's trial run: its functions at small points, against the checker's own evaluation of the answers."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from derive.check import balls, samples
+from derive.check.evaluate import OutOfWork, Point, Work, example_function
+from derive.check.space import Space
+from derive.core.answers import Answers
+from derive.core.errors import InternalError
+from derive.core.expr import Expr, Symbol
+from derive.core.limits import DERIVATIVE_ORDER
+from derive.kernels.module import python_name
+from derive.kernels.printing import callback_name
+
+_STYLES = (samples.ORDINARY, samples.POSITIVE, samples.near_identity)
+_WORK = 300_000
+_BITS = 53  # as a kernel has, so that a ball's radius shows how much rounding the formula suffers
+
+
+def try_module(source: str, answers: Answers) -> None:
+    """Raises InternalError if a function is wrong at every point tried at which its formula is defined."""
+    module: dict[str, Any] = {"__name__": "trial"}
+    exec(compile(source, "<derive kernels>", "exec", dont_inherit=True), module)
+    name_of, optimisation = python_name(answers), answers.optimisation
+    # The functions that share a backward pass differ only in what they return, so the first and the last will do.
+    outputs = answers.outputs if len(answers.outputs) <= 12 else (*answers.outputs[:6], *answers.outputs[-6:])
+    pending: dict[str, tuple[Expr, ...]] = {name_of(output.name): (output,) for output in outputs}
+    if optimisation:
+        pending["value_and_grad"] = (optimisation.objective.loss, *optimisation.gradients)
+    failures: dict[str, str] = {}
+    for point, arguments in _points(answers, name_of):
+        for name, results in list(pending.items()):
+            if (expected := _expected(point, results)) is not None:
+                failures[name] = _failure(module.get(name), arguments, expected)
+                if not failures[name]:
+                    del pending[name]
+        if not pending:
+            break
+    for name, failure in failures.items():
+        if failure:
+            raise InternalError(f"the generated function {name} {failure}")
+
+
+def _points(answers: Answers, name_of: Callable[[str], str]) -> Iterator[tuple[Point, dict[str, Any]]]:
+    """Points, each as the checker holds it and as a module's arguments."""
+    problem, random = answers.problem, Random(0)
+    roots = (*problem.symbols, *answers.outputs, *(answers.optimisation.gradients if answers.optimisation else ()))
+    if not roots:
+        return
+    space = Space.of(roots, problem.assumptions)
+    for style in _STYLES:
+        sizes = space.sizes_near({name: (3, 2, 4)[k % 3] for k, name in enumerate(space.names)}, random)
+        if sizes is None:
+            return
+        try:
+            with balls.precision(_BITS):
+                work = Work(_WORK)
+                numbers = {symbol: samples.draw(symbol, sizes, style, random, work) for symbol in space.symbols}
+                sample = samples.Sample(sizes, numbers, moderate=False)
+                point = sample.point(_BITS, work)
+                arguments: dict[str, Any] = {name_of(name): size for name, size in sizes.items()}
+                arguments |= {name_of(symbol.name): _floats(point, symbol) for symbol in space.symbols}
+                for name in space.functions:
+                    for order in range(DERIVATIVE_ORDER + 1):
+                        arguments[name_of(callback_name(name, order))] = np.vectorize(
+                            partial(_example, point, name, order)
+                        )
+                yield point, arguments
+        except OutOfWork:
+            return
+
+
+def _floats(point: Point, expr: Expr) -> Any:
+    values = point(expr).astype(float).reshape(point.lengths(expr.axes))
+    return values.astype(int) if isinstance(expr, Symbol) and expr.classes else values[()]
+
+
+def _example(point: Point, name: str, order: int, value: float) -> float:
+    x = Symbol("x")
+    return float(Point(point.setting, {x: balls.balls(np.array([[value]]))})(example_function(name, order, x)).item())
+
+
+def _expected(point: Point, results: tuple[Expr, ...]) -> list[tuple[Any, float]] | None:
+    """Each value with its tolerance, or None if one is not defined here."""
+    try:
+        values = [_floats(point, result) for result in results]
+    except OutOfWork:
+        return None
+    if not all(np.all(np.abs(value) < 1e100) for value in values):
+        return None
+    radii = [max(float(ball.rad()) for ball in point(result).flat) for result in results]
+    return [
+        (value, 1e4 * radius + 1e-8 * (1 + np.abs(value).max())) for value, radius in zip(values, radii, strict=True)
+    ]
+
+
+def _failure(function: Any, arguments: dict[str, Any], expected: list[tuple[Any, float]]) -> str:
+    try:
+        with np.errstate(all="ignore"):
+            result = function(*(arguments[name] for name in inspect.signature(function).parameters))
+    except Exception as error:
+        return f"fails: {error!r}"
+    got = [result[0], *result[1]] if len(expected) > 2 else result if len(expected) == 2 else [result]
+    for own, (value, tolerance) in zip(got, expected, strict=True):
+        if np.shape(own) != np.shape(value) or not np.all(np.abs(own - value) <= tolerance):
+            return f"gives {own} where its formula gives {value}"
+    return ""

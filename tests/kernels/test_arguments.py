@@ -1,0 +1,133 @@
+"""What a function accepts, and what it says of the rest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+from tests.kernels.tools import (
+    GAUSSIAN,
+    LEAST_SQUARES,
+    LOGISTIC,
+    SOFTMAX,
+    assert_close,
+    leaves,
+    module_of,
+    peak_bytes,
+    regression,
+)
+
+X, y, w = regression(6, 3)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [np.ndarray.tolist, np.asfortranarray, lambda a: a.astype(int), lambda a: a.astype(np.uint8), lambda a: a > 0,
+     lambda a: a.reshape(len(a), -1), lambda a: pd.DataFrame(a) if a.ndim == 2 else pd.Series(a, index=range(9, 9 - len(a), -1)),
+     lambda a: pd.DataFrame(a).convert_dtypes(), np.ma.asarray],
+)  # fmt: skip
+def test_other_kinds_of_arrays(convert):
+    arguments = [(a > 0).astype(float) for a in (X, y, w)]
+    function = module_of(LEAST_SQUARES).value_and_grad
+    for _ in range(2):
+        got = function(*map(convert, arguments))
+        assert_close(got, function(*arguments))
+        assert all(leaf.dtype == np.float64 for leaf in got)
+
+
+def test_float32_stays_float32():
+    module, singles = module_of(LOGISTIC), [a.astype(np.float32) for a in regression(40_000)]
+    results = module.value_and_grad(*singles, 0.5), module.Objective(*singles[:2]).value_and_grad(singles[2], 0.5)
+    assert all(leaf.dtype == np.float32 for leaf in leaves(results))
+    assert module.L(singles[0], singles[1].astype(int), singles[2], 0).dtype == np.float32
+    assert module.L(*singles[:2], singles[2].astype(float), 0).dtype == np.float64
+
+
+def test_a_memory_mapped_array_is_read_where_it_lies(tmp_path):
+    X, y, w = regression(100_000, 20)
+    np.save(tmp_path / "X.npy", X)
+    mapped, function = np.load(tmp_path / "X.npy", mmap_mode="r"), module_of(LEAST_SQUARES).value_and_grad
+    assert_close(function(mapped, y, w), function(X, y, w))
+    assert peak_bytes(function, mapped, y, w) < X.nbytes / 10
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.csc_matrix, scipy.sparse.coo_matrix])
+def test_sparse_data(kind):
+    sparse = kind(np.where(X > 0, X, 0))
+    for text, arguments in (
+        (LOGISTIC, (y, w, 0.5)),
+        (SOFTMAX, (y, np.ones((3, 2)), np.arange(2))),
+        (GAUSSIAN, (w, np.eye(3))),
+    ):
+        module = module_of(text)
+        assert_close(module.value_and_grad(sparse, *arguments), module.value_and_grad(sparse.toarray(), *arguments))
+    assert_close(module_of(LOGISTIC).H(sparse, w, 0.5), module_of(LOGISTIC).H(sparse.toarray(), w, 0.5))
+    assert_close(module_of(LEAST_SQUARES).H(sparse), module_of(LEAST_SQUARES).H(sparse.toarray()))
+
+
+def test_sparse_data_stays_sparse():
+    n, module = 100_000, module_of(LOGISTIC)
+    identity, ones = scipy.sparse.identity(n, format="csr"), np.ones(n)
+    assert peak_bytes(module.value_and_grad, identity, ones, ones, 0) < 100 * n
+    assert_close(module.Objective(identity, ones).value_and_grad(0 * ones, 0)[1][0], -ones / 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((X, y[:5], w), r"y must be a vector\(N = 6\), but has shape \(5,\)"),
+        ((X, y[:1], w), r"y must be a vector\(N = 6\)"),
+        ((X, 1.0, w), r"y must be a vector"),
+        ((X.T, y, w), r"y must be a vector\(N = 3\)"),
+        ((X, y, np.ones((3, 2))), r"w must be a vector\(d = 3\), but has shape \(3, 2\)"),
+        ((y, y, w), r"X must be a matrix\(N, d\), but has shape \(6,\)"),
+        ((X[:0], y[:0], w), "X must not be empty"),
+        ((X, y, w + 1j), "w must be an array of real numbers"),
+        ((X, None, w), "y must be an array of real numbers"),
+        (([[1, 2], [3]], y, w), "X must be an array of real numbers"),
+        ((X, list("abcdef"), w), "y must be an array of real numbers"),
+    ],
+)
+def test_a_wrong_argument_is_named(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        module_of(LEAST_SQUARES).value_and_grad(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("declared", "good", "bad", "message"),
+    [
+        ("symmetric matrix(n, n)", [[1, 2], [2 + 1e-12, 1]], [[1, 2], [3, 1]], "symmetric"),
+        ("spd matrix(n, n)", [[2, 1], [1, 2]], [[1, 2], [2, 1]], "positive definite"),
+        ("spd matrix(n, n)", [[2, 1], [1, 2]], [[2, 1], [0, 2]], "symmetric"),
+        ("lower matrix(n, n)", [[1, 0], [2, 1]], [[1, 2], [0, 1]], "lower"),
+        ("upper matrix(n, n)", [[1, 2], [0, 1]], [[1, 0], [2, 1]], "upper"),
+        ("diagonal matrix(n, n)", [[1, 0], [0, 0]], [[0, 1], [0, 0]], "diagonal"),
+        ("positive lower matrix(n, n)", [[1, 0], [2, 1]], [[1, 0], [-2, 1]], "positive"),
+        ("orthogonal matrix(m, n)", [[0.6], [0.8]], [[1], [1]], "orthonormal"),
+        ("simplex matrix(m, n)", [[0.5, 0.5], [1, 0]], [[0.5, 1], [0.5, 0]], "sum to 1"),
+        ("simplex vector(n)", [0.5, 0.5], [2, -1], "non-negative"),
+        ("positive vector(n)", [1, 2], [1, 0], "positive"),
+        ("positive scalar", 1, -1, "positive"),
+    ],
+)
+def test_a_declared_property_is_checked_on_every_call(declared, good, bad, message):
+    function = module_of(f"A: {declared}\ns = sum(exp(A))").s
+    for _ in range(2):
+        function(np.array(good, float)[()])
+        with pytest.raises(ValueError, match=f"A must .*{message}"):
+            function(np.array(bad, float)[()])
+
+
+def test_a_factorisation_reports_what_is_not_definite():
+    with pytest.raises(ValueError, match="S must be positive definite"):
+        module_of(GAUSSIAN).value_and_grad(X, w, -np.eye(3))
+
+
+@pytest.mark.parametrize("label", [-1, 2, 0.5])
+def test_a_label_out_of_range(label):
+    module, parameters, labels = module_of(SOFTMAX), (np.ones((3, 2)), np.ones(2)), np.array([0, 1, 0, 1, 0, label])
+    module.value_and_grad(X, np.zeros_like(labels), *parameters)
+    with pytest.raises(ValueError, match="y must hold whole numbers from 0"):
+        module.value_and_grad(X, labels, *parameters)
+    with pytest.raises(ValueError, match="y must hold whole numbers from 0"):
+        module.Objective(X, labels).value(*parameters)

@@ -1,0 +1,148 @@
+"""Rows in blocks: the same results, in bounded memory, from any thread or process."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
+import numpy as np
+import pytest
+import threadpoolctl
+from distributed import Client, LocalCluster
+
+from tests.kernels.tools import (
+    GAUSSIAN,
+    LEAST_SQUARES,
+    LINEAR,
+    LOGISTIC,
+    SOFTMAX,
+    assert_close,
+    call,
+    leaves,
+    module_of,
+    peak_bytes,
+    regression,
+    source_of,
+)
+
+FEATURES = LINEAR + "F = cos(X - mean(X, axis=0))\nL = sum(softplus(-y * (F @ w)))\nminimize L over w"
+SPLITTING = [
+    LOGISTIC,
+    SOFTMAX,
+    GAUSSIAN,
+    FEATURES,
+    LINEAR + "L = sqrt(mean((y - X @ w)**2))\nminimize L over w",
+    LINEAR + "z = X @ w\nL = norm(z - mean(z) - y)**2\nminimize L over w",
+    LINEAR + "L = norm(X - y @ w.T)**2\nminimize L over y, w",
+    "Xt: matrix(d, N)\ny: vector(N)\nw: vector(d)\nL = sum(tanh(Xt.T @ w - y))\nminimize L over w",
+]
+
+
+def known(rows):
+    X, y, w = regression(rows)
+    return {"X": X, "Xt": X.T, "y": y, "w": w, "mu": w, "S": np.eye(5) + 0.1, "W": X[:5, :2], "b": 0.5}
+
+
+@pytest.mark.parametrize("text", SPLITTING)
+def test_blocks_give_what_the_plain_formulas_give(text):
+    values = known(50_001) | ({"b": np.ones(2), "y": np.arange(50_001) % 2} if text is SOFTMAX else {})
+    assert "over_rows(rows" in source_of(text)
+    want, module = call(module_of(text, plain=True).value_and_grad, values), module_of(text)
+    assert_close(call(module.value_and_grad, values), want)
+    assert_close(call(call(module.Objective, values).value_and_grad, values), want)
+
+
+@pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, FEATURES])
+def test_memory_does_not_grow_with_the_rows(text):
+    def peak(rows):
+        values = known(rows) | ({"b": np.ones(2), "y": np.arange(rows) % 2} if text is SOFTMAX else {})
+        with threadpoolctl.threadpool_limits(1):
+            return peak_bytes(call, module_of(text).value_and_grad, values)
+
+    assert peak(400_000) < 1.2 * peak(100_000)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "X.T @ diag(y) @ X @ w",
+        "(eye(N) - X @ inv(X.T @ X) @ X.T) @ y",
+        "(eye(N) - ones(N, N) / N) @ y",
+        "trace(X @ X.T) + sum(y @ y.T)",
+        "diag(X @ X.T)",
+        "inv(diag(1 + y)) @ y",
+        "kron(X, w @ w.T).T @ vec(X.T)",
+    ],
+)
+def test_no_needless_square_of_the_rows(formula, plain):
+    values = known(2_000)
+    assert peak_bytes(call, module_of(f"{LINEAR}r = {formula}", plain).r, values) < 6 * values["X"].nbytes
+
+
+def test_results_repeat_exactly_and_thread_limits_are_restored():
+    arguments, function = (*regression(100_000), 0.5), module_of(LOGISTIC).value_and_grad
+    results = []
+    for limit in 1, 2:
+        with threadpoolctl.threadpool_limits(limit):
+            with ThreadPoolExecutor(3) as pool:
+                results += pool.map(lambda _: function(*arguments), range(3))
+            assert {info["num_threads"] for info in threadpoolctl.threadpool_info()} == {limit}
+    assert all(
+        np.array_equal(a, b) for result in results for a, b in zip(leaves(result), leaves(results[0]), strict=True)
+    )
+
+
+def test_a_limit_of_one_thread_is_respected():
+    import threading
+
+    seen = set()
+    module = module_of(LINEAR + "f: function\nL = sum(f(X @ w))")
+    with threadpoolctl.threadpool_limits(1):
+        module.L(*regression(100_000)[::2], lambda z: seen.add(threading.get_ident()) or z)
+    assert seen == {threading.get_ident()}
+
+
+def test_an_error_in_a_block_reaches_the_caller_and_leaves_the_limits_alone():
+    before = threadpoolctl.threadpool_info()
+    with pytest.raises(ZeroDivisionError):
+        module_of(LINEAR + "f: function\nL = sum(f(X @ w))").L(*regression(100_000)[::2], lambda _: 1 / 0)
+    assert threadpoolctl.threadpool_info() == before
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_call_after_a_fork():
+    arguments, function = regression(100_000), module_of(LEAST_SQUARES).L
+    want, context = function(*arguments), multiprocessing.get_context("fork")
+    got = context.Value("d")
+    child = context.Process(target=lambda: setattr(got, "value", function(*arguments)), daemon=True)
+    child.start()
+    child.join(60)
+    assert got.value == want
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with LocalCluster(**options) as cluster, Client(cluster):
+        yield
+
+
+@pytest.mark.parametrize("text", [LEAST_SQUARES, SOFTMAX, FEATURES])
+def test_dask_arrays_are_summed_on_the_workers(cluster, text):
+    values = known(900) | ({"b": np.ones(2), "y": np.arange(900) % 2} if text is SOFTMAX else {})
+    module, lazy = module_of(text), {"X": da.from_array(values["X"], (400, 3)), "y": da.from_array(values["y"], 500)}
+
+    def refuse(*_):
+        raise AssertionError("the data was collected")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(da.Array, "__array__", refuse)
+        got = call(module.Objective(**lazy).value_and_grad, values)
+    assert_close(got, call(module.value_and_grad, values))
+
+
+def test_a_loss_that_does_not_split_says_so():
+    module = module_of(LINEAR + "L = sum(exp(X @ X.T) * (X @ w)[:, None])\nminimize L over w")
+    with pytest.raises(TypeError, match="X cannot be a Dask array: this formula does not split by the rows"):
+        module.Objective(da.ones((10, 2)))

@@ -1,0 +1,157 @@
+"""Every kind of node and every function, against the independent evaluator."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+from derive.core import functions as fn
+from derive.core.answers import Answers
+from derive.core.expr import Function, Named, Symbol
+from derive.core.problem import Problem
+from derive.core.shapes import ONE, Size
+from derive.front.language import read_problem
+from derive.kernels.module import module_source
+from tests import reference
+from tests.kernels.tools import assert_close, call, imported, module_of, source_of
+
+DECLARED = """
+X, Y: matrix(m, n)
+A, B: matrix(n, n)
+S: spd matrix(n, n)
+C: lower matrix(n, n)
+G: positive diagonal matrix(n, n)
+x, z: vector(n)
+u: vector(m)
+p: positive vector(n)
+c: scalar
+y: labels(m, n)
+f: function
+"""
+FORMULAS = """
+X @ x + u
+X + x - u[:, None]
+x[:, None] - z[None, :]
+-(X - Y).T * c / 3
+X.T @ diag(u) @ X
+X.T @ diag(u**2) @ Y @ diag(p)
+diag(x) + c * eye(n)
+A - diag(x) + 2 * eye(n) * z[:, None]
+(eye(n) - x @ z.T) @ p
+(A + eye(n)) @ x
+diag(x) * A
+diag(diag(A @ B))
+trace(A @ B + B.T @ A) + trace(eye(n))
+sum(ones(m, n)) + sum(x + c) + mean(X)
+ones(m) @ x.T
+zeros(m, n)
+sum(X, axis=0) + mean(Y, axis=0) + norm(X, axis=0)
+norm(x, 3) + norm(x, 1) + norm(X)
+logsumexp(X) + logsumexp(x) + logsumexp(c * x)
+softmax(X, axis=0) + log_softmax(X, axis=0) + softmax(X, axis=1)
+softmax(x) * logsumexp(x) + log(softmax(x))
+log(sum(p * exp(x))) + log(exp(c) + exp(2 * c) + 3)
+log(1 - sigmoid(x)) + log(normcdf(z)) + log(1 - normcdf(z)) + log(cosh(x))
+log((1 - erf(x)) / 2) + log(p * exp(x) / 2) + log(x**2 * exp(z))
+exp(x) / (exp(z) + exp(x)) + (1 - exp(z)) + log(1 + p)
+inv(A) @ x + inv(A).T @ z + solve(S, x) + solve(C, x) + solve(C.T, z) + solve(G, x)
+X @ inv(A) @ inv(S)
+inv(A).T + inv(S) + inv(C) + inv(G) + inv(A @ A.T)
+logdet(A) + log(det(S)) + logdet(C) + logdet(G) + det(A) + log(sqrt(det(2 * pi * S))) + log(det(A)**2)
+adjugate(A) + matrix_power(A, 9) + matrix_power(S, -2) + matrix_power(B, 0)
+tril(X) + triu(Y)
+kron(A, X)
+kron(A, X) @ vec(B)
+vec(A).T @ kron(B, S) @ kron(A, eye(n))
+kron(x, u) + vec(X) + kron(z.T, u.T).T
+kron(x, u.T)
+outer(u, x) * dot(x, z)
+onehot(y)
+X - c * onehot(y) * u[:, None]
+onehot(y).T @ X
+onehot(y) @ A
+sum(X[i, y[i]] * x[y[i]] + A[y[i], y[i]] for i in range(m))
+sum(delta(y[i], y[j]) * u[i] + (y[i] != y[j]) for i in range(m) for j in range(m))
+sum(norm(X[i] - A[y[i]])**2 for i in range(m))
+X[0] + A[:, 0] * X[0, 0] + Y.T @ X[:, 0]
+[[norm(X[i] - A[k])**2 for k in range(n)] for i in range(m)]
+[[sum(abs(X[i, j] - A[k, j]) * p[j] for j in range(n)) for k in range(n)] for i in range(m)]
+[[sum(exp(X[i, j] * A[k, j]) * tanh(X[i, j] * A[k, j]) for j in range(n)) for k in range(n)] for i in range(m)]
+[[[X[i, j] * A[j, k] + delta(j, k) for k in range(n)] for j in range(n)] for i in range(m)]
+[[[[delta(i, k) * A[l, j] for l in range(n)] for k in range(n)] for j in range(n)] for i in range(n)]
+[logdet(S + p[k] * eye(n)) + x.T @ solve(S + p[k] * eye(n), A[k]) for k in range(n)]
+[[solve(A.T, X[i] * B[k])[0] for k in range(n)] for i in range(m)]
+[logsumexp(X[i] * u[i]) + softmax(X[i])[0] for i in range(m)]
+sum(outer(X[i], X[i]) * u[i] for i in range(m))
+sum(A[i, j] / (x[i] - x[j]) for i in range(n) for j in range(n) if j != i)
+sum(A[i, j] for i in range(n) for j in range(n) if j < i) + sum(1 for i in range(m))
+(x > 0) + (z > 0) - (x < z) + (c > 0) * x
+(X > 0).T @ (Y > 0)
+-(x > 0) * (z > 0) / (1 + (p > 1))
+where(x > 0, log(x), 0) + where(z > 0, 1, -1) + where(c > 0, sqrt(c), 2)
+where(X > 0, x, u[:, None])
+maximum(x, 0.1) + minimum(c, z) + clip(x, -0.5, c**2) + 2**x + p**z + p**-1.5 + (-2)**2
+f(x) * f'(z) + f''(c)
+sqrt(2 * pi) * x / log(n + 1) * 1e-3 + sqrt(m)
+inv(x.T @ x) + det(c) + trace(c)
+""".strip().splitlines()
+CALLBACKS = {name: lambda x, k=k: np.sin(x + k * np.pi / 2) for k, name in enumerate(("f", "df", "d2f"))}
+
+
+@pytest.fixture(scope="module")
+def written():
+    """The formulas as they are written, with no deriving stage to tidy them."""
+    problem = read_problem(DECLARED + "\n".join(f"r{k} = {line}" for k, line in enumerate(FORMULAS)), "test.derive")
+    answers = Answers(problem, problem.definitions, None)
+    return problem.definitions, [imported(module_source(answers, plain)) for plain in (False, True)]
+
+
+@pytest.mark.parametrize("number", range(len(FORMULAS)), ids=FORMULAS)
+def test_formula(written, number):
+    definitions, (full, plain) = written
+    named = definitions[number]
+    for sizes in {"m": 4, "n": 3}, {"m": 2, "n": 2}, {"m": 1, "n": 1}:
+        sizes, values = reference.random_point(named, sizes=sizes)
+        want, before = reference.evaluate(named, sizes, values), {k: v.copy() for k, v in values.items()}
+        with warnings.catch_warnings(action="error"):
+            for module in full, full, plain:  # a second call takes the short way through the checks
+                got = call(getattr(module, named.name), sizes | values | CALLBACKS)
+                assert_close(got, want)
+                assert not any(np.shares_memory(got, value) for value in values.values())
+        assert all(np.array_equal(values[name], before[name]) for name in values)
+    if any(value.ndim and value.dtype.kind == "f" for value in values.values()):
+        singles = {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in values.items()}
+        assert call(getattr(full, named.name), sizes | singles | CALLBACKS).dtype == np.float32
+
+
+ADDED = [
+    Function("erfc", "", "scipy.special.erfc(#0)", sympy="erfc"),
+    Function("logit", "", "scipy.special.logit(#0)", expansion=lambda c: fn.log(c.argument / (1 - c.argument))),
+]
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("function", [f for f in (*fn.FUNCTIONS.values(), *ADDED) if not f.shape], ids=lambda f: f.name)
+def test_each_entrywise_function_needs_only_its_row(function, plain):
+    symbols = [Symbol(name, (Size.of("n"), ONE)) for name in "abc"[: function.arity]]
+    named = Named("result", function(*symbols))
+    source = module_source(Answers(Problem("p", "p", (*symbols, named)), (named,), None), plain)
+    assert not (plain and "scipy" in source)
+    for n in 3, 600:
+        values = {s.name: np.random.default_rng(k).uniform(0.1, 0.9, n) for k, s in enumerate(symbols)}
+        assert_close(call(imported(source).result, values), reference.evaluate(named, {"n": n}, values))
+
+
+def test_a_size_that_no_argument_reveals_comes_last():
+    module = module_of("y: labels(N, K)\nx: vector(n)\ng = grad(sum(x), x)\ncounts = sum(onehot(y), axis=0)")
+    assert_close(module.g(3), np.ones(3))
+    assert_close(module.counts([0, 2, 2], 4), np.array([1.0, 0, 2, 0]))
+    with pytest.raises(ValueError, match="y must hold whole numbers from 0 to 1"):
+        module.counts([0, 2, 2], 2)
+
+
+def test_docstrings_give_formula_shapes_conditions_and_kinks():
+    text = "A: matrix(n, n)\nx: vector(n)\ng = grad(sum(abs(solve(A, x))), x)"
+    documentation = module_of(text).g.__doc__
+    assert all(part in documentation for part in ("g = ", "A: matrix(n, n)", "A is invertible", "sign(0) is 0"))
+    assert "scipy" not in source_of(text, plain=True)

@@ -1,0 +1,133 @@
+"""A module as text: its names, its length, its imports and its templates."""
+
+import ast
+import builtins
+import inspect
+import shutil
+import subprocess
+import sys
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+from derive.api.trial import try_module
+from derive.core.errors import InternalError
+from derive.kernels.module import module_source
+from tests.kernels.tools import (
+    GAUSSIAN,
+    LEAST_SQUARES,
+    LOGISTIC,
+    SOFTMAX,
+    answers_of,
+    assert_close,
+    module_of,
+    regression,
+    source_of,
+)
+
+NAMED = """{0}: matrix({5}, d)
+{1}: vector({5})
+{2}: vector(d)
+{3} = sigmoid({0} @ {2}) - {1}
+{4} = {3}.T @ {3} / {5}
+minimize {4} over {2}"""
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "np sum lambda fit len max",
+        "self rate known _sigmoid _over_rows float",
+        "W₁ ω W1 Array Fit rows",
+        "scipy math os t1 ValueError int",
+        "dtype over_rows Objective value_and_grad tuple Any",
+        "class None __x _Checked _SYMBOLS step",
+    ],
+)
+def test_any_name_works(names, plain):
+    module, ordinary = module_of(NAMED.format(*names.split()), plain), module_of(NAMED.format(*"XywrLN"))
+    for rows in 5, 40_000:
+        arguments = regression(rows)
+        assert_close(module.value_and_grad(*arguments), ordinary.value_and_grad(*arguments))
+    assert_close(getattr(module, names.split()[4])(*arguments), ordinary.L(*arguments))
+    if not plain:
+        X, y, w = regression(5)
+        assert module.Objective(X, y).fit(w).history == ordinary.Objective(X, y).fit(w).history
+        with pytest.raises(builtins.ValueError, match="must be a vector"):
+            module.value_and_grad(X, y[:2], w)
+
+
+def test_parameters_keep_their_names_and_order():
+    module = module_of(NAMED.format("np", "sum", "lambda", "r", "fit", "N"))
+    assert list(inspect.signature(module.fit).parameters) == ["np", "sum", "lambda_"]
+    assert list(inspect.signature(module.Objective).parameters) == ["np", "sum"]
+
+
+def test_a_title_stays_text():
+    title = r"\N{x} ''' \" {{ 1 / 0 }} {% raw %}"
+    assert module_of(f'"""{title} """\nx: scalar\ng = grad(x**2, x)').__doc__.startswith(title)
+
+
+def network(layers):
+    lines = ["X, Y: matrix(N, d)", f"{', '.join(f'W{k}' for k in range(layers))}: matrix(d, d)", "H0 = tanh(X)"]
+    lines += (f"H{k + 1} = H{k} + tanh(H{k} @ W{k})" for k in range(layers))
+    return "\n".join(
+        [*lines, f"L = norm(H{layers} - Y)**2", f"minimize L over {', '.join(f'W{k}' for k in range(layers))}"]
+    )
+
+
+def test_length_is_linear_in_the_depth():
+    small, medium, large = (len(source_of(network(layers))) for layers in (4, 8, 16))
+    assert large - medium < 2.3 * (medium - small)
+
+
+def test_each_formula_stands_once():
+    code = source_of(LOGISTIC).split('"""', 2)[2]
+    assert [code.count(formula) for formula in ("= X @ w + b", "= _sigmoid(", "_softplus(z) -")] == [1, 1, 1]
+
+
+def imports_of(source):
+    found = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]
+    names = [getattr(node, "module", None) or node.names[0].name for node in found]
+    return {name.split(".")[0] for name in names} - sys.stdlib_module_names
+
+
+def test_support_is_included_only_where_it_is_needed():
+    assert imports_of(source_of(GAUSSIAN)) == {"numpy", "scipy"}
+    assert imports_of(source_of(GAUSSIAN, plain=True)) == imports_of(source_of(LEAST_SQUARES)) == {"numpy"}
+    assert not any(word in source_of("x: vector(n)\ng = grad(x.T @ x, x)") for word in ("_fit", "Thread", "_simplex"))
+    assert "Objective" not in source_of(SOFTMAX, plain=True)
+
+
+def test_modules_have_no_undefined_or_unused_name(tmp_path):
+    for k, text in enumerate([SOFTMAX, GAUSSIAN]):
+        (tmp_path / f"full{k}.py").write_text(source_of(text))
+        (tmp_path / f"plain{k}.py").write_text(source_of(text, plain=True))
+    subprocess.run(
+        [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", tmp_path], check=True
+    )
+
+
+@pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, "x: vector(n)\nf: function\ng = grad(sum(f(x)), x)"])
+def test_the_trial_run_passes_a_right_module(text):
+    for plain in False, True:
+        assert try_module(source_of(text, plain), answers_of(text)) is None
+
+
+def test_the_trial_run_catches_a_wrong_template(tmp_path):
+    shutil.copytree(str(files("derive_templates") / "python"), tmp_path / "python")
+    template = tmp_path / "python" / "body.py.j2"
+    template.write_text(template.read_text().replace("function.text", "function.text | replace(' - ', ' + ')"))
+    answers = answers_of(LEAST_SQUARES)
+    with pytest.raises(InternalError, match="where its formula gives"):
+        try_module(module_source(answers, templates=tmp_path), answers)
+
+
+def test_results_are_separate_arrays():
+    module = module_of("c, a, b: vector(n)\nL = exp(c).T @ (a + b)\nminimize L over a, b")
+    objective = module.Objective(np.zeros(2))
+    first, second = objective.value_and_grad([1, 2], [3, 4])[1]
+    first += 1
+    assert_close((second, *objective.value_and_grad([1, 2], [3, 4])[1]), (np.ones(2),) * 3)

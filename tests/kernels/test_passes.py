@@ -1,0 +1,104 @@
+"""Each pass alone, by the operations that it leaves. That values are kept is shown in test_formulas."""
+
+from collections import Counter
+
+import pytest
+
+from derive.core import functions as fn
+from derive.core.shapes import Size
+from derive.front.language import read_problem
+from derive.kernels.graph import Op
+from derive.kernels.lower import lower
+from derive.kernels.passes import (
+    factorise,
+    order_products,
+    scatter,
+    share_exponentials,
+    share_sums,
+    stabilise,
+    use_structure,
+    use_symmetry,
+)
+from derive.kernels.properties import data_only, guarded
+from derive.kernels.rows import is_quadratic, split
+
+DECLARED = "X: matrix(N, d)\nA: matrix(d, d)\nS: spd matrix(d, d)\ny: vector(N)\nw: vector(d)\nc: labels(N, d)\n"
+N = Size.of("N")
+
+
+def program(formula, *passes):
+    problem = read_problem(f"{DECLARED}r = {formula}", "test.derive")
+    result = lower(problem.definitions, problem.symbols)
+    for improve in passes:
+        result = improve(result)
+    return result
+
+
+def kinds(formula, *passes):
+    nodes = program(formula, *passes).nodes
+    return Counter(node.detail if node.op in (Op.APPLY, Op.MATRIX, Op.ALONG) else node.op for node in nodes)
+
+
+def roots(program):
+    return [value.term.node for value in program.results.values()]
+
+
+@pytest.mark.parametrize(
+    ("improve", "formula", "kind", "before", "after"),
+    [
+        (stabilise, "log(sigmoid(y))", fn.log, 1, 0),
+        (stabilise, "y * log(sigmoid(X @ w)) + (1 - y) * log(1 - sigmoid(X @ w))", fn.softplus, 0, 1),
+        (stabilise, "log(det(A))", "det", 1, 0),
+        (share_sums, "(y - X @ w) * (X @ w - y)", Op.ADD, 2, 1),
+        (share_exponentials, "softmax(w) + logsumexp(w) + log_softmax(w)", fn.exp, 0, 1),
+        (share_exponentials, "softmax(w)", "softmax", 1, 1),
+        (use_structure, "X.T @ diag(y) @ X", Op.DELTA, 1, 0),
+        (use_structure, "sum(X * onehot(c))", Op.TAKE, 0, 1),
+        (use_structure, "kron(A, S) @ vec(A)", Op.MERGE, 3, 1),
+        (order_products, "X.T @ X", Op.GRAM, 0, 1),
+        (order_products, "inv(A) @ w", "inv", 1, 0),
+        (scatter, "A + 2 * eye(d) - diag(w)", Op.DELTA, 1, 0),
+        (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Op.LOOP, 0, 1),
+        (use_symmetry, "A * S + A * S.T", Op.PRODUCT, 2, 1),
+        (factorise, "logdet(S) + trace(inv(S))", Op.FACTORS, 0, 1),
+    ],
+)
+def test_pass(improve, formula, kind, before, after):
+    assert (kinds(formula)[kind], kinds(formula, improve)[kind]) == (before, after)
+
+
+def test_products_are_ordered_by_their_cost():
+    assert all(len(node.shape) < 2 or node.op is Op.INPUT for node in program("X @ A @ X.T @ y", order_products).nodes)
+
+
+def test_a_matrix_and_its_transpose_share_their_factors():
+    assert kinds("inv(A) @ w + inv(A.T) @ w", order_products, factorise)[Op.FACTORS] == 1
+
+
+@pytest.mark.parametrize(
+    ("formula", "sweeps"),
+    [("X.T @ (X @ w - y)", 1), ("norm(y - mean(y))", 2), ("logsumexp(y)", 0), ("sum(exp(X @ X.T))", 0), ("A @ w", 0)],
+)
+def test_rows_split_into_sweeps(formula, sweeps):
+    lowered = program(formula, use_structure, order_products)
+    found = split(roots(lowered), (), N, lowered.uses)
+    assert (len(found.sweeps) if found else 0) == sweeps
+
+
+@pytest.mark.parametrize(
+    ("formula", "quadratic"),
+    [("norm(X @ w + 1 - y)**2", True), ("sum(y * (X @ w)**2)", False), ("sum(abs(y))", False), ("sum(y**3)", False)],
+)
+def test_only_sums_of_the_second_degree_compress(formula, quadratic):
+    lowered = program(formula, use_structure, order_products)
+    assert is_quadratic(split(roots(lowered), (), N, lowered.uses).sweeps[0]) == quadratic
+
+
+def test_the_last_value_that_depends_on_data_alone_is_hoisted():
+    lowered = program("sum(exp(cos(X)) @ w - y)")
+    varying = [node for node in lowered.nodes if node.op is Op.INPUT and node.detail.name == "w"]
+    assert [node.detail for node in data_only(roots(lowered), varying)] == [fn.exp]
+
+
+def test_only_what_a_branch_alone_needs_is_guarded():
+    assert [node.detail for node in guarded(roots(program("where(y > 0, log(y), exp(y)) + exp(y)")))] == [fn.log]

@@ -1,0 +1,108 @@
+"""Naive formulas, where naive code fails."""
+
+import mpmath
+import numpy as np
+import pytest
+
+from tests.kernels.tools import assert_close, module_of
+
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.parametrize("plain", [False, True])]
+Z = np.array([1000.0, -1000.0, 0.0])
+LOG_2 = np.log(2)
+
+
+def descent(body, plain, declared=""):
+    return module_of(f"z: vector(n)\n{declared}\n{body}\nminimize L over z", plain).value_and_grad
+
+
+@pytest.mark.parametrize(
+    ("body", "value", "gradient"),
+    [
+        ("L = log(sum(exp(z)))", 1000, [1, 0, 0]),
+        ("e = exp(z)\ns = sum(e)\nL = log(s)", 1000, [1, 0, 0]),
+        ("L = log(mean(exp(z)))", 1000 - np.log(3), [1, 0, 0]),
+        ("L = log(sum(exp(z[i]) for i in range(n)))", 1000, [1, 0, 0]),
+        ("L = log(1 + sum(exp(z)))", 1000, [1, 0, 0]),
+        ("L = sum(log(1 + exp(z)))", 1000 + LOG_2, [1, 0, 0.5]),
+        ("L = sum(log(exp(z) + exp(-z)))", 2000 + LOG_2, [1, -1, 0]),
+        ("L = sum(log(cosh(z)))", 2000 - 2 * LOG_2, [1, -1, 0]),
+        ("L = -sum(log(sigmoid(z)))", 1000 + LOG_2, [0, -1, -0.5]),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 300])
+def test_large_logits(body, value, gradient, copies, plain):
+    if copies > 1 and "sum(log" not in body:
+        return
+    got = descent(body, plain)(np.tile(Z, copies))
+    assert_close(got, (value * copies, np.tile(gradient, copies)))
+
+
+@pytest.mark.parametrize("p", ["sigmoid(z)", "1 / (1 + exp(-z))", "exp(z) / (1 + exp(z))"])
+@pytest.mark.parametrize(
+    "loss",
+    ["-sum(y * log(p) + (1 - y) * log(1 - p))", "-y.T @ log(p) - (1 - y).T @ log(q)",
+     "-sum(y[i] * log(p[i]) + (1 - y[i]) * log(1 - p[i]) for i in range(n))"],
+)  # fmt: skip
+def test_cross_entropy_of_a_sigmoid(p, loss, plain):
+    function = descent(f"p = {p}\nq = 1 - p\nL = {loss}", plain, "y: vector(n)")
+    assert_close(function(Z, np.array([0.0, 1, 1])), (2000 + LOG_2, np.array([1, -1, -0.5])))
+    assert_close(function(Z, np.array([1.0, 0, 1])), (LOG_2, np.array([0, 0, -0.5])))
+
+
+@pytest.mark.parametrize("p", ["softmax(z)", "exp(z) / sum(exp(z))"])
+def test_cross_entropy_of_a_softmax(p, plain):
+    function = descent(f"p = {p}\nL = -sum(y * log(p))", plain, "y: simplex vector(n)")
+    assert_close(function(Z, np.array([0.0, 1, 0])), (2000, np.array([1, -1, 0])))
+
+
+def test_curvature_at_large_logits(plain):
+    text = "z, y: vector(n)\np = sigmoid(z)\nL = -sum(y * log(p) + (1 - y) * log(1 - p))\nH = hessian(L, z)"
+    assert_close(module_of(text, plain).H(Z), np.diag([0, 0, 0.25]))
+
+
+@pytest.mark.parametrize("phi", ["normcdf(z)", "(1 + erf(z / sqrt(2))) / 2"])
+def test_the_tail_of_the_normal_distribution(phi, plain):
+    z = np.array([-60.0, -20, 40])
+    value = sum(mpmath.log(mpmath.ncdf(x)) for x in z)
+    gradient = [mpmath.npdf(x) / mpmath.ncdf(x) for x in z]
+    assert_close(descent(f"L = sum(log({phi}))", plain)(z), (float(value), np.array(gradient, float)))
+
+
+@pytest.mark.parametrize("declared", ["spd matrix", "matrix"])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_determinant_out_of_range(declared, scale, plain):
+    module = module_of(f"S: {declared}(n, n)\nD = det(S)\nL = log(D)\nminimize L over S", plain)
+    value, gradient = module.value_and_grad(scale * np.eye(5))
+    assert_close((value, gradient * scale), (5 * np.log(scale), np.eye(5)))
+
+
+def test_the_logarithm_of_a_negative_determinant_is_not_a_number(plain):
+    with pytest.warns(RuntimeWarning):
+        assert np.isnan(module_of("A: matrix(n, n)\nL = log(det(A))", plain).L(np.array([[0.0, 1], [2, 0]])))
+
+
+def test_a_squared_norm_at_zero(plain):
+    assert_close(descent("s = norm(z)\nL = s**2", plain)(np.zeros(3)), (0, np.zeros(3)))
+
+
+def test_the_gradient_of_a_singular_determinant(plain):
+    gradient = module_of("A: matrix(n, n)\ng = grad(det(A), A)", plain).g
+    assert_close(gradient(np.array([[1.0, 2], [3, 6]])), np.array([[6, -3], [-2, 1]]))
+    assert_close(gradient(np.ones((3, 3))), np.zeros((3, 3)))
+    assert_close(gradient(np.zeros((1, 1))), np.ones((1, 1)))
+
+
+def test_a_branch_that_is_not_taken_gives_no_warning(plain):
+    function = descent("s = z * log(z)\nL = sum(where(z > 0, s, 0))", plain)
+    assert_close(function(np.array([1.0, 0, -1])), (0, np.array([1, 0, 0])))
+
+
+def test_a_singular_matrix_in_a_branch_that_is_not_taken(plain):
+    module = module_of("A: matrix(n, n)\nx: vector(n)\nr = where(abs(det(A)) > 0, solve(A, x), x)", plain)
+    assert_close(module.r(np.zeros((2, 2)), np.ones(2)), np.ones(2))
+    assert_close(module.r(2 * np.eye(2), np.ones(2)), np.ones(2) / 2)
+
+
+def test_distances_between_close_points_far_from_the_origin(plain):
+    module = module_of("X: matrix(N, d)\nD[i, j] = norm(X[i] - X[j])**2", plain)
+    assert_close(module.D(1e9 + np.array([[0.0, 0], [3, 4]])), np.array([[0, 25], [25, 0]]))
