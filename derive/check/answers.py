@@ -21,7 +21,7 @@ _TIME = Symbol("the step")
 
 
 def check_answers(answers: Answers) -> Verdict:
-    """`refuted` if an output, a gradient or a curvature is wrong. `undecided` only means that no point could be tried."""
+    """`refuted` if an output, a gradient or a curvature is wrong. `undecided` means that no point could be tried."""
     verdicts = []
     for what, left, right in _comparisons(answers):
         numbers = Numbers(left, right, answers.problem.assumptions)
@@ -39,15 +39,10 @@ def _comparisons(answers: Answers) -> Iterator[tuple[str, Expr, Expr]]:
         questions = [grad(objective.loss, parameter) for parameter in objective.parameters]
         pairs += zip(questions, optimisation.gradients, strict=True)
         weights = [_weights(gradient, k) for k, gradient in enumerate(optimisation.gradients)]
-        slope, curvature = (
-            total(list(map(_contracted, arrays, weights)), SCALAR)
-            for arrays in (optimisation.gradients, optimisation.curvatures)
-        )
-        yield (
-            "the curvatures",
-            _along(slope, dict(zip(objective.parameters, optimisation.directions, strict=True))),
-            curvature,
-        )
+        slope = total(list(map(_contracted, optimisation.gradients, weights)), SCALAR)
+        curvature = total(list(map(_contracted, optimisation.curvatures, weights)), SCALAR)
+        moves = dict(zip(objective.parameters, optimisation.directions, strict=True))
+        yield "the curvatures", _along(slope, moves), curvature
     if pairs:
         yield "the answers", *_weighted(pairs)
 

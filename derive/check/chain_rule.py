@@ -112,7 +112,7 @@ class ChainRule:
 
     def _backward(self, question: Derivative) -> Expr:
         """The gradient by a variable is the sum, over the formulas that use it, of their gradients pulled back."""
-        variable, formula = question.variable, _formula(question)
+        variable, formula = question.variable, _varying(_formula(question), question.variable)
         terms = [
             self._local("vjp", user.body, variable, self._answer(with_fields(question, by=user)))
             for user in self._users_below(question)
@@ -148,6 +148,7 @@ class ChainRule:
         self, kind: DerivativeKind, formula: Expr, variable: Variable, along: Expr | None, at: Sequence[Expr] = ()
     ) -> Expr:
         """A derivative by the variable where it stands in the formula, with all the other names held constant."""
+        formula = _varying(formula, variable)
         if (formula, variable) not in self._alias_in:
             self._alias_in[formula, variable] = Named(f"{variable.name} {next(self._serial)}", self._value(variable))
         self._aliases.add(alias := self._alias_in[formula, variable])
@@ -184,6 +185,21 @@ def _of(derivative: Derivative, name: Expr) -> Derivative:
 def _formula(question: Derivative) -> Expr:
     of = question.of
     return of.body if isinstance(of, Named) and of is not question.by else of
+
+
+def _varying(formula: Expr, variable: Variable) -> Expr:
+    """The formula without the outermost terms that do not depend on the variable. A long loss has many."""
+    parts = formula.children
+    moving = [part for part in parts if variable in part.variables]
+    if isinstance(formula, e.Add):
+        kept = [_varying(term, variable) for term in moving]
+        shorter = total(kept, formula.shape)
+        return shorter if (shorter.shape, {*shorter.free}) == (formula.shape, {*formula.free}) else formula
+    is_call = isinstance(formula, e.Call) and formula.function.linear
+    is_linear = is_call or isinstance(formula, e.Neg | e.Mul | e.MatMul)
+    if len(moving) == 1 and (is_linear or (isinstance(formula, e.Div) and moving[0] is formula.numerator)):
+        return formula.with_children(_varying(part, variable) if part is moving[0] else part for part in parts)
+    return formula
 
 
 def _sources(formula: Expr, variable: Variable) -> list[Variable]:

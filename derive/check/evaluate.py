@@ -9,19 +9,23 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from itertools import islice
 from math import prod
 
 import numpy as np
 from flint import arb
 
 from derive.check import balls
+from derive.check.arrays import arranged, choose, padded, projected
 from derive.check.balls import NAN, UNIT, ZERO, Array
 from derive.core import expr as e
 from derive.core import functions as fn
+from derive.core.domain import is_position
 from derive.core.expr import Expr, Index
 from derive.core.shapes import Size, is_vector
 
 _NODE_WORK = 40  # visiting a node costs about as much as this many operations on entries
+_SATURATION, _HUGE, _TINY = arb(20), arb(2.0**100), arb(2.0**-100)
 _ARITHMETIC = {e.Add: operator.add, e.Mul: operator.mul, e.Div: operator.truediv}
 _OF_MATRICES = {"inv": balls.inverse, "det": balls.determinant, "adjugate": balls.adjugate, **balls.SERIES}
 _SIGNS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1)}
@@ -43,14 +47,14 @@ class Work:
         self.left -= amount
 
 
-@dataclass(frozen=True)
+@dataclass
 class Setting:
     """What a point shares with the nearby points at which its differences are taken."""
 
     sizes: Mapping[str, int]
     step: arb
     work: Work
-    ties: bool  # whether a ball around zero is taken to be zero; otherwise its sign is not defined
+    on_a_kink: bool = False  # whether a tie between values has been met, so that a slope may depend on the side
 
 
 def example_function(name: str, order: int, x: Expr) -> Expr:
@@ -83,6 +87,7 @@ class Point:
         self._known: dict[Expr, Array] = dict(values)
         self._shifts: dict[Expr, Array] = {}  # what is added to the values of defined names
         self._origin: tuple[Point, Expr] | None = None  # the point that differs from this one in one variable only
+        self._moderate_count = 0  # of the first known values, which need no second look
         self._jacobians: dict[tuple[Expr, Expr], Array] = {}
 
     def __call__(self, root: Expr) -> Array:
@@ -101,10 +106,21 @@ class Point:
 
     def over(self, node: Expr, indices: Sequence[Index]) -> Array:
         """The value with an axis for each of these indices, of length 1 for those that it does not have."""
-        return _arranged(self(node), node.free, indices)
+        return arranged(self(node), node.free, indices)
 
     def lengths(self, sizes: Sequence[Size]) -> tuple[int, ...]:
         return tuple(size.at(self.setting.sizes) for size in sizes)
+
+    def is_moderate(self) -> bool:
+        """Whether all that is computed so far is far from the magnitudes at which one term drowns another."""
+        for node in list(islice(self._known, self._moderate_count, None)):
+            saturates = isinstance(node, e.Call) and node.function.sympy and node.arguments
+            if saturates and any(abs(ball) > _SATURATION for ball in self(node.children[0]).flat):
+                return False
+            if any(ball.abs_lower() > _HUGE or 0 < abs(ball) < _TINY for ball in self._known[node].flat):
+                return False
+            self._moderate_count += 1
+        return self._origin is None or self._origin[0].is_moderate()
 
     def _with(self, variable: Expr, value: Array) -> Point:
         """The point at which a symbol has this value, or at which this is added to a defined name."""
@@ -127,7 +143,7 @@ class Point:
     def _primitive(self, node: Expr, full: tuple[int, ...]) -> Array:
         match node:
             case e.Add() | e.Mul() | e.Div():
-                return reduce(_ARITHMETIC[type(node)], self._operands(node))  # type: ignore[no-any-return]
+                return reduce(_ARITHMETIC[type(node)], self._operands(node))
             case e.MatMul():
                 return reduce(self._product, self._operands(node))
             case e.Neg(operand):
@@ -140,14 +156,17 @@ class Point:
                 return self._call(node, full, *self._operands(node))
             case e.Pow():
                 return balls.each(self._power, *self._operands(node))
-            case e.Compare(relation):
+            case e.Compare(relation, left, right):
+                a, b = self._operands(node)
+                if all(is_position(side) or isinstance(side, e.Number) for side in (left, right)):
+                    return balls.ones_where(np.isin(np.sign((a - b).astype(float)), _SIGNS[relation]))
                 truths = {sign: UNIT if sign in _SIGNS[relation] else ZERO for sign in (-1, 0, 1)} | {None: NAN}
-                return balls.each(lambda a, b: truths[self._sign(a - b)], *self._operands(node))
+                return balls.each(lambda gap: truths[self._sign(gap)], a - b)
             case e.Dimension(size):
                 return balls.filled(full, arb(size.at(self.setting.sizes)))
             case e.Constant(kind):
                 self.setting.work.spend(prod(full))
-                return balls.ones_where(np.eye(*full) if kind == "eye" else np.full(full, kind == "ones"))
+                return balls.ones_where(np.eye(full[0]) if kind == "eye" else np.full(full, kind == "ones"))
             case Index():
                 return balls.balls(np.arange(full[0]).reshape(full))
             case e.Entry(base, indices):
@@ -155,8 +174,8 @@ class Point:
             case e.Sum(index, body, condition):
                 terms = self._spread(body, (*node.free, index))
                 if condition is not None:
-                    passes = _padded(self.over(condition, (*node.free, index)), terms.ndim)
-                    terms = balls.each(_choose, passes, terms, balls.filled((), ZERO))
+                    passes = padded(self.over(condition, (*node.free, index)), terms.ndim)
+                    terms = balls.each(choose, passes, terms, balls.filled((), ZERO))
                 return terms.sum(axis=len(node.free))  # type: ignore[no-any-return]
             case e.Build(indices, body):
                 return self._spread(body, (*node.free, *indices)).reshape(full)
@@ -164,14 +183,14 @@ class Point:
                 values = self(value)
                 bodies = [self._with(symbol, one)(body) for one in values.reshape(-1, *values.shape[-2:])]
                 stack = np.stack(bodies).reshape(values.shape[:-2] + bodies[0].shape)
-                return _arranged(stack, value.free + body.free, node.free)
+                return arranged(stack, value.free + body.free, node.free)
             case e.Derivative():
                 return self._derivative(node).reshape(full)
         raise TypeError(f"{node} has no value")
 
     def _operands(self, node: Expr) -> list[Array]:
         rank = len(node.free) + len(node.shape)
-        return [_padded(self.over(child, node.free), rank) for child in node.children]
+        return [padded(self.over(child, node.free), rank) for child in node.children]
 
     def _spread(self, node: Expr, indices: Sequence[Index]) -> Array:
         """The value at every value of these indices."""
@@ -181,19 +200,21 @@ class Point:
 
     def _product(self, left: Array, right: Array) -> Array:
         self.setting.work.spend(2 * max(left.size * right.shape[-1], right.size * left.shape[-2]))
-        return left @ right  # type: ignore[no-any-return]
+        return left @ right
 
     def _sign(self, ball: arb) -> int | None:
+        """A small ball around zero is a tie, as in `exp(x) - exp(x)`, unless rounding may have swallowed a term."""
         if ball > ZERO:
             return 1
         if ball < ZERO:
             return -1
-        return 0 if ball.is_zero() or (self.setting.ties and ball.rad() < self.setting.step.sqrt()) else None
+        self.setting.on_a_kink = True
+        return 0 if ball.is_zero() or (ball.rad() < self.setting.step.sqrt() and self.is_moderate()) else None
 
     def _power(self, base: arb, exponent: arb) -> arb:
         if not base.is_finite():
             return NAN
-        if exponent.is_integer() and exponent > ZERO and base.contains(ZERO):
+        if exponent.is_integer() and exponent > ZERO and base.contains(ZERO) and not base.is_zero():
             return arb(0, base.abs_upper() ** exponent)  # FLINT would give up on a ball around zero
         return (base if exponent.is_integer() or self._sign(base) != 0 else ZERO) ** exponent
 
@@ -206,7 +227,7 @@ class Point:
         first = arguments[0]
         match function:
             case fn.where:
-                return balls.each(_choose, *arguments)
+                return balls.each(choose, *arguments)
             case fn.sum_:
                 self.setting.work.spend(first.size)
                 axes = tuple(range(len(call.free), first.ndim)) if call.axis is None else call.axis - 2
@@ -219,11 +240,11 @@ class Point:
             case fn.diag:
                 return first.diagonal(axis1=-2, axis2=-1)[..., None]
             case fn.tril:
-                return np.where(np.tri(*full[-2:]), first, balls.filled((), ZERO))
+                return np.where(np.tri(full[-2], full[-1]), first, balls.filled((), ZERO))
             case fn.vec:
                 return first.swapaxes(-1, -2).reshape(full)
             case fn.kron:
-                return (first[..., :, None, :, None] * arguments[1][..., None, :, None, :]).reshape(full)  # type: ignore[no-any-return]
+                return (first[..., :, None, :, None] * arguments[1][..., None, :, None, :]).reshape(full)
             case fn.onehot:
                 return balls.ones_where(first.astype(float) == np.arange(full[-1]))
         raise TypeError(f"{function.name} has no meaning in the table")
@@ -244,10 +265,22 @@ class Point:
         return np.broadcast_to(picked, (*self.lengths([index.size for index in wanted]), 1, 1))
 
     def _difference(self, of: Expr, variable: Expr, direction: Array) -> Array:
-        change = projected(variable, direction) * self.setting.step
+        step = self.setting.step
+        slope = self._slope(of, variable, direction, step)
+        if not self.setting.on_a_kink:
+            return slope
+        close = step.root(4)
+
+        def if_smooth(ahead: arb, behind: arb) -> arb:
+            return ahead if behind.is_finite() and not abs(ahead - behind) > close * (1 + abs(ahead)) else NAN
+
+        return balls.each(if_smooth, slope, self._slope(of, variable, direction, -step))
+
+    def _slope(self, of: Expr, variable: Expr, direction: Array, step: arb) -> Array:
+        change = projected(variable, direction) * step
         moved = self._with(variable, change if isinstance(variable, e.Named) else self(variable) + change)
         self.setting.work.spend(3 * (direction.size + self(of).size))
-        return (moved(of) - self(of)) / self.setting.step  # type: ignore[no-any-return]
+        return (moved(of) - self(of)) / step  # type: ignore[no-any-return]
 
     def _jacobian(self, of: Expr, variable: Expr) -> Array:
         """The axes of `of`'s free indices, then one for its entries and one for the variable's."""
@@ -268,20 +301,9 @@ class Point:
             return self._pick(jacobian, of.free, of.axes + by.base.axes, (e.All(),) * len(of.axes) + by.indices, node)
         if along is None:
             return jacobian
-        jacobian, weights = _arranged(jacobian, of.free, node.free), self.over(along, node.free)
+        jacobian, weights = arranged(jacobian, of.free, node.free), self.over(along, node.free)
         weights = weights.reshape(*weights.shape[: len(node.free)], -1, 1)
         return self._product(jacobian if node.kind == "jvp" else jacobian.swapaxes(-1, -2), weights)
-
-
-def projected(variable: Expr, matrix: Array) -> Array:
-    """The nearest matrix that has the structure which the variable is declared with."""
-    properties = variable.properties if isinstance(variable, e.Symbol) else frozenset()
-    if properties & {"symmetric", "spd"}:
-        return (matrix + matrix.T) / 2  # type: ignore[no-any-return]
-    if properties & {"diagonal", "lower", "upper"}:
-        mask = np.eye(len(matrix)) if "diagonal" in properties else np.tri(len(matrix))
-        return np.where(mask.T if "upper" in properties else mask, matrix, balls.filled((), ZERO))
-    return matrix
 
 
 @lru_cache(maxsize=1 << 14)
@@ -295,25 +317,3 @@ def _needs(node: Expr) -> tuple[Expr, ...]:
 @lru_cache(maxsize=1 << 14)
 def _extent(node: Expr) -> tuple[Size, ...]:
     return (*(index.size for index in node.free), *node.shape)
-
-
-def _choose(condition: arb, taken: arb, other: arb) -> arb:
-    return other if condition.is_zero() else taken if condition != ZERO else NAN
-
-
-def _padded(array: Array, rank: int) -> Array:
-    """A scalar beside an array of more than two axes needs as many."""
-    return array if array.ndim >= rank else array.reshape(array.shape + (1,) * (rank - array.ndim))
-
-
-def _arranged(array: Array, have: Sequence[Index], want: Sequence[Index]) -> Array:
-    """An array whose first axes belong to the indices `have`, with those of `want` in their place."""
-    if have == want:
-        return array
-    if not have:
-        return array.reshape((1,) * len(want) + array.shape)
-    grids = (
-        np.arange(length).reshape([-1 if other is index else 1 for other in want])
-        for index, length in zip(have, array.shape, strict=False)
-    )
-    return array[tuple(grids)]

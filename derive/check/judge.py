@@ -18,7 +18,7 @@ from derive.core.verdict import Verdict
 
 _GUARD_POINTS = 4
 _LARGEST_TRIED = 8  # the largest fixed size that is tried before small stand-ins are
-_NO_POINT = "no point was found at which both sides are defined and the assumptions hold"
+NO_POINT = "no point was found at which both sides are defined and the assumptions hold"
 _TOO_LARGE = "evaluating the sides is past the work limit"
 
 
@@ -36,14 +36,9 @@ def judge(left: Expr, right: Expr, assumptions: Iterable[Compare] = (), keeps_do
     verdict = numbers.verdict()
     if proved and verdict.counterexample:
         raise InternalError(f"{left} == {right} was proved, but it fails at {verdict.counterexample}")
-    if proved and verdict.verdict != "refuted" and verdict.reason != _NO_POINT:
+    if proved and verdict.verdict != "refuted" and verdict.reason != NO_POINT:
         verdict = Verdict("proved")
     return replace(verdict, conditions=conditions(left, right, assumptions=assumptions))
-
-
-def seems_true(left: Expr, right: Expr, assumptions: Iterable[Compare] = ()) -> bool:
-    """Whether the sides agree at a few points: a quick way to discard guesses before they are judged."""
-    return left.shape == right.shape and Numbers(left, right, tuple(assumptions)).run(2)
 
 
 class Numbers:
@@ -83,7 +78,7 @@ class Numbers:
             return _refutation(self._own.link, smallest(self._own.link, witness))
         if self.differ:
             return Verdict("undecided", f"{_TOO_LARGE}; with small sizes in place of the fixed ones, the sides differ")
-        return Verdict("undecided", _TOO_LARGE if self._own.cut_short else _NO_POINT)
+        return Verdict("undecided", _TOO_LARGE if self._own.cut_short else NO_POINT)
 
 
 def _with_stand_ins(link: Link, assumptions: tuple[Compare, ...]) -> Iterator[Search]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -42,7 +42,7 @@ class Reading:
     @property
     def gap(self) -> arb:
         """The largest difference between the sides."""
-        return max(entry.abs_lower() for entry in self.gaps[self.at].flat)
+        return max(map(arb.abs_lower, self.gaps[self.at].flat))
 
     def agrees_with(self, other: Reading) -> bool:
         """Whether another reading shows nearly the same sides and the same gap between them."""
@@ -75,41 +75,43 @@ class Link:
     def point(self, sample: Sample, work: Work, times: int = 1) -> Point:
         return sample.point(times * (self.accuracy + _GUARD), work)
 
-    def compare(self, sample: Sample, work: Work) -> Reading:
-        """A reading that higher precision does not change."""
-        reading = self.read(sample, work)
+    def compare(self, sample: Sample, work: Work, times: int = 1) -> Reading:
+        """A reading that needs no second look, or that stays the same at a much higher precision."""
+        reading = self.read(sample, work, times)
         if reading.result in (Result.EQUAL, Result.UNDEFINED):
             return reading
-        finer = self.read(sample, work, 4)
-        if finer.result is Result.DIFFERENT and not finer.agrees_with(reading):
-            finest = self.read(sample, work, 8)
-            if finest.result is Result.DIFFERENT and not finest.agrees_with(finer):
-                return Reading(Result.IMPRECISE, finest.left, finest.right, finest.gaps)
-            return finest
-        return finer
+        for more in (4, 8):
+            coarse, reading = reading, self.read(sample, work, more * times)
+            if reading.result is not Result.DIFFERENT or reading.agrees_with(coarse):
+                return reading
+        return replace(reading, result=Result.IMPRECISE)
 
     def read(self, sample: Sample, work: Work, times: int = 1) -> Reading:
-        accuracy = self.accuracy * times
         with balls.precision(self.precision(times)):
             point = self.point(sample, work, times)
             left, right = np.broadcast_arrays(point.over(self.left, self.free), point.over(self.right, self.free))
             work.spend(8 * left.size)
             gaps = left - right
-            result, at = self._result(left, right, gaps, arb(2) ** -accuracy, arb(2) ** (_ACCURACY // 2 - accuracy))
+            result, at = self._result(left, gaps, arb(2) ** (-self.accuracy * times), point)
         return Reading(result, left, right, gaps, at)
 
-    def _result(
-        self, left: Array, right: Array, gaps: Array, tolerance: arb, blur: arb
-    ) -> tuple[Result, tuple[int, ...]]:
+    def _result(self, left: Array, gaps: Array, tolerance: arb, point: Point) -> tuple[Result, tuple[int, ...]]:
         """Each value of the free indices is a claim of its own, which needs all the entries of both sides."""
         entries = tuple(range(len(self.free), left.ndim))
         defined = balls.is_finite(gaps).all(axis=entries)
-        apart = balls.each(lambda gap, value: abs(gap) > abs(value) * tolerance, gaps, left).astype(bool)
+        floor = int(self.space.order > 0)  # a difference is a little off even where the derivative is zero
+        apart = balls.each(lambda gap, value: abs(gap) > (floor + abs(value)) * tolerance, gaps, left).astype(bool)
         if (different := defined & apart.any(axis=entries)).any():
-            return Result.DIFFERENT, tuple(map(int, np.argwhere(different)[0]))
-        if self.keeps_domain and (narrower := ~defined & balls.is_finite(left).all(axis=entries)).any():
-            return Result.NARROWER, tuple(map(int, np.argwhere(narrower)[0]))
+            return Result.DIFFERENT, _first(different)
+        narrower = ~defined & balls.is_finite(left).all(axis=entries)
+        if self.keeps_domain and narrower.any() and point.is_moderate():
+            return Result.NARROWER, _first(narrower)
         if not defined.any():
             return Result.UNDEFINED, ()
+        blur = arb(2) ** (_ACCURACY // 2 - self.accuracy)
         sharp = balls.each(lambda gap, value: gap.rad() < (1 + value.abs_lower()) * blur, gaps, left).astype(bool)
         return Result.EQUAL if (sharp.all(axis=entries) | ~defined).all() else Result.IMPRECISE, ()
+
+
+def _first(mask: Array | np.bool_) -> tuple[int, ...]:
+    return tuple(map(int, np.argwhere(mask)[0]))

@@ -17,7 +17,7 @@ _LABELS = ("name", "display", "column")  # the fields of a symbol, a name or an 
 
 @dataclass(frozen=True)
 class Cut:
-    """Two sides, with the definitions that stay. If the sides are equal for all values of the others, they are equal."""
+    """Two sides and the names set free in them. Sides that are equal for all values of those names are equal."""
 
     left: Expr
     right: Expr
@@ -56,21 +56,19 @@ class Cut:
             name: Symbol(f"{name.name} ({k})", name.shape, _properties(name)) for k, name in enumerate(self.freed)
         }
         for node in self._nodes():
-            if node not in new:
-                is_name = isinstance(node, Named)
-                new[node] = (
-                    replace(node, body=new[node.body])
-                    if is_name
-                    else node.with_children(map(new.__getitem__, node.children))
-                )
+            if isinstance(node, Named):
+                new[node] = new.get(node) or replace(node, body=new[node.body])
+            else:
+                new[node] = node.with_children(new[child] for child in node.children)
         return new[self.left], new[self.right], tuple(new[bound] for bound in self.assumptions)
 
     @cached_property
     def form(self) -> tuple[Hashable, tuple[str, ...]]:
-        """What stays when symbols, names, indices and sizes are renamed, as from layer to layer; and the sizes' names."""
+        """What stays when everything is renamed, as it is from layer to layer; and the names of the sizes."""
         numbers: dict[Expr, int] = {}
         sizes: dict[str, int] = {}
         rows: list[Hashable] = []
+        freed = set(self.freed)
 
         def encoded(value: Any) -> Hashable:
             if isinstance(value, Expr):
@@ -80,7 +78,7 @@ class Cut:
             return tuple(map(encoded, value)) if isinstance(value, tuple) else value
 
         def entered(node: Expr) -> int:
-            if node in self.freed:
+            if node in freed:
                 rows.append((encoded(node.shape), _properties(node)))
             else:
                 ignored = _LABELS if isinstance(node, Symbol | Named | Index) else ()

@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from derive.check import balls
+from derive.check.arrays import projected
 from derive.check.balls import Array
-from derive.check.evaluate import Point, Setting, Work, projected
+from derive.check.evaluate import Point, Setting, Work
 from derive.core.expr import Expr, Symbol
 
 # How the entries of one symbol are drawn: given the random source, a function that draws the entry at (i, j).
@@ -60,7 +61,7 @@ class Sample:
 
     def point(self, step_bits: int, work: Work) -> Point:
         work.spend(sum(numbers.size for numbers in self.numbers.values()))
-        return Point(Setting(self.sizes, balls.UNIT / 2**step_bits, work, self.moderate), self.values())
+        return Point(Setting(self.sizes, balls.UNIT / 2**step_bits, work), self.values())
 
 
 def draw(symbol: Symbol, sizes: Mapping[str, int], style: Style, random: Random, work: Work) -> Array:
@@ -89,12 +90,12 @@ def _structured(symbol: Symbol, numbers: Array) -> Array:
         return balls.balls(np.tril(numbers) + np.tril(numbers, -1).T)
     if "spd" in properties:
         factor = balls.balls(np.tril(numbers))
-        return factor @ factor.T  # type: ignore[no-any-return]
+        return factor @ factor.T
     value = balls.balls(numbers)
     if "simplex" in properties:
         return value / value.sum(axis=1 if symbol.shape[1] in symbol.axes else 0, keepdims=True)  # type: ignore[no-any-return]
     if "orthogonal" in properties:
         for k in range(value.shape[1]):
             column = value[:, k] - value[:, :k] @ (value[:, :k].T @ value[:, k]) if k else value[:, k]
-            value[:, k] = column / (column @ column).sqrt()
+            value[:, k] = column / sum(column * column, balls.ZERO).sqrt()
     return projected(symbol, value)

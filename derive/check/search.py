@@ -15,9 +15,10 @@ from derive.check.link import Link, Reading, Result
 from derive.check.samples import FRACTIONS, NEGATIVE, ORDINARY, POSITIVE, VARIED, Sample, Style, between
 from derive.core import functions as fn
 from derive.core.domain import conditions, is_position
-from derive.core.expr import Compare, Expr
+from derive.core.expr import Compare, Expr, Pow, Relation
+from derive.core.walk import nodes
 
-LINK_WORK = 12_000_000  # operations on entries; a million take about a fifth of a second
+_LINK_WORK = 12_000_000  # operations on entries; a million take about a fifth of a second
 _TRIAL_WORK = 2_500_000
 _KINKS = 6
 _LARGEST_SIZE = 2_000  # that is tried because the claim mentions it
@@ -27,8 +28,8 @@ _LARGEST_SIZE = 2_000  # that is tried because the claim mentions it
 class Trial:
     sizes: Sequence[int]  # dealt to the names in turn
     style: Style = ORDINARY
-    moderate: bool = True
     goal: tuple[Compare, ...] = ()
+    times: int = 1  # the usual precision
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Search:
         self.witness: Witness | None = None
         self.cut_short = False
         self._random = Random(0)
-        self._work_left = LINK_WORK
+        self._work_left = _LINK_WORK
         self._trials = self._plan()
 
     def run(self, points: int | None = None) -> None:
@@ -69,37 +70,33 @@ class Search:
             return
         numbers = {symbol: samples.draw(symbol, sizes, trial.style, random, work) for symbol in space.symbols}
         bounds = space.value_bounds + trial.goal
-        sample = climb(Sample(sizes, numbers, trial.moderate), bounds, space.order, random, work)
-        outside = sample and self._record(sample, work) is Result.UNDEFINED and self._domain
+        sample = climb(Sample(sizes, numbers), bounds, space.order, random, work)
+        outside = sample and self._record(sample, trial, work) is Result.UNDEFINED and self._domain
         if sample and outside and (sample := climb(sample, bounds + self._domain, space.order, random, work)):
-            self._record(sample, work)
+            self._record(sample, trial, work)
 
-    def _record(self, sample: Sample, work: Work) -> Result:
-        reading = self.link.compare(sample, work)
+    def _record(self, sample: Sample, trial: Trial, work: Work) -> Result:
+        reading = self.link.compare(sample, work, trial.times)
         if reading.result is Result.EQUAL:
             self.agreements.append(sample)
-        elif reading.result is Result.DIFFERENT or (reading.result is Result.NARROWER and sample.moderate):
+        elif reading.result in (Result.DIFFERENT, Result.NARROWER):
             self.witness = Witness(sample, reading)
         return reading.result
 
     @cached_property
     def _domain(self) -> tuple[Compare, ...]:
         needs = conditions(self.link.left, self.link.right)
-        relations = {"positive": ">", "nonnegative": ">="}
-        return tuple(Compare(relations[need.kind], need.subject, fn.ZERO) for need in needs if need.kind in relations)  # type: ignore[arg-type]
+        relations: dict[str, Relation] = {"positive": ">", "nonnegative": ">="}
+        bounds = [Compare(relations[need.kind], need.subject, fn.ZERO) for need in needs if need.kind in relations]
+        powers = (node for node in nodes(self.link.left, self.link.right, enter=True) if isinstance(node, Pow))
+        return (*bounds, *(Compare(">", p.base, fn.ZERO) for p in powers if p.exponent.variables and p.base.variables))
 
     def _plan(self) -> Iterator[Trial]:
         """The most telling trials come first, since a proved link gets only a few."""
         count = len(self.space.names)
         yield from (Trial((3, 2, 4)), Trial((2, 3), VARIED), Trial((1, 2)), Trial((5, 2, 3)))
-        yield from (
-            Trial((4, 3, 2), POSITIVE),
-            Trial((2, 1, 3)),
-            Trial((1,)),
-            Trial((2,)),
-            Trial((3,), NEGATIVE),
-            Trial((4,)),
-        )
+        yield from (Trial((4, 3, 2), POSITIVE), Trial((2, 1, 3)), Trial((3,), NEGATIVE))
+        yield from (Trial((size,)) for size in (1, 2, 4))
         if count > 1:
             yield from (Trial(range(2, count + 2)), Trial(range(count + 1, 1, -1)))
             for k in range(min(count, 8)):
@@ -111,18 +108,18 @@ class Search:
         for comparison in _comparisons(self.link.left, self.link.right)[:_KINKS]:
             for relation in ("<", ">"):
                 side = replace(comparison, relation=relation)
-                yield from (Trial(sizes, moderate=False, goal=(side,)) for sizes in ((1,), (2,)))
-        yield Trial((9, 8))
+                yield from (Trial(sizes, goal=(side,)) for sizes in ((1,), (2,)))
+        yield from (Trial((9, 8)), Trial((2,), times=16))
         for number in self.space.numbers[-3:] if count else ():
             for size in (int(number), int(number) + 1) if 7 < number <= _LARGEST_SIZE else ():
                 yield from (Trial([size if j == k else 2 for j in range(count)]) for k in range(min(count, 3)))
 
     def _extreme_trials(self) -> Iterator[Trial]:
-        written = [float(number) for number in self.space.numbers[:1] + self.space.numbers[-1:]]
+        written = [float(n) for n in self.space.numbers[:1] + self.space.numbers[-1:] if 1e-301 < n < 1e301]
         for scale in (1e-6, 1e-2, 10, 100, 1e4, 1e9, *(3 * number for number in written if not 0.1 < number < 10)):
             for style in (between(-scale, scale), samples.one_of(between(0, scale), between(-scale, 0), ORDINARY)):
-                yield Trial(self._small_sizes(), style, moderate=False)
-        yield from (Trial(self._small_sizes(), samples.scattered, moderate=False) for _ in range(3))
+                yield Trial(self._small_sizes(), style)
+        yield from (Trial(self._small_sizes(), samples.scattered) for _ in range(3))
 
     def _small_sizes(self) -> list[int]:
         return [self._random.choice((1, 2, 2, 3, 3)) for _ in self.space.names]

@@ -76,7 +76,7 @@ class _Shrinker:
         for symbol in cropped:
             if symbol.classes:
                 cropped[symbol] = cropped[symbol] % symbol.classes.at(sizes)
-        yield Sample(sizes, cropped, sample.moderate)
+        yield Sample(sizes, cropped)
         yield from (self._drawn(sizes, style) for style in (ORDINARY, POSITIVE, ORDINARY))
 
     def _drawn(self, sizes: Mapping[str, int], style: Style) -> Sample:

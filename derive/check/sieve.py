@@ -37,7 +37,7 @@ class Sieve:
         return bool(self._points) and all(self._ratio(point, left, right) in (1, "any") for point in self._points)
 
     def ratios(self, left: Expr, right: Expr) -> list[tuple[Mapping[str, int], Fraction]]:
-        """If `left` is a rational multiple of `right` at each point, the sizes and the multiple, where that is definite."""
+        """If `left` is a rational multiple of `right` at each point: the sizes and each definite multiple."""
         found = []
         for point in self._points:
             if (ratio := self._ratio(point, left, right)) is None:

@@ -50,7 +50,9 @@ class Space:
             largest_fixed=max(size.number for node in every for size in sizes_in(node)),
             size_bounds=tuple(bound for bound in bounds if not bound.variables),
             value_bounds=tuple(bound for bound in bounds if bound.variables),
-            numbers=tuple(sorted({node.value for node in every if isinstance(node, e.Number) and node.value})),
+            numbers=tuple(
+                sorted({abs(n) for node in every if isinstance(node, e.Number | e.Pow) and (n := rational(node))})
+            ),
             order=max(orders.values()),
             depth=max(depths.values()),
         )
@@ -68,7 +70,7 @@ class Space:
                 break
             choice = list(range(1, max(wanted.values()) + 2 + attempt // 10))
             if attempt > 5:
-                choice += [int(near) + step for near in (*_mentions(bound)[1], *sizes.values()) for step in (0, 1)]
+                choice += [near + step for near in (*map(int, _mentions(bound)[1]), *sizes.values()) for step in (0, 1)]
             sizes[random.choice(names)] = max(1, random.choice(choice))
         return None
 
@@ -82,7 +84,7 @@ class Space:
 @lru_cache(maxsize=1 << 12)
 def _holds(bound: Compare, sizes: tuple[tuple[str, int], ...]) -> bool:
     with balls.precision(128):
-        truths = Point(Setting(dict(sizes), arb(2) ** -64, Work(1_000_000), ties=True), {})(bound)
+        truths = Point(Setting(dict(sizes), arb(2) ** -64, Work(1_000_000)), {})(bound)
     return all(truth == 1 for truth in truths.flat)
 
 

@@ -19,7 +19,7 @@ _TWIN_DEPTH = 4
 
 
 class StepChecker:
-    """Gives a verdict on each link of a chain. It may rely on the chains that it has been given before, if they held."""
+    """Gives a verdict on each link of a chain. It may rely on the earlier chains that held."""
 
     def __init__(self, assumptions: Iterable[Compare] = ()) -> None:
         self._stated = tuple(assumptions)
@@ -28,8 +28,8 @@ class StepChecker:
         self._first_called: dict[str, Named] = {}
         self._tested_twins: dict[Named, Verdict] = {}  # a step that uses one is no more than tested
         self._verdicts: dict[Hashable, tuple[Verdict | None, tuple[str, ...]]] = {}
-        self._assumptions: Sequence[Compare] = ()
-        self._assumptions = [self._value(assumption) for assumption in self._stated]
+        self._assumptions: Sequence[Compare] = ()  # while their own names are being defined
+        self._assumptions = [replace(a, left=self._value(a.left), right=self._value(a.right)) for a in self._stated]
 
     def __call__(self, sides: Sequence[Expr]) -> list[Verdict]:
         verdicts = [self._step(left, right) for left, right in pairwise(sides)]
@@ -65,7 +65,7 @@ class StepChecker:
         return new[expr]
 
     def _define(self, name: Named, body: Expr) -> None:
-        """The author's definition and its restated twin share a name. Once they are shown equal, one serves for both."""
+        """An author's definition and its restated twin share a name. Once shown equal, one serves for both."""
         value = replace(name, body=body)
         twin = self._first_called.setdefault(name.name, value)
         if twin is not value and twin.shape == value.shape and body is not twin:

@@ -66,11 +66,8 @@ def _joined(sign: str, operands: tuple[Expr, ...]) -> tuple[str, Level]:
 def _written(expr: Expr) -> tuple[str, Level]:
     match expr:
         case e.Add((first, *rest)):
-            terms = (
-                f" - {_code(t.operand, Level.PRODUCT)}" if isinstance(t, e.Neg) else f" + {_code(t, Level.PRODUCT)}"
-                for t in rest
-            )
-            return _code(first, Level.SUM) + "".join(terms), Level.SUM
+            terms = ((" - ", term.operand) if isinstance(term, e.Neg) else (" + ", term) for term in rest)
+            return _code(first, Level.SUM) + "".join(sign + _code(t, Level.PRODUCT) for sign, t in terms), Level.SUM
         case e.Neg(operand):
             return f"-{_code(operand, Level.POWER)}", Level.SIGN
         case e.Mul() | e.Div():
@@ -79,14 +76,13 @@ def _written(expr: Expr) -> tuple[str, Level]:
             return _joined(" @ ", factors)
         case e.Pow(base, exponent):
             return f"{_code(base, Level.ATOM)}**{_code(exponent, Level.SIGN)}", Level.POWER
-        case e.Compare(_, a, b) | e.Delta(a, b):
-            return (
-                f"1.0 * ({_code(a, Level.SUM)} {getattr(expr, 'relation', '==')} {_code(b, Level.SUM)})",
-                Level.PRODUCT,
-            )
+        case e.Compare(relation, left, right):
+            return f"1.0 * ({_code(left, Level.SUM)} {relation} {_code(right, Level.SUM)})", Level.PRODUCT
+        case e.Delta(left, right):
+            return _written(e.Compare("==", left, right))
         case e.Dimension(size):
-            factors_ = [str(size.number)] * (size.number > 1 or not size.names) + list(map(_name, size.names))
-            return " * ".join(factors_), Level.PRODUCT if len(factors_) > 1 else Level.ATOM
+            parts = [str(size.number)] * (size.number > 1 or not size.names) + list(map(_name, size.names))
+            return " * ".join(parts), Level.PRODUCT if len(parts) > 1 else Level.ATOM
     return _atom(expr), Level.ATOM
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from derive.check.judge import judge
+from derive.check.judge import NO_POINT, judge
 from derive.core import functions as fn
 from derive.core.domain import own_conditions
 from derive.core.errors import Place
@@ -33,7 +33,7 @@ def review_claim(claim: Claim, assumptions: Iterable[Compare] = ()) -> ClaimFind
 
 def review_link(left: Expr, right: Expr, place: Place, assumptions: Sequence[Compare]) -> LinkFinding:
     verdict = judge(left, right, assumptions)
-    hints = repairs(left, right, assumptions) if verdict.verdict == "refuted" else ()
+    hints = () if verdict.holds or verdict.reason == NO_POINT else repairs(left, right, assumptions)
     return LinkFinding(place, verdict, left, right, hints)
 
 

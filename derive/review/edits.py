@@ -17,6 +17,7 @@ from derive.core.walk import rational
 from derive.review.findings import HintKind
 
 _MOST_PLACES = 150
+_MATRIX_POWERS = range(-MATRIX_EXPONENT, MATRIX_EXPONENT + 1)
 _SERIES = {
     f: replace(fn.inv, name=f"{f.name}m", latex=rf"\mathrm{{{f.name}m}}(#0)", numpy=f"scipy.linalg.{f.name}m(#0)")
     for f in (fn.exp, fn.sin, fn.cos)
@@ -105,9 +106,7 @@ def matrix_reading(node: Expr) -> Expr:
         case Mul(factors) if sum(factor.shape != SCALAR for factor in factors) > 1:
             with suppress(ShapeError):
                 return _as_product(node)
-        case Pow(base, exponent) if (
-            (power := rational(exponent)) and power.denominator == 1 and abs(power) <= MATRIX_EXPONENT
-        ):
+        case Pow(base, exponent) if (power := rational(exponent)) and power in _MATRIX_POWERS:
             return fn.inv(base) if power == -1 else fn.matrix_power(base, exponent)
         case Call(function, (matrix,)) if function in _SERIES:
             return _SERIES[function](matrix)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, combinations, count, product
+from itertools import chain, combinations, count, islice, product
 from math import prod
 from typing import Any
 
@@ -30,11 +30,11 @@ from derive.core.expr import (
     wrap,
 )
 from derive.core.facts import inside
-from derive.core.problem import Problem, UnspecifiedFunction
+from derive.core.problem import Problem, Statement, UnspecifiedFunction
 from derive.core.shapes import Size, is_matrix, is_square
 from derive.core.walk import nodes, rewrite_all
 from derive.review.edits import Edit, edits, matrix_reading, with_child
-from derive.review.findings import Hint
+from derive.review.findings import Hint, HintKind
 
 _MOST_NODES = 600  # in a link that is worth guessing about
 _MOST_SYMBOLS = 8  # that are each tried without a property
@@ -47,10 +47,8 @@ def repairs(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> tuple[Hi
     """At most one change to the sides, one missing declaration, and the value of a derivative."""
     if sum(1 for _ in nodes(left, right, enter=True)) > _MOST_NODES:
         return ()
-    guesses = zip(
-        range(_MOST_TRIED), chain(_edited(left, right, assumptions), _read_as_matrices(left, right)), strict=False
-    )
-    change = next((hint for _, hint in guesses if _holds(hint.left, hint.right, assumptions)), None)
+    guesses = chain(islice(_edited(left, right, assumptions), _MOST_TRIED), _read_as_matrices(left, right))
+    change = next((hint for hint in guesses if _holds(hint.left, hint.right, assumptions)), None)
     derivative = _derivative(left, assumptions) or _derivative(right, assumptions)
     if change and derivative and str(derivative.right) in (str(change.left), str(change.right)):
         derivative = None
@@ -66,9 +64,8 @@ def _edited(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Iterator
     # A slip is likelier in what was worked out than in the question.
     for turned in (True, False) if _asks(right) and not _asks(left) else (False, True):
         fixed, side = (right, left) if turned else (left, right)
-        for kind, about, new in chain(
-            _scaled(fixed, side, sieve, [side]), edits(side), _scaled(fixed, side, sieve, _terms(side))
-        ):
+        scaled_whole, scaled_terms = (_scaled(fixed, side, sieve, parts) for parts in ([side], _terms(side)))
+        for kind, about, new in chain(scaled_whole, edits(side), scaled_terms):
             if new is not fixed and sieve.passes(fixed, new):
                 if kind == "transpose" and not about and _is_jacobian(fixed):
                     kind, about = "layout", (fixed,)
@@ -125,7 +122,7 @@ def _fraction(number: Fraction, powers: Sequence[tuple[str, int]]) -> Expr | Non
 def _read_as_matrices(left: Expr, right: Expr) -> Iterator[Hint]:
     if changed := [node for node in nodes(left, right, enter=True) if matrix_reading(node) is not node]:
         new = rewrite_all((left, right), matrix_reading, enter=True)
-        kind: Any = "matmul" if all(isinstance(node, Mul) for node in changed) else "matrix_reading"
+        kind: HintKind = "matmul" if all(isinstance(node, Mul) for node in changed) else "matrix_reading"
         yield Hint(kind, new[left], new[right], (changed[0],))
 
 
@@ -136,11 +133,12 @@ def _declaration(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hin
     square = [symbol for symbol in plain if is_matrix(symbol.shape) and is_square(symbol.shape)]
 
     def holds(word: str, symbols: Sequence[Symbol]) -> bool:
-        declared: dict[Expr, Any] = {symbol: replace(symbol, properties=frozenset({word})) for symbol in symbols}
+        declared: dict[Expr, Symbol] = {symbol: replace(symbol, properties=frozenset({word})) for symbol in symbols}
 
         def rule(node: Expr) -> Expr:
-            is_subs = isinstance(node, Subs) and node.symbol in declared
-            return replace(node, symbol=declared[node.symbol]) if is_subs else declared.get(node, node)  # type: ignore
+            if isinstance(node, Subs):
+                return replace(node, symbol=declared.get(node.symbol, node.symbol))
+            return declared.get(node, node)
 
         new: dict[Expr, Any] = rewrite_all((left, right, *assumptions), rule, enter=True)
         return bool(symbols) and _holds(new[left], new[right], [new[bound] for bound in assumptions])
@@ -165,7 +163,7 @@ def _derivative(side: Expr, assumptions: Sequence[Compare]) -> Hint | None:
     taken = {node.name for node in every if isinstance(node, Symbol | Named | Unspecified)}
     name = next(name for k in count() if (name := f"G{k or ''}") not in taken)
     asked = Named(name, Build(question.free, question) if question.free else question)
-    statements = (
+    statements: tuple[Statement, ...] = (
         *(node for node in every if isinstance(node, Symbol)),
         *{UnspecifiedFunction(node.name): None for node in every if isinstance(node, Unspecified)},
         *(node for node in every if isinstance(node, Named)),

@@ -1,0 +1,19 @@
+"""Judges false mutants of the catalog's identities: `python -m benchmarks.mutants [COUNT]`. None may hold."""
+
+import sys
+from collections import Counter
+from itertools import islice
+
+from derive.check.judge import judge
+from derive.check.prover import prove
+from tests.claims import false_mutants
+
+if __name__ == "__main__":
+    tally: Counter[str] = Counter()
+    for left, right in islice(false_mutants(), int(sys.argv[1]) if sys.argv[1:] else None):
+        verdict = "proved by the prover alone" if prove(left, right) else judge(left, right).verdict
+        tally[verdict] += 1
+        if verdict != "refuted":
+            print(f"{verdict}: {left} == {right}")
+    print(f"{tally.total()} false mutants:", ", ".join(f"{count} {verdict}" for verdict, count in tally.items()))
+    sys.exit(set(tally) != {"refuted"})
