@@ -10,13 +10,14 @@ import linecache
 import os
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from derive import catalog
 from derive.api import sources
 from derive.api.depth import deep
-from derive.calculus.derivation import Derivation, Layout, chains
+from derive.calculus.derivation import Derivation, Layout, Step, chains
 from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
 from derive.core.spelling import spell_definition
@@ -60,13 +61,9 @@ class Problem:
         from derive.check.steps import StepChecker
 
         derivation = derive(self.stated, self.layout).checked(StepChecker(self.stated.assumptions))
-        for step in (step for chain in chains(derivation) for step in chain.steps):
-            assert step.verdict
-            if not step.verdict.holds:
-                raise InternalError(
-                    f"a step of the derivation ({step.rule}) is {step.verdict.verdict}: "
-                    f"{step.left} == {step.right}\n{step.verdict.reason}".strip()
-                )
+        for chain in chains(derivation):
+            for step in chain.steps:
+                _require(step)
         if (overall := check_answers(derivation.answers)).verdict == "refuted":
             raise InternalError(overall.reason)
         return derivation
@@ -84,10 +81,13 @@ class Problem:
 
     @deep()
     def module_source(self, plain: bool = False, templates: Path | None = None) -> str:
-        """The text of the NumPy module. A `plain` one has the formulas alone."""
+        """The text of the NumPy module, tried against the checker. A `plain` one has the formulas alone."""
+        from derive.api.trial import try_module
         from derive.kernels.module import module_source
 
-        return module_source(self.derivation.answers, plain=plain, templates=templates)
+        source = module_source(self.derivation.answers, plain, templates)
+        try_module(source, self.derivation.answers)
+        return source
 
     def kernels(self, plain: bool = False, templates: Path | None = None) -> ModuleType:
         """The NumPy module, imported."""
@@ -101,9 +101,10 @@ class Problem:
     @deep()
     def document(self, lang: str = "en", brief: bool = False, templates: Path | None = None) -> Document:
         """What every format lays out. The code in it is the plain module."""
+        from derive.kernels.module import module_source
         from derive.render.document import document
 
-        source = "" if brief or not self.derivation.results else self.module_source(True, templates)
+        source = "" if brief or not self.derivation.results else module_source(self.derivation.answers, True, templates)
         return document(self.derivation, self.verify(), source, lang, brief, templates)
 
     @deep()
@@ -162,3 +163,14 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"<derive.Problem {self.stated.title!r}>"
+
+
+def _require(step: Step) -> None:
+    """A refuted step is a fault of ours. One that cannot be decided comes of a problem too large or defined nowhere."""
+    assert step.verdict
+    if step.verdict.holds:
+        return
+    equation = shorten(f"{step.left} == {step.right}", 300, placeholder=" ...")
+    if step.verdict.verdict == "undecided":
+        raise DeriveError(f"no result is given, since the step {equation} cannot be checked: {step.verdict.reason}")
+    raise InternalError(f"a step of the derivation ({step.rule}) is refuted: {equation}\n{step.verdict.reason}")

@@ -8,6 +8,7 @@ import derive
 from derive.api.depth import deep
 from derive.calculus import derive as deriving
 from derive.calculus.derivation import Chain
+from derive.kernels import module
 
 TEXT = "x: vector(n)\nL = norm(x)**2\ng = grad(L, x)\nassert g == 2 * x\nassert g == x"
 
@@ -72,3 +73,15 @@ def test_endless_recursion_is_refused_and_the_limit_is_put_back():
 def test_every_public_name_is_there():
     assert all(callable(getattr(derive, name)) for name in derive.__all__)
     assert not hasattr(derive, "gradient")
+
+
+def test_a_wrong_module_is_never_a_result(monkeypatch):
+    right = module.module_source
+    monkeypatch.setattr(module, "module_source", lambda *given: right(*given) + "\ndef g(x):\n    return x\n")
+    with pytest.raises(derive.InternalError, match="function g"):
+        derive.parse(TEXT).kernels()
+
+
+def test_a_loss_that_is_defined_nowhere_is_bad_input():
+    with pytest.raises(derive.DeriveError, match="no point"):
+        derive.parse("x: vector(n)\nL = sum(x / zeros(n))\ng = grad(L, x)").kernels()
