@@ -27,8 +27,10 @@ _converter = LatexToMathML(continue_on_error=True)
 @lru_cache(maxsize=4096)
 def mathml(latex: str, display: bool = False) -> Markup:
     """An inline element, even in display style, so that the pieces of a formula flow like words."""
-    element = _converter.convert_with_local_state(latex, displaystyle=False)
-    return Markup(element.replace("<math>", '<math displaystyle="true">', 1) if display else element)
+    element = _converter.convert_with_local_state(latex, displaystyle=display)
+    # Left alone, a browser spaces a bracket of fixed size like a plus sign.
+    element = element.replace("<mo minsize", '<mo lspace="0" rspace="0" minsize')
+    return Markup(element.replace('<math display="block">', '<math displaystyle="true">', 1))
 
 
 def formula(latex: str, display: bool = True) -> Markup:
