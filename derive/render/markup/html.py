@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,9 +28,8 @@ _converter = LatexToMathML(continue_on_error=True)
 @lru_cache(maxsize=4096)
 def mathml(latex: str, display: bool = False) -> Markup:
     """An inline element, even in display style, so that the pieces of a formula flow like words."""
+    latex = re.sub(r"\\big[lr](?=[()])", "", latex)  # browsers leave gaps around a slightly larger bracket
     element = _converter.convert_with_local_state(latex, displaystyle=display)
-    # Left alone, a browser spaces a bracket of fixed size like a plus sign.
-    element = element.replace("<mo minsize", '<mo lspace="0" rspace="0" minsize')
     return Markup(element.replace('<math display="block">', '<math displaystyle="true">', 1))
 
 
