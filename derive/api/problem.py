@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from derive import catalog
 from derive.api import sources
@@ -49,6 +49,8 @@ class Problem:
     """A stated problem, and all that follows from it."""
 
     def __init__(self, stated: core.Problem, layout: Layout = "numerator") -> None:
+        if layout not in get_args(Layout):
+            raise DeriveError(f'the layout is "numerator" or "denominator", not {layout!r}')
         self.stated = stated
         self.layout = layout
 

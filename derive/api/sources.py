@@ -15,11 +15,13 @@ _NOT_UTF_8 = "the file is not UTF-8 text; save it as UTF-8"
 
 def locate(file: str | os.PathLike[str]) -> Path:
     """The file at this path, or else the bundled problem of this name."""
-    given = os.fspath(file)
+    given = os.path.expanduser(file)
     if os.path.exists(given) and not os.path.isdir(given):
         return Path(given)
     if given in catalog.names():
         return catalog.find(given)
+    if "\n" in given:
+        raise DeriveError("this is a problem's text, not a file's name: give it to derive.parse")
     if os.path.isdir(given):
         raise DeriveError("this is a folder; name the files in it", Place(given))
     beside = [str(path) for path in Path(given).parent.glob("*.*")] if os.path.isdir(Path(given).parent) else []

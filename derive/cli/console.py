@@ -90,9 +90,11 @@ class Console:
         _clear_progress()
         try:
             print(text.rstrip("\n"), file=stream, flush=True)
-        except BrokenPipeError:
-            # The reader has seen enough. The work goes on, so that the files and the exit status are still right.
+        except OSError as error:
+            # The work goes on, so that the files and the exit status are still right. A closed pipe is no fault.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            if not isinstance(error, BrokenPipeError):
+                self.complain(f"derive: the output cannot be written: {error.strerror}", Status.BAD_INPUT)
 
 
 def _is_terminal(stream: TextIO) -> bool:

@@ -35,6 +35,13 @@ def test_load_takes_a_path_or_a_bundled_name_and_a_file_goes_first(tmp_path, mon
         derive.load("linear_regresion")
 
 
+def test_careless_calls_are_told_what_to_do():
+    with pytest.raises(derive.DeriveError, match=r"derive\.parse"):
+        derive.load(TEXT)
+    with pytest.raises(derive.DeriveError, match="denominator"):
+        derive.parse(TEXT, layout="denom")
+
+
 def test_a_wrong_step_is_never_a_result(monkeypatch, run, tmp_path):
     right = deriving.derive
 
