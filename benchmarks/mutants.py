@@ -6,11 +6,11 @@ from itertools import islice
 
 from derive.check.judge import judge
 from derive.check.prover import prove
-from tests.claims import false_mutants
+from tests.claims import false_mutants, true_links
 
 if __name__ == "__main__":
     tally: Counter[str] = Counter()
-    for left, right in islice(false_mutants(), int(sys.argv[1]) if sys.argv[1:] else None):
+    for left, right in islice(false_mutants(true_links()), int(sys.argv[1]) if sys.argv[1:] else None):
         verdict = "proved by the prover alone" if prove(left, right) else judge(left, right).verdict
         tally[verdict] += 1
         if verdict != "refuted":

@@ -86,8 +86,8 @@ def is_false(left, right):
     return False
 
 
-def false_mutants(seed=0):
-    """Each false mutant of the catalog's identities once, in a seeded order."""
-    pairs = list(dict.fromkeys(mutant for pair in true_links() for mutant in mutants(*pair) if mutant != pair))
-    Random(seed).shuffle(pairs)
+def false_mutants(links):
+    """Each false mutant of these true links once, in a seeded order."""
+    pairs = list(dict.fromkeys(mutant for pair in links for mutant in mutants(*pair) if mutant != pair))
+    Random(0).shuffle(pairs)
     return (pair for pair in pairs if is_false(*pair))

@@ -43,6 +43,7 @@ class Space:
             orders[node] = isinstance(node, e.Derivative) + max((orders[part] for part in parts), default=0)
             depths[node] = 1 + max((depths[part] for part in parts), default=0)
         bounds += dict.fromkeys(bound for node in every for bound in _implied_bounds(node))
+        written = (rational(node) for node in every if isinstance(node, e.Number | e.Pow))
         return Space(
             symbols=tuple(node for node in every if isinstance(node, Symbol)),
             functions=tuple({node.name: None for node in every if isinstance(node, e.Unspecified)}),
@@ -50,9 +51,7 @@ class Space:
             largest_fixed=max(size.number for node in every for size in sizes_in(node)),
             size_bounds=tuple(bound for bound in bounds if not bound.variables),
             value_bounds=tuple(bound for bound in bounds if bound.variables),
-            numbers=tuple(
-                sorted({abs(n) for node in every if isinstance(node, e.Number | e.Pow) and (n := rational(node))})
-            ),
+            numbers=tuple(sorted({abs(number) for number in written if number})),
             order=max(orders.values()),
             depth=max(depths.values()),
         )

@@ -1,0 +1,133 @@
+from dataclasses import replace
+
+import pytest
+
+from derive import catalog
+from derive.calculus import differential
+from derive.calculus.derivation import chains
+from derive.calculus.derive import derive
+from derive.check import steps
+from derive.check.answers import check_answers
+from derive.check.steps import StepChecker
+from derive.core.expr import Named
+from derive.front.language import read_problem
+from tests.claims import stated
+
+
+def bundled(name):
+    return read_problem(catalog.find(name).read_text(encoding="utf-8"))
+
+
+def verdicts(problem):
+    checked = derive(problem).checked(StepChecker(problem.assumptions))
+    return [step.verdict.verdict for chain in chains(checked) for step in chain.steps]
+
+
+def holding(text):
+    """Whether each link holds, when the claims are taken as the chains of one derivation."""
+    problem = stated(text)
+    check = StepChecker(problem.assumptions)
+    return [verdict.holds for claim in problem.claims for verdict in check(claim.sides)]
+
+
+def network(layers):
+    lines = ["H0: matrix(N, d)"]
+    for k in range(1, layers + 1):
+        lines += [f"W{k}: matrix(d, d)", f"H{k} = H{k - 1} + tanh(H{k - 1} @ W{k})"]
+    parameters = ", ".join(f"W{k}" for k in range(1, layers + 1))
+    return read_problem("\n".join([*lines, f"L = norm(H{layers})**2", f"minimize L over {parameters}"]))
+
+
+@pytest.mark.parametrize("name", ["least_squares", "linear_regression", "scalar_parameter"])
+def test_every_step_of_the_regressions_is_proved(name):
+    assert set(verdicts(bundled(name))) == {"proved"}
+
+
+def test_a_planted_wrong_rule_is_caught(monkeypatch):
+    right = differential.slope
+    monkeypatch.setattr(differential, "slope", lambda call: (slope := right(call)) and 2 * slope)
+    assert "refuted" in verdicts(network(1))
+    assert check_answers(derive(network(1)).answers).verdict == "refuted"
+
+
+CHAIN = "a = tanh(A @ x); b = a + sin(B @ a) * x; L = sum(b**3) + a.T @ y\n"
+
+
+@pytest.mark.parametrize(
+    ("claims", "expected"),
+    [
+        ("assert grad(L, a) == jacobian(b, a).T @ grad(L, b) + y", [True]),
+        ("assert grad(L, a) == jacobian(b, a).T @ grad(L, b)", [False]),
+        ("assert grad(L, x) == jacobian(a, x).T @ grad(L, a) + sin(B @ a) * grad(L, b)", [True]),
+        ("assert grad(L, x) == jacobian(a, x).T @ grad(L, a) + jacobian(b, x).T @ grad(L, b)", [False]),
+        ("assert diff(L, A[i, j]) == diff(L, a[i]) * (1 - a[i]**2) * x[j]", [True]),
+        ("assert diff(b[i], A[j, k]) == jacobian(b, a)[i, j] * (1 - a[j]**2) * x[k]", [True]),
+        ("assert jvp(L, A, B) == grad(L, a).T @ jvp(a, A, B) == grad(L, b).T @ jvp(b, A, B)", [True, False]),
+        ("assert hessian(L, A)[i, j, k, l] == diff(grad(L, A)[k, l], A[i, j])", [True]),
+        ("assert grad(sum(sin(S @ b)), S) == (cos(S @ b) @ b.T + b @ cos(S @ b).T) / 2", [True]),
+        ("assert grad(sum(sin(S @ b)), S) == cos(S @ b) @ b.T", [False]),
+        ("assert subs(b, x, y) == subs(a, x, y) + sin(B @ subs(a, x, y)) * y == a + sin(B @ a) * y", [True, False]),
+        # A false line is not built on, and neither is one that tells only a part.
+        ("assert grad(L, b) == b; assert grad(L, b) == b", [False, False]),
+        (
+            "assert diff(a[i], A[i, j]) == (1 - a[i]**2) * x[j]; assert diff(a[k], A[i, j]) == (1 - a[i]**2) * x[j]",
+            [True, False],
+        ),
+    ],
+)
+def test_the_chain_rule_follows_every_path_once(claims, expected):
+    assert holding(CHAIN + claims) == expected
+
+
+def test_a_value_with_a_name_written_out_is_not_differentiated_by_that_name():
+    claims = "assert grad(L, r) == 2 * (y - A @ x); assert hessian(L, r) == 0; assert hessian(L, r) == 2 * eye(n)"
+    assert holding(f"r = y - A @ x; L = r.T @ r; {claims}") == [True, False, True]
+
+
+def test_a_step_never_narrows_the_domain():
+    assert holding("assert 2 * log(x) == log(x**2) == 2 * log(x)") == [True, False]
+    assert holding("assume x > 0; z = 3 * x; assert log(z**2) == 2 * log(z)") == [True]
+
+
+def test_definitions_that_share_a_name_are_one_only_if_they_are_equal():
+    problem = stated("a = x + y; assert a == a")
+    [name], (x, y) = problem.definitions, problem.definitions[0].body.terms
+    check = StepChecker()
+    assert [verdict.holds for verdict in check([name, Named("a", y + x), Named("a", y - x)])] == [True, False]
+
+
+def test_deeper_networks_bring_no_new_kinds_of_step(monkeypatch):
+    checked, right = [], steps._holding
+    monkeypatch.setattr(steps, "_holding", lambda *sides: checked.append(sides) or right(*sides))
+    counts = []
+    for layers in (7, 14):
+        checked.clear()
+        assert set(verdicts(network(layers))) == {"proved"}
+        counts.append(len(checked))
+    assert counts[1] <= counts[0] + 5
+
+
+def test_large_fixed_sizes_are_checked():
+    problem = read_problem("X: matrix(1000, 784); w: vector(784); L = mean(softplus(X @ w)); minimize L over w")
+    assert set(verdicts(problem)) == {"proved"}
+    assert check_answers(derive(problem).answers).verdict == "tested"
+
+
+@pytest.mark.parametrize("field", ["gradients", "curvatures"])
+def test_one_wrong_formula_among_many_fails_the_end_to_end_check(field):
+    answers = derive(network(4)).answers
+    assert check_answers(answers).verdict == "tested"
+    first, second, *rest = getattr(answers.optimisation, field)
+    wrong = replace(answers.optimisation, **{field: (first, Named("wrong", second.T), *rest)})
+    assert check_answers(replace(answers, optimisation=wrong)).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    "question", ["jacobian(tanh(A @ x), x)", "grad(logdet(S) + sum(A * S), S)", "jvp(A @ A, A, B)"]
+)
+def test_a_wrong_output_fails_the_end_to_end_check(question):
+    answers = derive(stated(f"G = {question}; assert G == G")).answers
+    assert check_answers(answers).verdict == "tested"
+    [output] = answers.outputs
+    wrong = replace(output, body=output.body + stated("assert A == A").claims[0].sides[0] / 10**9)
+    assert check_answers(replace(answers, outputs=(wrong,))).verdict == "refuted"
