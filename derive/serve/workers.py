@@ -75,7 +75,7 @@ class Workers:
                 late = f"this takes more than the page's {self._seconds:g} seconds; the command line has no time limit"
                 return self._replace(worker, failure(late))
         if (answer := asked.result()) is None:
-            return self._replace(worker, failure("the work was cut off, perhaps for lack of memory"))
+            return self._replace(worker, failure("the work was cut off: derive was stopped, or ran out of memory"))
         self._idle.put(worker)
         return answer
 

@@ -237,6 +237,11 @@ def test_any_name_becomes_an_identifier(name, spelled):
     assert identifier(name) == spelled
 
 
+def test_latex_names_are_shown_as_given():
+    symbols = map(sp.Symbol, ["x_{t+1}", r"\mathcal{L}", r"\mathbf{w}", "omega"])
+    assert [s.display for s in Statements([*symbols]).expressions] == ["x_{t+1}", r"\mathcal{L}", None, None]
+
+
 def test_names_stay_apart():
     symbols = [sp.Symbol("x_{1}"), sp.Symbol("x_1"), sp.Dummy("a"), sp.Dummy("a")]
     assert list(map(str, Statements(symbols).expressions)) == ["x_1_2", "x_1", "a", "a_2"]

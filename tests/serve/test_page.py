@@ -51,6 +51,7 @@ def test_a_students_session(page):
     expect(page.locator("#result h1")).to_have_text("Least squares")
     text = page.locator("#text")
     text.fill(DECLARED)
+    expect(page.locator("#nothing-asked")).to_be_visible()
     text.press_sequentially(LOSS)
     gradient = result(page)
     assert r"\nabla" in gradient and gradient.count("A") == 2
@@ -116,7 +117,7 @@ def test_text_survives_a_reload_an_example_and_a_link(page):
 
     page.locator("#examples").select_option("scalar_parameter")
     expect(page.locator("#text")).not_to_have_value(own)
-    page.locator("#examples").select_option("previous")
+    page.locator("#examples").select_option(label="<img src=x> & 100% é")
     expect(page.locator("#text")).to_have_value(own)
 
     page.evaluate("localStorage.clear(), sessionStorage.clear()")

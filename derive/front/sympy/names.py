@@ -14,6 +14,7 @@ from derive.core.errors import DeriveError
 
 _ACCENT = re.compile(r"\\(hat|tilde|bar)\s*\{(.*)\}")
 _FONT = re.compile(r"\\(?:math[a-z]+|boldsymbol|bm|text|operatorname)(?![a-z])")
+_BOLD = re.compile(r"\\(?:mathbf|boldsymbol|bm)\s*\{\\?\w+\}")
 
 
 def identifier(name: str) -> str:
@@ -25,6 +26,11 @@ def identifier(name: str) -> str:
     words = "".join(c if f"a{c}".isidentifier() else "_" for c in spelled).split("_")
     joined = "_".join(filter(None, words))
     return joined if joined.isidentifier() else f"s{joined}"
+
+
+def display(name: str) -> str | None:
+    """A name that is LaTeX is shown as given. Bold is left to the printer, since a vector's entries are not bold."""
+    return name if re.search(r"[\\{]", name) and not _BOLD.fullmatch(name) else None
 
 
 class Names:

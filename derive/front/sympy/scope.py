@@ -13,7 +13,7 @@ from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import Dimension, Expr, Index, Named, Symbol, wrap
 from derive.core.shapes import SCALAR, Shape, Size, describe
 from derive.front import builtins
-from derive.front.sympy.names import Names
+from derive.front.sympy.names import Names, display
 from derive.front.sympy.survey import Survey
 
 _HINTS = {
@@ -115,13 +115,12 @@ class ScopedReader:
 
     def _MatrixSymbol(self, node: Any) -> Expr:
         name, shape = self.names[node], self.shape(node)
-        display = node.name if node.name != name and "\\" in node.name else None
         if node not in self.survey.definitions:
-            return Symbol(name, shape, self.properties.get(node, frozenset()), None, display)
+            return Symbol(name, shape, self.properties.get(node, frozenset()), None, display(node.name))
         body = self.read(value := self.survey.definitions[node])
         if body.shape != shape:
             raise ShapeError(f"{node} is {describe(shape)}, but its definition {self.described(value)}")
-        return Named(name, body, display) if self.is_closed(value) else body
+        return Named(name, body, display(node.name)) if self.is_closed(value) else body
 
 
 def _classes(node: Any) -> list[type]:

@@ -11,7 +11,7 @@ const TOKENS = {
   },
   notes: { keyword: /\$+|\\[[\]()]|^#+ .*/, call: /\\[a-zA-Z]+/ },
 };
-const WEAKEST_LAST = ["skipped", "proved", "tested", "undecided", "refuted"];
+const weakness = ({ verdict }) => ["proved", "tested", "skipped", "undecided", "refuted"].indexOf(verdict);
 
 // The text's lines, each a list of [text, class] pieces.
 function coloured(text, kind) {
@@ -45,6 +45,8 @@ export class Editor {
       // Until the next answer comes, marks stay only where they are sure to be on the right line.
       const lines = this.text.split("\n");
       this.show(this.#marks.filter((mark) => lines[mark.line - 1] === this.#lines[mark.line - 1]));
+      const caretLine = this.text.slice(0, textarea.selectionEnd).split("\n").length;
+      mirror.children[caretLine - 1].scrollIntoView({ block: "nearest" });
       onEdit();
     });
   }
@@ -68,7 +70,7 @@ export class Editor {
       }
       return row;
     });
-    for (const { line, verdict } of marks.toSorted((a, b) => WEAKEST_LAST.indexOf(a.verdict) - WEAKEST_LAST.indexOf(b.verdict))) {
+    for (const { line, verdict } of marks.toSorted((a, b) => weakness(a) - weakness(b))) {
       rows[line - 1]?.setAttribute("data-mark", verdict);
     }
     if (rows[mistake?.line - 1]) {
@@ -78,7 +80,10 @@ export class Editor {
       rows[mistake.line - 1].replaceChildren(text.slice(0, start), mark, text.slice(end));
       rows[mistake.line - 1].setAttribute("data-mark", "mistake");
     }
-    this.mirror.replaceChildren(...rows);
+    // Rows that are unchanged stay, so that a keystroke in a long text lays out one line.
+    const old = [...this.mirror.children];
+    old.forEach((row, k) => (rows[k] ? row.isEqualNode(rows[k]) || row.replaceWith(rows[k]) : row.remove()));
+    this.mirror.append(...rows.slice(old.length));
   }
 
   goTo(place = this.#mistake) {

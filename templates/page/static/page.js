@@ -3,7 +3,10 @@
 import { Editor } from "./editor.js";
 import * as store from "./store.js";
 
-const PAUSE = 90; // ms of quiet after a keystroke, before the text is sent
+const PAUSE = 50; // ms of quiet after a keystroke, before the text is sent
+const GRAVEST_FIRST = ["refuted", "undecided", "tested", "proved", "skipped"];
+const DRAFTS = 10;
+const NO_ANSWER = "derive does not answer; start it again with derive serve. Your text is kept.";
 const LOOKS_LIKE_NOTES = /\$\$|\\\[|\\begin\{|\\frac|\\nabla|\\partial/;
 const FIRST_NOTES = String.raw`# My homework
 
@@ -27,7 +30,7 @@ const state = {
   lang: "en",
   layout: "numerator",
   example: "least_squares", // the bundled problem that the text still is
-  previous: null, // the user's own text, when an example or a link took its place
+  drafts: [], // the user's own texts, newest first, whose place an example or a link has taken
   ...store.saved(),
 };
 let newest = null;
@@ -36,6 +39,7 @@ let timer = 0;
 const editor = new Editor($("text"), $("mirror"), () => {
   state[state.kind] = editor.text;
   if (state.kind === "problem") state.example = "";
+  showExample();
   changed(PAUSE);
 });
 
@@ -48,7 +52,7 @@ async function ask(format, signal) {
   try {
     return await (await fetch("/answer", { method: "POST", body, headers, signal })).json();
   } catch {
-    return { error: { message: "derive does not answer; start it again with derive serve. Your text is kept." } };
+    return { error: { message: NO_ANSWER } };
   }
 }
 
@@ -78,13 +82,16 @@ function show({ error, result = "", steps = "", symbols = [], equations, marks, 
   if (error) return;
   fill($("result"), result);
   fill($("steps"), steps);
+  $("nothing-asked").hidden = !result || Boolean(steps || summary);
   $("symbols").hidden = !symbols.length;
   $("symbols").querySelector("ul").replaceChildren(...symbols.map(readAs));
   $("equations").replaceChildren(...(equations ?? []).map(listed));
   $("no-equations").hidden = equations?.length !== 0;
   $("summary").textContent = summary;
-  $("summary").dataset.mark = ["refuted", "undecided"].find((bad) => marks.some((mark) => mark.verdict === bad)) ?? "";
-  for (const button of $("contents").children) button.hidden = !steps || !$("answer").querySelector(button.dataset.target);
+  $("summary").dataset.mark = GRAVEST_FIRST.find((verdict) => marks.some((mark) => mark.verdict === verdict));
+  for (const button of $("contents").children) {
+    button.hidden = !steps || !$("answer").querySelector(button.dataset.target);
+  }
 }
 
 // The content security policy refuses style attributes, which MathML has for spacing, but lets a script set styles.
@@ -124,13 +131,19 @@ function restore() {
     $(name).value = state[name];
   }
   $("given").value = state.given;
-  $("examples").value = state.example;
-  const previous = $("examples").querySelector("[value=previous]");
-  previous.hidden = previous.disabled = state.previous === null;
+  $("drafts").hidden = !state.drafts.length;
+  $("drafts").replaceChildren(...state.drafts.map(({ text }, k) => new Option(firstWords(text), k)));
+  showExample();
   if (editor.kind !== state.kind) show({ marks: [], summary: "" });
   document.body.className = editor.kind = state.kind;
   editor.text = state[state.kind];
   changed();
+}
+
+const firstWords = (text) => text.replace(/^["#\s]+/, "").split("\n")[0].replace(/"+$/, "").slice(0, 40);
+
+function showExample() {
+  $("examples").value = state.kind === "problem" ? state.example : "";
 }
 
 function toast(message) {
@@ -142,17 +155,17 @@ function toast(message) {
 
 function replaceText(kind, text, example = "") {
   const own = kind === "notes" ? state.notes !== FIRST_NOTES : !state.example;
-  if (own && state[kind].trim() && state[kind] !== text) state.previous = { kind, text: state[kind] };
+  const drafts = own && state[kind].trim() ? [{ kind, text: state[kind] }, ...state.drafts] : state.drafts;
+  state.drafts = drafts.filter((draft) => draft.text !== text).slice(0, DRAFTS);
   Object.assign(state, { kind, [kind]: text }, kind === "problem" && { example });
   restore();
   $("sheet").scrollTop = $("answer").scrollTop = 0;
 }
 
 async function openExample(name) {
-  if (name === "previous") return replaceText(state.previous.kind, state.previous.text);
-  const before = state.problem;
-  const { text } = await (await fetch(`/catalog/${state.lang}/${name}`)).json();
-  if (text && state.problem === before) replaceText("problem", text, name);
+  const example = await fetch(`/catalog/${state.lang}/${name}`).then((response) => response.json(), () => ({}));
+  if (!example.text) toast(NO_ANSWER);
+  else if ($("examples").value === name) replaceText("problem", example.text, name); // unless the user has moved on
 }
 
 function followLink() {
@@ -197,8 +210,10 @@ for (const name of ["lang", "layout", "given"]) {
     if (name === "lang" && state.kind === "problem" && state.example) openExample(state.example);
   };
 }
-$("examples").onchange = () => openExample($("examples").value);
-$("text").addEventListener("input", () => ($("examples").value = state.example));
+$("examples").onchange = ({ target: { value } }) => {
+  if (Object.hasOwn(state.drafts, value)) replaceText(state.drafts[value].kind, state.drafts[value].text);
+  else openExample(value);
+};
 $("link").onclick = () => copy(store.link(state));
 $("to-mistake").onclick = () => editor.goTo();
 $("as-notes").onclick = () => replaceText("notes", state.problem);
