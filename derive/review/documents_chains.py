@@ -35,6 +35,7 @@ class Chains:
         self.failures = 0  # links that were read and do not hold, whatever was then made of them
         self.doubts: dict[Expr, str] = {}  # symbols that are bound by something that derive cannot use
         self._beliefs: list[Belief] = []
+        self._supposing = -1  # the latest sentence with an "if"
         self._misfits: dict[str, int] = {}
 
     def judge(
@@ -111,6 +112,8 @@ class Chains:
             return skipped(link, "it follows from a line that is wrong")
         if reason := self._not_an_identity(link, formula, run):
             self.believe(link.left, link.right, f"it holds only under the condition in line {link.place.line}")
+            if words.RESTRICTS.search(formula.before):
+                self._supposing = formula.sentence
             return skipped(link, reason)
         variables = link.left.variables | link.right.variables
         beliefs = [belief for belief in self._beliefs[-10 * _RECENT_BELIEFS :] if belief.subject.variables & variables]
@@ -119,7 +122,10 @@ class Chains:
             if self.links.first_that_holds(granted, self.scope.assumptions):
                 self._beliefs.append(belief)
                 return skipped(link, belief.reason)
-        if doubts := [reason for symbol, reason in self.doubts.items() if symbol in variables]:
+        if self._supposing == formula.sentence:
+            return skipped(link, "it may rest on the condition that its sentence begins with")
+        doubts = [reason for symbol, reason in self.doubts.items() if symbol in variables]
+        if doubts and not self.has_repair(link):
             return skipped(link, doubts[-1])
         supposed = words.AT_A_POINT.search(formula.before + formula.after) or words.RESTRICTS.search(formula.before)
         if supposed and len(run) == 1 and not self.has_repair(link):
@@ -151,7 +157,7 @@ class Chains:
             self._note_constraint(link)
             return "this is a condition, not an identity"
         guessed = sorted((before | symbols_of(right)) & self.scope.guessed, key=str)
-        unsure = [x for x in guessed if x in stray or x.axes or left.shape != right.shape]
+        unsure = [x for x in guessed if x in stray or x.axes or (left.shape != right.shape and self.scope.is_unsure(x))]
         if unsure:
             return f"it fails for an arbitrary {unsure[0]}, which the text neither declares nor defines"
         unknown = [node for node in nodes(left, enter=True) if isinstance(node, Unspecified)]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from derive.core.domain import is_position
 from derive.core.errors import Place
-from derive.core.expr import Constant, Expr, MatMul, Named, Sum, Symbol, Transpose
+from derive.core.expr import Compare, Constant, Expr, MatMul, Named, Sum, Symbol, Transpose
 from derive.core.problem import Claim
 from derive.core.verdict import Verdict
 from derive.core.walk import inputs, rational
@@ -18,10 +19,10 @@ from derive.front.notes.given import add_given
 from derive.front.notes.habits import Habits, range_of
 from derive.front.notes.marks import spelled
 from derive.front.notes.outline import Formula, Statement
-from derive.front.notes.syntax import Node
 from derive.front.notes.reader import Context, Reader
 from derive.front.notes.scope import Function, Scope, symbols_of, value_of
 from derive.front.notes.sides import Side, read_side
+from derive.front.notes.syntax import Node
 from derive.review.claims import review_claim
 from derive.review.documents_chains import EQUALITIES, NOT_CLAIMS, Chains
 from derive.review.documents_links import Links
@@ -49,13 +50,13 @@ class Pass:
         self._statements = statements
         self._given(given, "--given", -1)
         for k in range(len(statements)):
-            self._take(k, k + _LOOKAHEAD)
+            self._take(k, range(k + 1, min(k + _LOOKAHEAD, len(statements))))
 
     def _given(self, text: str, file: str, at: int) -> None:
         for claim in add_given(self.scope, text, file, at) if text.strip() else ():
             self.claims.append((at, review_claim(claim, self.scope.assumptions)))
 
-    def _take(self, k: int, horizon: int) -> None:
+    def _take(self, k: int, window: range) -> None:
         if k in self._done:
             return
         self._done.add(k)
@@ -69,7 +70,7 @@ class Pass:
         elif any(sign.text in (*EQUALITIES, *NOT_CLAIMS) for sign in statement.signs) and not self._is_about_indices(
             statement
         ):
-            self._look_ahead(statement, k, horizon)
+            self._look_ahead(statement, window)
             self._equation(statement, k)
 
     def _context(self, formula: Formula) -> Context:
@@ -81,23 +82,27 @@ class Pass:
         is_index = letter in self.scope.habits.running | {"i", "j"} and len(formula.sides[1]) <= 2
         return bool(range_of(formula)[0]) or (is_index and self.scope.get(names.Name(letter)) is None)
 
-    def _look_ahead(self, formula: Formula, k: int, horizon: int) -> None:
+    def _look_ahead(self, formula: Formula, window: range) -> None:
         """Takes first the statements that explain the names which this one uses."""
         reader = Reader(self._context(formula), Choices())
         head = _heads(formula)
-        used = [
-            node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME" and node not in head
+        used = (node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME")
+        unknown = [
+            n for n in used if n not in head and n.mark.text not in self.scope.sizes and not symbols.is_known(reader, n)
         ]
-        unknown = [node for node in used if not symbols.is_known(reader, node)]
-        for j in range(k + 1, min(horizon, len(self._statements))) if unknown else ():
+        for j in window if unknown else ():
             later = self._statements[j]
-            if isinstance(later, Formula) and later.section == formula.section and j not in self._done:
-                if any(
-                    _explains(name, node) and not symbols.is_known(reader, node)
-                    for name in _heads(later)
-                    for node in unknown
-                ):
-                    self._take(j, horizon)
+            if j in self._done or not isinstance(later, Formula) or later.section != formula.section:
+                continue
+            # A scalar reads well unexplained, and a later equation for it is more likely a solution than a definition.
+            is_gloss = later.sentence <= formula.sentence + (not later.display) or declarations.is_declaration(later)
+            wanted = [node for node in unknown if is_gloss or not symbols.may_be_scalar(self.scope, node)]
+            if any(
+                _explains(name, node) and not symbols.is_known(reader, node)
+                for name in _heads(later)
+                for node in wanted
+            ):
+                self._take(j, window)
 
     def _equation(self, formula: Formula, k: int) -> None:
         context = self._context(formula)
@@ -145,6 +150,9 @@ class Pass:
             return "this gives a particular value, and is not a claim"
         if known is None or not sides[0].readings:
             return "claim" if isinstance(target.meaning, Function) and sides[0].readings else "definition"
+        if isinstance(target.meaning, Function) and any(node.scripts for node in target.parameters):
+            if target.meaning.parameters != tuple(names.whole(node).name for node in target.parameters):
+                return "claim"  # the function at some point, as in f(x^*)
         if isinstance(known, Symbol) and target.exact:
             return self._role_of_symbol(known, sides, place)
         is_anew = formula.signs[0].text == ":=" or bool(words.DEFINES.search(formula.before)) or not target.exact
@@ -186,14 +194,14 @@ class Pass:
         """An equation for a declared symbol defines it, unless it solves for it in terms of what it is used with."""
         value = next(iter(sides[1].readings), None)
         if value is None:
-            if symbol not in self.scope.varied and "entry by entry" not in sides[1].problem:
+            if symbol not in self.scope.varied and not sides[1].is_listing:
                 self.chains.doubts[symbol] = f"it may rest on line {place.line}, which could not be read"
             return "definition" if sides[1].misfit else sides[1].problem
         if symbol not in self.scope.used:
             return "claim" if symbol in value.variables else "definition"
-        if symbol in self.scope.guessed or (symbol not in value.variables and symbols_of(value) - self.scope.used):
-            return "definition"
-        return "claim" if symbol in self.scope.varied or symbol in value.variables else "definition"
+        users = (known for meaning in self.scope.names.values() if (known := value_of(meaning)))
+        solves = any(symbol in known.variables and symbols_of(value) <= known.variables for known in users)
+        return "claim" if symbol in value.variables or (solves and symbol in self.scope.varied) else "definition"
 
     def _define(self, formula: Formula, context: Context, target: Target, side: Side, place: Place) -> str:
         if side.misfit:
@@ -239,10 +247,14 @@ class Pass:
         for other in self._statements[max(0, k - 3) : k + 4]:
             if isinstance(other, Formula) and other is not formula and 0 <= formula.sentence - other.sentence <= 2:
                 is_relation = len(other.signs) == 1 and other.signs[0].text in _GUARDS
-                if is_relation and (other.signs[0].text != "=" or self._is_about_indices(other)):
+                if is_relation and (other.signs[0].text != "=" or all(map(names.letter_of, other.sides))):
                     marks = (*other.sides[0], other.signs[0], *other.sides[1])
                     found += read_side(replace(context, free=dict(context.free)), marks).readings[:1]
-        return found
+        return [
+            guard
+            for guard in found
+            if isinstance(guard, Compare) and (guard.relation != "==" or is_position(guard.left))
+        ]
 
 
 def _heads(formula: Formula) -> Sequence[Node]:

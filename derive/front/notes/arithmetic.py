@@ -21,6 +21,7 @@ _LOOSE = ("odot", "oslash", "otimes")  # these bind less tightly than juxtaposit
 def entrywise(build: Callable[[Expr, Expr], Expr], left: Expr, right: Expr, choices: Choices) -> Expr:
     """A vector that meets a matrix is applied to its rows or its columns, whichever fits."""
     values = [Value(left), Value(right)]
+    choices.strain += left.shape != right.shape and build is Expr.__add__
     for k, (vector, matrix) in enumerate(((left, right), (right, left))):
         if is_vector(vector.shape) and is_matrix(matrix.shape) and vector.shape[0] == matrix.shape[0]:
             across = is_square(matrix.shape) and choices.pick("broadcast", True, False)
@@ -80,6 +81,9 @@ def _divided(items: Sequence[Expr | str], choices: Choices) -> list[Expr | str]:
 
 def _juxtaposed(items: Sequence[Expr | str], choices: Choices) -> Expr:
     """Multiplies neighbours as soon as they fit, so that `A x^T y` is `A` times a number."""
+    first = next((k for k, item in enumerate(items) if isinstance(item, Expr) and item.axes), 0)
+    if first:  # numbers stay in front of the whole product
+        return _juxtaposed(items[:first], choices) * _juxtaposed(items[first:], choices)
     stack: list[tuple[str, Expr]] = []
     operator = ""
     for item in items:
@@ -90,6 +94,7 @@ def _juxtaposed(items: Sequence[Expr | str], choices: Choices) -> Expr:
         operator = ""
         while len(stack) > 1 and (both := _fitted(stack[-2][1], *stack[-1], choices)):
             stack[-2:] = [(stack[-2][0], both)]
+    choices.strain += len(stack) - 1
     return reduce(_loosely, (factor for _, factor in stack))
 
 

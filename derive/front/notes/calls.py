@@ -165,7 +165,9 @@ def _slope(reader: Reader, function: Callable[[Expr], Expr], at: Expr, order: in
 
 
 def builtin(reader: Reader, node: Node, run: Run) -> Expr | None:
-    word = node.mark.text
+    word = (
+        "normcdf" if node.is_("NAME", "Phi") and not node.mark.font and run and run[0].is_arguments else node.mark.text
+    )
     is_sigmoid = word == "sigma" and bool(run) and run[0].is_("bracket", "(", "[")
     is_sigmoid = is_sigmoid and reader.scope.habits.sigma_is_logistic
     name = "sigmoid" if is_sigmoid else vocabulary.FUNCTIONS.get(word.lower()) if len(word) > 1 else None
@@ -182,7 +184,7 @@ def builtin(reader: Reader, node: Node, run: Run) -> Expr | None:
         if after and len(given) == 1 and bracket.mark.text == "(" and reader.choices.pick("script", False, True):
             given, after = [reader.scripted(given[0], after)], ()
     else:
-        given, after = [_unbracketed(reader, run)], ()
+        given, after = [_unbracketed(reader, run, name)], ()
     if order and len(given) == 1:
         return reader.scripted(_builtin_slope(reader, name, given[0], order), scripts + after)
     if name in ("log", "ln") and scripts and scripts[0].kind == "SUB":
@@ -226,10 +228,11 @@ def _builtin_slope(reader: Reader, name: str, at: Expr, order: int) -> Expr:
     return _slope(reader, lambda x: _call(reader, name, [x]), at, order)
 
 
-def _unbracketed(reader: Reader, run: Run) -> Expr:
+def _unbracketed(reader: Reader, run: Run, name: str) -> Expr:
     """The argument of `\\log 2\\pi` or `\\log \\det X`: the plain factors that follow, or only the first of them."""
     factors = [reader.operand(run)]
-    while run and run[0].kind in ("NAME", "NUMBER") and run[0].mark.text.lower() not in vocabulary.FUNCTIONS:
+    kinds = ("NAME", "NUMBER", *(("bracket", "fraction", "OPERATOR") if name == "trace" else ()))
+    while run and run[0].kind in kinds and run[0].mark.text.lower() not in vocabulary.FUNCTIONS:
         if not reader.choices.pick("reach", True, False):
             break
         factors.append(reader.operand(run))

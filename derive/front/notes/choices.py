@@ -46,6 +46,7 @@ class Choices:
     """One way through a formula's doubts. The same doubt is settled the same way throughout."""
 
     def __init__(self) -> None:
+        self.strain = 0  # how many liberties this way has taken, such as adding a number to a vector
         self._path: list[int] = []
         self._made: dict[Hashable, tuple[int, int]] = {}
 
@@ -64,5 +65,5 @@ class Choices:
         while made and made[-1][0] + 1 >= made[-1][1]:
             made.pop()
         self._path = [taken + (k + 1 == len(made)) for k, (taken, _) in enumerate(made)]
-        self._made = {}
+        self._made, self.strain = {}, 0
         return bool(made)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from derive.core import functions as fn
 from derive.core.domain import is_position
 from derive.core.errors import DeriveError
-from derive.core.expr import All, Build, Delta, Expr, Index, Sum, wrap
+from derive.core.expr import All, Build, Delta, Entry, Expr, Index, Sum, wrap
 from derive.core.shapes import Size, is_matrix
 from derive.front import operations
 from derive.front.notes import names, symbols
@@ -68,8 +70,9 @@ def position(reader: Reader, marks: Marks, size: Size) -> Expr:
         return All()
     if letter := names.letter_of(marks):
         return index(reader, letter, size)
-    if len(marks) == 1 and marks[0].text.isdecimal() and not size.names and 0 < int(marks[0].text[:20]) <= size.number:
-        return wrap(int(marks[0].text) - 1)
+    if len(marks) == 1 and marks[0].text.isdecimal() and len(marks[0].text) < 3 and int(marks[0].text) > 0:
+        if size.names or int(marks[0].text) <= size.number:
+            return wrap(int(marks[0].text) - 1)
     if marks and marks[0].kind == "NAME" and marks[1:] and is_position(label := reader.read_marks(marks)):
         return label
     raise DeriveError(f"{spelled(marks)} is read neither as an index nor as part of a declared name")
@@ -176,7 +179,8 @@ def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
     """The size that the bounds give, and the conditions that they put on the index."""
     below = next(script.inner for script in operator.scripts if script.kind == "SUB")
     last, tests = upper_bound(operator), []
-    for item in split(below, "COMMA", "GAP")[0]:
+    listed = [replace(mark, kind="COMMA") if mark.is_("RELATION", ":") else mark for mark in below]
+    for item in split(listed, "COMMA", "GAP")[0]:
         (letter, *others), signs = split(item, "RELATION")
         if not signs:
             continue
@@ -198,6 +202,24 @@ def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
     if size and any(mark.kind == "SIGN" for mark in last) and str(size) not in reader.scope.sizes:
         raise DeriveError("derive reads sums over a whole axis: from 1 to n, or from 0 to n - 1")
     return size, tests
+
+
+def contracted(reader: Reader, product: Expr, factors: Sequence[Expr | str]) -> Expr:
+    """The product, summed over its repeated indices if the author may be leaving such sums unwritten."""
+    habits = reader.scope.habits
+    if habits.running and not habits.sums_repeats:
+        return product
+    counts = Counter(
+        index
+        for factor in factors
+        if isinstance(factor, Expr)
+        for index in (factor.indices if isinstance(factor, Entry) else factor.free)
+    )
+    repeated = [index for index in product.free if counts[index] == 2 and index not in reader.bound.values()]
+    if repeated and reader.choices.pick("repeated", habits.sums_repeats, not habits.sums_repeats):
+        for index in repeated:
+            product = Sum(index, product)
+    return product
 
 
 def comprehension(reader: Reader, bracket: Node) -> Expr | None:

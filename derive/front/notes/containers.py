@@ -17,7 +17,6 @@ from derive.front.notes.tex import Macros, Stream, Token, joined, tokenize
 from derive.front.syntax import Source
 
 SUFFIXES = (".md", ".markdown", ".txt", ".tex", ".ipynb")
-NOTEBOOK_BYTES = 50 * limits.FILE_BYTES  # a notebook is mostly pictures, which are not read
 
 _DISPLAYS = "equation|align|alignat|flalign|gather|multline|eqnarray|displaymath|dmath|IEEEeqnarray|aligned"
 _IN_PARAGRAPH = r"(?:(?!\n[ \t]*\n).)"
@@ -84,8 +83,8 @@ class Pages:
 
 
 def _cells(text: str, file: str) -> list[Source]:
-    if len(text) > NOTEBOOK_BYTES:
-        raise DeriveError(f"the notebook is too large: the limit is {NOTEBOOK_BYTES:,} bytes", Place(file))
+    if len(text) > limits.NOTEBOOK_BYTES:
+        raise DeriveError(f"the notebook is too large: the limit is {limits.NOTEBOOK_BYTES:,} bytes", Place(file))
     try:
         return [
             Source("".join(cell["source"]), f"{file}:cell {number}")

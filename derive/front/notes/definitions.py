@@ -10,6 +10,7 @@ from derive.core.expr import Entry, Expr, Named, Symbol
 from derive.core.shapes import is_row
 from derive.front.notes import components, declarations, names, symbols, vocabulary
 from derive.front.notes.choices import Choices
+from derive.front.notes.marks import spelled
 from derive.front.notes.names import Name
 from derive.front.notes.reader import Context, Reader
 from derive.front.notes.scope import Function, Meaning, Scope, Space, Unreadable, value_of
@@ -47,7 +48,7 @@ def target_of(context: Context, tree: Node | None, body: Node | None) -> Target 
         is_builtin = node.mark.text.lower() in vocabulary.FUNCTIONS or node.mark.text == "d"
         operated = any(script.kind != "SUB" for script in rest[0].scripts) or any(
             script.kind == "PRIME" or (script.kind == "SUP" and not names.is_label(script))
-            for factor in (node, *target.parameters)
+            for factor in (node, *(p for p in target.parameters if spelled(p.scripts) != "2"))  # but ℓ(μ, σ²)
             for script in factor.scripts
         )
         if not is_list or operated or (is_builtin and not found and not _is_explained(target)):
@@ -63,6 +64,9 @@ def target_of(context: Context, tree: Node | None, body: Node | None) -> Target 
         if on_the_right.isdisjoint(map(names.letter_of, use.indices)) and len(use.indices) == 1 and body:
             return target  # `X_c = X - ...` is no row of `X`
         return replace(target, name=use.name, meaning=array, exact=use.name.letter == node.mark.text)
+    use = names.whole(node)
+    if (symbol := Symbol(str(use.name))) in context.scope.guessed and symbol in context.scope.used and not rest:
+        return None if use.operations else replace(target, name=use.name, meaning=symbol, exact=True)
     return target
 
 
@@ -98,7 +102,7 @@ def define(context: Context, target: Target, body: Node | None, side: Side, plac
     elif value:
         _supersede(scope, target, name, value)
     else:
-        if not isinstance(target.meaning, Symbol):
+        if not isinstance(target.meaning, Symbol) and not side.is_listing:
             scope.bind(_name_with_indices(scope, target.node), Unreadable(place), at)
         return side.problem or f"an index on the right is neither summed over nor on the left of {name}"
     return (
@@ -160,7 +164,9 @@ def _function(context: Context, target: Target, body: Node, value: Named | None)
     assert target.arguments
     at = []
     for node in target.parameters:
-        readings = read_side(context, (node.mark, *node.scripts)).readings
+        readings = read_side(
+            context, (node.mark, *(s for s in node.scripts if s not in names.whole(node).operations))
+        ).readings
         at.append(next((x for x in readings if value and x in value.variables), None))
     letters = {node.mark.text.lower() for node in body.walk()}
     closure = {

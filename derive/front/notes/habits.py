@@ -46,6 +46,7 @@ def range_of(formula: Formula) -> tuple[list[str], Marks]:
 class Habits:
     def __init__(self, formulas: Iterable[Formula], prose: str) -> None:
         self.sigma_is_logistic = bool(words.LOGISTIC.search(prose) or not words.ACTIVATION.search(prose))
+        self.sums_repeats = bool(words.EINSTEIN.search(prose))
         self.primed: set[str] = set()
         self.differentials: set[str] = set()  # letters that follow a d
         self.running: set[str] = set()  # letters that are summed over or given a range

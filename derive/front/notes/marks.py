@@ -251,7 +251,11 @@ class _Scanner:
             return []
         body = self.stream.until(rf"\end{{{name}}}", token.text)
         if name.endswith("matrix"):
-            return [Mark("UNKNOWN", "a matrix written out entry by entry", token.at)]
+            is_listing = any(known.SYMBOLS.get(part.text, "") == ("DOTS", "...") for part in body)
+            return [
+                Mark("UNKNOWN", "a matrix written out entry by entry", token.at),
+                *[Mark("DOTS", "...", token.at)] * is_listing,
+            ]
         return [Mark("CASES", "cases", token.at, inner=tuple(self._inner(body)))]
 
     def _text(self, tokens: list[Token], at: int) -> list[Mark]:

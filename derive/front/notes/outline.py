@@ -12,9 +12,11 @@ from derive.core.errors import DeriveError
 from derive.front.notes import words
 from derive.front.notes.containers import Pages, Piece
 from derive.front.notes.marks import SCRIPTS, Mark, marks_of, split
+from derive.front.notes.names import Marks, bracketed
 from derive.front.notes.syntax import Node, parse
 
-Marks = tuple[Mark, ...]
+_CODES = {"NAME": "x", "SUB": "_", "SUP": "_", "COMMA": ",", "DOTS": "."}
+_LISTING = re.compile(r"(x_,){1,3}\.,?x_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +101,31 @@ def _flow(pieces: Iterable[Piece], pages: Pages) -> Iterator[Statement | str]:
             yield piece
         else:
             try:
-                yield from _formulas(marks_of(piece.tokens), piece.kind == "display")
+                yield from _formulas(_without_listings(marks_of(piece.tokens)), piece.kind == "display")
             except DeriveError as error:
                 raise DeriveError(error.message, pages.place(piece.at)) from None
+
+
+def _without_listings(marks: list[Mark]) -> list[Mark]:
+    """`x_1, \\dots, x_n` is `x` inside `diag`, and before `\\in` it is `x_i` with `i \\in [n]`."""
+    result: list[Mark] = []
+    done = 0
+    for match in _LISTING.finditer("".join(_CODES.get(mark.kind, " ") for mark in marks)):
+        start, end = match.span()
+        name, last = marks[start], marks[end - 1]
+        if name.text != marks[end - 2].text:
+            continue
+        result += marks[done:start]
+        done = start
+        if start > 1 and marks[start - 2].is_("NAME", "diag", "Diag"):
+            result, done = [*result, name], end
+        elif end < len(marks) and marks[end].is_("RELATION", "in"):
+            i, at = Mark("NAME", "i", name.at), name.at
+            count = bracketed(last) or last.inner
+            result += [i, marks[end], Mark("OPEN", "[", at), *count, Mark("CLOSE", "[", at), Mark("COMMA", ",", at)]
+            index = (last.inner[0], i, last.inner[-1]) if bracketed(last) else (i,)
+            result, done = [*result, name, replace(last, inner=index)], end
+    return result + marks[done:]
 
 
 def _formulas(marks: list[Mark], display: bool) -> Iterator[Formula | str]:
@@ -229,7 +253,11 @@ def _described(sentence: list[Formula]) -> list[Formula]:
         after = formula.after if last or not ends else formula.after[: ends[-1]]
         if first and len(clauses := re.split("[,;:]", before)) > 1 and not before.rstrip().endswith((",", ":")):
             before = clauses[-1]
-        said[k] = words.properties(before) | words.properties(("not " if words.denies(before) else "") + after)
+        said[k] = (
+            formula.properties
+            | words.properties(before)
+            | words.properties(("not " if words.denies(before) else "") + after)
+        )
     for k in reversed(range(len(sentence) - 1)):
         if sentence[k].after.strip() and words.JOINS_NAMES.fullmatch(sentence[k].after):  # "A and B are symmetric"
             said[k] |= words.properties(sentence[k + 1].after.partition(",")[0])
@@ -244,31 +272,25 @@ def _described(sentence: list[Formula]) -> list[Formula]:
 
 
 def _with_shapes(sentence: list[Formula]) -> list[Formula]:
-    """Makes "an $m \\times n$ matrix $A$" and "$x$ is an $n$-vector" into declarations."""
+    """Makes "an $m \\times n$ matrix $A$" and "$x$ and $y$ are $n$-vectors" into declarations."""
     sentence = list(sentence)
-    k = 0
-    while k < len(sentence):
-        size = sentence[k]
-        is_size = not size.signs and (
-            any(mark.is_("INFIX", "times") for mark in size.sides[0]) or words.OF_ONE_AXIS.match(size.after)
-        )
+    for k, size in enumerate(sentence):
+        if size.signs or not (
+            any(m.is_("INFIX", "times") for m in size.sides[0]) or words.OF_ONE_AXIS.match(size.after)
+        ):
+            continue
         follows = len(size.after.split()) <= 5 and not re.search(r"[,;)|]|\b(and|of|with)\b", size.after)
-        owners = [j for j in ([k + 1] * follows + [k - 1]) if 0 <= j < len(sentence) and sentence[j].is_mention]
-        if is_size and owners:
-            first, second = sentence[min(k, owners[0])], sentence[max(k, owners[0])]
-            at = size.at
-            space = (Mark("NAME", "R", at, "blackboard"), Mark("SUP", "^", at, inner=size.sides[0]))
-            name = sentence[owners[0]]
-            between = first.after + " "
-            k = min(k, owners[0])
-            sentence[k : k + 2] = [
-                replace(
-                    name,
-                    sides=(name.sides[0], space),
-                    signs=(Mark("RELATION", "in", at),),
-                    before=f"{first.before} {between}",
-                    after=second.after,
-                )
-            ]
-        k += 1
+        step = 1 if follows and k + 1 < len(sentence) and sentence[k + 1].is_mention else -1
+        space = (Mark("NAME", "R", size.at, "blackboard"), Mark("SUP", "^", size.at, inner=size.sides[0]))
+        said = words.properties(size.before) | words.properties(
+            size.after if step > 0 else words.CLAUSE_END.split(size.after)[0]
+        )
+        j = k + step
+        while 0 <= j < len(sentence) and (name := sentence[j]).is_mention:
+            sentence[j] = replace(
+                name, sides=(name.sides[0], space), signs=(Mark("RELATION", "in", size.at),), properties=said
+            )
+            if not words.JOINS_NAMES.fullmatch(name.after if step > 0 else name.before):
+                break
+            j += step
     return sentence

@@ -51,8 +51,9 @@ class Reader:
         return self.local.get(name) or self.scope.get(name)
 
     def guess(self, name: Name, shape: Shape) -> Expr:
-        self.guessed = True
-        return self.scope.guess(name, shape)
+        symbol = self.scope.guess(name, shape)
+        self.guessed |= self.scope.is_unsure(symbol)
+        return symbol
 
     def read(self, node: Node) -> Expr:
         if node.kind == "relation":
@@ -84,7 +85,7 @@ class Reader:
                 items.append(self.operand(run))
             if len(items) > 2 * limits.NESTING:
                 raise DeriveError(f"this product is too long: the limit is {2 * limits.NESTING} factors")
-        value = arithmetic.product(items, self.choices)
+        value = components.contracted(self, arithmetic.product(items, self.choices), items)
         return Neg(value) if negative else value
 
     def operand(self, run: Run) -> Expr:

@@ -17,6 +17,8 @@ from derive.front.notes.marks import spelled
 from derive.front.notes.names import Marks, Name
 from derive.front.notes.syntax import Node
 
+_USUAL_SCALARS = ("alpha", "gamma", "epsilon", "eta", "kappa", "lambda", "rho", "sigma", "tau")
+
 
 @dataclass(frozen=True)
 class Space:
@@ -121,6 +123,10 @@ class Scope:
     def guess(self, name: Name, shape: Shape) -> Symbol:
         self.guessed.add(symbol := Symbol(self.identifier(name), shape))
         return symbol
+
+    def is_unsure(self, symbol: Expr) -> bool:
+        """Whether its shape is a guess that may well be wrong."""
+        return symbol in self.guessed and (bool(symbol.axes) or str(symbol).partition("_")[0] not in _USUAL_SCALARS)
 
     def stacked(self, name: Name, size: Size, member: Shape) -> Expr | None:
         """The declared array whose entries, rows or columns the family `name` must be."""

@@ -27,6 +27,7 @@ class Side:
     readings: tuple[Expr, ...] = ()
     problem: str = ""
     misfit: bool = False
+    is_listing: bool = False  # whether it only lists entries, as (y_1, \dots, y_n) does
     doubt: str = ""  # why the author may mean none of the readings
 
 
@@ -34,14 +35,17 @@ def read_side(context: Context, marks: Marks) -> Side:
     try:
         tree = parse(marks)
     except DeriveError as error:
-        return Side(problem=error.message)
+        return Side(problem=error.message, is_listing=any(mark.kind == "DOTS" for mark in marks))
     choices, steps = Choices(), 0
     found: dict[Expr, Reader] = {}
+    strain: dict[Expr, int] = {}
     failures: list[tuple[DeriveError, Reader]] = []
     for _ in range(ATTEMPTS):
         reader = Reader(context, choices)
         try:
-            found.setdefault(_within_order(reader.read(tree), context), reader)
+            reading = _within_order(reader.read(tree), context)
+            found.setdefault(reading, reader)
+            strain.setdefault(reading, choices.strain)
         except DeriveError as error:
             failures.append((error, reader))
         steps += reader.steps
@@ -50,11 +54,12 @@ def read_side(context: Context, marks: Marks) -> Side:
     if not found:
         first, reader = failures[0]
         return Side(problem=first.message, misfit=isinstance(first, ShapeError) and not more and not reader.guessed)
-    first_reader, *others = found.values()
+    readings = sorted(found, key=strain.__getitem__)
+    first_reader, *others = map(found.__getitem__, readings)
     context.free.update(
         item for item in first_reader.free.items() if all(item in other.free.items() for other in others)
     )
-    return Side(tuple(found), doubt=TOO_MANY if more else next((r.doubt for r in found.values() if r.doubt), ""))
+    return Side(tuple(readings), doubt=TOO_MANY if more else first_reader.doubt)
 
 
 def only_fit(context: Context, tree: Node) -> dict[Name, Shape]:

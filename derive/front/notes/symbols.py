@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 
 from derive.core import functions as fn
 from derive.core.errors import DeriveError
-from derive.core.expr import Dimension, Entry, Expr, Symbol, eye
+from derive.core.expr import Dimension, Entry, Expr, Symbol, eye, wrap
 from derive.core.shapes import ONE, SCALAR, Size, axes, is_matrix, is_row, is_square, is_vector
+from derive.front import operations
 from derive.front.notes import calls, components, names
 from derive.front.notes.marks import spelled
 from derive.front.notes.names import Name, Use
-from derive.front.notes.scope import Meaning, Space, Unreadable, value_of
+from derive.front.notes.scope import Meaning, Scope, Space, Unreadable, value_of
 from derive.front.notes.syntax import Node
+from derive.front.operations import Value
 
 if TYPE_CHECKING:
     from derive.front.notes.reader import Reader, Run
@@ -81,7 +83,7 @@ def read(reader: Reader, node: Node, run: Run) -> Expr:
             )
     elif found:
         use, meaning = found
-        reader.guessed |= isinstance(meaning, Expr) and meaning in reader.scope.guessed
+        reader.guessed |= any(map(reader.scope.is_unsure, value.variables)) if (value := value_of(meaning)) else False
         if value := _instead(reader, node, use, meaning):
             return value
         return calls.named(reader, use, _readable(use.name, meaning), run)
@@ -221,11 +223,40 @@ def _undeclared(reader: Reader, node: Node, run: Run) -> Expr:
         if name.letter in reader.bound or name.letter in scope.habits.arrays or name.font or not name.letter.islower():
             raise _needs_shape(name.plain)
         return _undeclared_family(reader, node)
-    if name != name.plain and (like := value_of(reader.lookup(name.plain))) and like.axes:
-        return reader.scripted(reader.guess(name, like.shape), use.operations)
-    if name.font or name.letter in scope.habits.arrays or (name.letter[0].isupper() and name.letter != "C"):
+    if (
+        name != name.plain
+        and (like := value_of(reader.lookup(name.plain) or reader.lookup(name.plain.twin)))
+        and like.axes
+    ):
+        return reader.scripted(_like(reader, name, like), use.operations)
+    if not may_be_scalar(scope, replace(node, scripts=())):
         return reader.scripted(_fitted(reader, name), use.operations)
     return reader.scripted(reader.guess(name, SCALAR), use.operations)
+
+
+def may_be_scalar(scope: Scope, node: Node) -> bool:
+    """Whether this name is taken for a scalar if nothing declares it."""
+    letter = node.mark.text
+    is_array = node.mark.font not in ("", "upright") or letter in scope.habits.arrays or names.index_letters(node)
+    return not is_array and (letter[0].islower() or letter == "C")
+
+
+def _like(reader: Reader, name: Name, like: Expr) -> Expr:
+    """Beside a declared `w`, `w^*` and `w_k` are other points. `w_1` may also be its entry, and `w_0` an offset."""
+    scope = reader.scope
+    if name.below + name.above.strip("()") in scope.habits.stepped:  # an iterate is as free as the variable itself
+        return scope.symbol(name, Space(like.shape))
+    numbers = [int(digit) for digit in name.below if digit.isdecimal()]
+    if (
+        name.below.isdecimal()
+        and name == replace(name.plain, below=name.below)
+        and reader.choices.pick(name, True, False)
+    ):
+        if len(numbers) == len(like.axes) and all(numbers):
+            return operations.entry(Value(like), [wrap(number - 1) for number in numbers])
+        if not name.font and is_vector(like.shape):
+            return reader.guess(name, SCALAR)
+    return reader.guess(name, like.shape)
 
 
 def _fitted(reader: Reader, name: Name) -> Expr:

@@ -43,6 +43,9 @@ DISOWNS = _any(
 )
 AT_A_POINT = _any(r"\bat\s+(the|an?|this|that)\s+(\w+\s+)?(optim|minim|maxim|solution|stationary|critical|fixed)")
 WHERE = _any(r"\b(where|with|wobei|mit|où|avec|donde|dove|onde|где)\s*$ | (여기서|其中|ただし)\W*$")
+EINSTEIN = _any(
+    r"einstein | summation\s+convention | repeated\s+ind | эйнштейн | 아인슈타인 | 爱因斯坦 | アインシュタイン"
+)
 LOGISTIC = _any(r"sigmo | logist | сигмои | логист | 시그모이드 | 로지스틱 | シグモイド | 逻辑")
 ACTIVATION = _any(r"a[ck]tiv(at|ie|ac) | non-?linearit | активац | 활성 | 激活 | 活性化")
 OF_ONE_AXIS = _any(r"-?\s*(dimensional|vector|차원|维|次元)")
