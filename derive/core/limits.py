@@ -13,4 +13,5 @@ DIGITS = 300  # of a number, on either side of the point, so that it fits a floa
 FIXED_SIZE = 1_000_000_000
 AXES = 16  # of one value; an axis from kron or vec counts once for each size in it
 DERIVATIVE_ORDER = 8
+TERMS = 5_000  # of one product in a derivative, once it is multiplied out
 RECURSION = 12_000  # Python frames while a stage runs

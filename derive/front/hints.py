@@ -71,7 +71,7 @@ def unexpected(found: str, place: Place, unreadable: bool, formula: bool) -> str
     if first_word in _KEYWORDS or re.search(r"[=:]", before):
         hint = _in_statement(found, before, first_word, place.text)
     else:
-        hint = _at_start(found, before, first_word, unreadable)
+        hint = _at_start(found, before, first_word, place.text, unreadable)
     return hint or f"{found[:40] if found.isprintable() else ascii(found[:40])} is not expected here"
 
 
@@ -85,8 +85,10 @@ def _cut_short(before: str, first_word: str) -> str | None:
     return "the type is missing, as in x: vector(n)" if before.endswith(":") else None
 
 
-def _at_start(found: str, before: str, first_word: str, unreadable: bool) -> str | None:
+def _at_start(found: str, before: str, first_word: str, line: str, unreadable: bool) -> str | None:
     """Before the = or : that tells what kind of statement this is."""
+    if re.fullmatch(r"\s*[d∂]\w+ */ *[d∂]\w+\s*(=.*)?", line):
+        return "write a derivative as g = grad(L, w), jacobian(f, x) or diff(f, t)"
     if found == "=":
         return "a definition has one name on the left of one ="
     if before == first_word and (close := nearest(first_word, _KEYWORDS)):
@@ -97,8 +99,12 @@ def _at_start(found: str, before: str, first_word: str, unreadable: bool) -> str
         return "the left of a definition by components has index names only, as in Z[i, j] = ... or Z[i] = ..."
     if found in _SIGNS or unreadable:
         return _SIGNS.get(found)
-    if before == first_word and found in "+-*/":
+    if re.match(r"\s*\w+ *[-+*/@]=", line):
         return "a name is defined once, with =; give the new value a name of its own"
+    if re.fullmatch(r"[^=:]*[-+*/@^(|‖'][^=:]*(axis=.*)?", line.partition("#")[0]):
+        return "give the formula a name, as in L = ... or g = grad(L, w)"
+    if "=" in line and ":" not in line:
+        return "a definition has one name on the left of one =, and a claim starts with assert"
     return "expected a declaration (x: vector(n)), a definition (r = ...), assert, assume, minimize or maximize"
 
 
@@ -151,8 +157,15 @@ def undeclared(name: str, known: Sequence[str], place: Place, lines: Sequence[st
     product = splits and f"for a product write {splits[0][0]} @ {splits[0][1]} or {splits[0][0]} * {splits[0][1]}"
     is_size = re.search(r"\b(eye|ones|zeros|range)\([\w, ]*$", place.text[: place.column - 1][-200:])
     as_size = f"a size comes from a declaration, such as v: vector({name})" if is_size else None
-    hint = as_size or _NAMES.get(name) or product or nearest(name, known) or f"declare it first, as in {name}: scalar"
-    return f"{name} is not declared; {hint}"
+    hint = as_size or _NAMES.get(name) or product or nearest(name, known)
+    return f"{name} is not declared; {hint or f'declare it first, as in {name}: {_likely_type(name, place)}'}"
+
+
+def _likely_type(name: str, place: Place) -> str:
+    before, after = place.text[: place.column - 1], place.text[place.column - 1 + len(name) :]
+    if re.search(r"(@|\|\||‖|norm\(|sum\() *$", before[-20:]) or re.match(r" *(@|\.T|\^T|['ᵀ[])", after):
+        return "matrix(m, n)" if name[0].isupper() else "vector(n)"
+    return "scalar, vector(n) or matrix(m, n)"
 
 
 def nearest(name: str, known: Sequence[str]) -> str | None:

@@ -146,6 +146,10 @@ class ProblemBuilder:
         if any(isinstance(statement, Objective) for statement in self.statements):
             raise DeriveError("a problem has one objective; use grad(...) for the gradients of another")
         loss = self._value(written)
+        function = name_of(written.children[0]) if written.data == "call" else None
+        if function and isinstance(self.scope.get(function), UserFunction):  # minimize L(w) over w
+            self.statements.append(named := Named(function, loss.expr))
+            loss = Value(named, loss.text)
         if not isinstance(loss.expr, Named):
             raise DeriveError(
                 f"name the objective first: L = ..., then {sense} L over ...", self._source.place(written)

@@ -164,3 +164,8 @@ def test_a_function_from_an_earlier_text_is_blamed_in_that_text():
 def test_a_long_sum_keeps_its_terms_in_order():
     terms = " - ".join(f"{k} * x" for k in range(2, 200))
     assert spell_definition(stated(f"z = {terms}").definitions[0]) == f"z = {terms}"
+
+
+def test_an_objective_may_be_the_value_of_a_function():
+    objective = stated("L(v) = sum(X @ v)\nminimize L(w) over (w)").objective
+    assert (spell_definition(objective.loss), objective.parameters[0].name) == ("L = sum(X @ w)", "w")

@@ -42,6 +42,8 @@ MISTAKES = {
     # Names
     "z = $thetta": "did you mean theta?",
     "z = $sigmiod(x)": "did you mean sigmoid?",
+    "z = $v.T @ A @ v": "v: vector(n)",
+    "z = x @ $Q": "Q: matrix(m, n)",
     "z = $Xw": "X @ w",
     "z = $q\nq = 2": "move line 3 above",
     "z = $z + 1": "its own definition",
@@ -76,6 +78,10 @@ MISTAKES = {
     "z = sum(x)\nminimize z $wrt x": "minimize L over w, b",
     "z = t\nminimize z over $thet": "did you mean theta?",
     # Syntax
+    "x$.T @ A @ x": "give the formula a name",
+    "dL$/dw": "grad(L, w)",
+    "z $+= 1": "defined once",
+    "x $+ w = w + x": "a claim starts with assert",
     "z = norm$(x + w\ng = grad(z, x)": "this ( is never closed",
     "z = norm$(x +\nassert z == z": "this ( is never closed",
     "z = $(x; -w)": "never closed",
