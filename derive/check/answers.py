@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from derive.check.chain_rule import entry, projected, total
-from derive.check.judge import Numbers
+from derive.check.numbers import Numbers
 from derive.core import functions as fn
 from derive.core.answers import Answers
 from derive.core.expr import Derivative, Expr, Index, Mul, Subs, Sum, Symbol, grad
@@ -24,7 +24,7 @@ def check_answers(answers: Answers) -> Verdict:
     """`refuted` if an output, a gradient or a curvature is wrong. `undecided` means that no point could be tried."""
     verdicts = []
     for what, left, right in _comparisons(answers):
-        numbers = Numbers(left, right, answers.problem.assumptions)
+        numbers = Numbers(left, right, answers.problem.assumptions, quick=True)
         numbers.run(_POINTS)
         verdicts.append(verdict := numbers.verdict())
         if verdict.verdict == "refuted":

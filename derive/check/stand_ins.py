@@ -32,6 +32,15 @@ def with_named_sizes(roots: Sequence[Expr], numbers_too: bool) -> tuple[Expr, ..
     def index(old: e.Index) -> e.Index:
         return replace(old, size=size(old.size))
 
+    # Far entries move close up, in their order, so that small sizes can hold them.
+    picked = (part for node in every if isinstance(node, e.Entry | e.Delta) for part in node.children)
+    far = sorted({part.value for part in picked if isinstance(part, e.Number) and part.value > LARGEST_KEPT})
+
+    def position(old: Expr) -> Expr:
+        if not isinstance(old, e.Number):
+            return new[old]
+        return e.wrap(LARGEST_KEPT + 1 + far.index(old.value)) if old.value in far else old
+
     new: dict[Expr, Expr] = {}
     try:
         for node in every:
@@ -55,8 +64,8 @@ def with_named_sizes(roots: Sequence[Expr], numbers_too: bool) -> tuple[Expr, ..
                     new[node] = replace(node, body=new[body])
                 case e.Subs(symbol=symbol):
                     new[node] = replace(node, body=parts[0], symbol=new[symbol], value=parts[1])  # type: ignore[arg-type]
-                case e.Entry(base, positions):
-                    new[node] = e.Entry(new[base], tuple(p if isinstance(p, e.Number) else new[p] for p in positions))
+                case e.Entry() | e.Delta():
+                    new[node] = node.with_children(map(position, node.children))
                 case e.Pow(base, e.Number() as exponent) | e.Call(fn.matrix_power, (base, exponent)):
                     new[node] = node.with_children((new[base], exponent))
                 case _:

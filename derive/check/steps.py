@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from derive.check.chain_rule import ChainRule
-from derive.check.judge import Numbers, judge
+from derive.check.judge import judge
 from derive.check.local import Cut
+from derive.check.numbers import Numbers
 from derive.check.prover import prove
 from derive.core.expr import Compare, Derivative, Expr, Named, Subs
 from derive.core.verdict import Verdict
@@ -101,9 +102,9 @@ class StepChecker:
 
 
 def _holding(left: Expr, right: Expr, assumptions: tuple[Compare, ...]) -> Verdict | None:
-    numbers = Numbers(left, right, assumptions, keeps_domain=True)
+    numbers = Numbers(left, right, assumptions, keeps_domain=True, quick=True)
     numbers.run(_GUARD_POINTS)
-    if numbers.differ:
+    if numbers.refute:
         return None
     if prove(left, right, assumptions):
         return Verdict("proved")

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from derive.check.judge import NO_POINT, judge
+from derive.check.judge import judge
+from derive.check.numbers import NO_POINT
 from derive.core import functions as fn
 from derive.core.domain import own_conditions
 from derive.core.errors import Place

@@ -9,7 +9,7 @@ from itertools import chain, combinations, count, islice, product
 from math import prod
 from typing import Any
 
-from derive.check.judge import Numbers
+from derive.check.numbers import Numbers
 from derive.check.sieve import Sieve
 from derive.core import functions as fn
 from derive.core.expr import (
@@ -56,7 +56,7 @@ def repairs(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> tuple[Hi
 
 
 def _holds(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> bool:
-    return left.shape == right.shape and Numbers(left, right, tuple(assumptions)).run(None)
+    return left.shape == right.shape and Numbers(left, right, assumptions).run(None)
 
 
 def _edited(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Iterator[Hint]:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from derive.check import judge as judging
-from derive.check.judge import NO_POINT, judge
+from derive.check.judge import judge
+from derive.check.numbers import NO_POINT
 from derive.check.prover import prove
 from derive.core.errors import InternalError
 from tests.claims import false_mutants, link, true_links
@@ -89,7 +90,12 @@ def test_false_claims_are_refuted(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["inv(A - A) == A", "subs(diff(relu(t), t), t, 0) == 0", "assume n < 1; assert x == y"]
+    "text",
+    [
+        "inv(A - A) == A",
+        "subs(diff(relu(t), t), t, 0) == 0",
+        "assume n < 1; assert x == y",
+    ],
 )
 def test_a_claim_about_no_point_is_undecided(text):
     verdict = judge(*link(text))

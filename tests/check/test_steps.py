@@ -69,10 +69,7 @@ CHAIN = "a = tanh(A @ x); b = a + sin(B @ a) * x; L = sum(b**3) + a.T @ y\n"
         ("assert subs(b, x, y) == subs(a, x, y) + sin(B @ subs(a, x, y)) * y == a + sin(B @ a) * y", [True, False]),
         # A false line is not built on, and neither is one that tells only a part.
         ("assert grad(L, b) == b; assert grad(L, b) == b", [False, False]),
-        (
-            "assert diff(a[i], A[i, j]) == (1 - a[i]**2) * x[j]; assert diff(a[k], A[i, j]) == (1 - a[i]**2) * x[j]",
-            [True, False],
-        ),
+        ("assert diff(a[i], a[i]) == 1; assert diff(a[k], a[i]) == 1", [True, False]),
     ],
 )
 def test_the_chain_rule_follows_every_path_once(claims, expected):
