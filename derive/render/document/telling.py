@@ -20,7 +20,7 @@ class Teller:
     def __init__(self, page: Page) -> None:
         self.page = page
         self._pictures: set[tuple[tuple[Expr, Expr], ...]] = set()
-        self._topics: set[str] = set()
+        self._topics: set[tuple[str, bool]] = set()
         self._last_topic = ""
 
     def heading(self, result: Result) -> None:
@@ -55,9 +55,10 @@ class Teller:
 
     def _sentence(self, topic: str, about: Sequence[Expr]) -> Text:
         subjects = dict(zip(_SLOTS, about, strict=False))
-        cases = [f"{slot}_{_sort(name)}" for slot, name in subjects.items()] + ["again"] * (topic in self._topics)
-        cases.append(f"after_{self._last_topic}")
-        self._topics.add(topic)
+        alone = len(about) == 1
+        cases = [f"after_{self._last_topic}", *(f"{slot}_{_sort(name)}" for slot, name in subjects.items())]
+        cases += ["alone"] * alone + ["again"] * ((topic, alone) in self._topics)
+        self._topics.add((topic, alone))
         self._last_topic = topic
         return self.page.text(f"topic.{topic}", cases, others=list(about[1:]), **subjects)
 
