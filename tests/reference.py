@@ -1,5 +1,6 @@
 """An evaluator for tests that shares nothing with the product's stages: float64 NumPy, and finite differences."""
 
+import inspect
 import itertools
 import operator
 from functools import reduce
@@ -70,6 +71,11 @@ def evaluate(expr, sizes, values, indices=None):
     """The value as a kernel returns it: a vector or a row has one axis."""
     point = Point(sizes, values, {})
     return point.squeezed(expr, indices or {})
+
+
+def called(kernel, known):
+    """The kernel's value, given those of the known sizes and values that it asks for."""
+    return kernel(**{name: known[name] for name in inspect.signature(kernel).parameters})
 
 
 class Point:

@@ -30,7 +30,7 @@ def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
     """The problem's derivation. Its steps are not checked yet."""
     letters = letters_for(problem)
     gradients = _gradients(problem, letters.taken)
-    asked = list(dict.fromkeys([*problem.definitions, *gradients.values()]))
+    asked = [*(named for named in gradients.values() if named not in problem.definitions), *problem.definitions]
     solver = Solver(asked, letters)
     questions = list(filter(holds_derivative, asked))
     shown = present([solver.restated[named] for named in questions], {named.name for named in asked}, solver.namer)

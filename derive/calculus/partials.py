@@ -12,7 +12,7 @@ from derive.core.expr import Add, Call, Delta, Entry, Expr, Index, Mul, Named, N
 from derive.core.shapes import is_vector, shape_with
 from derive.core.walk import nodes, rational, replace, rewrite
 from derive.indices import polynomial as poly
-from derive.indices.entries import entry
+from derive.indices.entries import delta, entry
 from derive.indices.forms import operations, product
 from derive.indices.letters import Letters
 from derive.indices.lower import direction
@@ -77,28 +77,29 @@ class Partial:
 
     def _by_scalar_rules(self, rows: Sequence[Index], columns: Sequence[Index]) -> Expr | None:
         change = direction(self._inner.shape)
-        linear = entry(differential_of(self._outer, {self._inner: change}), rows, self._algebra.letters, columns)
+        scratch = self._algebra.letters.copy()  # a sum that is dropped below should not use up a letter
+        linear = entry(differential_of(self._outer, {self._inner: change}), rows, scratch, columns)
         if not rows:
-            linear = rewrite(linear, lambda node: self._one_term(node, change, columns))
+            linear = rewrite(linear, lambda node: _one_term(node, change, columns, scratch))
+        linear = self._algebra.letters.rename(linear, {}, (*rows, *columns))
 
         def picked(node: Expr) -> Expr:
             if isinstance(node, Entry) and node.base is change:
-                return product(Delta(i, j) for i, j in zip(node.indices, columns, strict=True) if i is not j)
+                return product(delta(i, j, j.size) for i, j in zip(node.indices, columns, strict=True) if i is not j)
             return product(node.factors) if isinstance(node, Mul) else node
 
         raw = rewrite(linear if columns else replace(linear, {change: fn.UNIT}), picked)
         return None if change in raw.variables else raw
 
-    def _one_term(self, node: Expr, change: Expr, columns: Sequence[Index]) -> Expr:
-        """Of a sum in which each entry of the variable has a term of its own, only that term is left."""
-        if not isinstance(node, Sum) or node.condition:
-            return node
-        uses = [part for part in nodes(node.body) if change in part.children]
-        if len(uses) != 1 or not isinstance(uses[0], Entry) or uses[0].indices.count(node.index) != 1:
-            return node
-        return self._algebra.letters.rename(
-            node.body, {node.index: columns[uses[0].indices.index(node.index)]}, columns
-        )
+
+def _one_term(node: Expr, change: Expr, columns: Sequence[Index], letters: Letters) -> Expr:
+    """Of a sum in which each entry of the variable has a term of its own, only that term is left."""
+    if not isinstance(node, Sum) or node.condition:
+        return node
+    uses = [part for part in nodes(node.body) if change in part.children]
+    if len(uses) != 1 or not isinstance(uses[0], Entry) or uses[0].indices.count(node.index) != 1:
+        return node
+    return letters.rename(node.body, {node.index: columns[uses[0].indices.index(node.index)]}, columns)
 
 
 def survivors(expr: Expr) -> list[Expr]:

@@ -95,6 +95,8 @@ def follow(way: Sequence[Form]) -> list[Link]:
 def tidying(before: Expr, after: Expr) -> Link:
     """The link to a normal form, with the declared property that it used, if any."""
     used = inputs(before)
+    if come := [name for name in inputs(after) if isinstance(name, Named) and name not in before.variables]:
+        return "use_name", after, come
     if turned := [v for v in used if v.axes and is_symmetric(v) and Transpose(v) in nodes(before)]:
         return "symmetric", after, turned
     if _sums(after) < _sums(before) and (shares := [v for v in used if _sums_to_one(v)]):

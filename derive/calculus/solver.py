@@ -133,7 +133,8 @@ class Solver:
         if expr not in self._functions:
             if any(stage.value is expr for sweep in self._sweeps.values() for stage in sweep.stages.values()):
                 self._functions[expr] = self.namer.by_role("derivative", expr)
-                self.algebra.learn(self._functions[expr], eagerly=False)
+                if operations(expr) > 2:
+                    self.algebra.learn(self._functions[expr], eagerly=False)
             else:
                 self._functions[expr] = self._restate(self.namer.by_role("function", expr), expr)
             self.algebra.price[self._functions[expr]] = operations(expr)

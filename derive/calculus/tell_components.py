@@ -72,7 +72,9 @@ class ComponentTeller:
     def _write_out(self, named: Named, rows: Sequence[Index], busy: Sequence[Index]) -> Iterator[Passage]:
         if self._told.is_new(named):
             links = written_out(named, rows, busy, self._letters)
-            yield Passage("write_out", (named,), chain_of(Entry(named, tuple(rows)) if rows else named, links))
+            chains = chain_of(Entry(named, tuple(rows)) if rows else named, links)
+            if any(step.rule != "definition" for chain in chains for step in chain.steps):
+                yield Passage("write_out", (named,), chains)
 
     def _term(
         self, sweep: Sweep, stage: Stage, neighbour: Variable, indices: Sequence[Index], local: list[Passage]

@@ -139,6 +139,9 @@ class MatrixTeller:
     def _forward(self, sweep: Forward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         named, start = stage.variable, sweep.start
         assert isinstance(named, Named)
+        is_direct = stage.neighbours == (start,) and not sweep.along and not structure(start)
+        if is_direct and not ending and not self._told.is_new("jacobian", named, start):
+            return
         questions: dict[Expr, Expr] = {n: sweep.seed if n is start else sweep.question(n) for n in stage.neighbours}
         links: list[Link] = []
         if sweep.along or not start.axes:

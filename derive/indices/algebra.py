@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import reduce
 
 from derive.core import functions as fn
 from derive.core.expr import Add, Build, Call, Expr, MatMul, Named
@@ -111,7 +110,7 @@ class Algebra:
                 kept.append(factor)
         if not parts:
             return {term: Fraction(1)}
-        return poly.contract(reduce(poly.multiply, parts, monomial(*kept)), list(opened.values()))
+        return poly.product([monomial(*kept), *parts], list(opened.values()))
 
     def joined(self, polynomial: Polynomial) -> Polynomial:
         """The polynomial over one denominator."""
@@ -157,13 +156,20 @@ class Algebra:
 
 def _awkwardness(node: Expr) -> int:
     """What is short to type, but worse to read or to compute."""
+    if isinstance(node, MatMul):
+        return 3 * sum(_is_spread(term, f) for f in node.factors if isinstance(f, Add) for term in f.terms)
     if isinstance(node, Add):
-        spread_products = sum(
-            term.shape != node.shape and any(isinstance(n, MatMul) and n.axes for n in (term, *term.children))
+        products = sum(
+            _is_spread(term, node) and any(isinstance(n, MatMul) and n.axes for n in (term, *term.children))
             for term in node.terms
         )
-        return 3 * is_guard(node) + 2 * spread_products
+        return 3 * is_guard(node) + 2 * products
     return 5 * isinstance(node, Build)
+
+
+def _is_spread(term: Expr, whole: Add) -> bool:
+    """Whether a computed vector is broadcast into a sum of matrices."""
+    return 0 < len(term.axes) < len(whole.axes) and len(term.variables) > 1
 
 
 def has_guard(expr: Expr) -> bool:

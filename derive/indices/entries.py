@@ -21,12 +21,15 @@ from derive.core.expr import (
     MatMul,
     Mul,
     Neg,
+    Number,
     Pow,
     Sum,
     Transpose,
+    eye,
+    ones,
 )
 from derive.core.facts import is_entrywise
-from derive.core.shapes import ONE, SCALAR, Shape, is_vector
+from derive.core.shapes import ONE, SCALAR, Shape, Size, is_square, is_vector
 from derive.core.walk import rational
 from derive.indices.forms import negated, product
 from derive.indices.letters import Letters
@@ -43,6 +46,11 @@ def entry(expr: Expr, indices: Sequence[Expr], letters: Letters, busy: Collectio
 def _placed(shape: Shape, indices: Sequence[Expr]) -> Position:
     supply = iter(indices)
     return [None if size == ONE else next(supply) for size in shape]
+
+
+def delta(i: Expr, j: Expr, size: Size) -> Expr:
+    """δ, or with a number for an index an entry of the identity, which also says that the size is that large."""
+    return Entry(eye(size), (i, j)) if isinstance(i, Number) or isinstance(j, Number) else Delta(i, j)
 
 
 def summed(indices: Sequence[Index], body: Expr) -> Expr:
@@ -71,7 +79,13 @@ class _Writer:
         given = tuple(position for position in where if position is not None)
         match expr:
             case Constant(kind):
-                return Delta(*given) if kind == "eye" and given else fn.ZERO if kind == "zeros" else fn.UNIT
+                return (
+                    delta(given[0], given[1], expr.shape[0])
+                    if kind == "eye" and given
+                    else fn.ZERO
+                    if kind == "zeros"
+                    else fn.UNIT
+                )
             case Transpose(operand):
                 return self.at(operand, where[::-1])
             case MatMul(factors):
@@ -127,12 +141,14 @@ class _Writer:
         if function is fn.diag and call.shape != SCALAR:
             if is_vector(call.shape):
                 return self.at(call.argument, [where[0], where[0]])
-            return _times([self.at(call.argument, [where[0], None]), Delta(where[0] or fn.ZERO, where[1] or fn.ZERO)])
+            return _times([self.at(call.argument, [where[0], None]), self.at(eye(call.shape[0]), where)])
         if function is fn.onehot and where[0] and where[1]:
-            return Delta(Entry(call.argument, (where[0],)), where[1])
+            return Delta(Entry(call.argument, (where[0],)), where[1]) if where[1].free else None
         if function in (fn.tril, fn.triu) and where[0] and where[1]:
-            kept = Compare(">=" if function is fn.tril else "<=", where[0], where[1])
-            return fn.where(kept, self.at(call.argument, where), 0)
+            kept: Expr = Compare(">=" if function is fn.tril else "<=", where[0], where[1])
+            if not is_square(call.shape):  # indices of different sizes cannot be compared
+                kept = Entry(function(ones(call.shape)), (where[0], where[1]))
+            return kept if (value := self.at(call.argument, where)) is fn.UNIT else fn.where(kept, value, 0)
         opaque = function in (fn.logdet, fn.softmax) or (function is fn.norm and call.axis is None)
         if function.shape and function.expansion and not opaque:
             return self.at(function.expansion(call), where)

@@ -12,6 +12,7 @@ from derive.indices.forms import operations
 from derive.indices.terms import Factor, Term, indices_of, is_bound, may_be_undefined, slots
 
 Names = dict[Index, Index]
+_LONGEST = 5  # arrays in a product that is looked for, since the search backtracks
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Product:
 
 def fold(term: Term, product: Product) -> tuple[Fraction, list[Factor]] | None:
     """The term as a coefficient and factors that use the product's name, if that leaves less to write."""
+    if sum(bool(factor.indices) for factor in product.term) > _LONGEST:
+        return None
     for times, folded in _divisions(term, product):
         if sum(map(_weight, folded)) < sum(map(_weight, term)):
             return product.coefficient**-times, folded
@@ -83,10 +86,11 @@ def _embeddings(pattern: Sequence[Factor], term: Term, names: Names) -> Iterator
     if not pattern:
         yield names
         return
-    for indices in (indices for factor in term if factor.atom is pattern[0].atom for indices in _readings(factor)):
+    first = max(pattern, key=lambda factor: sum(index in names for index in factor.indices))  # keep to neighbours
+    rest = [factor for factor in pattern if factor is not first]
+    for indices in (indices for factor in term if factor.atom is first.atom for indices in _readings(factor)):
         extended = dict(names)
         if all(
-            extended.setdefault(mine, theirs) is theirs
-            for mine, theirs in zip(pattern[0].indices, indices, strict=True)
+            extended.setdefault(mine, theirs) is theirs for mine, theirs in zip(first.indices, indices, strict=True)
         ):
-            yield from _embeddings(pattern[1:], term, extended)
+            yield from _embeddings(rest, term, extended)

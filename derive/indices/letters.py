@@ -20,6 +20,11 @@ class Letters:
         for size in sizes:
             self.pick(size)
 
+    def copy(self) -> Letters:
+        twin = Letters(self.taken)
+        twin._of = {size: list(indices) for size, indices in self._of.items()}
+        return twin
+
     def _give(self, index: Index) -> Index:
         self.taken.add(index.name)
         self._of.setdefault(index.size, []).append(index)
@@ -49,6 +54,6 @@ class Letters:
             inner = dict[Expr, Expr]([*new.items(), *zip(old, bound, strict=True)])
             parts = [self.rename(child, inner, (*busy, *bound)) for child in expr.children]
             return Sum(bound[0], *parts) if isinstance(expr, Sum) else Build(bound, parts[0])
-        if not expr.free:
-            return expr
-        return new.get(expr) or expr.with_children(self.rename(child, new, busy) for child in expr.children)
+        if not expr.children:
+            return new.get(expr, expr)
+        return expr.with_children(self.rename(child, new, busy) for child in expr.children)

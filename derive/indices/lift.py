@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from fractions import Fraction
-from itertools import permutations
+from itertools import count, permutations
 from math import gcd
 
 from derive.core import functions as fn
-from derive.core.expr import Build, Expr, Transpose
+from derive.core.expr import Build, Expr, Transpose, eye
 from derive.core.facts import inside
 from derive.core.shapes import ONE, Shape
 from derive.core.walk import nodes
@@ -116,7 +116,7 @@ class Lifter:
             rest, outside = step[0], [*outside, step[1]]
             if len(poly.free_indices(rest)) <= max(2, len(layout)):
                 stages.append((rest, outside))
-        for rest, outside in stages[-2:][::-1]:
+        for rest, outside in stages[-2:][::-1][: 1 + (sum(map(len, group)) <= _FEW_FACTORS)]:
             free = poly.free_indices(rest)
             free.sort(key=lambda index: layout.index(index) if index in layout else 0.5)
             yield lift_term(scale, [*outside, Factor(self.over(rest, free), tuple(free))], layout, self.letters)
@@ -156,25 +156,46 @@ def _content(coefficients: Sequence[Fraction]) -> Fraction:
 
 def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial, Factor] | None:
     """The polynomial without a factor that all its terms have, and that factor, with its bound indices set free."""
-    guards = [factor for term in polynomial for factor in term if is_guard(factor.atom)]
-    diagonals = indices_of(factor for term in polynomial for factor in term if is_delta(factor.atom))
-    diagonals *= len(poly.free_indices(polynomial)) == 2
-    busy = {*indices_of(outside), *poly.free_indices(polynomial)}
-    for model in sorted(next(iter(polynomial)), key=lambda f: (sum(map(is_bound, f.indices)), len(f.indices))):
-        found = [next((f for f in term if _key(f) == _key(model)), None) for term in polynomial]
-        if None in found or any(may_be_undefined(model, guard) for guard in guards):
+    factors = list({factor: None for term in polynomial for factor in term})
+    free = poly.free_indices(polynomial)
+    guards = [factor for factor in factors if is_guard(factor.atom)]
+    diagonals = indices_of(factor for factor in factors if is_delta(factor.atom)) if len(free) == 2 else []
+    common = set.intersection(*({factor.atom for factor in term} for term in polynomial))
+    busy = {index.name for index in (*indices_of(outside), *free)}
+    for model in sorted(
+        (f for f in factors if f.atom in common), key=lambda f: (sum(map(is_bound, f.indices)), len(f.indices))
+    ):
+        found = [factor for term in polynomial if (factor := _counterpart(model, term))]
+        if len(found) < len(polynomial) or any(may_be_undefined(model, guard) for guard in guards):
             continue
         if len(model.indices) == 1 and model.indices[0] in diagonals:  # diag(p) - p pᵀ reads better than p (I - pᵀ)
             continue
-        power = (min if model.power > 0 else max)(factor.power for factor in found if factor)
-        numbers = (k for k in range(len(busy) + 4) if all(index.name != spare(k, ONE).name for index in busy))
+        power = (min if model.power > 0 else max)(factor.power for factor in found)
+        numbers = (k for k in count() if spare(k, ONE).name not in busy)
         opened = {index: spare(next(numbers), index.size) for index in dict.fromkeys(model.indices) if is_bound(index)}
         shared = Factor(model.atom, model.renamed(opened).indices, power)
-        rest = []
-        for (term, coefficient), factor in zip(polynomial.items(), found, strict=True):
-            assert factor
-            names = dict(zip(factor.indices, shared.indices, strict=True))
-            kept = [f._replace(power=f.power - power) if f is factor else f for f in term]
-            rest.append(poly.monomial(*(f.renamed(names) for f in kept), coefficient=coefficient))
-        return poly.add(rest), shared
+        parts = zip(polynomial.items(), found, strict=True)
+        return poly.add(poly.scaled(_without(term, factor, shared), c) for (term, c), factor in parts), shared
     return None
+
+
+def _counterpart(model: Factor, term: Term) -> Factor | None:
+    """The term's factor that can be taken out as the model. A free index may do for a bound one: A w + w is (A + I) w."""
+    if exact := next((factor for factor in term if _key(factor) == _key(model)), None):
+        return exact
+    for factor in term:
+        if factor.atom is model.atom and factor.power == model.power == 1 and not is_delta(model.atom):
+            distinct = len(set(factor.indices)) == len(set(model.indices)) == len(model.indices)
+            if distinct and all(
+                mine is its or is_bound(mine) for mine, its in zip(model.indices, factor.indices, strict=True)
+            ):
+                return factor
+    return None
+
+
+def _without(term: Term, factor: Factor, shared: Factor) -> Polynomial:
+    pairs = list(zip(factor.indices, shared.indices, strict=True))
+    names = {old: new for old, new in pairs if is_bound(old)}
+    deltas = [Factor(eye(old.size), (old, new)) for old, new in pairs if old is not new and not is_bound(old)]
+    kept = [f._replace(power=f.power - shared.power) if f is factor else f for f in term]
+    return poly.monomial(*(f.renamed(names) for f in kept), *deltas)

@@ -111,7 +111,7 @@ class Lowerer:
                 whole = self.terms(expr)
                 return whole if _has_direction(expr) or len(poly.free_indices(whole)) > 2 else self.bracket(whole)
             case Mul(factors):
-                return reduce(poly.multiply, map(self, factors))
+                return poly.product([self(factor) for factor in factors])
             case Div(top, bottom):
                 return poly.multiply(self(top), self.power(self(bottom), Fraction(-1)))
             case Pow(Call(fn.norm, (x,), axis), exponent) if rational(exponent) == 2:

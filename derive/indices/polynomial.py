@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from math import floor
+from math import floor, prod
 from typing import Any
 
 from derive.core import functions as fn
+from derive.core import limits
+from derive.core.errors import DeriveError
 from derive.core.expr import Dimension, Expr, Index, Number
 from derive.core.facts import is_symmetric
 from derive.core.shapes import Size
@@ -16,12 +19,11 @@ from derive.indices.relations import RELATIONS
 from derive.indices.terms import Factor, Term, bound, indices_of, is_bound, rank
 
 Polynomial = dict[Term, Fraction]
-_APART = 500  # the first number for bound indices that must differ from a term's own
 
 
 def monomial(*factors: Factor, coefficient: Fraction | int = 1, over: Sequence[Index] = ()) -> Polynomial:
     """The product of the factors, summed over `over`."""
-    new = {index: bound(2 * _APART + k, index.size) for k, index in enumerate(over)}
+    new = {index: bound(-1 - k, index.size) for k, index in enumerate(over)}
     scale, term = _normal(tuple(factor.renamed(new) for factor in factors) if new else factors, tuple(new.values()))
     return {term: scale * coefficient} if scale and coefficient else {}
 
@@ -39,14 +41,27 @@ def scaled(polynomial: Polynomial, factor: Fraction | int) -> Polynomial:
 
 
 def multiply(left: Polynomial, right: Polynomial, over: Sequence[Index] = ()) -> Polynomial:
+    return product([left, right], over)
+
+
+def product(factors: Sequence[Polynomial], over: Sequence[Index] = ()) -> Polynomial:
     """The product, summed over `over`."""
-    apart = [(_apart(term), coefficient) for term, coefficient in right.items()]
-    return add(monomial(*s, *t, coefficient=a * b, over=over) for s, a in left.items() for t, b in apart)
+    if prod(map(len, factors)) > limits.TERMS:
+        raise DeriveError(
+            f"a derivative is too large once multiplied out: the limit is {limits.TERMS:,} terms; name its parts"
+        )
+    terms = []
+    for choice in itertools.product(*(factor.items() for factor in factors)):
+        numbers = itertools.count()
+        parts = [factor for term, _ in choice for factor in _apart(term, numbers)]
+        terms.append(monomial(*parts, coefficient=prod(c for _, c in choice), over=over))
+    return add(terms)
 
 
-def _apart(term: Term) -> Term:
-    new = {index: bound(_APART + k, index.size) for k, index in enumerate(indices_of(term)) if is_bound(index)}
-    return tuple(factor.renamed(new) for factor in term)
+def _apart(term: Term, numbers: Iterator[int]) -> Term:
+    """The term with new numbers for its bound indices."""
+    new = {index: bound(next(numbers), index.size) for index in indices_of(term) if is_bound(index)}
+    return tuple(factor.renamed(new) for factor in term) if new else term
 
 
 def contract(polynomial: Polynomial, over: Sequence[Index]) -> Polynomial:

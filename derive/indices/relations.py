@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from derive.core import functions as fn
-from derive.core.expr import Call, Compare, Expr, Index, Symbol, eye
+from derive.core.expr import All, Call, Compare, Entry, Expr, Index, Number, Symbol, eye
 from derive.core.facts import inside, is_definite, is_symmetric
 from derive.core.shapes import Size
 from derive.indices.terms import Factor, is_bound, is_delta, is_guard, off_diagonal
@@ -108,6 +108,18 @@ def _one_hot(factor: Factor, others: Factors) -> Factors | None:
     return None
 
 
+def _unit_vector(factor: Factor, others: Factors) -> Factors | None:
+    match factor.atom:
+        case Entry(basis, (Number(), All())) if is_delta(basis) and factor.power > 0:
+            if factor.power != 1:
+                return [factor._replace(power=1), *others]
+            same_place = (other.atom for other in others if other.indices == factor.indices and other.power > 0)
+            if any(isinstance(atom, Entry) and atom.base is basis for atom in same_place):
+                return NOTHING
+            return [*others, _done(factor.indices[0])] if _private(factor.indices[0], others) else None
+    return None
+
+
 def _inverse(factor: Factor, others: Factors) -> Factors | None:
     """A⁻¹ A = I, adj(A) A = det(A) I and QᵀQ = I."""
     extra: Factors = []
@@ -188,6 +200,7 @@ RELATIONS: tuple[Callable[[Factor, Factors], Factors | None], ...] = (
     _guard,
     _sums_to_one,
     _one_hot,
+    _unit_vector,
     _inverse,
     _adjugate,
     _magnitude,
