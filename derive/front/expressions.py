@@ -171,6 +171,7 @@ class Reader(Context):
         return builtins.call("norm", [self.read(operand)], {"ord": "fro" if order == "F" else Value(wrap(int(order)))})
 
     def _attribute(self, owner: Syntax, name: Token) -> Value:
+        _refuse_number(owner)
         if calls.is_module(self, owner):
             if name in ("pi", "e"):
                 return Value(fn.pi() if name == "pi" else fn.exp(1))
@@ -185,6 +186,7 @@ class Reader(Context):
     # Components and calls
 
     def _index(self, owner: Syntax, subscripts: Syntax) -> Value:
+        _refuse_number(owner)
         return components.indexed(self, owner, subscripts.children)
 
     def _comprehension(self, body: Syntax, *clauses: Syntax) -> Value:
@@ -193,7 +195,15 @@ class Reader(Context):
     _generator = _comprehension
 
     def _call(self, callee: Syntax, arguments: Syntax | None) -> Value:
+        if callee.data == "attribute":
+            _refuse_number(callee.children[0])
         return calls.called(self, callee, arguments.children if arguments else [])
+
+
+def _refuse_number(owner: Syntax) -> None:
+    """In `A^-1.T` and `r**2.sum()` the suffix would go to the exponent alone, and be lost."""
+    if owner.data == "number":
+        raise DeriveError("this would apply to the number alone; put brackets around the power, as in (A^-1).T")
 
 
 def _pairs(parts: Sequence[Any]) -> Iterable[tuple[Token, Syntax]]:

@@ -66,6 +66,8 @@ def unexpected(found: str, place: Place, unreadable: bool, formula: bool) -> str
         return f"write {plain} in place of {found}"
     if found.strip() in ("", ";") and (hint := _cut_short(before, first_word)):
         return hint
+    if not before and found in "==+-−*/@":
+        return f"a line cannot start with an operator; {_BRACKETS}"
     if first_word.lower() not in _KEYWORDS and not formula and re.match(r"[^=:(]*(\([^=]*)?==", place.text):
         return "a definition is written with =, and a claim starts with assert"
     if first_word in _KEYWORDS or re.search(r"[=:]", before):
@@ -93,8 +95,6 @@ def _at_start(found: str, before: str, first_word: str, line: str, unreadable: b
         return "a definition has one name on the left of one ="
     if before == first_word and (close := nearest(first_word, _KEYWORDS)):
         return f"{first_word} starts no statement; {close}"
-    if not before and found in "+-−*/@":
-        return f"a line cannot start with {found}; {_BRACKETS}"
     if re.fullmatch(r"\w+\[[^\]]*", before):
         return "the left of a definition by components has index names only, as in Z[i, j] = ... or Z[i] = ..."
     if found in _SIGNS or unreadable:
@@ -169,5 +169,8 @@ def _likely_type(name: str, place: Place) -> str:
 
 
 def nearest(name: str, known: Sequence[str]) -> str | None:
-    close = [other for other in known if other.lower() == name.lower()] or get_close_matches(name, known, 1, 0.7)
+    def plain(text: str) -> str:
+        return unicodedata.normalize("NFKC", text).lower()
+
+    close = [other for other in known if plain(other) == plain(name)] or get_close_matches(name, known, 1, 0.7)
     return f"did you mean {close[0]}?" if close else None

@@ -72,10 +72,10 @@ def _extended(builder, text):
     return new
 
 
-def problem_of(data):
+def problem_of(data, then=()):
     """The problem made of those statements that can be read."""
     builder = _declared()
-    for statement in statements(data):
+    for statement in [*statements(data), *then]:
         with placed_refusals():
             builder = _extended(builder, statement)
     return builder.problem("fuzzed")
@@ -96,18 +96,24 @@ def elaborator(data):
 
 def stages(data):
     """Whatever is read is derived, checked and written, or refused."""
-    problem = derive.Problem(problem_of(data))
+    questions = ["L = sum(a)", "L = sum(b)", "minimize L over x, A, t"]  # the second is refused if the first is read
+    problem = derive.Problem(problem_of(data, questions))
     with suppress(derive.DeriveError):
         problem.kernels()
         problem.html()
 
 
 def notes(data):
-    from derive.review.documents import review_document
+    from tests.fuzz.written import reviewed
 
     for file in ("notes.md", "notes.tex"):
-        with suppress(derive.DeriveError):
-            review_document(data.decode("utf-8", "ignore"), file)
+        reviewed(data.decode("utf-8", "ignore"), file)
 
 
-TARGETS = {target.__name__: target for target in (grammar, elaborator, stages, notes)}
+def written(data):
+    from tests.fuzz.written import document_of, reviewed
+
+    reviewed(document_of(data), "notes.md")
+
+
+TARGETS = {target.__name__: target for target in (grammar, elaborator, stages, notes, written)}

@@ -23,3 +23,9 @@ def test_a_mistyped_file_is_read_or_refused_at_a_place(edits):
 @given(st.binary(min_size=2, max_size=12))
 def test_any_formula_is_refused_or_spelled_back(data):
     targets.elaborator(data)
+
+
+@settings(max_examples=60)
+@given(st.binary(min_size=4, max_size=12))
+def test_any_formula_is_refused_or_goes_through_every_stage(data):
+    targets.stages(data)
