@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 
+from derive.check.prover.bases import Sum
 from derive.check.prover.compound import Compound
 from derive.check.prover.matrices import MatrixValued
 from derive.check.prover.polynomial import Poly, normal, splice
-from derive.check.prover.powers import Sum
 from derive.check.prover.rules import Match, Reducer, Rule, extended, own_rules, reducer, rules_from
 from derive.check.prover.terms import (
     BOUND,
@@ -37,7 +37,7 @@ from derive.check.prover.workspace import workspace
 
 def vanishes_by_completion(goal: Poly) -> bool:
     atoms = goal.within()
-    rules = [rule for atom in atoms if _holds_at_all_indices(atom) for rule in own_rules(atom)]
+    rules = [rule for atom in atoms if all(map(_holds_at_all_indices, atom.within)) for rule in own_rules(atom)]
     rules += [rule for rule in reducer().added if all(atom in atoms for atom, _, _ in rule.lead)]
     system = Reducer(reducer().added, thorough=True)
     waiting: list[tuple[int, int, Poly]] = []
@@ -108,7 +108,7 @@ def _partial_matches(
     for position, (atom, indices, exponent) in enumerate(factors):
         for way in atom.arrangements(indices) if atom is wanted and needed * exponent > 0 else ():
             if (longer := extended(match, places, way)) is not None and _keeps_apart(longer):
-                excess = [(atom, places, needed - exponent)] * (abs(needed) > abs(exponent))
+                excess = [(atom, places, needed - exponent)] * (needed * needed > exponent * exponent)
                 for full, unshared, extra in _partial_matches(pattern[1:], without(factors, position), longer):
                     yield full, unshared, excess + extra
     for full, unshared, extra in _partial_matches(pattern[1:], factors, match):

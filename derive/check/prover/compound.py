@@ -43,6 +43,10 @@ class Compound(Atom):
         """The chain rule, given the derivative of any polynomial."""
         raise NotImplementedError
 
+    def reciprocal_root(self, indices: Indices, exponent: Rational) -> Poly | None:
+        """The reciprocal of this factor, if it is a root that is never zero."""
+        return None
+
     def is_stale(self) -> bool:
         """Whether what has been learnt since it was made would give it a simpler form."""
         return False

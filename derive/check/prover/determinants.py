@@ -7,25 +7,53 @@ det(I + VU). The matrix determinant lemma and its kin are a few such moves.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
+from derive.check.prover.bases import factored_signs
 from derive.check.prover.calculus import Substitution
+from derive.check.prover.knowledge import knowledge
+from derive.check.prover.leaves import Declared, declared
 from derive.check.prover.matrices import Det, det, inverse
 from derive.check.prover.polynomial import Poly, delta, factor
-from derive.check.prover.powers import factored_signs
 from derive.check.prover.products import is_diagonal, left_factors
-from derive.check.prover.rules import reduced, weight
+from derive.check.prover.rules import reduced, reducer, rules_from, weight
 from derive.check.prover.tensors import Tensor
 from derive.check.prover.terms import DELTA, ZERO, Atom, Term
 
 _FORMS_TRIED = 12
 
 
-def with_simplest_determinants(goal: Poly, invertible: Sequence[Det]) -> Poly:
+def with_simplest_determinants(goal: Poly) -> Poly:
+    present = [atom for atom in goal.within() if isinstance(atom, Det)]
+    if not present:
+        return goal
+    invertible = _invertible(goal)
+
     def simplest(atom: Atom) -> Poly | None:
         return _simplest(atom, invertible) if isinstance(atom, Det) and len(atom.body) > 1 else None
 
-    return Substitution(simplest)(goal)
+    goal = Substitution(simplest)(goal)
+    _relate_products([atom for atom in goal.within() if isinstance(atom, Det) and not atom.params])
+    return goal
+
+
+def _invertible(goal: Poly) -> list[Det]:
+    """The determinants that are known not to be zero, of matrices that the goal or the facts speak of."""
+    atoms = [*goal.within(), *(atom for fact in knowledge().facts.values() for atom in sorted(fact.atoms))]
+    squares = [atom for atom in atoms if isinstance(atom, Declared) and atom.is_square]
+    atoms += [atom for square in squares for atom in det(declared(square.symbol)).atoms()]
+    return [a for a in dict.fromkeys(atoms) if isinstance(a, Det) and not a.params and not a.signs() & ZERO]
+
+
+def _relate_products(atoms: Sequence[Det]) -> None:
+    """Adds a rule where the product of two of the matrices is a third, which multiplying out has hidden."""
+    for first, second in product(atoms, repeat=2):
+        if first.matrix.layout == second.matrix.layout and min(len(first.body), len(second.body)) > 1:
+            for way in (first.matrix, first.matrix.T):
+                whole = det(way @ second.matrix)
+                if any(atom in atoms for atom in whole.atoms()):
+                    reducer().add(rules_from(whole - factor(first) * factor(second)))
 
 
 def _simplest(start: Det, invertible: Sequence[Det]) -> Poly:

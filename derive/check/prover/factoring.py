@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from fractions import Fraction
 from functools import cache
-from math import lcm
+from math import gcd, lcm
 from typing import Any, TypeAlias
 
 from derive.check.prover.labelling import labelled
@@ -29,6 +29,8 @@ from derive.check.prover.terms import (
 from derive.check.prover.workspace import workspace
 
 Pieces: TypeAlias = dict[Term, Rational]
+
+_HIGHEST_SPLIT = 6
 
 
 def pieces(term: Term) -> Pieces:
@@ -77,21 +79,27 @@ def _irreducibles(poly: Poly) -> tuple[Rational, list[tuple[Poly, int]]]:
     is_linear = any(uses[piece] == 1 and exponent == 1 for m in monomials for piece, exponent in m.items())
     if is_linear and len(poly) > 1 and len(poly) not in uses.values():
         return 1, [(poly, 1)]
-    # Each variable is a root of a piece or of its reciprocal, so that all exponents are whole and positive.
-    roots: dict[tuple[Term, int], int] = {}
+    # Each variable is a power of a piece, chosen so that all degrees are whole and positive.
+    exponents: dict[tuple[Term, bool], list[Rational]] = {}
     for monomial in monomials:
         for piece, exponent in monomial.items():
-            key = piece, 1 if exponent > 0 else -1
-            roots[key] = lcm(roots.get(key, 1), exponent.denominator)
-    degrees = [tuple(int(max(0, m.get(p, 0) * sign) * root) for (p, sign), root in roots.items()) for m in monomials]
-    workspace().spend(len(poly) * len(roots) + max(map(sum, degrees)) ** 2)
+            exponents.setdefault((piece, exponent > 0), []).append(exponent)
+    variables = [(piece, _unit(found)) for (piece, _), found in exponents.items()]
+    degrees = [tuple(max(0, m.get(piece, 0) // unit) for piece, unit in variables) for m in monomials]
+    workspace().spend(len(poly) * len(variables) + max(map(sum, degrees)) ** 2)
     number, found = _flint_factors(dict(zip(degrees, poly.values(), strict=True)))
 
     def restored(degree: tuple[int, ...]) -> Poly:
-        powers = zip(roots.items(), degree, strict=True)
-        return product(piece_power(piece, Fraction(sign * k, root)) for ((piece, sign), root), k in powers if k)
+        return product(piece_power(piece, k * unit) for (piece, unit), k in zip(variables, degree, strict=True) if k)
 
     return number, [(total(restored(degree) * c for degree, c in part.items()), times) for part, times in found]
+
+
+def _unit(exponents: list[Rational]) -> Fraction:
+    """A divisor of the exponents, which have one sign. A high one is taken whole: x**200 + 1 is best left unsplit."""
+    denominator = lcm(*(exponent.denominator for exponent in exponents))
+    common = gcd(*(int(exponent * denominator) for exponent in exponents))
+    return Fraction(common if common > _HIGHEST_SPLIT else 1, denominator if exponents[0] > 0 else -denominator)
 
 
 def _flint_factors(poly: dict[tuple[int, ...], Rational]) -> tuple[Rational, list[tuple[dict[Any, Rational], int]]]:

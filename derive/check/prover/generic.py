@@ -5,8 +5,7 @@ A proof may divide by such a quantity if both sides are continuous, since equali
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
+from derive.check.prover.bases import bases
 from derive.check.prover.calculus import Substitution
 from derive.check.prover.compound import Compound
 from derive.check.prover.definitions import Variable, derivative, opaque_in
@@ -14,36 +13,51 @@ from derive.check.prover.factoring import signs
 from derive.check.prover.leaves import Declared, varies_freely
 from derive.check.prover.matrices import Det, Inverse
 from derive.check.prover.polynomial import Poly, extent, factor
-from derive.check.prover.powers import Pseudo, Root, bases
+from derive.check.prover.powers import Pseudo, Root
 from derive.check.prover.tensors import Tensor, layout_of
-from derive.check.prover.terms import DELTA, NEGATIVE, POSITIVE, ZERO, Atom, Extent, Factor, Index, Indices, Term, fresh
+from derive.check.prover.terms import (
+    BOUND,
+    DELTA,
+    NEGATIVE,
+    POSITIVE,
+    ZERO,
+    Atom,
+    Extent,
+    Factor,
+    Index,
+    Indices,
+    Term,
+    fresh,
+)
 from derive.check.prover.transcendental import Product
 
 _DEEPEST = 3
 
 
-def is_generic(poly: Poly, depth: int = _DEEPEST) -> bool:
+def is_generic(poly: Poly, apart: Indices = (), depth: int = _DEEPEST) -> bool:
+    """With two indices `apart`, only where those differ."""
     number, found = bases(poly)
-    return bool(number) and all(times < 0 or _base_is_generic(atom, indices, depth) for atom, indices, times in found)
+    return bool(number) and all(n < 0 or _base_is_generic(atom, indices, apart, depth) for atom, indices, n in found)
 
 
-def _base_is_generic(atom: Atom, indices: Indices, depth: int) -> bool:
+def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -> bool:
     if not atom.signs() & ZERO:
         return True
     if isinstance(atom, Declared):
         return varies_freely(atom.symbol) and (not atom.order or indices[0] is indices[1])
     if isinstance(atom, Root | Pseudo | Product):
-        return is_generic(atom.body, depth)
+        return is_generic(atom.body, (), depth)
     value = factor(atom, indices)
-    if not isinstance(atom, Det) and depth and _has_generic_slope(value, depth - 1):
+    if not isinstance(atom, Det) and depth and _has_generic_slope(value, apart, depth - 1):
         return True
     if opaque := opaque_in(value):
         latest = max(opaque, key=lambda name: name.late)
-        return is_generic(Substitution(lambda name: latest.unfolded() if name is latest else None)(value), depth)
+        values: dict[Atom, Poly] = {latest: latest.unfolded()}
+        return is_generic(Substitution(values.get)(value), apart, depth)
     return isinstance(atom, Det) and len(atom.matrix.indices) == 2 and _is_invertible_somewhere(atom.matrix)
 
 
-def _has_generic_slope(poly: Poly, depth: int) -> bool:
+def _has_generic_slope(poly: Poly, apart: Indices, depth: int) -> bool:
     """A piecewise analytic function that is zero on an open set has derivatives that are zero there."""
     hidden = {node for name in opaque_in(poly) for node in name.node.variables}
     for atom in poly.within():
@@ -53,7 +67,8 @@ def _has_generic_slope(poly: Poly, depth: int) -> bool:
             pairs = [indices for term in slope for other, indices, _ in term if other is DELTA]
             entry = {i: next((j for pair in pairs if i in pair for j in pair if j is not i), None) for i in by.indices}
             chosen = {i: j if j and j not in by.indices else fresh([i.size])[0] for i, j in entry.items()}
-            if is_generic(slope.renamed(chosen), depth):
+            terms = slope.renamed(chosen).items()
+            if is_generic(Poly({term: c for term, c in terms if (DELTA, apart, 1) not in term}), apart, depth):
                 return True
     return False
 
@@ -73,13 +88,9 @@ def _is_invertible_somewhere(matrix: Tensor) -> bool:
             degrees = {term: sum(exponent for other, _, exponent in term if other is atom) for term in poly}
             for extreme in sorted({min(degrees.values()), max(degrees.values())}):
                 part = Poly({term: c for term, c in poly.items() if degrees[term] == extreme})
-                if len(part) < len(poly) and _is_analytic(poly) and _is_invertible_somewhere(matrix.holding(part)):
+                if len(part) < len(poly) and _is_invertible_somewhere(matrix.holding(part)):
                     return True
     return False
-
-
-def _is_analytic(poly: Poly) -> bool:
-    return not any(atom.idempotent and isinstance(atom, Compound) for atom in poly.within())
 
 
 def _is_wide_chain(term: Term, row: Index, column: Index) -> bool:
@@ -97,9 +108,8 @@ def _is_wide_chain(term: Term, row: Index, column: Index) -> bool:
         links.remove(step)
         at = step[1][step[1][0] is at]
         path.append(at)
-    on_path: Collection[Index] = set(path)
-    is_simple = not links and at is column and len(on_path) == len(path)
-    covered = all(i in on_path for _, indices, _ in term for i in indices)
+    is_simple = not links and at is column and path[1:-1] == list(dict.fromkeys(i for i in path if i.role == BOUND))
+    covered = all(i in path for _, indices, _ in term for i in indices)
     return is_simple and covered and all(_is_at_least(i.size, row.size) for i in path)
 
 

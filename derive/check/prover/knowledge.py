@@ -5,17 +5,28 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from derive.check.prover.bases import Sum, bases, cases
 from derive.check.prover.factoring import signs, signs_of_number, signs_of_power, signs_of_product
+from derive.check.prover.indicators import indicator, of_base
 from derive.check.prover.polynomial import Poly, factor
-from derive.check.prover.powers import Pseudo, Root, bases, indicator, of_base
-from derive.check.prover.rules import reducer, rules_from
+from derive.check.prover.powers import Pseudo, Root
+from derive.check.prover.rules import reduced, reducer, rules_from
 from derive.check.prover.terms import ANY_SIGN, NONZERO, POSITIVE, ZERO, Atom, Indices
 from derive.check.prover.workspace import Unprovable, workspace
 
 
+@dataclass(frozen=True)
+class Fact:
+    """The polynomial has one of the allowed signs."""
+
+    poly: Poly
+    allowed: int
+    atoms: frozenset[Atom]  # at any depth
+
+
 @dataclass
 class Knowledge:
-    facts: dict[Hashable, tuple[Poly, int]] = field(default_factory=dict)  # each polynomial has one of these signs
+    facts: dict[Hashable, Fact] = field(default_factory=dict)
     debts: list[Poly] = field(default_factory=list)  # taken as nonzero: a proof stands only once that is justified
 
 
@@ -33,7 +44,7 @@ def learn(poly: Poly, allowed: int) -> None:
     if allowed == ANY_SIGN:
         return
     # It is kept even if it is evident now, since it may not be once its names are unfolded.
-    knowledge().facts.setdefault((poly.frozen(), allowed), (poly, allowed))
+    knowledge().facts.setdefault((poly.frozen(), allowed), Fact(poly, allowed, frozenset(poly.within())))
     if not signs(poly) & ~allowed:
         return
     number, found = bases(poly)
@@ -61,6 +72,8 @@ def _restrict(base: Atom, indices: Indices, allowed: int) -> None:
         return
     if not base.signs() & allowed:
         raise Unprovable("a condition never holds")
+    for chosen, value, _ in cases(factor(base, indices)) if isinstance(base, Sum) else ():
+        reducer().add(rules_from(reduced(chosen * indicator(value, ANY_SIGN ^ allowed))))
     if isinstance(base, Root | Pseudo):
         _restrict(*base.inner(indices), allowed | NONZERO if isinstance(base, Root) else allowed)
     elif not base.idempotent and len({i for i in indices if not i.is_constant}) == len(indices):

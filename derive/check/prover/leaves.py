@@ -41,11 +41,14 @@ def against_order(atom: Atom, indices: Indices) -> bool:
 
 
 class After(Atom):
-    """1 where the first index is greater than the second."""
+    """1 where the first index is greater than the second. Indices of two sizes never meet, so they have no `order`."""
 
     idempotent = True
-    order = (0, 1)
     learnt = NONNEGATIVE
+
+    def __init__(self, params: Indices) -> None:
+        super().__init__(params)
+        self.order = (0, 1) if params[0].size == params[1].size else None
 
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
         high, low = indices
@@ -55,11 +58,13 @@ class After(Atom):
 
     def relations(self) -> Iterable[Poly]:
         i, j = self.params
-        yield after(i, j) + after(j, i) + delta((i,), (j,)) - 1
+        if self.order:
+            yield after(i, j) + after(j, i) + delta((i,), (j,)) - 1
 
 
 def after(high: Index, low: Index) -> Poly:
-    atom = workspace().once((After, high.size), lambda: After(numbered(PARAMETER, [high.size] * 2)))
+    sizes = high.size, low.size
+    atom = workspace().once((After, sizes), lambda: After(numbered(PARAMETER, sizes)))
     return factor(atom, (high, low))
 
 
@@ -106,6 +111,8 @@ def declared(symbol: Symbol) -> Tensor:
     layout = layout_of(symbol.shape)
     if symbol.properties & (_STRUCTURES | {"simplex"}) and any(len(axis) > 1 for axis in layout):
         raise Unprovable("structure on a product of sizes")
+    if symbol.properties & _STRUCTURES - _SYMMETRIC and len(symbol.properties & (_STRUCTURES | {"simplex"})) > 1:
+        raise Unprovable("two structures at once")
     indices = Tensor(Poly(), layout).indices
     mask = constant(1)
     if "diagonal" in symbol.properties and indices:

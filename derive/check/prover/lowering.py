@@ -13,11 +13,12 @@ from operator import matmul
 from derive.check.prover import matrices
 from derive.check.prover.definitions import Defined, Names, Variable, derivative
 from derive.check.prover.factoring import signs
+from derive.check.prover.indicators import indicator
 from derive.check.prover.knowledge import learn, take_as_nonzero
 from derive.check.prover.leaves import after, declared, one_hot, projected, varies_freely
 from derive.check.prover.polynomial import Poly, constant, delta, extent, factor, product, total
 from derive.check.prover.positions import Positions
-from derive.check.prover.powers import indicator, power
+from derive.check.prover.powers import power
 from derive.check.prover.stand_ins import StandIns
 from derive.check.prover.survey import evaluated_names
 from derive.check.prover.tensors import Tensor, axis_of, broadcast, flat, layout_of, matched
@@ -52,6 +53,7 @@ class Lowering:
         self.positions = Positions(rigid)
         self.stand_ins = StandIns()
         self.derivatives: list[e.Derivative] = []  # those that are not guarded
+        self.closed_conditions: list[Poly] = []  # what is not negative, or not positive, only because it must not be
         self.may_jump = False  # at 0**0
         self._names = Names(self._body, self._name, self._look_inside)
         self._defined: dict[e.Named, Defined] = {}
@@ -66,8 +68,14 @@ class Lowering:
             self._known[node, guarded] = self._lowered(node, guarded)
         return self._known[node, guarded]
 
-    def difference(self, left: e.Expr, right: e.Expr) -> Poly:
-        return self._entrywise(Poly.__sub__, [left, right], guarded=False).poly
+    def assume(self, assumption: e.Compare) -> None:
+        gap, allowed = (
+            self._entrywise(Poly.__sub__, assumption.children, guarded=False).poly,
+            SIGNS[assumption.relation],
+        )
+        if allowed & ZERO and assumption.variables:
+            self.closed_conditions.append(gap)
+        learn(gap, allowed)
 
     def _lowered(self, node: e.Expr, guarded: bool) -> Tensor:
         match node:
@@ -125,8 +133,10 @@ class Lowering:
         return array.holding(operation(*polys))
 
     def _require(self, node: e.Expr, allowed: int, guarded: bool) -> None:
-        if not guarded:
-            learn(self(node).poly, allowed & _declared_signs(node))
+        """Where it is undefined, a guarded node that cannot be negative is given the value 0."""
+        if not guarded and allowed == NONNEGATIVE and not facts.is_nonnegative(node):
+            self.closed_conditions.append(self(node).poly)
+        learn(self(node, guarded).poly, _declared_signs(node) | ZERO if guarded else _declared_signs(node) & allowed)
 
     # Names
 
@@ -239,7 +249,6 @@ class Lowering:
         return Smooth.from_sympy(str(function.sympy), slope_at)
 
     def _derivative(self, node: e.Derivative, guarded: bool) -> Tensor:
-        self.stand_ins.note(node)
         if not guarded:
             self.derivatives.append(node)
         of, by = self(node.of, guarded), self(node.variable, guarded=True)
@@ -285,6 +294,6 @@ def _diag(x: Tensor, of_vector: bool) -> Tensor:
 
 
 def _tril(x: Tensor) -> Tensor:
-    if x.layout[0] != x.layout[1] or len(x.layout[0]) > 1:
-        raise Unprovable("the triangle of a matrix that is not square")
+    if len(x.indices) > 2:
+        raise Unprovable("the triangle of a Kronecker product")
     return x.holding(x.poly * (1 - after(*reversed(x.indices)))) if x.indices else x

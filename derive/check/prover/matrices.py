@@ -12,10 +12,11 @@ from functools import reduce
 
 from derive.check.prover.compound import Closure, Compound, Differential, closure
 from derive.check.prover.factoring import signs
+from derive.check.prover.indicators import Step, of_base
 from derive.check.prover.knowledge import take_as_nonzero
 from derive.check.prover.leaves import Declared, after, against_order
 from derive.check.prover.polynomial import Poly, constant, delta, factor, literals, product, total
-from derive.check.prover.powers import Step, of_base, power
+from derive.check.prover.powers import power
 from derive.check.prover.products import Chain, Kronecker, Scaled, is_diagonal, picked, split
 from derive.check.prover.rules import reduced
 from derive.check.prover.tensors import Layout, Tensor
@@ -250,7 +251,9 @@ def _entries(matrix: Tensor) -> list[list[Poly]] | None:
 
 def _minor(entries: list[list[Poly]], i: int, j: int) -> Poly:
     """The signed minor."""
-    return _expanded_det([row[:j] + row[j + 1 :] for row in entries[:i] + entries[i + 1 :]]) * (-1) ** (i + j)
+    return _expanded_det([row[:j] + row[j + 1 :] for row in entries[:i] + entries[i + 1 :]]) * (
+        -1 if (i + j) % 2 else 1
+    )
 
 
 def _expanded_det(entries: list[list[Poly]]) -> Poly:

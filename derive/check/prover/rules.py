@@ -24,7 +24,7 @@ def weight(term: Term) -> Weight:
     """The term's atoms, highest first. It ignores indices, so symmetries cannot make rewriting loop."""
     amounts: dict[tuple[Atom, bool], Rational] = {}
     for atom, _, exponent in term:
-        amounts[atom, exponent < 0] = amounts.get((atom, exponent < 0), 0) + abs(exponent)
+        amounts[atom, exponent < 0] = amounts.get((atom, exponent < 0), 0) + max(exponent, -exponent)
     return tuple(sorted(amounts.items(), reverse=True))
 
 

@@ -13,8 +13,7 @@ from derive.core.walk import nodes, rewrite
 
 class StandIns:
     def __init__(self) -> None:
-        self._symbols: dict[str, Symbol] = {}  # by the name of the stand-in
-        self._by_names: list[Derivative] = []
+        self._structures: dict[str, frozenset[str]] = {}  # by the name of the stand-in, which its twins share
 
     def without_subs(self, node: Subs) -> Expr:
         return rewrite(node, lambda part: self._substituted(part) if isinstance(part, Subs) else part, enter=True)
@@ -22,25 +21,28 @@ class StandIns:
     def _substituted(self, node: Subs) -> Expr:
         if node.value.free:
             raise Unprovable("a substituted value with a free index")
-        stand_in = workspace().once(
-            (StandIns, node.symbol, node.value), lambda: Named(f"{node.symbol.name} {workspace().serial()}", node.value)
-        )
-        self._symbols[stand_in.name] = node.symbol
-        return rewrite(node.body, lambda part: stand_in if part is node.symbol else part, enter=True)
+        # A derivative inside is taken before the value is put in, so it must not reach the value's own variables.
+        inside = [part.variable for part in nodes(node.body, enter=True) if isinstance(part, Derivative)]
+        values = {variable: variable for variable in inside if variable in node.value.variables}
+        new: dict[Expr, Expr] = {
+            variable: self._stand_in(variable, value) for variable, value in {**values, node.symbol: node.value}.items()
+        }
+        return rewrite(node.body, lambda part: new.get(part, part), enter=True)
+
+    def _stand_in(self, variable: Symbol | Named, value: Expr) -> Named:
+        name = f"{variable.name} {workspace().serial()}"
+        self._structures[name] = variable.properties if isinstance(variable, Symbol) else self.structure(variable)
+        return Named(name, value)
 
     def structure(self, variable: Symbol | Named) -> frozenset[str]:
         """The structure that a derivative by a stand-in is projected onto."""
-        symbol = self._symbols.get(variable.name) if isinstance(variable, Named) else None
-        return symbol.properties if symbol else frozenset()
+        return self._structures.get(variable.name, frozenset())
 
-    def note(self, derivative: Derivative) -> None:
-        if isinstance(derivative.variable, Named):
-            self._by_names.append(derivative)
-
-    def hide_no_variable(self) -> bool:
-        """A derivative by a name would miss that name's twin inside a `subs`."""
-        return not self._symbols or not any(
-            isinstance(node, Subs) and derivative.variable in node.variables
-            for derivative in self._by_names
+    def hide_a_variable(self, *roots: Expr) -> bool:
+        """A derivative by a name, from outside a `subs`, would miss that name's twin inside it."""
+        return bool(self._structures) and any(
+            isinstance(node, Subs) and derivative.variable in node.body.variables
+            for derivative in nodes(*roots, enter=True)
+            if isinstance(derivative, Derivative) and isinstance(derivative.variable, Named)
             for node in nodes(derivative.of, enter=True)
         )

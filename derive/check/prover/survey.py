@@ -2,34 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from derive.core import functions as fn
-from derive.core.domain import is_position
 from derive.core.expr import Call, Compare, Derivative, Expr, Named, Pow, Subs, Sum, Symbol
 from derive.core.walk import definitions, inputs, nodes, rational
 
 _remember = lru_cache(maxsize=64)
+_CONTINUOUS = (fn.abs_, fn.maximum, fn.minimum)  # although their expansions compare
 
 
-def evaluated(*roots: Expr, enter: Callable[[Named], bool] = lambda _: True) -> Iterator[Expr]:
-    """The nodes, expansions included, that are evaluated whatever `where` and `if` decide, and at the same point."""
+def _reached(roots: Sequence[Expr], parts: Callable[[Expr], Sequence[Expr]]) -> Iterator[Expr]:
     seen: set[Expr] = set()
     waiting = list(roots)
     while waiting:
         if (node := waiting.pop()) not in seen:
             seen.add(node)
             yield node
-            match node:
-                case Named(body=body):
-                    waiting += [body] * enter(node)
-                case Call(fn.where, (part, _, _)) | Sum(condition=Expr() as part) | Subs(value=part):
-                    waiting.append(part)
-                case Call(function) if function.expansion:
-                    waiting.append(function.expansion(node))
-                case _:
-                    waiting += node.children
+            waiting += parts(node)
+
+
+def evaluated(root: Expr, enter: Callable[[Named], bool] = lambda _: True) -> Iterator[Expr]:
+    """The nodes, expansions included, that are evaluated whatever `where` and `if` decide, and at the same point."""
+
+    def parts(node: Expr) -> Sequence[Expr]:
+        match node:
+            case Named(body=body):
+                return [body] if enter(node) else []
+            case Call(fn.where, (part, _, _)) | Sum(condition=Expr() as part) | Subs(value=part):
+                return [part]
+            case Call(function) if function.expansion:
+                return [function.expansion(node)]
+        return node.children
+
+    return _reached([root], parts)
 
 
 @_remember
@@ -54,25 +61,24 @@ def _users(root: Named) -> dict[Expr, list[Named]]:
 
 def has_jumps(*roots: Expr) -> bool:
     """Whether a value may be discontinuous, other than at the kinks of what is differentiated."""
-    return any(_jumps(node) for node in nodes(*roots, enter=True))
 
+    def parts(node: Expr) -> Sequence[Expr]:
+        if isinstance(node, Call) and node.function.expansion and node.function not in _CONTINUOUS:
+            return [node.function.expansion(node)]
+        return [node.body] if isinstance(node, Named) else node.children
 
-def _jumps(node: Expr) -> bool:
-    match node:
-        case Compare(_, left, right):
-            return not (is_position(left) or is_position(right)) and bool(node.variables)
-        case Call(fn.where, (condition, _, _)) | Sum(condition=Expr() as condition):
-            return any(isinstance(part, Symbol | Named) and not _is_labels(part) for part in nodes(condition))
-        case Call(function) if function.expansion and function not in _CONTINUOUS:
-            return any(_jumps(part) for part in nodes(function.expansion(node)) if part not in nodes(node))
+    for node in _reached(roots, parts):
+        match node:
+            case Compare() as test if _is_real(test):
+                return True
+            case Call(fn.where, (test, _, _)) | Sum(condition=Expr() as test) if _is_real(test):
+                return True
     return False
 
 
-def _is_labels(node: Expr) -> bool:
-    return isinstance(node, Symbol) and node.classes is not None
-
-
-_CONTINUOUS = (fn.abs_, fn.maximum, fn.minimum)
+def _is_real(node: Expr) -> bool:
+    """Whether it depends on more than indices, sizes and labels."""
+    return any(isinstance(variable, Symbol) and not variable.classes for variable in node.variables)
 
 
 def edges(derivative: Derivative) -> Iterator[Compare | Pow]:

@@ -8,26 +8,13 @@ from fractions import Fraction
 from functools import cache
 from math import floor
 
+from derive.check.prover.bases import bases, by_cases, cases, prime_atom, safe_cases
 from derive.check.prover.compound import Compound, Differential, closure
 from derive.check.prover.factoring import primes, signs
+from derive.check.prover.indicators import OfBase, indicator, null, of_base
 from derive.check.prover.knowledge import take_as_nonzero
 from derive.check.prover.polynomial import Poly, constant, extent, factor, literals, product, total
-from derive.check.prover.powers import (
-    OfBase,
-    Positive,
-    Pseudo,
-    Root,
-    bases,
-    by_cases,
-    cases,
-    indicator,
-    magnitude,
-    null,
-    of_base,
-    power,
-    prime_atom,
-    safe_cases,
-)
+from derive.check.prover.powers import Positive, Pseudo, Root, magnitude, power
 from derive.check.prover.rules import reduced
 from derive.check.prover.terms import (
     ANY_SIGN,
@@ -279,7 +266,7 @@ def applied(function: Smooth, poly: Poly) -> Poly:
     if not poly:
         return _applied_atom(function, (), poly, (), ()) if function.at_zero is None else constant(function.at_zero)
     form = closure(poly)
-    body = form.body * (abs(form.scale) if function.parity else form.scale)
+    body = form.body * (max(form.scale, -form.scale) if function.parity else form.scale)
     if function is SIN:
         _applied_atom(COS, form.params, body, form.symmetries, form.mirrors)  # so that the sine ranks higher
     value = _applied_atom(function, form.params, body, form.symmetries, form.mirrors)

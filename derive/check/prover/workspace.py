@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 LARGEST_EXPLICIT_SIZE = 6
+SIDE_CONDITION_STEPS = 20_000  # a step takes a few microseconds
 
 
 class Unprovable(Exception):
@@ -29,7 +30,7 @@ class Workspace:
         self.facts_learnt = 0
         self.saw_small_size = False
         self._serial = 0
-        self._remembered: dict[Hashable, Any] = {}
+        self._remembered: dict[object, Any] = {}
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps
@@ -53,7 +54,7 @@ class Workspace:
         self._serial += 1
         return self._serial
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once(self, key: object, make: Callable[[], T]) -> T:
         """What `make` gave the first time that this key was asked for."""
         if key not in self._remembered:
             self._remembered[key] = make()

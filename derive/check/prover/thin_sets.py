@@ -1,0 +1,111 @@
+"""Leaving out the points at which something is zero, where the claim allows it.
+
+It does at a kink of what is differentiated, since the claim is made only where the sides are differentiable. And if
+both sides are continuous, it does on any thin set, since equality around such a set extends to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+from derive.check.prover.bases import bases, factored_signs
+from derive.check.prover.calculus import Substitution
+from derive.check.prover.definitions import opaque_in
+from derive.check.prover.factoring import signs
+from derive.check.prover.generic import is_generic
+from derive.check.prover.indicators import Null, Step, null
+from derive.check.prover.knowledge import knowledge, learn
+from derive.check.prover.lowering import Lowering
+from derive.check.prover.matrices import Adjugate
+from derive.check.prover.polynomial import Poly, delta, factor
+from derive.check.prover.powers import Pseudo
+from derive.check.prover.rules import reduced, reducer, rules_from
+from derive.check.prover.survey import edges, has_jumps
+from derive.check.prover.terms import NONZERO, ZERO, Atom, Indices, sizes_of
+from derive.check.prover.transcendental import GuardedLog
+from derive.check.prover.unfolding import unfold_facts
+from derive.check.prover.workspace import SIDE_CONDITION_STEPS, workspace
+from derive.core.expr import Expr, Pow
+
+
+class ThinSets:
+    def __init__(self, lower: Lowering, left: Expr, right: Expr) -> None:
+        self._lower, self._sides = lower, (left, right)
+        self._needs_continuity = False
+        self._tried: set[tuple[Atom, Indices]] = set()
+
+    def left_out(self, goal: Poly) -> Poly:
+        """The goal, where nothing is zero that may be taken not to be."""
+        while True:
+            for poly in self._candidates(goal):
+                if signs(poly) & ZERO:
+                    workspace().attempt(SIDE_CONDITION_STEPS, partial(self._leave_out, poly))
+            previous, goal = goal, reduced(Substitution()(goal))
+            if goal == previous:
+                return goal
+
+    def debts_are_paid(self) -> bool:
+        """Whether all that was taken as nonzero is so, or may be taken so."""
+        for debt in knowledge().debts:
+            if not _is_nonzero(debt):
+                self._needs_continuity = True
+                if not is_generic(debt):
+                    return False
+        # This comes last, since each definition that is unfolded may bring a condition.
+        return not self._needs_continuity or self._is_continuous()
+
+    @cached_property
+    def _is_written_without_jumps(self) -> bool:
+        return not has_jumps(*self._sides)
+
+    def _is_continuous(self) -> bool:
+        """A condition such as sqrt(x**2 * y) can give the domain a thin part, to which nothing extends."""
+        is_open = not any(factored_signs(poly) & ZERO for poly in self._lower.closed_conditions)
+        return self._is_written_without_jumps and not self._lower.may_jump and is_open
+
+    def _candidates(self, goal: Poly) -> list[Poly]:
+        atoms = goal.within()
+        wanted = [atom.scale() for atom in atoms if isinstance(atom, Adjugate)]
+        wanted += [atom.body for atom in atoms if isinstance(atom, Null | Pseudo | GuardedLog)]
+        if wanted and not self._is_continuous():
+            return self._kinks
+        self._needs_continuity |= bool(wanted)
+        return wanted
+
+    @cached_property
+    def _kinks(self) -> list[Poly]:
+        """The bases that are zero at the kinks."""
+        found = (edge for derivative in list(self._lower.derivatives) for edge in edges(derivative))
+        return [
+            poly
+            for edge in found
+            for poly in ([self._lower(edge.base).poly] if isinstance(edge, Pow) else _compared(self._lower(edge).poly))
+        ]
+
+    def _leave_out(self, poly: Poly) -> None:
+        for atom, indices, _ in bases(poly)[1]:
+            if (atom, indices) in self._tried:
+                continue
+            self._tried.add((atom, indices))
+            base, pair = factor(atom, indices), tuple(sorted(set(indices)))
+            if is_generic(base):
+                learn(base, NONZERO)
+            elif len(pair) == 2 and len(set(sizes_of(pair))) == 1 and is_generic(base, apart=pair):
+                reducer().add(rules_from(null(atom, indices) * (1 - delta(pair[:1], pair[1:]))))
+
+
+def _compared(indicator: Poly) -> Iterator[Poly]:
+    for atom, indices in {f[:2]: None for term in indicator for f in term}:
+        if isinstance(atom, Step | Null):
+            yield factor(*atom.inner(indices))
+
+
+def _is_nonzero(poly: Poly) -> bool:
+    unfold_facts()
+    while factored_signs(poly) & ZERO:
+        values: dict[Atom, Poly] = {atom: atom.unfolded() for atom in opaque_in(poly)}
+        if not values:
+            return False
+        poly = Substitution(values.get)(poly)
+    return True

@@ -1,0 +1,33 @@
+"""The addition theorems."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from math import lcm
+
+from derive.check.prover.calculus import Substitution
+from derive.check.prover.polynomial import Poly, constant, factor
+from derive.check.prover.terms import (
+    Atom,
+)
+from derive.check.prover.transcendental import COS, SIN, Applied, applied
+
+
+def with_angles_expanded(goal: Poly) -> Poly:
+    """Sines and cosines of sums and multiples, in terms of those of single terms."""
+    waves = [atom for atom in goal.within() if isinstance(atom, Applied) and atom.function in (SIN, COS)]
+    unit = Fraction(1, lcm(*(c.denominator for atom in waves for c in atom.body.values())))
+
+    def expanded(atom: Atom) -> Poly | None:
+        if atom not in waves or not isinstance(atom, Applied):
+            return None
+        cos, sin = constant(1), Poly()
+        for term, coefficient in atom.body.items():
+            angle = Poly({term: 1}) * (unit if coefficient > 0 else -unit)
+            c, s = applied(COS, angle), applied(SIN, angle)
+            for _ in range(abs(int(coefficient / unit))):
+                cos, sin = cos * c - sin * s, sin * c + cos * s
+        value = sin if atom.function is SIN else cos
+        return None if value == factor(atom) else value
+
+    return Substitution(expanded)(goal) if waves else goal

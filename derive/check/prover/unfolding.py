@@ -1,0 +1,56 @@
+"""Unfolding definitions: the latest first, and only those that keep the two sides apart."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+
+from derive.check.prover.calculus import Substitution
+from derive.check.prover.definitions import Defined, Opaque, opaque_in
+from derive.check.prover.knowledge import knowledge, learn
+from derive.check.prover.polynomial import Poly
+from derive.check.prover.rules import reduced
+from derive.check.prover.terms import Atom
+from derive.check.prover.workspace import SIDE_CONDITION_STEPS, workspace
+
+
+def stages(left: Poly, right: Poly) -> Iterator[Poly]:
+    """The difference of the sides, with more and more definitions unfolded."""
+    goal = reduced(Substitution()(left - right))
+    sides: list[set[Atom]] = [set(opaque_in(left)), set(opaque_in(right))]
+    yield goal
+    while present := opaque_in(goal):
+        values: dict[Atom, Poly] = {atom: atom.unfolded(present) for atom in _next_to_unfold(present, *sides)}
+        for side in sides:
+            side |= {new for atom in side.intersection(values) for new in opaque_in(values[atom])}
+        _carry_facts(values)
+        goal = reduced(Substitution(values.get)(goal))
+        yield goal
+
+
+def _next_to_unfold(present: Collection[Opaque], left: set[Atom], right: set[Atom]) -> list[Opaque]:
+    """The latest atoms that only one side has. A name that both have comes first if it would bring one of them in."""
+    lopsided = [atom for atom in present if (atom in left) != (atom in right)] or present
+    late = max(atom.late for atom in lopsided)
+    chosen = [atom for atom in lopsided if atom.late == late]
+    above = [atom for atom in present if isinstance(atom, Defined) and atom.late > late]
+    return [atom for atom in above if not set(chosen).isdisjoint(opaque_in(atom.value))] or chosen
+
+
+def _carry_facts(values: Mapping[Atom, Poly]) -> None:
+    """Learns what the facts about these atoms say of their values."""
+
+    def carry(poly: Poly, allowed: int) -> None:
+        learn(Substitution(values.get)(poly), allowed)
+
+    for fact in list(knowledge().facts.values()):
+        if not fact.atoms.isdisjoint(values):
+            workspace().attempt(SIDE_CONDITION_STEPS, partial(carry, fact.poly, fact.allowed))
+
+
+def unfold_facts() -> None:
+    """Learns what the facts say of the declared symbols."""
+    done: set[Atom] = set()
+    while waiting := [a for f in knowledge().facts.values() for a in f.atoms - done if isinstance(a, Opaque)]:
+        done.add(latest := max(waiting, key=lambda atom: (atom.late, atom)))
+        _carry_facts({latest: latest.unfolded()})
