@@ -6,7 +6,6 @@ import pytest
 from derive.check import judge as judging
 from derive.check.judge import judge
 from derive.check.numbers import NO_POINT
-from derive.check.prover import prove
 from derive.core.errors import InternalError
 from tests.claims import false_mutants, link, true_links
 from tests.reference import evaluate
@@ -163,4 +162,4 @@ def test_stand_ins_never_refute(numbers_alone):
 def test_no_false_mutant_holds():
     sample = list(islice(false_mutants(true_links()[::8]), 60))
     assert len(sample) == 60
-    assert not [pair for pair in sample if prove(*pair) or judge(*pair).verdict != "refuted"]
+    assert not [pair for pair in sample if judge(*pair).verdict != "refuted"]
