@@ -94,6 +94,8 @@ def test_any_name_is_well_formed(name):
         ("grad(x.T @ w, x) * w", r"\bigl( \nabla_{\mathbf{x}} (\mathbf{x}^{\top} \mathbf{w}) \bigr) \odot \mathbf{w}"),
         ("hessian(norm(x)**2, x)", r"\nabla^2_{\mathbf{x}} \lVert \mathbf{x} \rVert^2"),
         ("diff(diff(t, t), a)", r"\frac{\partial^2 t}{\partial t \, \partial a}"),
+        ("hessian(det(A), A)[0, 0, 0, 1]", r"\frac{\partial^2}{\partial A_{1,1} \, \partial A_{1,2}} \det(A)"),
+        ("eye(n)[0]", r"\mathbf{e}_1"),
         ("1e-9 * t", "10^{-9} t"),
     ],
 )

@@ -175,5 +175,7 @@ class _Author:
             *["vectors"] * any(s.axes for s in self.problem.symbols),
         }
         items = [page.text(f"notation.{key}") for key in page.phrases.group("notation") if key in used]
-        rows: list[Text] = [formula(meaning) for meaning in printer.rows.values()]
-        return (*items, *[page.text("setting.rows", rows=rows)] * bool(rows))
+        if printer.short_row:
+            short, long = map(formula, printer.short_row)
+            items.append(page.text("setting.rows", short=short, long=long))
+        return tuple(items)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.core import functions as fn
-from derive.core.expr import Add, Call, Div, Expr, MatMul, Mul, Neg, Pow, Transpose, ones
+from derive.core.expr import Add, Call, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Pow, Transpose, ones
 from derive.core.facts import is_entrywise
 from derive.core.shapes import ONE, SCALAR, Shape, is_matrix, is_row, is_vector
 from derive.core.walk import rational
@@ -20,6 +20,8 @@ def explicit(node: Expr) -> Expr:
             return _summed(operand, axis)
         case Call(fn.logsumexp, (operand,), None) if is_matrix(operand.shape):
             return fn.logsumexp(fn.vec(operand))
+        case Entry(Derivative("jacobian") as array, indices) if len(array.axes) > 2 and not node.axes:
+            return _partial(array, indices)
         case Call(fn.sqrt, (operand,)) if is_matrix(operand.shape):
             return Pow(operand, fn.UNIT / 2)
         case Transpose(Call(fn.sum_, (operand,), 0)):
@@ -52,6 +54,14 @@ def inner_product(node: Expr) -> tuple[Expr, Expr] | None:
             if others and all(factor.shape == product.shape for factor in product.children):
                 return first, _product(others)
     return None
+
+
+def _partial(array: Expr, indices: tuple[Expr, ...]) -> Expr:
+    """An entry of a derivative, as the derivative of an entry by an entry."""
+    if not (isinstance(array, Derivative) and array.kind in ("grad", "jacobian") and array.by.axes):
+        return Entry(array, indices) if indices else array
+    own = len(array.of.axes)
+    return Derivative("diff", _partial(array.of, indices[:own]), Entry(array.by, indices[own:]))
 
 
 def _is_linear(node: Expr) -> bool:

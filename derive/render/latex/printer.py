@@ -45,7 +45,7 @@ class Printer:
     ) -> None:
         self.names, self.layout, self.stands_for = Names(names), layout, stands_for or {}
         self.used: set[str] = set()
-        self.rows: dict[str, str] = {}  # the short name of each matrix's rows, and what it means
+        self.short_row: tuple[str, str] | None = None  # the first row that went by a short name, and its long one
         self._pieces: dict[Expr, Piece] = {}
 
     def __call__(self, expr: Expr) -> str:
@@ -185,7 +185,7 @@ class Printer:
         base, below = self.shown(node.base), self._subscript(node.indices)
         name = self._name(base) if isinstance(base, ex.Symbol | ex.Named) and not is_differential(base) else None
         is_identity = isinstance(base, ex.Constant) and base.kind == "eye"
-        if is_identity and len(node.axes) == 1 and self.names.is_free("e"):
+        if is_identity and len(node.axes) == 1 and self.names.is_free("e") and self.names.is_free("E"):
             self.used.add("unit")
             return Piece(rf"\mathbf{{e}}_{self._subscript([i for i in node.indices if not isinstance(i, ex.All)])}")
         row = len(node.indices) == 2 and isinstance(node.indices[1], ex.All) and len(node.axes) == 1
@@ -208,12 +208,12 @@ class Printer:
         return not (scripted or like_delta or like_another)
 
     def _short_row(self, name: Name, index: Expr, row: Piece) -> Piece | None:
-        """Row i of X is a bold xᵢ, if that letter is free. A bold e is kept for unit vectors."""
+        """Row i of X is a bold xᵢ, if that letter is free."""
         lower = replace(name, stem=name.stem.lower())
-        if not re.fullmatch("[A-DF-Z]", name.stem) or not self.names.is_free(lower.stem) or self.names.is_taken(lower):
+        if not re.fullmatch("[A-Z]", name.stem) or not self.names.is_free(lower.stem) or self.names.is_taken(lower):
             return None
         if not self._takes_subscript(lower, [index]):
             return None
         short = f"{lower.latex(bold=True)}_{self._subscript([index])}"
-        self.rows.setdefault(lower.latex(), f"{short} = {raised(row, _TOP)}")
+        self.short_row = self.short_row or (short, raised(row, _TOP).text)
         return Piece(short)
