@@ -1,4 +1,4 @@
-"""The models of the kernel benchmark: each as a problem, as data, and as the loss that a JAX or PyTorch user would write."""
+"""The models of the kernel benchmark: each as a problem, as data, and as a loss for JAX and PyTorch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

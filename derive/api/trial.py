@@ -1,4 +1,4 @@
-"""A generated module's trial run: its functions at small points, against the checker's own evaluation of the answers."""
+"""A generated module's trial run: its functions at small points, against the checker's evaluation of the answers."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from derive.core.errors import InternalError
 from derive.core.expr import Expr, Symbol
 from derive.core.limits import DERIVATIVE_ORDER
 from derive.kernels.module import python_name
-from derive.kernels.printing import callback_name
+from derive.kernels.naming import callback_name
 
 _STYLES = (samples.ORDINARY, samples.POSITIVE, samples.near_identity)
 _WORK = 300_000
@@ -64,7 +64,7 @@ def _points(answers: Answers, name_of: Callable[[str], str]) -> Iterator[tuple[P
             with balls.precision(_BITS):
                 work = Work(_WORK)
                 numbers = {symbol: samples.draw(symbol, sizes, style, random, work) for symbol in space.symbols}
-                sample = samples.Sample(sizes, numbers, moderate=False)
+                sample = samples.Sample(sizes, numbers)
                 point = sample.point(_BITS, work)
                 arguments: dict[str, Any] = {name_of(name): size for name, size in sizes.items()}
                 arguments |= {name_of(symbol.name): _floats(point, symbol) for symbol in space.symbols}

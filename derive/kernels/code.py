@@ -17,6 +17,15 @@ from derive.kernels.passes.stable import log_normcdf
 
 _FASTER = {fn.sigmoid: "_sigmoid(#0)", fn.softplus: "_softplus(#0)"}
 _WITHOUT_SCIPY = {fn.sigmoid: "_sigmoid(#0)", fn.normcdf: "_normcdf(#0)", log_normcdf: "_log_normcdf(#0)"}
+MATRIX_FUNCTIONS = {
+    "inv": "np.linalg.inv(#0)",
+    "det": "np.linalg.det(#0)",
+    "logdet": "np.linalg.slogdet(#0)[1]",
+    "log_of_det": "_log_of_det(#0)",
+    "adjugate": "_adjugate(#0)",
+    "tril": "np.tril(#0)",
+    "triu": "np.triu(#0)",
+}
 _LETTERS = ascii_letters[8:] + ascii_letters[:8]
 
 
@@ -55,6 +64,17 @@ def literal(value: Fraction) -> Code:
     if value.denominator == 1 and value < 2**31:
         return Code(str(value))
     return Code(repr(float(value)) if value < 2**1023 else "np.inf")
+
+
+def is_short(value: Fraction) -> bool:
+    """Whether a number reads better, or is more exact, as a fraction than as a decimal."""
+    is_decimal = value.denominator % 5 == 0 and 10**30 % value.denominator == 0
+    return max(abs(value.numerator), value.denominator) < 2**31 and not is_decimal
+
+
+def fraction(top: list[Code], bottom: list[Code]) -> Code:
+    code = chained("*", top or [Code("1")])
+    return infix(code, "/", chained("*", bottom)) if bottom else code
 
 
 def spelling(function: Function, plain: bool) -> str | None:

@@ -34,6 +34,7 @@ class Op(Enum):
     REAL = auto()  # truth values or whole numbers, as floating-point ones
     DELTA = auto()  # 1 where two positions are equal
     SHORT_FIRST = auto()  # the same values, laid out for reductions along a short axis
+    ROWS = auto()  # the same array, of which a block is to be taken
 
     # These consume their bound axes.
     PRODUCT = auto()  # the product of the operands, summed over the bound axes
@@ -50,7 +51,7 @@ class Op(Enum):
     SPLIT = auto()  # the reverse
 
 
-ENTRYWISE = frozenset({Op.ADD, Op.POWER, Op.APPLY, Op.CALLBACK, Op.COMPARE, Op.REAL, Op.DELTA, Op.SHORT_FIRST})
+ENTRYWISE = frozenset({Op.ADD, Op.POWER, Op.APPLY, Op.CALLBACK, Op.COMPARE, Op.REAL, Op.DELTA, Op.SHORT_FIRST, Op.ROWS})
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +124,12 @@ def make(op: Op, detail: Hashable = None, operands: Sequence[Term] = (), bound: 
     place = {axis: k for k, axis in enumerate(axes[: len(axes) - len(new)])}
     place |= {axis: len(axes) + k for k, axis in enumerate(bound)}
     links = tuple((term.node, tuple(place[axis] for axis in term.axes)) for term in operands)
-    key = (op, detail, links, tuple(axis.size for axis in axes), tuple(axis.size for axis in bound))
-    return Term(_interned.get(key) or _interned.setdefault(key, Node(*key)), axes)
+    return Term(interned(op, detail, links, tuple(a.size for a in axes), tuple(a.size for a in bound)), axes)
+
+
+def interned(*fields: Any) -> Node:
+    """The one node with these fields."""
+    return _interned.get(fields) or _interned.setdefault(fields, Node(*fields))
 
 
 def own_axes(term: Term) -> Axes:

@@ -10,9 +10,9 @@ from derive.core.shapes import Size, is_matrix
 from derive.kernels import describe, properties
 from derive.kernels.graph import Node, Op, walk
 from derive.kernels.layout import Function, assignment, listed, wrapped
-from derive.kernels.naming import Namer
+from derive.kernels.naming import Namer, callback_name
+from derive.kernels.passes.pairs import unmarked
 from derive.kernels.plan import Bound, Export, Plan
-from derive.kernels.printing import callback_name
 from derive.kernels.routines import Routine, Writer
 from derive.kernels.rows import is_quadratic
 
@@ -224,7 +224,7 @@ def _size_names(plan: Plan) -> list[str]:
     sizes = [size for symbol in plan.answers.problem.symbols for size in (*symbol.shape, symbol.classes) if size]
     for node in plan.program.nodes:
         sizes += (*node.shape, *node.bound, *([node.detail] if node.op is Op.SIZE else ()))
-    return [name for size in sizes for name in size.names]
+    return [name for size in sizes for name in unmarked(size).names]
 
 
 def _row_size(routines: Sequence[Routine]) -> Size | None:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
+from typing import NamedTuple
 
 # Callers and the support code look these up by name, so here it is the author's name that gives way.
 FIXED = frozenset({"value_and_grad", "Objective", "dtype", "over_rows"})
@@ -20,6 +21,18 @@ def identifier(name: str) -> str:
         text = text.lstrip("_") + "_"
     text = text if text.isidentifier() else f"_{text}"
     return f"{text}_" if keyword.iskeyword(text) or text in FIXED else text
+
+
+class Variable(NamedTuple):
+    """A node that has a name. `layout` lists the node's axes in the order in which the array has them."""
+
+    name: str
+    layout: tuple[int, ...]
+
+
+def callback_name(name: str, order: int) -> str:
+    """f, df, d2f and so on."""
+    return name if order == 0 else f"d{name}" if order == 1 else f"d{order}{name}"
 
 
 class Namer:

@@ -16,6 +16,7 @@ from derive.kernels.graph import Node, Op, walk
 from derive.kernels.lower import lower
 from derive.kernels.naming import Namer
 from derive.kernels.passes import optimise
+from derive.kernels.passes.pairs import marked, separate_pairs
 from derive.kernels.program import Value
 from derive.kernels.routines import Routine
 from derive.kernels.rows import Split, split
@@ -61,6 +62,13 @@ class Plan:
         written = lower(results, answers.problem.symbols, self.parameters, lambda f: spelling(f, plain) is None)
         self.program = optimise(written, plain)
         self._routines: dict[Hashable, Routine] = {}
+        self._row_sizes = [] if plain else self._likely_rows()
+        for size in dict.fromkeys(s.shape[0] for s in answers.problem.symbols if is_matrix(s.shape) and not plain):
+            if size.names and (paired := separate_pairs(self.program, size)):
+                roots = [paired.results[result].term.node for result in self._descent or self.shown[:1]]
+                if split(roots, (), marked(size), paired.uses):
+                    self.program, self._row_sizes = paired, [marked(size), *self._row_sizes]
+                break
 
     def _symbols(self, *results: Expr) -> tuple[Symbol, ...]:
         needed = frozenset().union(*(result.variables for result in results))
@@ -138,15 +146,13 @@ class Plan:
         return self._routines[key]
 
     def _split(self, results: Sequence[Node], given: frozenset[Node], any_work: bool) -> Split | None:
-        for size in () if self._plain else self._row_sizes:
+        for size in self._row_sizes:
             found = split(results, given, size, self.program.uses)
-            if found and all(len(node.shape) <= 2 for sweep in found.sweeps for node in sweep.stacked):  # noqa: SIM102
-                if any_work or any(sweep.totals for sweep in found.sweeps):
-                    return found
+            if found and (any_work or any(sweep.totals for sweep in found.sweeps)):
+                return found
         return None
 
-    @cached_property
-    def _row_sizes(self) -> list[Size]:
+    def _likely_rows(self) -> list[Size]:
         """The sizes that may count the rows of the data, the likeliest first."""
         data = [symbol for symbol in self.answers.problem.symbols if symbol not in self.parameters]
         data.sort(key=lambda symbol: -len(symbol.axes))

@@ -4,37 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
 
 from derive.core import functions as fn
 from derive.core.shapes import Size
 from derive.core.spelling import Level
 from derive.kernels import terms as t
-from derive.kernels.code import Code, arranged, call, chained, filled, infix, literal, spelling, subscripts
+from derive.kernels.code import (
+    MATRIX_FUNCTIONS,
+    Code,
+    arranged,
+    call,
+    chained,
+    filled,
+    fraction,
+    infix,
+    is_short,
+    literal,
+    spelling,
+    subscripts,
+)
 from derive.kernels.graph import Axes, Axis, Node, Op, Term, own_axes
-from derive.kernels.naming import Namer
-
-_MATRIX_FUNCTIONS = {
-    "inv": "np.linalg.inv(#0)",
-    "det": "np.linalg.det(#0)",
-    "logdet": "np.linalg.slogdet(#0)[1]",
-    "log_of_det": "_log_of_det(#0)",
-    "adjugate": "_adjugate(#0)",
-    "tril": "np.tril(#0)",
-    "triu": "np.triu(#0)",
-}
-
-
-class Variable(NamedTuple):
-    """A node that has a name. `layout` lists the node's axes in the order in which the array has them."""
-
-    name: str
-    layout: tuple[int, ...]
-
-
-def callback_name(name: str, order: int) -> str:
-    """f, df, d2f and so on."""
-    return name if order == 0 else f"d{name}" if order == 1 else f"d{order}{name}"
+from derive.kernels.naming import Namer, Variable, callback_name
+from derive.kernels.passes.pairs import unmarked
 
 
 class Printer:
@@ -51,7 +42,7 @@ class Printer:
         return Code(name)
 
     def size(self, size: Size) -> Code:
-        names = [self._read(self._namer.of(name)) for name in size.names]
+        names = [self._read(self._namer.of(name)) for name in unmarked(size).names]
         return chained("*", names if names and size.number == 1 else [Code(str(size.number)), *names])
 
     def dtype(self) -> str:
@@ -105,6 +96,8 @@ class Printer:
                 return self._real(codes[0], term, order)
             case Op.CALLBACK:
                 return call(self._read(self._namer.of(callback_name(*term.detail))).text, *codes)
+            case Op.ROWS:
+                return codes[0]
             case Op.SHORT_FIRST:
                 return call("_short_first", *codes)
         if t.is_constant(term.node):
@@ -144,7 +137,7 @@ class Printer:
         """Scalars meet first, so that an array is gone through once for all of them."""
         scale = t.value_of(factors[0])
         factors, scale = (factors, Fraction(1)) if scale is None else (factors[1:], scale)
-        top, bottom = (abs(scale.numerator), scale.denominator) if _is_short(scale) else (abs(scale), 1)
+        top, bottom = (abs(scale.numerator), scale.denominator) if is_short(scale) else (abs(scale), 1)
         scalars = ([literal(Fraction(top))] if top != 1 else [], [literal(Fraction(bottom))] if bottom != 1 else [])
         arrays: tuple[list[Code], list[Code]] = ([], [])
         if len(order) == 2 and len(factors) == 2 and (diagonal := self._diagonal(factors, order)):
@@ -156,9 +149,9 @@ class Printer:
             code = self.code(base, order) if below else self._weight(factor, factors, order)
             (arrays if factor.axes else scalars)[below].append(code)
         if not order or not (scalars[0] or (scale < 0 and scalars[1])):
-            code = _fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
+            code = fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
         else:
-            code = _fraction([_fraction(*scalars), *arrays[0]], arrays[1])
+            code = fraction([fraction(*scalars), *arrays[0]], arrays[1])
         if scale < 0:
             return Code(f"-{code.at(Level.PRODUCT)}", min(code.level, Level.SIGN))
         return code
@@ -198,8 +191,11 @@ class Printer:
                 return self._loop(operands[0], bound[0], order), order
             case Op.GRAM:
                 matrix = self.code(operands[0], (*bound, *(a for a in order if a in operands[0].axes)))
-                if len(operands) == 2 and self._plain and operands[0].node in self._variables:
-                    return infix(arranged(matrix, order, order[::-1]), "@", matrix), order
+                if self._plain and operands[0].node in self._variables:
+                    weighted = chained(
+                        "*", [arranged(matrix, order, order[::-1]), *(self.code(w, bound) for w in operands[2:])]
+                    )
+                    return infix(weighted, "@", matrix), order
                 return call("_gram", matrix, *(self.code(weights, bound) for weights in operands[2:])), order
             case Op.DISTANCES:
                 ends = sorted(operands, key=lambda end: order[0] not in end.axes)
@@ -224,7 +220,7 @@ class Printer:
                 return self.code(operands[0], ()).then(f".{term.detail}()"), new
             case Op.MATRIX:
                 matrix = self._matrix(term, operands[0], (*stack, *bound))
-                return Code(filled(_MATRIX_FUNCTIONS[term.detail], [matrix]).text), (*stack, *new)
+                return Code(filled(MATRIX_FUNCTIONS[term.detail], [matrix]).text), (*stack, *new)
             case Op.SOLVE:
                 return self._solve(term, operands, bound, stack)
         sizes = [self.size(axis.size).text for axis in new]
@@ -241,6 +237,8 @@ class Printer:
         if len(term.axes) == 2 and len(layout) == 1:
             matrix = term.node.term
             return call("np.trace", self.code(matrix, self._layout(matrix))), ()
+        if len(order) == len(bound) == 1 and not self._plain:
+            return call("_row_sums", self.code(term, (*order, *bound))), order
         places = tuple(k for k, axis in enumerate(layout) if axis in bound)
         axis = f"axis={places[0] if len(places) == 1 else places}" if order else ""
         return self.code(term, layout).then(f".sum({axis})"), [axis for axis in layout if axis not in bound]
@@ -251,9 +249,16 @@ class Printer:
         flat = all(len(set(x.axes)) <= 2 for x in operands)
         if flat and shared == list(bound) and len(bound) == 1:
             rows, columns = ([axis for axis in order if axis in x.axes] for x in (left, right))
-            return infix(self.code(left, (*rows, *bound)), "@", self.code(right, (*bound, *columns)))
+            if self._plain or (rows and columns and right.op in (Op.INPUT, Op.POWER)):  # which may be sparse
+                return infix(self.code(left, (*rows, *bound)), "@", self.code(right, (*bound, *columns)))
+            # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
+            if columns and not rows:
+                left, right, rows, columns = right, left, columns, rows
+            return self.code(left, (*rows, *bound)).then(f".dot({self.code(right, (*bound, *columns)).text})")
         if not order and set(left.axes) == set(right.axes):
             if left == right and left.node not in self._variables:
+                if self._plain:
+                    return Code(f"np.sum({self.code(left, shared).at(Level.ATOM)} ** 2)")
                 return call("_sum_of_squares", self.code(left, shared))
             return call("np.vdot" if self._plain else "_inner", self.code(left, shared), self.code(right, shared))
         layouts = [self._layout(x) for x in (left, right)]
@@ -286,9 +291,8 @@ class Printer:
 
     def _factors(self, term: Term, matrix: Term, bound: Axes) -> Code:
         variable = self._variables.get(matrix.node)
-        declared = sorted(matrix.detail.properties & {"spd", "lower", "upper"}) if matrix.op is Op.INPUT else []
         name = "None" if term.node in self._guarded else f'"{variable.name if variable else "a matrix"}"'
-        return call("_Factors", self.code(matrix, bound), name, *(f'"{word}"' for word in declared[:1]))
+        return call("_Factors", self.code(matrix, bound), name, *([f'"{term.detail}"'] if term.detail else []))
 
     def _solve(self, term: Term, operands: list[Term], bound: Axes, stack: Axes) -> tuple[Code, Sequence[Axis]]:
         (matrix, right), (new,) = operands, own_axes(term)
@@ -307,14 +311,3 @@ class Printer:
             solver = self.code(matrix, ()).then(".solve").text
             return call(solver, side, *["transposed=True"] * term.detail), (new, *stack)
         return call("np.linalg.solve", self._matrix(term, matrix, bound), side), (new, *stack)
-
-
-def _is_short(value: Fraction) -> bool:
-    """Whether a number reads better, or is more exact, as a fraction than as a decimal."""
-    is_decimal = value.denominator % 5 == 0 and 10**30 % value.denominator == 0
-    return max(abs(value.numerator), value.denominator) < 2**31 and not is_decimal
-
-
-def _fraction(top: list[Code], bottom: list[Code]) -> Code:
-    code = chained("*", top or [Code("1")])
-    return infix(code, "/", chained("*", bottom)) if bottom else code

@@ -75,7 +75,15 @@ def data_only(results: Iterable[Node], varying: Collection[Node]) -> list[Node]:
     for node in nodes:
         if node in varying or any(child in changing for child in node.children):
             changing.add(node)
-        elif node.op is not Op.DELTA and any(child.shape or child in costly for child in node.children):
+        elif any(child.shape or child in costly for child in node.children):
             costly.add(node)
     edge = [*(child for node in nodes if node in changing for child in node.children), *results]
-    return list({node: None for node in map(t.unfolded, edge) if node in costly})
+    ends = set(filter(_is_worth_keeping, costly))
+    return [node for node in walk((node for node in edge if node in costly), ends) if node in ends]
+
+
+def _is_worth_keeping(node: Node) -> bool:
+    """A sign or a view costs nothing, one-hot rows are mostly zeros, and a squared input may have been sparse."""
+    base, times = t.base_and_exponent(node.term)
+    is_square = times == 2 and base.op is Op.INPUT and len(base.axes) == 2
+    return t.unfolded(node) is node and node.op not in (Op.DELTA, Op.ROWS) and not is_square

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 
-from derive.core.shapes import Size
+from derive.core.shapes import ONE, Size
 from derive.kernels import properties, schedule
 from derive.kernels import terms as t
-from derive.kernels.graph import Node, Op, Term, walk
+from derive.kernels.graph import Node, Op, walk
 from derive.kernels.layout import Function, assignment, bracketed, indented
 from derive.kernels.naming import Namer
 from derive.kernels.printing import Printer
@@ -18,7 +19,7 @@ from derive.kernels.schedule import Stage
 
 _REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
 _SLIGHT = 24  # characters: a call would be no shorter
-_VIEWS = (Op.INPUT, Op.TAKE, Op.MERGE, Op.SPLIT)
+_VIEWS = (Op.INPUT, Op.TAKE, Op.MERGE, Op.SPLIT, Op.ROWS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +79,8 @@ class Writer:
         first: Sequence[str],
         types: Mapping[str, str],
     ) -> None:
-        """Parameters come in the order of `first`. `types` annotates those that are no variables: sizes and callables."""
-        self._namer, self._plain, self._program = namer, plain, program
+        """Parameters come in the order of `first`. `types` annotates the sizes and the callables."""
+        self._namer, self._plain = namer, plain
         self.variables = schedule.variables(
             program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
         )
@@ -179,7 +180,10 @@ class Writer:
         return code.then(".copy()").text if order and (is_shared or is_view) else code.text
 
     def _sweep(self, routine: Routine, sweep: Sweep, size: Size, inner: _Block, block: _Block) -> None:
-        sources = sorted(sweep.sources, key=lambda node: -len(node.shape))
+        sources = sorted(sweep.sources, key=lambda node: self._rank[self.variables[node].name])
+        matrices = [node for node in sources if len(node.shape) == 2 and node.op is Op.INPUT]
+        sparse = properties.sparse_inputs(sweep.inside, (*sweep.totals, *sweep.stacked), matrices)
+        sources.sort(key=lambda node: node not in sparse)
         names = [self.variables[node].name for node in sources]
         turned = [name for node, name in zip(sources, names, strict=True) if self._rows_come_second(node, size)]
         results = [self.variables[node].name for node in (*sweep.totals, *sweep.stacked)]
@@ -188,10 +192,10 @@ class Writer:
         body = [*(f"{name} = {name}.T" for name in turned), *inner.lines, *bracketed("return ", given, as_tuple=True)]
         rows = Function(self._rows, tuple((name, "Array") for name in names), "tuple[Any, ...]", tuple(body))
         options = [f"stacked={len(sweep.stacked)}"] if sweep.stacked else []
-        if widths := _widths(sweep, size):
-            options.append(f"width={' + '.join(self._printer.size(width).text for width in widths)}")
-        if properties.sparse_inputs(list(walk(routine.nodes, routine.given)), routine.nodes, sources[:1]):
-            options.append("sparse=True")
+        options += [f"sparse={len(sparse)}"] if sparse else []
+        sums = {_entries(node, size): None for node in sweep.totals if len(node.shape) > 1}
+        for option, sizes in ("width", _widths(sweep, size)), ("sums", sums):
+            options += [f"{option}={' + '.join(self._printer.size(s).text for s in sizes)}"] if sizes else []
         arguments = [self._rows, *(f"{name}.T" if name in turned else name for name in names), *options]
         lines = ["", *rows.lines(), "", *assignment(results, "over_rows", arguments, as_tuple=True)]
         lines += (f"{name} = {name}.T" for name in stacked)
@@ -201,21 +205,18 @@ class Writer:
         return node.shape[self.variables[node].layout[0]] != size
 
 
-def _widths(sweep: Sweep, size: Size) -> list[Size]:
-    """The numbers of entries in a row of the values that are not as wide as one of the sources."""
-
-    def width(node: Node) -> Size:
-        total = Size()
-        for other in node.shape:
-            total *= other if other != size else Size()
-        return total
-
-    found = {width(node): None for node in sweep.inside if size in node.shape}
-    return [own for own in found if own != Size() and own not in map(width, sweep.sources)]
+def _entries(node: Node, rows: Size) -> Size:
+    """The number of entries, or of those in one row."""
+    return prod((size for size in node.shape if size != rows), start=ONE)
 
 
-def _annotation(node: Node | Term) -> str:
-    node = node.node if isinstance(node, Term) else node
+def _widths(sweep: Sweep, rows: Size) -> list[Size]:
+    """The widths of the values that are not as wide as one of the sources."""
+    known = {ONE, *(_entries(node, rows) for node in sweep.sources)}
+    return [width for width in {_entries(n, rows): None for n in sweep.inside if rows in n.shape} if width not in known]
+
+
+def _annotation(node: Node) -> str:
     return "_Factors" if node.op is Op.FACTORS else "Array" if node.shape else "Scalar"
 
 

@@ -11,7 +11,7 @@ from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, own_axes, walk
 
 _MOST_SWEEPS = 3  # each reads the data, and computes again what it needs of each row
-_SOURCES = (Op.INPUT, Op.ONES, Op.POSITIONS)
+_SOURCES = (Op.INPUT, Op.ONES, Op.POSITIONS, Op.ROWS)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def split(results: Sequence[Node], given: Collection[Node], size: Size, uses: Ma
     outside = {node for node in nodes if size not in node.shape and node not in totals} | sources
     last = {node: level[node] + 1 for node in results if size in node.shape and node not in sources}
     count = max([*level.values(), *last.values()], default=0)
-    if not 0 < count <= _MOST_SWEEPS:
+    if not 0 < count <= _MOST_SWEEPS or any(len(node.shape) > 2 for node in last):
         return None
     sweeps = []
     for number in range(1, count + 1):
@@ -95,7 +95,7 @@ def _additive_parts(
 def is_quadratic(sweep: Sweep) -> bool:
     """Whether each total is a polynomial of the second degree in a row, and so needs only two moments of the rows."""
     degree: dict[Node, float] = {
-        node: 1 if t.is_real(node) and node.op is not Op.ONES else inf for node in sweep.sources
+        node: 1 if t.is_real(node) and node.op not in (Op.ONES, Op.ROWS) else inf for node in sweep.sources
     }
     for node in sweep.inside:
         degrees = [degree.get(child, 0) for child in node.children]

@@ -11,8 +11,7 @@ from itertools import count
 from derive.core import functions as fn
 from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, walk
-from derive.kernels.naming import Namer
-from derive.kernels.printing import Variable
+from derive.kernels.naming import Namer, Variable
 from derive.kernels.program import Program
 
 _LONGEST = 16  # operations and operands in one statement
@@ -58,8 +57,8 @@ def variables(
     numbers = count(1)
     for node in program.nodes:
         if node in chosen and node not in found:
-            matrix = found.get(node.children[0]) if node.op is Op.FACTORS else None
-            name = namer.new(f"{matrix.name}_factors" if matrix else f"t{next(numbers)}")
+            whole = found.get(node.children[0]) if node.op in (Op.FACTORS, Op.ROWS) else None
+            name = namer.new(f"{whole.name}_{node.op.name.lower()}" if whole else f"t{next(numbers)}")
             found[node] = Variable(name, tuple(range(len(node.shape))))
     return found
 

@@ -35,6 +35,11 @@ def delta(left: Axis, right: Axis) -> Term:
     return make(Op.DELTA, None, [positions(left), positions(right)])
 
 
+def is_identity(term: Term) -> bool:
+    operands = term.operands if term.op is Op.DELTA and len(set(term.axes)) == 2 else []
+    return bool(operands) and operands[0].op is Op.POSITIONS and operands[0].node is operands[1].node
+
+
 def ranges_over(every: Term, some: Term) -> bool:
     """Whether `every` is the positions of an axis, and each value of `some` is one of them."""
     if every.op is not Op.POSITIONS:
@@ -52,14 +57,14 @@ def is_entrywise(node: Node) -> bool:
 
 
 def is_constant(node: Node) -> bool:
-    """Whether the value is made of numbers and sizes alone, and so is a Python number, which has no precision to impose."""
+    """Whether the value is made of numbers and sizes alone. It is then a Python number, and imposes no precision."""
     is_simple = node.op in (Op.NUMBER, Op.SIZE) or (is_entrywise(node) and node.op is not Op.CALLBACK)
     return is_simple and not node.shape and all(map(is_constant, node.children))
 
 
 def is_real(node: Node) -> bool:
     """Whether the values are floating-point, as opposed to positions or truth values."""
-    while node.op is Op.TAKE:
+    while node.op in (Op.TAKE, Op.ROWS):
         node = node.children[0]
     return node.op not in (Op.POSITIONS, Op.COMPARE) and not (node.op is Op.INPUT and node.detail.classes)
 

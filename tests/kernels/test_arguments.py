@@ -23,7 +23,8 @@ X, y, w = regression(6, 3)
 @pytest.mark.parametrize(
     "convert",
     [np.ndarray.tolist, np.asfortranarray, lambda a: a.astype(int), lambda a: a.astype(np.uint8), lambda a: a > 0,
-     lambda a: a.reshape(len(a), -1), lambda a: pd.DataFrame(a) if a.ndim == 2 else pd.Series(a, index=range(9, 9 - len(a), -1)),
+     lambda a: a.reshape(len(a), -1),
+     lambda a: pd.DataFrame(a) if a.ndim == 2 else pd.Series(a, index=range(9, 9 - len(a), -1)),
      lambda a: pd.DataFrame(a).convert_dtypes(), np.ma.asarray],
 )  # fmt: skip
 def test_other_kinds_of_arrays(convert):
@@ -63,6 +64,12 @@ def test_sparse_data(kind):
         assert_close(module.value_and_grad(sparse, *arguments), module.value_and_grad(sparse.toarray(), *arguments))
     assert_close(module_of(LOGISTIC).H(sparse, w, 0.5), module_of(LOGISTIC).H(sparse.toarray(), w, 0.5))
     assert_close(module_of(LEAST_SQUARES).H(sparse), module_of(LEAST_SQUARES).H(sparse.toarray()))
+
+
+def test_the_square_of_sparse_data_stays_sparse():
+    text = "X: matrix(N, d)\nV: matrix(d, r)\nL = norm(sum((X @ V)**2 - X**2 @ V**2, axis=1) - 1)**2\nminimize L over V"
+    identity, V = scipy.sparse.identity(100_000, format="csr"), np.ones((100_000, 2))
+    assert_close(module_of(text).Objective(identity).value_and_grad(V), (100_000, 0 * V))
 
 
 def test_sparse_data_stays_sparse():

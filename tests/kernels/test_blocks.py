@@ -1,6 +1,7 @@
 """Rows in blocks: the same results, in bounded memory, from any thread or process."""
 
 import multiprocessing
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
@@ -79,6 +80,24 @@ def test_no_needless_square_of_the_rows(formula, plain):
     assert peak_bytes(call, module_of(f"{LINEAR}r = {formula}", plain).r, values) < 6 * values["X"].nbytes
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "norm(softmax(X @ S @ X.T / 5, axis=1) @ X @ w - y)**2",
+        "sum(logsumexp(X @ S @ X.T, axis=0)) - trace(X @ diag(w) @ X.T)",
+        "norm(exp(-X @ diag(w**2) @ X.T / 50) @ y - y)**2 + trace(S)",
+        "log(sum(sigmoid(X[i].T @ S @ X[j]) for i in range(N) for j in range(N) if j != i)) + sum(w)",
+    ],
+)
+def test_pairs_of_rows_go_in_blocks(loss):
+    text, values = f"{LINEAR}S: matrix(d, d)\nL = {loss}\nminimize L over w, S", known(1_500)
+    want, module = call(module_of(text, plain=True).value_and_grad, values), module_of(text)
+    assert_close(call(module.value_and_grad, values), want)
+    assert_close(call(call(module.Objective, values).value_and_grad, values), want)
+    with threadpoolctl.threadpool_limits(1):
+        assert peak_bytes(call, module.value_and_grad, values) < 8 * 1_500**2
+
+
 def test_results_repeat_exactly_and_thread_limits_are_restored():
     arguments, function = (*regression(100_000), 0.5), module_of(LOGISTIC).value_and_grad
     results = []
@@ -93,8 +112,6 @@ def test_results_repeat_exactly_and_thread_limits_are_restored():
 
 
 def test_a_limit_of_one_thread_is_respected():
-    import threading
-
     seen = set()
     module = module_of(LINEAR + "f: function\nL = sum(f(X @ w))")
     with threadpoolctl.threadpool_limits(1):

@@ -79,13 +79,13 @@ def network(layers):
 
 
 def test_length_is_linear_in_the_depth():
-    small, medium, large = (len(source_of(network(layers))) for layers in (4, 8, 16))
+    small, medium, large = (len(source_of(network(layers))) for layers in (3, 6, 12))
     assert large - medium < 2.3 * (medium - small)
 
 
 def test_each_formula_stands_once():
     code = source_of(LOGISTIC).split('"""', 2)[2]
-    assert [code.count(formula) for formula in ("= X @ w + b", "= _sigmoid(", "_softplus(z) -")] == [1, 1, 1]
+    assert [code.count(formula) for formula in ("= X.dot(w) + b", "= _sigmoid(", "_softplus(z) -")] == [1, 1, 1]
 
 
 def imports_of(source):

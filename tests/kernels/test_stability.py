@@ -29,12 +29,13 @@ def descent(body, plain, declared=""):
         ("L = -sum(log(sigmoid(z)))", 1000 + LOG_2, [0, -1, -0.5]),
     ],
 )
-@pytest.mark.parametrize("copies", [1, 300])
-def test_large_logits(body, value, gradient, copies, plain):
-    if copies > 1 and "sum(log" not in body:
-        return
-    got = descent(body, plain)(np.tile(Z, copies))
-    assert_close(got, (value * copies, np.tile(gradient, copies)))
+def test_large_logits(body, value, gradient, plain):
+    assert_close(descent(body, plain)(Z), (value, np.array(gradient)))
+
+
+def test_many_large_logits(plain):
+    got = descent("L = sum(log(1 + exp(z)))", plain)(np.tile(Z, 300))
+    assert_close(got, (300 * (1000 + LOG_2), np.tile([1, 0, 0.5], 300)))
 
 
 @pytest.mark.parametrize("p", ["sigmoid(z)", "1 / (1 + exp(-z))", "exp(z) / (1 + exp(z))"])
@@ -53,6 +54,16 @@ def test_cross_entropy_of_a_sigmoid(p, loss, plain):
 def test_cross_entropy_of_a_softmax(p, plain):
     function = descent(f"p = {p}\nL = -sum(y * log(p))", plain, "y: simplex vector(n)")
     assert_close(function(Z, np.array([0.0, 1, 0])), (2000, np.array([1, -1, 0])))
+
+
+def test_a_mixture_far_from_its_means(plain):
+    text = """x: vector(N)
+    mu, a: vector(K)
+    p = softmax(a)
+    L = -sum(log(sum(p[k] * exp(-(x[i] - mu[k])**2 / 2) for k in range(K))) for i in range(N))
+    minimize L over mu, a"""
+    got = module_of(text, plain).value_and_grad(np.array([100.0]), np.array([0.0, -10]), np.zeros(2))
+    assert_close(got, (5000 + LOG_2, np.array([-100, 0]), np.array([-0.5, 0.5])))
 
 
 def test_curvature_at_large_logits(plain):

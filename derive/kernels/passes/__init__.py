@@ -12,7 +12,7 @@ from derive.kernels.passes.symmetry import use_symmetry
 from derive.kernels.program import Program
 
 PLAIN_PASSES = (stabilise, share_sums, use_structure, order_products, scatter)
-PASSES = (stabilise, share_sums, share_exponentials, use_structure, order_products, scatter, use_symmetry, factorise)
+PASSES = (stabilise, share_sums, share_exponentials, use_structure, order_products, scatter, factorise, use_symmetry)
 
 
 def optimise(program: Program, plain: bool = False) -> Program:

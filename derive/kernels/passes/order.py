@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from derive.kernels import terms as t
 from derive.kernels.graph import Axes, Axis, Node, Op, Renewal, Term, axes_of, make, own_axes
@@ -78,7 +78,7 @@ class _Product:
         halves: dict[Group, tuple[Group, Group]] = {}
         units: list[Group] = [(k,) for k in self._all]
         while len(units) > _MOST_SEARCHED:
-            left, right = min(zip(units, units[1:], strict=False), key=lambda pair: self._cost(*pair))
+            left, right = min(pairwise(units), key=lambda pair: self._cost(*pair))
             units[units.index(left) : units.index(right) + 1] = [left + right]
             halves[left + right] = left, right
 
@@ -127,8 +127,8 @@ class _Product:
                     left, right, weights = gram
                     new = make(Op.GRAM, None, [left, right, *([t.product(weights)] if weights else [])], summed)
                 else:
-                    pair = [formed(half) for half in halves[group]]
-                    new = _pair(*pair, over=[axis for axis in summed if axis in axes_of(pair)])
+                    left, right = map(formed, halves[group])
+                    new = _pair(left, right, [axis for axis in summed if axis in axes_of([left, right])])
                 known.record(key, new)
             return known(key)
 
@@ -159,4 +159,4 @@ def _pair(left: Term, right: Term, over: list[Axis]) -> Term:
                 # Entry (row, column) of the inverse pairs `column` with the rows of the matrix.
                 joined, solved = (first, second) if kept is row else (second, first)
                 return make(Op.SOLVE, None, [matrix, other.renamed({over[0]: joined})], (joined, solved), (kept,))
-    return t.product([left, right], over)
+    return t.power(left, 2) if left == right and not over else t.product([left, right], over)

@@ -63,6 +63,6 @@ def share_exponentials(program: Program) -> Program:
             "log_softmax": t.subtract(shifted, t.apply(fn.log, total)),
             "softmax": t.product([weights, t.power(total, -1)]),
         }
-        return results[term.detail].renamed({axis: new for new in own_axes(term)})
+        return results[term.detail].renamed(dict(zip([axis], own_axes(term), strict=False)))
 
     return program.rewritten(shared)

@@ -29,8 +29,8 @@ def _stable(term: Term) -> Term | None:
         return _given_logarithm(t.add([t.number(1), inner]))
     if term.op is Op.ADD:
         return _cross_entropy(term) or _normal(term) or _exp_less_one(term)
-    if term.op is Op.PRODUCT and not term.node.bound:
-        return _quotient(term)
+    if term.op is Op.PRODUCT:
+        return _quotient(*term.open())
     return None
 
 
@@ -153,22 +153,26 @@ def _is_positive(term: Term, depth: int = _DEPTH) -> bool:
 # Other forms
 
 
-def _quotient(term: Term) -> Term | None:
+def _quotient(operands: list[Term], over: Axes) -> Term | None:
     """Where factors that underflow stand both above and below the line, they meet as logarithms."""
-    factors = _flat_factors(term)
+    factors = [part for operand in operands for part in _flat_factors(operand)]
     below = [t.base_and_exponent(factor)[1] < 0 for factor in factors]
     if not any(is_below and _logarithm(factor) for factor, is_below in zip(factors, below, strict=True)):
         return None
+    for identity in [factor for factor in factors if t.is_identity(factor)]:  # what a diag joins stands on one axis
+        factors = [x if t.is_identity(x) else x.renamed({identity.axes[1]: identity.axes[0]}) for x in factors]
     logs = {k: log for k, factor in enumerate(factors) if (log := _logarithm(factor))}
     if all(below[k] for k in logs):
         for k, factor in enumerate(factors):
             if factor.op is Op.ADD and all(_logarithm(t.scale_and_rest(part)[1]) for part in factor.operands):
-                parts = [t.product([part, *factors[:k], *factors[k + 1 :]]) for part in factor.operands]
-                return t.add(_quotient(part) or part for part in parts)
+                parts = [[part, *factors[:k], *factors[k + 1 :]] for part in factor.operands]
+                return t.add(_quotient(part, over) or t.product(part, over) for part in parts)
         return None
     exponent = _cancelled(list(logs.values()))
+    if over and len(exponent.axes) > max(len(factor.axes) for factor in factors):
+        return None  # they would meet in an array larger than any of them
     ratio = t.number(1) if t.value_of(exponent) == 0 else t.apply(fn.exp, exponent)
-    return t.product([ratio, *(factor for k, factor in enumerate(factors) if k not in logs)])
+    return t.product([ratio, *(factor for k, factor in enumerate(factors) if k not in logs)], over)
 
 
 def _cancelled(terms: list[Term]) -> Term:

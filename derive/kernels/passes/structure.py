@@ -99,7 +99,7 @@ class _Rules:
 
     def _is_better_open(self, product: Term, is_in_sum: bool) -> bool:
         """A product that has a name is kept for its other users, unless little of it is needed here."""
-        is_diagonal = len(set(product.axes)) < len(product.axes)
+        is_diagonal = len(set(product.axes)) < len(product.axes) and bool(product.node.bound)
         return product.node not in self.named or is_diagonal or (is_in_sum and self._is_wasteful(product))
 
     def _is_worth_splitting(self, total: Term, others: list[Term], over: list[Axis]) -> bool:
@@ -132,7 +132,7 @@ class _Rules:
 
 
 def _has_identity(term: Term) -> bool:
-    return any(f.op is Op.DELTA and all(x.op is Op.POSITIONS for x in f.operands) for f in t.factors_of(term))
+    return any(map(t.is_identity, t.factors_of(term)))
 
 
 def _split(term: Term, whole: Axis, pair: tuple[Axis, ...]) -> Term:

@@ -22,14 +22,15 @@ def use_symmetry(program: Program) -> Program:
                 return operand
 
             term = with_operands(term, turned)
-        if _is_symmetric(term, symmetric):
+        if is_symmetric(term, symmetric):
             symmetric.add(term.node)
         return term
 
     return program.rewritten(aligned)
 
 
-def _is_symmetric(term: Term, symmetric: set[Node]) -> bool:
+def is_symmetric(term: Term, symmetric: set[Node]) -> bool:
+    """Whether the term is, given the nodes before it that are."""
     if len(term.axes) != 2 or term.axes[0].size != term.axes[1].size:
         return False
     operands = term.operands
@@ -40,7 +41,7 @@ def _is_symmetric(term: Term, symmetric: set[Node]) -> bool:
     if term.op is Op.DISTANCES:
         return term.node.links[0][0] is term.node.links[1][0] and _mirrored(operands[0], term) == operands[1]
     if term.op is Op.MATRIX:
-        return term.detail == "inv" and operands[0].node in symmetric
+        return term.detail == "inv" and (operands[0].node in symmetric or operands[0].detail in ("spd", "symmetric"))
     if term.op in (Op.ADD, Op.PRODUCT, Op.DELTA) and not term.node.bound:
         rest = [operand for operand in operands if operand.node not in symmetric]
         return all(rest.count(operand) == rest.count(_mirrored(operand, term)) for operand in rest)

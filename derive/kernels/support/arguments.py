@@ -8,7 +8,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-
 _T = TypeVar("_T")
 
 
@@ -169,9 +168,8 @@ def _positive(a: Any) -> str | None:
 
 def _positive_where_free(a: Any) -> str | None:
     below, above = np.tril(a, -1).any(), np.triu(a, 1).any()
-    return _positive(
-        a[np.tri(*a.shape, dtype=bool)] if below else a.T[np.tri(*a.T.shape, dtype=bool)] if above else a.diagonal()
-    )
+    free = np.tril(np.triu(np.ones(a.shape), -len(a) * below), a.shape[1] * above)
+    return _positive(a[free > 0])
 
 
 def _simplex(a: Any) -> str | None:

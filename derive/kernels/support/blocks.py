@@ -1,52 +1,60 @@
-"""Sums over the rows of the data: in blocks that stay in cache, on Dask's workers, or over a few rows that stand for all."""
+"""Sums over rows: in blocks that stay in cache, on Dask's workers, or over a few rows that stand for all."""
 
 from __future__ import annotations
 
-import os
 import sys
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from derive.kernels.support.threads import _THREADS
+
+_BLOCK = 100_000  # entries that stay in a core's cache
+_WHOLE = 150_000  # entries, below which blocks cost more than they gain
 _Rows: TypeAlias = Callable[..., tuple[Any, ...]]
 
 
-def _over_rows(rows: _Rows, *arrays: Any, stacked: int = 0, width: int = 0, sparse: bool = False) -> Sequence[Any]:
+def _over_rows(
+    rows: _Rows, *arrays: Any, stacked: int = 0, sparse: int = 0, width: int = 0, sums: int = 0
+) -> Sequence[Any]:
     """The sums of what `rows` returns for each block of the arrays. Its last `stacked` results are joined instead.
 
-    `width` counts the further entries that it makes for each row, and `sparse` says that it takes a sparse matrix.
+    It can take its first `sparse` arrays as sparse ones, makes `width` more entries a row, and returns `sums` entries.
     """
-    first = arrays[0]
-    if type(first) is np.ndarray and first.size + len(first) * width < 150_000:
-        if all([type(array) is np.ndarray for array in arrays]):  # noqa: C419, SIM102 - a generator is slower
-            return rows(*arrays)
+    for array in arrays:
+        if type(array) is not np.ndarray or array.size + len(array) * width > _WHOLE:
+            break
+    else:
+        return rows(*arrays)
+    entries = width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    work = partial(_in_blocks, rows, stacked, sparse, max(128, max(_BLOCK, 8 * sums) // entries))
     if any(hasattr(array, "dask") for array in arrays):
-        return _on_workers(partial(_in_blocks, map, rows, stacked, width, sparse), arrays, stacked)
-    return _in_blocks(_in_threads, rows, stacked, width, sparse, *arrays)
+        return _on_workers(partial(work, map), arrays, stacked)
+    return work(_THREADS.map, *arrays)
 
 
 _IN_BLOCKS = {"over_rows": _over_rows}
 
 
-def _in_blocks(each: Any, rows: _Rows, stacked: int, width: int, sparse: bool, *arrays: Any) -> Sequence[Any]:
-    if sparse and hasattr(arrays[0], "toarray"):
-        return rows(*arrays)
-    entries = width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    step = max(256, 100_000 // entries)
+def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
+    count = arrays[0].shape[0]
+    if count <= 2 * step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
+        return rows(*arrays[:sparse], *map(_dense, arrays[sparse:]))
 
-    def block(start: int) -> tuple[Any, ...]:
-        parts = [array[start : start + step] for array in arrays]
-        return rows(*[part.toarray() if hasattr(part, "toarray") else part for part in parts])
+    def run(starts: range) -> Sequence[Any]:
+        return _added((rows(*[_dense(a[start : start + step]) for a in arrays]) for start in starts), stacked)
 
     # The runs do not depend on the number of threads, and so neither does the rounding.
-    starts = range(0, arrays[0].shape[0], step)
-    length = -(-len(starts) // 16)
-    runs = [starts[k : k + length] for k in range(0, len(starts), length)]
-    return _added(each(lambda run: _added(map(block, run), stacked), runs), stacked)
+    starts = range(0, count, step)
+    length = -(-len(starts) // 32)
+    return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)
+
+
+def _dense(array: Any) -> Any:
+    return array.toarray() if hasattr(array, "toarray") else array
 
 
 def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
@@ -59,47 +67,9 @@ def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
     return [*totals, *map(np.concatenate, zip(*pieces, strict=True))]
 
 
-@cache
-def _threads(process: int) -> tuple[Any, ThreadPoolExecutor, Any]:
-    """The BLAS libraries, some threads and a lock. A forked process has another number, and gets its own."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers, ThreadPoolExecutor(), threading.RLock()
-
-
-def _in_threads(work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-    """The tasks on as many threads as BLAS may use, while BLAS itself is held to one."""
-    libraries, pool, lock = _threads(os.getpid())
-    results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
-
-    def drain() -> None:
-        with np.errstate(**errors):
-            for place, task in todo:
-                results[place] = work(task)
-
-    with lock:
-        limits = [library.get_num_threads() for library in libraries]
-        held = [(library, limit) for library, limit in zip(libraries, limits, strict=True) if limit > 1]
-        try:
-            for library, _ in held:
-                library.set_num_threads(1)
-            helpers = [pool.submit(drain) for _ in range(min(len(tasks), *limits or [1]) - 1)]
-            drain()
-            for helper in helpers:
-                helper.result()
-        finally:
-            list(todo)  # after an error, nothing more is begun
-            for library, limit in held:
-                library.set_num_threads(limit)
-    return results
-
-
 def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stacked: int) -> Sequence[Any]:
     """Each chunk of the Dask arrays is worked on where it lies, and only sums come back."""
-    import cloudpickle
-    import dask
-    import dask.array as da
-
+    cloudpickle, dask, da = map(import_module, ("cloudpickle", "dask", "dask.array"))
     if __name__ in sys.modules:  # so that workers need no copy of this file
         cloudpickle.register_pickle_by_value(sys.modules[__name__])
     heights = next(array for array in arrays if hasattr(array, "dask")).chunks[0]
@@ -129,7 +99,8 @@ def _compress(known: dict[str, Any], names: str) -> None:
     count, widths = len(arrays[0]), [array[0].size for array in arrays]
     if not sum(widths) <= min(2000, count // 4):
         return
-    r, step = np.empty((0, 1 + sum(widths))), 2000 + 8 * sum(widths)
+    r: Any = np.empty((0, 1 + sum(widths)))
+    step = 2000 + 8 * sum(widths)
     for start in range(0, count, step):
         parts = [array[start : start + step] for array in arrays]
         r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")

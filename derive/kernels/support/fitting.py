@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,21 +154,27 @@ def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
     return Fit(parameters, [flat.sign * value for value in history], reason, converged)
 
 
-def _fixed_steps(flat: Flat, rate: float) -> Any:
+def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
+    """Steps up to the best one. At a kink the value may rise for a while and then fall again."""
     parameters = flat.packed(flat.start)
-    value, gradients = flat.at(parameters)
-    rounding = 100 * np.finfo(gradients[0].dtype).eps * abs(value)
-    while True:
+    first, gradients = flat.at(parameters)
+    best, since = first, list[tuple[float, Any]]()
+    while len(since) < 50:
         moved = [p - flat.sign * rate * g for p, g in zip(flat.listed(parameters), gradients, strict=True)]
-        before, (value, gradients) = value, flat.at(parameters := flat.packed(moved))
-        if value > before + rounding + 1e-6 * abs(before):
-            raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
-        if value >= before:
-            return
-        yield value, parameters
+        value, gradients = flat.at(parameters := flat.packed(moved))
+        since.append((value, parameters))
+        if value < best:
+            yield from since
+            best, since = value, []
+        if value == math.inf:
+            break
+    rises = [value - best for value, _ in since]
+    is_growing = rises == sorted(rises) and rises[-1] > 2 * rises[0]
+    if rises[-1] == math.inf or ((is_growing or best == first) and rises[-1] > 1e-5 * (abs(first) + 1e-20)):
+        raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
 
 
-def _found_steps(flat: Flat) -> Any:
+def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
     """The gradient, turned by the curvature seen in the last steps (L-BFGS), and halved until the value falls."""
     x, reach = flat.x0, 1.0
     value, gradient = flat.value_and_grad(x)

@@ -9,16 +9,23 @@ import scipy.linalg
 import scipy.spatial
 
 from derive.kernels.support.special import Array
+from derive.kernels.support.threads import _THREADS
 
 
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
+    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
     return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
 
 
 def _sum_of_squares(a: Array) -> Any:
-    flat = a.ravel(order="K")
-    return flat @ flat
+    return _inner(a, a)
+
+
+def _row_sums(a: Array) -> Any:
+    """Several times faster than a.sum(axis=1)."""
+    return a.dot(np.ones(a.shape[1], a.dtype))
 
 
 def _gram(x: Any, weights: Any = None) -> Any:
@@ -27,9 +34,9 @@ def _gram(x: Any, weights: Any = None) -> Any:
         return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
     if weights is not None:
         if x.size < 4000 or not weights.min() >= 0:
-            return (x.T * weights) @ x
+            return (x.T * weights).dot(x)
         x = x * np.sqrt(weights)[:, None]
-    return x.T @ x
+    return x.T.dot(x)
 
 
 def _distances(a: Array, b: Array) -> Any:
@@ -91,9 +98,9 @@ class _Factors:
         self.prefix, self.kind, self.pivots = "s" if a.dtype == np.float32 else "d", declared, None
         if declared in ("lower", "upper"):
             self.factor, failed = a, not a.diagonal().all()
-        elif declared == "spd" or (a == a.T).all():
+        elif declared or (a == a.T).all():
             self.kind, (self.factor, failed) = "spd", self.lapack("potrf", a.T, lower=True)
-        if not self.kind or (failed and not declared):
+        if not self.kind or (failed and declared in ("", "symmetric")):
             self.kind, (self.factor, self.pivots, failed) = "", self.lapack("getrf", a)
         if failed and name:
             raise np.linalg.LinAlgError(f"{name} must be {'positive definite' if self.kind == 'spd' else 'invertible'}")
@@ -101,7 +108,11 @@ class _Factors:
             self.factor = np.full_like(a, np.nan)
 
     def lapack(self, routine: str, *arguments: Any, **options: Any) -> Any:
-        return getattr(scipy.linalg.lapack, self.prefix + routine)(*arguments, **options)
+        function = getattr(scipy.linalg.lapack, self.prefix + routine)
+        if not 500 < max(argument.size for argument in arguments) < 250_000:
+            return function(*arguments, **options)
+        with _THREADS:  # LAPACK would start threads for this much, and lose by them
+            return function(*arguments, **options)
 
     def solve(self, b: Array, transposed: bool = False) -> Any:
         if self.kind == "spd":
@@ -114,8 +125,10 @@ class _Factors:
     def inv(self) -> Any:
         if self.kind != "spd":
             return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
-        root = self.lapack("trtri", self.factor, lower=True)[0]
-        return root.T @ root
+        half = self.lapack("potri", self.factor, lower=True)[0]
+        whole = np.add(half.T, half, order="C")
+        np.fill_diagonal(whole, half.diagonal())
+        return whole
 
     def logdet(self) -> Any:
         return np.log(np.abs(self.factor.diagonal())).sum() * (2 if self.kind == "spd" else 1)

@@ -1,0 +1,76 @@
+"""Threads of our own, while those of BLAS rest."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+
+class _Threads:
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+
+    def __init__(self) -> None:
+        self.holders = 0
+        self.libraries: Any = None
+        self.limits: list[tuple[Any, int]] = []
+        self.restart()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.restart)
+
+    def restart(self) -> None:
+        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
+        while self.holders:
+            self.__exit__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if self.libraries is None:
+                from threadpoolctl import ThreadpoolController
+
+                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+            if not self.holders:
+                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.set_limits(held=True)
+            self.holders += 1
+            return min((limit for _, limit in self.limits), default=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.set_limits(held=False)
+
+    def set_limits(self, held: bool) -> None:
+        for library, limit in self.limits:
+            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
+                library.set_num_threads(1 if held else limit)
+
+    def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+
+        def drain() -> None:
+            with np.errstate(**errors):
+                for place, task in todo:
+                    results[place] = work(task)
+
+        with self as count:
+            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
+            try:
+                drain()
+            finally:
+                list(todo)  # after an error, nothing more is begun
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
+        return results
+
+
+_THREADS = _Threads()
