@@ -173,7 +173,10 @@ class Derivation:
             if chain not in done:
                 steps = zip(chain.steps, check(chain.sides), strict=True)
                 done[chain] = replace(chain, steps=tuple(replace(step, verdict=verdict) for step, verdict in steps))
-        return _with_chains(self, done)  # type: ignore[no-any-return]
+        checked: Derivation = _with_chains(self, done)
+        # A system that is singular at every point found, as XᵀX is for a wide X, has no solution to state.
+        solvable = (s for s in checked.stationary if (v := s.check.steps[0].verdict) and v.verdict != "undecided")
+        return replace(checked, stationary=tuple(solvable))
 
 
 _CONTAINERS = (Derivation, Passage, Result, Update, Stationary)

@@ -73,7 +73,8 @@ def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver:
     points = (
         stationary(parameter, solver.restated[g], solver, problem.assumptions) for parameter, g in gradients.items()
     )
-    return tuple(filter(None, points))
+    found = tuple(filter(None, points))
+    return found if len(found) + 1 >= len(gradients) else ()
 
 
 class _Results:

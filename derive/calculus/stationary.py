@@ -10,7 +10,7 @@ from derive.calculus.solver import Solver
 from derive.core import functions as fn
 from derive.core.domain import conditions
 from derive.core.expr import Compare, Expr, Named, Subs, Symbol, eye, zeros
-from derive.core.shapes import SCALAR, Shape
+from derive.core.shapes import ONE, SCALAR, Shape, Size
 from derive.core.walk import definitions
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
@@ -45,7 +45,7 @@ def stationary(parameter: Symbol, gradient: Named, solver: Solver, assumptions: 
         _short(algebra, poly.multiply(p, common), shape)
         for p, shape in ((matrix, (size, size)), (right, parameter.shape))
     )
-    if not right:
+    if not right or _has_rank_one(matrix, size):
         return None
     scalar = _multiple_of_identity(algebra, a)
     if scalar is not None:
@@ -60,6 +60,13 @@ def stationary(parameter: Symbol, gradient: Named, solver: Solver, assumptions: 
     check = Chain((Step("stationary", Subs(gradient.body, parameter, value), zero, (parameter,)),))
     needs = conditions(value, assumptions=assumptions)
     return Stationary(parameter, (left, b), value, needs, check)
+
+
+def _has_rank_one(matrix: Polynomial, size: Size) -> bool:
+    """Whether it is an outer product, which has no inverse."""
+    row, column = slot(0, size), slot(1, size)
+    joined = any(len(factor.indices) > 1 for term in matrix for factor in term if {row, column} & {*factor.indices})
+    return len(matrix) == 1 and size != ONE and not joined
 
 
 def _short(algebra: Algebra, polynomial: Polynomial, shape: Shape) -> Expr:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 from derive.core import functions as fn
-from derive.core.expr import Add, Build, Call, Expr, MatMul, Named
+from derive.core.expr import Add, Build, Call, Expr, MatMul, Named, Transpose
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
 from derive.indices.folding import Product, fold
@@ -19,6 +19,7 @@ from derive.indices.relations import rectified
 from derive.indices.terms import Factor, Term, indices_of, is_bound, is_guard, may_be_undefined, slots, spare
 
 _MOST_TERMS = 96  # that multiplying out may lead to
+_MOST_FACTORS = 400
 _DEAR = 100  # a price at which a name is never worth using
 
 
@@ -86,7 +87,7 @@ class Algebra:
 
     def _settle(self, polynomial: Polynomial, body_of: Callable[[Expr], Polynomial | None]) -> Polynomial:
         seen = [polynomial]
-        while len(seen[-1]) <= _MOST_TERMS and (polynomial := self.substitute(seen[-1], body_of)) not in seen:
+        while poly.size(seen[-1]) <= _MOST_FACTORS and (polynomial := self.substitute(seen[-1], body_of)) not in seen:
             seen.append(polynomial)
         return seen[-1]
 
@@ -96,11 +97,11 @@ class Algebra:
 
     def _substituted(self, term: Term, body_of: Callable[[Expr], Polynomial | None]) -> Polynomial:
         opened = {index: spare(100 + k, index.size) for k, index in enumerate(filter(is_bound, indices_of(term)))}
-        kept, parts, count = [], [], 1
+        kept, parts, count, room = [], [], 1, max(1, min(_MOST_TERMS, _MOST_FACTORS // max(len(term), 1)))
         for factor in (factor.renamed(opened) for factor in term):
             needed = is_guard(factor.atom) and (self.keeps_guards or any(may_be_undefined(f, factor) for f in term))
             body = None if needed else body_of(factor.atom)
-            if body is not None and factor.power in (1, 2, 3) and count * len(body) ** factor.power <= _MOST_TERMS:
+            if body is not None and factor.power in (1, 2, 3) and count * len(body) ** factor.power <= room:
                 parts += [poly.rename(body, slots(factor.atom.shape), factor.indices)] * int(factor.power)
                 count *= max(len(body), 1) ** int(factor.power)
             elif body is not None and len(body) == 1 and isinstance(factor.atom, Named | Add):
@@ -157,7 +158,8 @@ class Algebra:
 def _awkwardness(node: Expr) -> int:
     """What is short to type, but worse to read or to compute."""
     if isinstance(node, MatMul):
-        return 3 * sum(_is_spread(term, f) for f in node.factors if isinstance(f, Add) for term in f.terms)
+        brackets = (f.operand if isinstance(f, Transpose) else f for f in node.factors)
+        return 3 * sum(_is_spread(term, f) for f in brackets if isinstance(f, Add) for term in f.terms)
     if isinstance(node, Add):
         products = sum(
             _is_spread(term, node) and any(isinstance(n, MatMul) and n.axes for n in (term, *term.children))

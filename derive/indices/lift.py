@@ -33,7 +33,8 @@ from derive.indices.terms import (
 )
 
 _TRIED_GROUPS = 3  # ways of grouping that are compared, for a sum of up to _FEW_FACTORS
-_FEW_FACTORS = 30
+_FEW_FACTORS = 40
+_EFFORT = 1500  # factors that one lifting may look at for what to take out; past it, sums stay as they are
 
 
 class Lifter:
@@ -43,6 +44,8 @@ class Lifter:
         self.letters, self._cost = letters, cost
         self._sums: dict[Hashable, tuple[Factor, Fraction]] = {}
         self._lifted: dict[Hashable, Expr] = {}
+        self.spent = 0  # in all, counted in factors
+        self._allowed = _EFFORT
 
     def remember(self, polynomial: Polynomial, atom: Expr) -> None:
         """Notes that a polynomial over the atom's slots is that atom."""
@@ -68,6 +71,7 @@ class Lifter:
 
     def lift(self, polynomial: Polynomial, shape: Shape) -> Expr:
         """The expression of this shape whose entries, over the shape's slots, are the polynomial."""
+        self._allowed = self.spent + _EFFORT
         return self.over(polynomial, [None if size == ONE else slot(k, size) for k, size in enumerate(shape)])
 
     def over(self, polynomial: Polynomial, layout: Layout) -> Expr:
@@ -89,7 +93,8 @@ class Lifter:
         return self._lifted[key]
 
     def _ways(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
-        if len(polynomial) > 1:
+        self.spent += poly.size(polynomial)
+        if len(polynomial) > 1 and (self.spent < self._allowed or poly.size(polynomial) < _FEW_FACTORS // 4):
             if known := self.recall(polynomial):
                 yield lift_term(known[1], [known[0]], layout, self.letters)
             yield from self._branches(polynomial, layout)
@@ -99,7 +104,7 @@ class Lifter:
                 for key, n in shared.most_common(12)
                 if n > 1
             }
-            for group in list(groups)[: _TRIED_GROUPS if sum(map(len, polynomial)) <= _FEW_FACTORS else 1]:
+            for group in list(groups)[: _TRIED_GROUPS if poly.size(polynomial) <= _FEW_FACTORS else 1]:
                 rest = {term: c for term, c in polynomial.items() if term not in group}
                 for factored in self._factored({term: polynomial[term] for term in group}, layout):
                     parts = [factored, self.broadcastable(rest, layout)]
@@ -116,7 +121,7 @@ class Lifter:
             rest, outside = step[0], [*outside, step[1]]
             if len(poly.free_indices(rest)) <= max(2, len(layout)):
                 stages.append((rest, outside))
-        for rest, outside in stages[-2:][::-1][: 1 + (sum(map(len, group)) <= _FEW_FACTORS)]:
+        for rest, outside in stages[-2:][::-1][: 1 + (poly.size(group) <= _FEW_FACTORS)]:
             free = poly.free_indices(rest)
             free.sort(key=lambda index: layout.index(index) if index in layout else 0.5)
             yield lift_term(scale, [*outside, Factor(self.over(rest, free), tuple(free))], layout, self.letters)
@@ -162,9 +167,7 @@ def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial
     diagonals = indices_of(factor for factor in factors if is_delta(factor.atom)) if len(free) == 2 else []
     common = set.intersection(*({factor.atom for factor in term} for term in polynomial))
     busy = {index.name for index in (*indices_of(outside), *free)}
-    for model in sorted(
-        (f for f in factors if f.atom in common), key=lambda f: (sum(map(is_bound, f.indices)), len(f.indices))
-    ):
+    for model in sorted((f for f in factors if f.atom in common), key=_peeling_order):
         found = [factor for term in polynomial if (factor := _counterpart(model, term))]
         if len(found) < len(polynomial) or any(may_be_undefined(model, guard) for guard in guards):
             continue
@@ -177,6 +180,10 @@ def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial
         parts = zip(polynomial.items(), found, strict=True)
         return poly.add(poly.scaled(_without(term, factor, shared), c) for (term, c), factor in parts), shared
     return None
+
+
+def _peeling_order(factor: Factor) -> tuple[int, ...]:
+    return bool(factor.indices), -len(factor.indices), sum(map(is_bound, factor.indices))
 
 
 def _counterpart(model: Factor, term: Term) -> Factor | None:

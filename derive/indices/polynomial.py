@@ -81,6 +81,10 @@ def free_indices(polynomial: Polynomial) -> list[Index]:
     )
 
 
+def size(polynomial: Polynomial) -> int:
+    return sum(len(term) + 1 for term in polynomial)
+
+
 def atoms(polynomial: Polynomial) -> list[Expr]:
     return list({factor.atom: None for term in polynomial for factor in term})
 
@@ -137,8 +141,8 @@ def _merged(factors: Iterable[Factor]) -> list[Factor]:
     for factor in map(_oriented, factors):
         parts = [factor.atom]
         if isinstance(factor.atom, Dimension):
-            size = factor.atom.size
-            parts = [*(Dimension(Size.of(name)) for name in size.names), fn.dimension(Size(size.number))]
+            whole = factor.atom.size
+            parts = [*(Dimension(Size.of(name)) for name in whole.names), fn.dimension(Size(whole.number))]
         for atom in parts:
             powers[atom, factor.indices] = powers.get((atom, factor.indices), 0) + factor.power
     return [Factor(atom, indices, power) for (atom, indices), power in powers.items() if power and atom is not fn.UNIT]

@@ -17,7 +17,8 @@ from derive.indices.polynomial import Polynomial
 Move = Literal["start", "fold", "unfold", "multiply_out", "join"]
 
 _PATIENCE = 3  # forms explored in a row without finding a shorter one
-_WORK = 700  # factors, in all the forms that are tried
+_WORK = 5000  # factors that lifting may look at, in all the forms that are tried
+_LARGEST = 200  # factors in a polynomial that is worth moving
 _MOST_TERMS = 16
 
 
@@ -30,16 +31,17 @@ class Form:
 def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ...]:
     """The way from the polynomial as it stands to the shortest form found, which is the last."""
     best: tuple[Form, ...] = (Form(algebra.lift(start, shape), "start"),)
+    if poly.size(start) > _LARGEST:
+        return best
     least, seen, misses = algebra.cost(best[0].expr), {frozenset(start.items())}, 0
-    frontier, work = [(least, 0, start, best)], 0
-    while frontier and misses < _PATIENCE and least > 0 and work < _WORK:
+    frontier, enough = [(least, 0, start, best)], algebra.lifter.spent + _WORK
+    while frontier and misses < _PATIENCE and least > 0 and algebra.lifter.spent < enough:
         _, _, polynomial, way = heapq.heappop(frontier)
         misses += 1
         for move, moved in _moves(algebra, polynomial, way[-1].expr):
             key = frozenset(moved.items())
-            if key not in seen and len(moved) <= max(_MOST_TERMS, len(start)) and work < 2 * _WORK:
+            if key not in seen and len(moved) <= max(_MOST_TERMS, len(start)) and algebra.lifter.spent < enough + _WORK:
                 seen.add(key)
-                work += sum(map(len, moved)) + 1
                 further = (*way, Form(algebra.lift(moved, shape), move))
                 cost = algebra.cost(further[-1].expr)
                 heapq.heappush(frontier, (cost, len(seen), moved, further))
