@@ -9,7 +9,7 @@ from typing import cast
 
 from derive.calculus.names import Namer
 from derive.core import functions as fn
-from derive.core.expr import Build, Call, Expr, Function, MatMul, Named, Transpose
+from derive.core.expr import Build, Call, Compare, Expr, Function, MatMul, Named, Transpose
 from derive.core.walk import inputs, nodes
 from derive.indices.forms import operations
 
@@ -59,4 +59,4 @@ def _role(part: Expr, uses: int) -> str | None:
         return None
     if _calls(part, fn.softmax):
         return "shares"
-    return "repeat" if operations(part) > 1 + isinstance(part, MatMul) else None  # Xᵀ r is as short as a name
+    return "repeat" if operations(part) > 1 + isinstance(part, MatMul | Compare) else None  # Xᵀ r reads as a name
