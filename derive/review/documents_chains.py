@@ -157,7 +157,11 @@ class Chains:
             self._note_constraint(link)
             return "this is a condition, not an identity"
         guessed = sorted((before | symbols_of(right)) & self.scope.guessed, key=str)
-        unsure = [x for x in guessed if x in stray or x.axes or (left.shape != right.shape and self.scope.is_unsure(x))]
+        unsure = [
+            x
+            for x in guessed
+            if x in stray or x in self.scope.points or (left.shape != right.shape and self.scope.is_unsure(x))
+        ]
         if unsure:
             return f"it fails for an arbitrary {unsure[0]}, which the text neither declares nor defines"
         unknown = [node for node in nodes(left, enter=True) if isinstance(node, Unspecified)]

@@ -112,6 +112,8 @@ class Pass:
             definitions.declare_implied(context, target, formula.trees[1])
         is_new = target is not None and not isinstance(value_of(target.meaning), Symbol | Named)
         sides = [Side() if is_new and not j else read_side(context, marks) for j, marks in enumerate(formula.sides)]
+        if len(sides) == 2 and self._states_property(sides, formula.at):
+            return
         guards = self._guards(formula, k, context)
         links: list[LinkFinding] = []
         start = 0
@@ -124,8 +126,6 @@ class Pass:
             sides[0] = Side(problem=reason)
         if len(sides) > start + 1 and self._names_its_value(formula, context, sides, places[-1]):
             formula = replace(formula, signs=formula.signs[:-1])
-        elif len(sides) == 2 and not start and self._states_property(sides, formula.at):
-            return
         links += self.chains.judge(formula, sides, places, guards, start)
         if links:
             read = [link for link in links if link.left and link.right]

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from derive.core.errors import DeriveError, Place
-from derive.core.expr import Compare, Delta, Derivative, Dimension, Expr, Index, Named, Symbol, Unspecified, grad
+from derive.core.expr import Compare, Delta, Derivative, Dimension, Expr, Index, Named, Sum, Symbol, Unspecified, grad
 from derive.core.shapes import SCALAR
 from derive.core.spelling import spell, spell_definition, spell_type
 from derive.core.walk import nodes, rewrite_all
 from derive.front import builtins
+from derive.front.language import ProblemBuilder
 from derive.review.documents_findings import DocumentFinding
 from derive.review.findings import LinkFinding
 
@@ -29,18 +30,29 @@ def problem_source(finding: DocumentFinding) -> str:
     new = _renamed(roots)
     found = list(nodes(*(new[root] for root in roots), enter=True))
     functions = dict.fromkeys(node.name for node in found if isinstance(node, Unspecified))
+    shown = {name for node in found if isinstance(node, Symbol) for name in _size_names(node)}
+    unshown = sorted({name for node in found for name in _size_names(node)} - shown)  # a size needs some symbol
     title = re.sub(r'["“”\\]', "", finding.title).strip(" '")
     blocks = [
         [f'"""{title}"""'] * bool(title),
         [
             *(f"{node.name}: {spell_type(node)}" for node in found if isinstance(node, Symbol)),
+            *(f"of_size_{name}: vector({name})" for name in unshown),
             *(f"{f}: function" for f in functions),
         ],
         [spell_definition(node) for node in found if isinstance(node, Named)],
         [f"assume {spell(new[assumption])}" for assumption in finding.assumptions],
-        [_claim(link, new) for link in links],
     ]
+    builder = ProblemBuilder()
+    builder.read("\n".join(line for block in blocks for line in block), f"<{finding.file} as a problem>")
+    blocks.append([_claim(link, new, builder) for link in links])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _size_names(node: Expr) -> list[str]:
+    sized = node.index if isinstance(node, Sum) else node
+    own = sized.size if isinstance(sized, Dimension | Index) else node.classes if isinstance(node, Symbol) else None
+    return [name for size in (*node.shape, own) if size for name in size.names]
 
 
 def _gradients(sides: list[Expr]) -> Iterator[Named]:
@@ -53,11 +65,8 @@ def _gradients(sides: list[Expr]) -> Iterator[Named]:
 def _renamed(roots: list[Expr]) -> dict[Expr, Expr]:
     """A name has one meaning in the language, so a later meaning gets a number."""
     found = list(nodes(*roots, enter=True))
-    taken = {*_KEYWORDS, *(builtins.NAMES - {"delta"})} | {
-        name for node in found for size in node.shape for name in size.names
-    }
+    taken = {*_KEYWORDS, *(builtins.NAMES - {"delta"}), *(name for node in found for name in _size_names(node))}
     taken |= {node.name for node in found if isinstance(node, Index | Unspecified)}
-    taken |= {name for node in found if isinstance(node, Dimension | Index) for name in node.size.names}
     if any(isinstance(node, Delta) for node in found):
         taken.add("delta")
     counts: dict[str, int] = {}
@@ -75,10 +84,15 @@ def _renamed(roots: list[Expr]) -> dict[Expr, Expr]:
     return rewrite_all(roots, rule, enter=True)
 
 
-def _claim(link: LinkFinding, new: dict[Expr, Expr]) -> str:
+def _claim(link: LinkFinding, new: dict[Expr, Expr], builder: ProblemBuilder) -> str:
     if link.verdict.verdict == "skipped" or not link.left or not link.right:
         return f"# line {link.place.line} is {link.verdict.verdict}: {' '.join(link.verdict.reason.split())}"
     left, right = (
         f"({spell(side)})" if isinstance(side, Compare) else spell(side) for side in (new[link.left], new[link.right])
     )
-    return f'assert {left} == {right}, "line {link.place.line}"'
+    claim = f'assert {left} == {right}, "line {link.place.line}"'
+    try:
+        builder.read(claim, "")
+    except DeriveError as error:  # written math is freer with its indices than the language is
+        return f"# line {link.place.line} cannot be stated here: {error.message}"
+    return claim

@@ -74,7 +74,11 @@ def _space(scope: Scope, marks: Marks, rows: bool) -> Space | None:
         return Space(
             shape, frozenset({"positive"} if positive else ()), values=_VALUES.get(kind, "") * (base[0].text == "{")
         )
-    return Space(shape, frozenset({"positive"} if below and kind == "R" else ())) if kind in ("R", "M", "Mat") else None
+    return (
+        Space(shape, frozenset({"positive"} if below and kind == "R" else ()))
+        if kind in ("R", "N", "Z", "M", "Mat")
+        else None
+    )
 
 
 def _factors(marks: Marks) -> list[Marks]:

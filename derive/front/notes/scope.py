@@ -68,6 +68,7 @@ class Scope:
         self.sizes: dict[str, Size] = {}  # those of declarations, the latest last
         self.members: dict[Name, Space] = {}  # of the families that were declared
         self.guessed: set[Expr] = set()  # symbols that nothing declares
+        self.points: set[Expr] = set()  # those of them that may be special values of another, as w^* is of w
         self.inferred: set[Expr] = set()  # symbols that nothing declares, but that fit in only one shape
         self.said: dict[Name, frozenset[str]] = {}  # the properties of names that have no shape yet
         self.domains: dict[Name, list[Space]] = {}  # from `f: \mathbb{R}^n \to \mathbb{R}`
@@ -77,7 +78,7 @@ class Scope:
         self.varied: dict[Expr, None] = {}  # what has been differentiated by, the latest last
         self.assumptions: list[Compare] = []
         self.history: list[tuple[Name, Meaning, int]] = []  # every meaning that was given, with its offset
-        self.orders: dict[Expr, int] = {}  # of the derivatives in each node
+        self.extents: dict[Expr, tuple[int, int]] = {}  # each node's order as a derivative, and its depth
         self._owners: dict[str, Name] = {}
 
     def get(self, name: Name) -> Meaning | None:

@@ -13,6 +13,7 @@ from derive.core.walk import nodes
 from derive.front.notes.choices import Choices
 from derive.front.notes.names import Marks, Name
 from derive.front.notes.reader import Context, Reader
+from derive.front.notes.scope import Scope
 from derive.front.notes.syntax import Node, parse
 
 ATTEMPTS = 300  # ways through one side's doubts
@@ -43,7 +44,7 @@ def read_side(context: Context, marks: Marks) -> Side:
     for _ in range(ATTEMPTS):
         reader = Reader(context, choices)
         try:
-            reading = _within_order(reader.read(tree), context)
+            reading = _within_limits(reader.read(tree), context.scope)
             found.setdefault(reading, reader)
             strain.setdefault(reading, choices.strain)
         except DeriveError as error:
@@ -80,11 +81,16 @@ def only_fit(context: Context, tree: Node) -> dict[Name, Shape]:
     return {}
 
 
-def _within_order(expr: Expr, context: Context) -> Expr:
-    orders = context.scope.orders
-    for node in nodes(expr, enter=lambda name: name not in orders):
-        parts = (node.body,) if isinstance(node, Named) else node.children
-        orders[node] = isinstance(node, Derivative) + max((orders[part] for part in parts), default=0)
-    if orders[expr] > limits.DERIVATIVE_ORDER:
+def _within_limits(expr: Expr, scope: Scope) -> Expr:
+    """Functions of functions can make a short formula very deep, and derivatives of derivatives one of high order."""
+    sizes = scope.extents
+    for node in nodes(expr, enter=lambda name: name not in sizes):
+        if node not in sizes:
+            orders, depths = zip(*(sizes[part] for part in node.children), (0, 0), strict=True)
+            order = sizes[node.body][0] if isinstance(node, Named) else max(orders) + isinstance(node, Derivative)
+            sizes[node] = order, max(depths) + 1
+    if sizes[expr][0] > limits.DERIVATIVE_ORDER:
         raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
+    if sizes[expr][1] > limits.NESTING:
+        raise DeriveError(f"this is nested too deeply once written out: the limit is {limits.NESTING} levels")
     return expr

@@ -256,7 +256,8 @@ def _like(reader: Reader, name: Name, like: Expr) -> Expr:
             return operations.entry(Value(like), [wrap(number - 1) for number in numbers])
         if not name.font and is_vector(like.shape):
             return reader.guess(name, SCALAR)
-    return reader.guess(name, like.shape)
+    scope.points.add(point := reader.guess(name, like.shape))
+    return point
 
 
 def _fitted(reader: Reader, name: Name) -> Expr:

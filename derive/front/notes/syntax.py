@@ -16,6 +16,9 @@ from derive.front.notes import vocabulary
 from derive.front.notes.marks import SCRIPTS, Mark
 from derive.front.notes.tex import check_depth
 
+_SCRIPTS = 5
+_TERMS = 1_000
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
@@ -78,6 +81,8 @@ class _Builder(Transformer[Token, Any]):
         return Node("relation", parts[1].value, tuple(parts[::2]))
 
     def sum(self, parts: list[Any]) -> Node:
+        if len(parts) > 2 * _TERMS:
+            raise DeriveError(f"this sum is too long: the limit is {_TERMS:,} terms")
         signed = ([Node("UNARY", sign.value), *term] for sign, term in zip(parts[1::2], parts[2::2], strict=True))
         return sum_of(parts[0], *signed)
 
@@ -86,6 +91,8 @@ class _Builder(Transformer[Token, Any]):
 
     def factor(self, parts: list[Any]) -> Node:
         atom: Node = parts[0]
+        if len(parts) > 1 + _SCRIPTS:
+            raise DeriveError(f"more than {_SCRIPTS} scripts stand on one symbol")
         return replace(atom, scripts=tuple(token.value for token in parts[1:])) if parts[1:] else atom
 
     def leaf(self, parts: list[Token]) -> Node:
