@@ -45,7 +45,7 @@ class Search:
         self.link, self.space = link, link.space
         self.agreements: list[Sample] = []
         self.witness: Witness | None = None
-        self.cut_short = False
+        self.cut_short = False  # whether a trial needed more work or precision than it may have
         self._random = Random(0)
         self._work_left = _LINK_WORK
         self._trials = self._plan()
@@ -81,6 +81,7 @@ class Search:
             self.agreements.append(sample)
         elif reading.result in (Result.DIFFERENT, Result.NARROWER):
             self.witness = Witness(sample, reading)
+        self.cut_short |= reading.result is Result.IMPRECISE
         return reading.result
 
     @cached_property

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
 
 from derive import catalog
 from derive.calculus import differential
@@ -8,10 +9,12 @@ from derive.calculus.derivation import chains
 from derive.calculus.derive import derive
 from derive.check import steps
 from derive.check.answers import check_answers
+from derive.check.numbers import Numbers
 from derive.check.steps import StepChecker
 from derive.core.expr import Named
 from derive.front.language import read_problem
 from tests.claims import stated
+from tests.strategies import problems
 
 
 def bundled(name):
@@ -74,6 +77,13 @@ CHAIN = "a = tanh(A @ x); b = a + sin(B @ a) * x; L = sum(b**3) + a.T @ y\n"
 )
 def test_the_chain_rule_follows_every_path_once(claims, expected):
     assert holding(CHAIN + claims) == expected
+
+
+@settings(max_examples=25)
+@given(problems())
+def test_the_chain_rule_agrees_with_differences(text):
+    question = read_problem(text).definitions[-1]
+    assert Numbers(question, StepChecker()._value(question), ()).run(2)
 
 
 def test_a_value_with_a_name_written_out_is_not_differentiated_by_that_name():
