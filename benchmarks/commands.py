@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 REPEATS = 3  # the least is reported; a slow run is not repeated
-SLOW, LIMIT = 3, 120  # seconds
+SLOW, LIMIT = 2, 60  # seconds
 
 
 def network(layers):

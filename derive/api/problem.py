@@ -24,6 +24,7 @@ from derive.core.spelling import spell_definition
 from derive.front.language import read_problem
 
 if TYPE_CHECKING:
+    from derive.api.findings import Findings
     from derive.render.document import Document
     from derive.render.formats import Terminal
     from derive.review.findings import ClaimFinding
@@ -77,9 +78,11 @@ class Problem:
 
         return tuple(review_claim(claim, self.stated.assumptions) for claim in self.stated.claims)
 
-    def verify(self) -> tuple[ClaimFinding, ...]:
-        """What the checker finds of each claim, in source order."""
-        return self._findings
+    def verify(self) -> Findings:
+        """What the checker finds of each claim."""
+        from derive.api.findings import Findings
+
+        return Findings(self._findings)
 
     @deep()
     def module_source(self, plain: bool = False, templates: Path | None = None) -> str:
@@ -107,7 +110,7 @@ class Problem:
         from derive.render.document import document
 
         source = "" if brief or not self.derivation.results else module_source(self.derivation.answers, True, templates)
-        return document(self.derivation, self.verify(), source, lang, brief, templates)
+        return document(self.derivation, self._findings, source, lang, brief, templates)
 
     @deep()
     def render(
@@ -146,7 +149,7 @@ class Problem:
         from derive.render.document import document
         from derive.render.formats import Terminal, render
 
-        told = document(self.derivation, self.verify(), "", lang, brief, templates)
+        told = document(self.derivation, self._findings, "", lang, brief, templates)
         return render(told, "txt", templates=templates, terminal=terminal or Terminal())
 
     def latex(self, **options: Any) -> str:

@@ -57,8 +57,9 @@ def unexpected(found: str, place: Place, unreadable: bool, formula: bool) -> str
     What is `unreadable` is no token at all. A `formula` stands alone, as if on the right of a definition.
     """
     before = "= " * formula + place.text[: place.column - 1].strip()
-    first_word = re.split(r"\W", place.text.strip(), maxsplit=1)[0]
-    if first_word in _PYTHON_STATEMENTS and not re.match(r"\s*\w+\s*[=:,]", place.text):
+    line = place.text[:1000]  # some of the patterns would take long over more
+    first_word = re.split(r"\W", line.strip(), maxsplit=1)[0]
+    if first_word in _PYTHON_STATEMENTS and not re.match(r"\s*\w+\s*[=:,]", line):
         return _PYTHON_STATEMENTS[first_word]
     if unreadable and found[0] in "\"“”'‘’":
         return "this quote is never closed"
@@ -68,12 +69,12 @@ def unexpected(found: str, place: Place, unreadable: bool, formula: bool) -> str
         return hint
     if not before and found in "==+-−*/@":
         return f"a line cannot start with an operator; {_BRACKETS}"
-    if first_word.lower() not in _KEYWORDS and not formula and re.match(r"[^=:(]*(\([^=]*)?==", place.text):
+    if first_word.lower() not in _KEYWORDS and not formula and re.match(r"[^=:(]*(\([^=]*)?==", line):
         return "a definition is written with =, and a claim starts with assert"
     if first_word in _KEYWORDS or re.search(r"[=:]", before):
-        hint = _in_statement(found, before, first_word, place.text)
+        hint = _in_statement(found, before, first_word, line)
     else:
-        hint = _at_start(found, before, first_word, place.text, unreadable)
+        hint = _at_start(found, before, first_word, line, unreadable)
     return hint or f"{found[:40] if found.isprintable() else ascii(found[:40])} is not expected here"
 
 
@@ -147,7 +148,7 @@ def _missing_operator(found: str, before: str) -> str:
 
 def undeclared(name: str, known: Sequence[str], place: Place, lines: Sequence[str]) -> str:
     """The message for a name that means nothing at this place in these lines."""
-    introduces = re.compile(rf"\s*(\w+\s*,\s*)*{re.escape(name)}\s*(\[[\w\s,]*\]\s*)?(=(?!=)|[:,])")
+    introduces = re.compile(rf"\s*(\w+\s*,\s*)*{re.escape(name)}\s*((\[[\w\s,]*\]\s*)?=(?!=)|(,[\w\s,]*)?:)")
     later = next((n for n in range(place.line, len(lines) + 1) if introduces.match(lines[n - 1])), None)
     if later == place.line:
         return f"{name} is used in its own definition; a name has one meaning, so give each value its own name"

@@ -13,15 +13,23 @@ from derive.kernels import module
 TEXT = "x: vector(n)\nL = norm(x)**2\ng = grad(L, x)\nassert g == 2 * x\nassert g == x"
 
 
-def test_a_problem_gives_its_verdicts_its_kernels_and_its_documents():
+def test_a_problem_gives_its_kernels_and_its_documents():
     problem = derive.parse(TEXT)
-    assert [finding.verdict.verdict for finding in problem.verify()] == ["proved", "refuted"]
     np.testing.assert_allclose(problem.kernels().g(np.array([1.0, -3.0])), [2, -6])
     assert r"\begin{document}" in problem.latex()
     assert r"\begin{document}" not in problem.latex(fragment=True)
     assert "```math" in problem.markdown()
     assert "<math" in problem.html()
     assert "$$" in problem._repr_markdown_()
+
+
+def test_findings_can_be_asserted_and_show_themselves():
+    findings = derive.parse(TEXT).verify()
+    assert findings.verdicts == ["proved", "refuted"]
+    assert not findings
+    assert derive.parse(TEXT.rpartition("\n")[0]).verify()
+    assert repr(findings).endswith("2 claims: 1 proved, 1 refuted")
+    assert findings._repr_markdown_().count("$$") >= 4
 
 
 def test_load_takes_a_path_or_a_bundled_name_and_a_file_goes_first(tmp_path, monkeypatch):
