@@ -7,35 +7,38 @@ det(I + VU). The matrix determinant lemma and its kin are a few such moves.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import product as choices
 from typing import Any
 
 from derive.check.prover.bases import factored_signs
 from derive.check.prover.calculus import Substitution
+from derive.check.prover.factoring import piece_power, pieces
 from derive.check.prover.knowledge import knowledge
 from derive.check.prover.leaves import Declared, declared
-from derive.check.prover.matrices import Det, det, inverse
-from derive.check.prover.polynomial import Poly, delta, factor
+from derive.check.prover.matrices import Det, det, expanded_det, inverse
+from derive.check.prover.polynomial import Poly, delta, factor, product, total
 from derive.check.prover.products import is_diagonal, left_factors
 from derive.check.prover.rules import reduced, reducer, rules_from, weight
 from derive.check.prover.tensors import Tensor
-from derive.check.prover.terms import DELTA, ZERO, Atom, Term
+from derive.check.prover.terms import DELTA, ZERO, Atom, Indices, Term
 
 _FORMS_TRIED = 12
+_MOST_COLUMNS = 4
 
 
 def with_simplest_determinants(goal: Poly) -> Poly:
-    present = [atom for atom in goal.within() if isinstance(atom, Det)]
-    if not present:
-        return goal
-    invertible = _invertible(goal)
-
-    def simplest(atom: Atom) -> Poly | None:
-        return _simplest(atom, invertible) if isinstance(atom, Det) and len(atom.body) > 1 else None
-
-    goal = Substitution(simplest)(goal)
-    _relate_products([atom for atom in goal.within() if isinstance(atom, Det) and not atom.params])
+    present = _of_sums(goal.within())
+    invertible = _invertible(goal) if present else []
+    while present and goal:
+        atom = present.pop()
+        values: dict[Atom, Poly] = {atom: _simplest(atom, invertible, present)}
+        goal = reduced(Substitution(values.get)(goal))
+    _relate_products([atom for atom in _of_sums(goal.within()) if not atom.params])
     return goal
+
+
+def _of_sums(atoms: Iterable[Atom]) -> list[Det]:
+    return [atom for atom in atoms if isinstance(atom, Det) and len(atom.body) > 1]
 
 
 def _invertible(goal: Poly) -> list[Det]:
@@ -48,28 +51,32 @@ def _invertible(goal: Poly) -> list[Det]:
 
 def _relate_products(atoms: Sequence[Det]) -> None:
     """Adds a rule where the product of two of the matrices is a third, which multiplying out has hidden."""
-    for first, second in product(atoms, repeat=2):
-        if first.matrix.layout == second.matrix.layout and min(len(first.body), len(second.body)) > 1:
+    for first, second in choices(atoms, repeat=2):
+        if first.matrix.layout == second.matrix.layout:
             for way in (first.matrix, first.matrix.T):
                 whole = det(way @ second.matrix)
                 if any(atom in atoms for atom in whole.atoms()):
                     reducer().add(rules_from(whole - factor(first) * factor(second)))
 
 
-def _simplest(start: Det, invertible: Sequence[Det]) -> Poly:
+def _simplest(start: Det, invertible: Sequence[Det], others: Sequence[Det]) -> Poly:
+    """The first form found that needs only the goal's other determinants, or else the simplest one."""
     forms = [factor(start)]
     tried: list[Poly] = []
     while len(tried) < _FORMS_TRIED and (waiting := [form for form in forms if form not in tried]):
         tried.append(form := min(waiting, key=_complexity))
-        for atom in form.atoms():
-            for value in _moves(atom, invertible) if isinstance(atom, Det) and len(atom.body) > 1 else ():
-                new = reduced(Substitution({atom: value}.get)(form))
+        for atom in _of_sums(form.atoms()):
+            for value in _moves(atom, invertible):
+                values: dict[Atom, Poly] = {atom: value}
+                new = reduced(Substitution(values.get)(form))
+                if all(left in others for left in _of_sums(new.atoms())):
+                    return new
                 forms += [new] * (new not in forms)
     return min(forms, key=_complexity)
 
 
 def _complexity(form: Poly) -> Any:
-    atoms = sorted(atom for atom in form.atoms() if isinstance(atom, Det) and len(atom.body) > 1)
+    atoms = sorted(_of_sums(form.atoms()))
     terms = [term for atom in atoms for term in atom.body]
     return len(terms), _size(terms), sorted(map(weight, terms)), atoms
 
@@ -97,11 +104,35 @@ def _products(matrix: Tensor, other: Det) -> Iterator[Poly]:
 
 def _rotations(matrix: Tensor) -> Iterator[Poly]:
     """det(D + UV) = det(D) det(I + V inv(D) U), for a diagonal D. If D is cI and U is square, c may be zero."""
-    diagonal = matrix.holding(Poly({t: c for t, c in matrix.poly.items() if is_diagonal(matrix.holding(Poly({t: c})))}))
+    terms = [matrix.holding(Poly([item])) for item in matrix.poly.items()]
+    diagonal = matrix.holding(total(term.poly for term in terms if is_diagonal(term)))
     entry = diagonal.at(matrix.axes[0], matrix.axes[0])
-    for left, right in left_factors(matrix.holding(matrix.poly - diagonal.poly)) if entry else ():
+    if not entry:
+        return
+    is_invertible = not factored_signs(entry) & ZERO
+    for left, right in left_factors(matrix.holding(matrix.poly - diagonal.poly)):
         if left.layout == matrix.layout and not set(matrix.indices) & set(entry.free()):
             yield det(matrix.holding(diagonal.poly + (right @ left).poly))
-        elif not factored_signs(entry) & ZERO:
+        elif is_invertible:
             turned = right @ inverse(diagonal) @ left
             yield det(diagonal) * det(turned.holding(turned.poly + delta(*turned.axes)))
+    # U may also be a few columns side by side, one from each term.
+    pairs = [_outer_factors(term) for term in terms if not is_diagonal(term)]
+    if is_invertible and 1 < len(outer := [pair for pair in pairs if pair]) == len(pairs) <= _MOST_COLUMNS:
+        inner = [[(row @ inverse(diagonal) @ column).poly for column, _ in outer] for _, row in outer]
+        yield det(diagonal) * expanded_det([[x + (j == k) for k, x in enumerate(xs)] for j, xs in enumerate(inner)])
+
+
+def _outer_factors(term: Tensor) -> tuple[Tensor, Tensor] | None:
+    """A column and a row whose product is this term."""
+    ((factors, coefficient),) = term.poly.items()
+    rows, columns = term.axes
+    column = product(piece_power(*power) for power in pieces(factors).items() if _mentions(power[0], rows))
+    row = product(piece_power(*power) for power in pieces(factors).items() if not _mentions(power[0], rows))
+    if not set(columns).isdisjoint(column.free()):
+        return None
+    return Tensor(column * coefficient, (term.layout[0], ())), Tensor(row, ((), term.layout[1]))
+
+
+def _mentions(piece: Term, indices: Indices) -> bool:
+    return any(i in indices for _, used, _ in piece for i in used)

@@ -87,7 +87,10 @@ class Lowering:
                 array = Tensor(Poly(), layout_of(shape))
                 return array.holding(delta(*array.axes) if kind == "eye" else constant(int(kind == "ones")))
             case e.Symbol():
-                return declared(node)
+                array = declared(node)
+                if "spd" in node.properties:
+                    learn(array.at(array.axes[0], array.axes[0]), POSITIVE)
+                return array
             case e.Named():
                 if not guarded:
                     self._evaluate(node)

@@ -137,7 +137,7 @@ def _det(matrix: Tensor) -> Poly:
     if not axis or not matrix.poly:
         return matrix.poly
     if entries := _entries(matrix):
-        return _expanded_det(entries)
+        return expanded_det(entries)
     if original := _inverted(matrix):
         return power(det(original), -1)
     match split(matrix):
@@ -251,12 +251,10 @@ def _entries(matrix: Tensor) -> list[list[Poly]] | None:
 
 def _minor(entries: list[list[Poly]], i: int, j: int) -> Poly:
     """The signed minor."""
-    return _expanded_det([row[:j] + row[j + 1 :] for row in entries[:i] + entries[i + 1 :]]) * (
-        -1 if (i + j) % 2 else 1
-    )
+    return expanded_det([row[:j] + row[j + 1 :] for row in entries[:i] + entries[i + 1 :]]) * (-1 if (i + j) % 2 else 1)
 
 
-def _expanded_det(entries: list[list[Poly]]) -> Poly:
+def expanded_det(entries: list[list[Poly]]) -> Poly:
     return total(x * _minor(entries, 0, j) for j, x in enumerate(entries[0]) if x) if entries else constant(1)
 
 

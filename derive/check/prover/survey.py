@@ -40,8 +40,8 @@ def evaluated(root: Expr, enter: Callable[[Named], bool] = lambda _: True) -> It
 
 
 @_remember
-def evaluated_names(root: Named) -> tuple[Named, ...]:
-    return tuple(node for node in evaluated(root) if isinstance(node, Named))
+def evaluated_names(root: Named) -> frozenset[Named]:
+    return frozenset(node for node in evaluated(root) if isinstance(node, Named))
 
 
 def users(root: Named, variable: Symbol | Named) -> list[Named]:

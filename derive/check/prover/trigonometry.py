@@ -7,10 +7,14 @@ from math import lcm
 
 from derive.check.prover.calculus import Substitution
 from derive.check.prover.polynomial import Poly, constant, factor
+from derive.check.prover.powers import power
 from derive.check.prover.terms import (
     Atom,
+    is_free,
+    pairing,
 )
 from derive.check.prover.transcendental import COS, SIN, Applied, applied
+from derive.core import functions as fn
 
 
 def with_angles_expanded(goal: Poly) -> Poly:
@@ -24,10 +28,20 @@ def with_angles_expanded(goal: Poly) -> Poly:
         cos, sin = constant(1), Poly()
         for term, coefficient in atom.body.items():
             angle = Poly({term: 1}) * (unit if coefficient > 0 else -unit)
-            c, s = applied(COS, angle), applied(SIN, angle)
+            c, s = _cos_and_sin(angle)
             for _ in range(abs(int(coefficient / unit))):
                 cos, sin = cos * c - sin * s, sin * c + cos * s
         value = sin if atom.function is SIN else cos
         return None if value == factor(atom) else value
 
     return Substitution(expanded)(goal) if waves else goal
+
+
+def _cos_and_sin(angle: Poly) -> tuple[Poly, Poly]:
+    match list(angle.items()):
+        case [([(Applied() as atom, indices, 1) as only], 1 | -1 as turn)] if is_free(only):
+            if atom.function.name == fn.arctan.sympy:
+                tangent = atom.body.renamed(pairing(atom.params, indices)) * turn
+                cos = power(tangent * tangent + 1, Fraction(-1, 2))
+                return cos, cos * tangent
+    return applied(COS, angle), applied(SIN, angle)
