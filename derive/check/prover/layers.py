@@ -35,7 +35,10 @@ def peeled(left: Expr, right: Expr, is_evident: Callable[[Expr, Expr], bool]) ->
 
 
 def _guesses(side: Expr, u: Expr) -> list[Expr]:
-    """Parts of the side, or of the names that stand in it, that may be the gradient by u: the deepest first."""
+    """The largest parts of the side, or of the names that stand in it, that may be the gradient by u.
+
+    The smallest of them comes first: a part that still holds the slope of a relu would also fit, and lead nowhere.
+    """
     near = inputs(side)
     parts = [part for part in evaluated(side, enter=near.__contains__) if part.shape == u.shape and not part.free]
-    return sorted(parts, key=lambda part: -len(part.variables))[:_GUESSES]
+    return sorted(parts, key=lambda part: -len(part.variables))[:_GUESSES][::-1]

@@ -1,0 +1,47 @@
+"""The prover alone, on claims that are true and on claims that are false. The labels are model-written."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import derive.catalog
+from derive.calculus.derivation import chains
+from derive.calculus.derive import derive as derive_problem
+from derive.check.prover import prove
+from derive.front.language import read_problem
+
+CLAIMS = Path(__file__).parent / "claims"
+
+
+def read(path):
+    return read_problem(path.read_text(encoding="utf-8"))
+
+
+def lines_where(problem, proved):
+    links = [(claim, *pair) for claim in problem.claims for pair in pairwise(claim.sides)]
+    assert links
+    return [claim.place.text for claim, left, right in links if prove(left, right, problem.assumptions) == proved]
+
+
+@pytest.mark.parametrize("path", sorted(CLAIMS.glob("true_*.derive")), ids=lambda path: path.stem)
+def test_true_claims_are_proved(path):
+    assert lines_where(read(path), proved=False) == []
+
+
+@pytest.mark.parametrize("path", sorted(CLAIMS.glob("false_*.derive")), ids=lambda path: path.stem)
+def test_false_claims_are_not_proved(path):
+    assert lines_where(read(path), proved=True) == []
+
+
+@pytest.mark.parametrize("name", ["cookbook", "identities"])
+def test_the_bundled_identities_are_proved(name):
+    assert lines_where(read(derive.catalog.find(name)), proved=False) == []
+
+
+@pytest.mark.parametrize("name", ["least_squares", "linear_regression", "scalar_parameter", "softmax_regression"])
+def test_each_step_of_a_derivation_is_proved(name):
+    problem = read(derive.catalog.find(name))
+    steps = [step for chain in chains(derive_problem(problem, "numerator")) for step in chain.steps]
+    assert steps
+    assert [step for step in steps if not prove(step.left, step.right, problem.assumptions)] == []

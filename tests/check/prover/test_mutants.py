@@ -1,0 +1,116 @@
+"""The prover alone, with no numeric guard, proves no mutant of a true claim that the reference shows to be false."""
+
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import derive.catalog
+from derive.check.prover import prove
+from derive.core import expr as e
+from derive.core import functions as fn
+from derive.core.errors import ShapeError
+from derive.core.walk import nodes, rewrite
+from derive.front.language import read_problem
+from tests.reference import evaluate, random_point
+
+CLAIMS = Path(__file__).parent / "claims"
+SOURCES = [CLAIMS / "true_linear_algebra.derive", CLAIMS / "true_learning.derive", derive.catalog.find("cookbook")]
+LOOKALIKES = {
+    fn.abs_: fn.relu,
+    fn.relu: fn.abs_,
+    fn.sin: fn.cos,
+    fn.cos: fn.sin,
+    fn.tanh: fn.sigmoid,
+    fn.sum_: fn.mean,
+    fn.mean: fn.sum_,
+    fn.maximum: fn.minimum,
+    fn.inv: fn.adjugate,
+    fn.adjugate: fn.inv,
+    fn.det: fn.trace,
+    fn.tril: fn.triu,
+    fn.sqrt: fn.abs_,
+}
+
+
+def variations(node, others):
+    """Small slips at one node."""
+    if isinstance(node, e.Index):
+        yield from (i for i in others if isinstance(i, e.Index) and i.size == node.size)
+        return
+    yield from (-node, 2 * node, node.T, fn.abs_(node))
+    if isinstance(node, e.Symbol | e.Named):
+        yield from (other for other in others if isinstance(other, e.Symbol | e.Named))
+    if isinstance(node, e.Dimension):
+        yield from (other for other in others if isinstance(other, e.Dimension))
+    if isinstance(node, e.MatMul):
+        yield e.Mul(node.factors)
+    if isinstance(node, e.Compare):
+        yield from (e.Compare(relation, *node.children) for relation in ("<", ">=", "!="))
+    if isinstance(node, e.Call) and node.function in LOOKALIKES:
+        yield e.Call(LOOKALIKES[node.function], node.arguments, node.axis)
+    if not isinstance(node, e.Derivative | e.Entry | e.Sum):
+        yield from node.children
+        yield node.with_children(reversed(node.children))
+
+
+def mutated(left, right, assumptions, rng):
+    """The link with one slip in a side, or with one hypothesis dropped."""
+    every = list(nodes(left, right, enter=True))
+    declared = [node for node in every if isinstance(node, e.Symbol) and node.properties]
+    if declared and rng.random() < 0.2:
+        old = rng.choice(declared)
+        new = e.Symbol(old.name, old.shape)
+        return [rewrite(part, lambda n: new if n is old else n, enter=True) for part in (left, right, *assumptions)]
+    fixed = {part for node in every if isinstance(node, e.Derivative) for part in nodes(node.by)}
+    fixed |= {i for n in every if isinstance(n, e.Entry) for i in n.indices if not isinstance(i, e.Index)}
+    fixed |= {n.arguments[-1] for n in every if isinstance(n, e.Call) and n.function in (fn.matrix_power, fn.onehot)}
+    left, right = rng.sample([left, right], 2)
+    old = rng.choice([node for node in nodes(right) if node not in fixed] or [right])
+    options = []
+    with suppress(ShapeError):  # the slips found until then serve
+        options += (new for new in variations(old, every) if new.shape == old.shape and new is not old)
+    new = rng.choice(options or [old])
+    return [left, rewrite(right, lambda node: new if node is old else node), *assumptions]
+
+
+def differ(left, right, assumptions, seed):
+    """Whether the reference finds both sides defined, and clearly apart, at a random point."""
+    rng = random.Random(seed)
+    try:
+        sizes = {name: rng.randint(1, 4) for name in random_point(left, right, *assumptions)[0]}
+        sizes, values = random_point(left, right, *assumptions, seed=seed, sizes=sizes)
+        at = {i.name: rng.randrange(i.size.at(sizes)) for i in left.free + right.free}
+        if not all(evaluate(assumption, sizes, values).all() for assumption in assumptions):
+            return False
+        for node in nodes(left, right, enter=True):
+            if isinstance(node, e.Call) and node.function in (fn.inv, fn.solve, fn.logdet) and not node.free:
+                matrix = np.atleast_2d(evaluate(node.argument, sizes, values))
+                if not np.linalg.svd(matrix, compute_uv=False)[-1] > 0.1:
+                    return False
+        a, b = (evaluate(side, sizes, values, at) for side in (left, right))
+    except (np.linalg.LinAlgError, ValueError, IndexError):
+        return False  # not defined at these sizes
+    return np.isfinite([a, b]).all() and not np.allclose(a, b, rtol=0.05, atol=0.05)
+
+
+def false_mutants(source, seed, tries):
+    rng = random.Random(seed)
+    problem = read_problem(source.read_text(encoding="utf-8"))
+    for claim in rng.choices(problem.claims, k=tries):
+        left, right, *assumptions = mutated(*claim.sides[:2], problem.assumptions, rng)
+        bound = {node.index for node in nodes(left, right) if isinstance(node, e.Sum)}
+        if len({i.name for i in {*left.free, *right.free, *bound}}) == len({*left.free, *right.free, *bound}):
+            # Twice, since the reference's differences are off where they straddle a kink.
+            found = (seed for seed in range(6) if differ(left, right, assumptions, seed))
+            if next(found, None) is not None and next(found, None) is not None:
+                yield left, right, assumptions
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+def test_no_false_mutant_is_proved(source):
+    mutants = list(false_mutants(source, seed=0, tries=40))
+    assert len(mutants) >= 15
+    assert not [mutant for mutant in mutants if prove(*mutant)]
