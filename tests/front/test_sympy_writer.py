@@ -32,6 +32,7 @@ WRITTEN = [
     "where(abs(r - y) <= 1, (r - y)**2, t) + f''(y) * f(t)",
     "sum(where(X @ where(w > 0, w, w / 8) > 0, y, r) * sum(where(X > Z, log(X - Z), 1), axis=1))",
     "sum(y[i] * r[j] for i in range(m) for j in range(m) if j != i) * (X >= X) + sum(y[i] for i in range(m) if i > 0)",
+    "f'(w @ v) * v + f''(trace(A + v.T)) * f'(w[0])",
     "sum(X, axis=0) + mean(X.T, axis=1) * sum(X * Z) + norm(X, axis=0) * norm(w, 3)",
     "softmax(X @ W, axis=1) + log_softmax(Y, axis=0) * logsumexp(y)",
     "diag(softmax(w)) - outer(softmax(w), v)",

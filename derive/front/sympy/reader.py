@@ -256,6 +256,9 @@ class Reader(ComponentReader):
 
     # Calculus
 
+    def _Prime(self, node: Any) -> Expr:
+        return self.read(node.rewrite(sp.Subs, deep=False))
+
     def _Subs(self, node: Any) -> Expr:
         values = [self.scalar(value, node) for value in node.point]
         return self._at(node.expr, dict(zip(node.variables, values, strict=True)))

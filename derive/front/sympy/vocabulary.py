@@ -1,4 +1,4 @@
-"""SymPy's names for the table's functions, and the two functions that SymPy lacks."""
+"""SymPy's names for the table's functions, and three functions of our own that results need."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
+from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.core import functions as fn
@@ -24,6 +25,33 @@ class where(sp.Function):  # type: ignore[misc]
 
     def _eval_rewrite_as_Piecewise(self, test: Any, taken: Any, otherwise: Any, **_: Any) -> Any:
         return sp.Piecewise((taken, sp.Ne(test, 0)), (otherwise, True))
+
+
+class Prime(sp.Function):  # type: ignore[misc]
+    """A derivative of an undefined function, given as a Lambda, at a point. `.rewrite(Subs)` gives SymPy's own form.
+
+    Results hold no Subs, because at an entry of a matrix it evaluates to 0.
+    """
+
+    is_commutative = True  # a Lambda is not, and MatMul takes only commutative scalars
+
+    @classmethod
+    def eval(cls, function: Any, order: Any, point: Any) -> Any:
+        (x,) = function.variables
+        return None if function.has(AppliedUndef) else function.expr.diff(x, order).subs(x, point)
+
+    def _eval_rewrite_as_Subs(self, function: Any, order: Any, point: Any, **_: Any) -> Any:
+        (x,) = function.variables
+        return sp.Subs(function.expr.diff(x, order), x, point)
+
+    def _sympystr(self, printer: Any) -> str:
+        function, order, point = self.args
+        return function.expr.name + "'" * order + f"({printer._print(point)})"  # type: ignore[no-any-return]
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        function, order, point = self.args
+        primed = printer._print(sp.Symbol(function.expr.name)) + "'" * order
+        return rf"{primed}\left({printer._print(point)}\right)" + (f"^{{{exp}}}" if exp else "")
 
 
 _SPELLED_OTHERWISE = {"abs": "Abs", "maximum": "Max", "minimum": "Min"}

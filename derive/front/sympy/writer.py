@@ -20,7 +20,7 @@ from derive.core.expr import Expr
 from derive.core.facts import is_entrywise
 from derive.core.shapes import ONE, SCALAR, Shape, Size, is_matrix, is_row, is_vector
 from derive.front.sympy.names import Names
-from derive.front.sympy.vocabulary import TO_SYMPY, Adjugate, where
+from derive.front.sympy.vocabulary import TO_SYMPY, Adjugate, Prime, where
 
 Values = Mapping[Expr, Any]  # what stands for each free index
 
@@ -156,7 +156,7 @@ class Writer:
                 return _indicator(relation, *operands)
             case e.Unspecified(name, order):
                 function, x = self._originals[name], sp.Dummy("x")
-                return sp.Subs(function(x).diff(x, order), x, operands[0]) if order else function(*operands)
+                return Prime(sp.Lambda(x, function(x)), order, *operands) if order else function(*operands)
         assert isinstance(node, e.Call)
         if node.function in TO_SYMPY:
             return TO_SYMPY[node.function](*operands) if operands else TO_SYMPY[node.function]
