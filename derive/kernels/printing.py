@@ -95,13 +95,14 @@ class Printer:
             case Op.REAL:
                 return self._real(codes[0], term, order)
             case Op.CALLBACK:
-                return call(self._read(self._namer.of(callback_name(*term.detail))).text, *codes)
+                function = self._read(self._namer.of(callback_name(*term.detail)))
+                return call(function.text, *codes) if self._plain else call("_applied", function, *codes)
             case Op.ROWS:
                 return codes[0]
             case Op.SHORT_FIRST:
                 return call("_short_first", *codes)
         if t.is_constant(term.node):
-            value = filled(spelling(term.detail, self._plain) or "", codes)
+            value = filled((self._plain and spelling(term.detail, plain=True)) or term.detail.numpy, codes)
             return call("float", value) if codes and not self._plain else value
         if term.detail is fn.where and all(t.is_constant(branch.node) for branch in operands[1:]):
             codes[1] = call(self.dtype(), codes[1])

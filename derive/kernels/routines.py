@@ -193,8 +193,9 @@ class Writer:
         rows = Function(self._rows, tuple((name, "Array") for name in names), "tuple[Any, ...]", tuple(body))
         options = [f"stacked={len(sweep.stacked)}"] if sweep.stacked else []
         options += [f"sparse={len(sparse)}"] if sparse else []
+        widths = {_entries(node, size): None for node in sweep.inside if size in node.shape and len(node.shape) > 1}
         sums = {_entries(node, size): None for node in sweep.totals if len(node.shape) > 1}
-        for option, sizes in ("width", _widths(sweep, size)), ("sums", sums):
+        for option, sizes in ("width", widths), ("sums", sums):
             options += [f"{option}={' + '.join(self._printer.size(s).text for s in sizes)}"] if sizes else []
         arguments = [self._rows, *(f"{name}.T" if name in turned else name for name in names), *options]
         lines = ["", *rows.lines(), "", *assignment(results, "over_rows", arguments, as_tuple=True)]
@@ -208,12 +209,6 @@ class Writer:
 def _entries(node: Node, rows: Size) -> Size:
     """The number of entries, or of those in one row."""
     return prod((size for size in node.shape if size != rows), start=ONE)
-
-
-def _widths(sweep: Sweep, rows: Size) -> list[Size]:
-    """The widths of the values that are not as wide as one of the sources."""
-    known = {ONE, *(_entries(node, rows) for node in sweep.sources)}
-    return [width for width in {_entries(n, rows): None for n in sweep.inside if rows in n.shape} if width not in known]
 
 
 def _annotation(node: Node) -> str:

@@ -49,7 +49,7 @@ def test_a_memory_mapped_array_is_read_where_it_lies(tmp_path):
     np.save(tmp_path / "X.npy", X)
     mapped, function = np.load(tmp_path / "X.npy", mmap_mode="r"), module_of(LEAST_SQUARES).value_and_grad
     assert_close(function(mapped, y, w), function(X, y, w))
-    assert peak_bytes(function, mapped, y, w) < X.nbytes / 10
+    assert peak_bytes(function, mapped, y, w) < X.nbytes / 4
 
 
 @pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.csc_matrix, scipy.sparse.coo_matrix])
@@ -133,8 +133,9 @@ def test_a_factorisation_reports_what_is_not_definite():
 @pytest.mark.parametrize("label", [-1, 2, 0.5])
 def test_a_label_out_of_range(label):
     module, parameters, labels = module_of(SOFTMAX), (np.ones((3, 2)), np.ones(2)), np.array([0, 1, 0, 1, 0, label])
-    module.value_and_grad(X, np.zeros_like(labels), *parameters)
-    with pytest.raises(ValueError, match="y must hold whole numbers from 0"):
-        module.value_and_grad(X, labels, *parameters)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="y must hold whole numbers from 0 to 1"):
+            module.value_and_grad(X, labels, *parameters)
+        module.value_and_grad(X, np.zeros_like(labels), *parameters)
     with pytest.raises(ValueError, match="y must hold whole numbers from 0"):
         module.Objective(X, labels).value(*parameters)

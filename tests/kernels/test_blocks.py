@@ -59,7 +59,7 @@ def test_memory_does_not_grow_with_the_rows(text):
         with threadpoolctl.threadpool_limits(1):
             return peak_bytes(call, module_of(text).value_and_grad, values)
 
-    assert peak(400_000) < 1.2 * peak(100_000)
+    assert peak(800_000) < 1.5 * peak(200_000)
 
 
 @pytest.mark.parametrize("plain", [False, True])

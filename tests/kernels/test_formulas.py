@@ -93,6 +93,7 @@ where(X > 0, x, u[:, None])
 maximum(x, 0.1) + minimum(c, z) + clip(x, -0.5, c**2) + 2**x + p**z + p**-1.5 + (-2)**2
 f(x) * f'(z) + f''(c)
 sqrt(2 * pi) * x / log(n + 1) * 1e-3 + sqrt(m)
+sigmoid(0) * x + softplus(n) + normcdf(1) + relu(m - 3) + where(m > n, 1, 2) + (m > 1) + f(1)
 inv(x.T @ x) + det(c) + trace(c)
 """.strip().splitlines()
 CALLBACKS = {name: lambda x, k=k: np.sin(x + k * np.pi / 2) for k, name in enumerate(("f", "df", "d2f"))}
@@ -148,6 +149,11 @@ def test_a_size_that_no_argument_reveals_comes_last():
     assert_close(module.counts([0, 2, 2], 4), np.array([1.0, 0, 2, 0]))
     with pytest.raises(ValueError, match="y must hold whole numbers from 0 to 1"):
         module.counts([0, 2, 2], 2)
+
+
+def test_a_callable_may_return_one_number():
+    module = module_of("X: matrix(m, n)\nw: vector(n)\nf: function\ng = grad(sum(f(X @ w)), w)")
+    assert_close(module.g(np.ones((3, 2)), np.ones(2), df=lambda _: 2), np.array([6, 6]))
 
 
 def test_docstrings_give_formula_shapes_conditions_and_kinks():

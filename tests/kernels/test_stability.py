@@ -114,6 +114,11 @@ def test_a_singular_matrix_in_a_branch_that_is_not_taken(plain):
     assert_close(module.r(2 * np.eye(2), np.ones(2)), np.ones(2) / 2)
 
 
+def test_a_sum_that_leaves_out_a_large_diagonal(plain):
+    module = module_of("A: matrix(n, n)\ns = sum(exp(A[i, j]) for i in range(n) for j in range(n) if j != i)", plain)
+    assert_close(module.s(100 * np.eye(3)), 6)
+
+
 def test_distances_between_close_points_far_from_the_origin(plain):
     module = module_of("X: matrix(N, d)\nD[i, j] = norm(X[i] - X[j])**2", plain)
     assert_close(module.D(1e9 + np.array([[0.0, 0], [3, 4]])), np.array([[0, 25], [25, 0]]))

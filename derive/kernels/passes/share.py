@@ -13,7 +13,13 @@ from derive.kernels.program import Program
 
 def unordered(op: Op, operands: list[Term], bound: Axes = ()) -> Term:
     """A term that is the same for any order of the operands. It serves as a key: its own order is arbitrary."""
-    operands = sorted(operands, key=lambda operand: id(operand.node))
+
+    def place(operand: Term) -> tuple[int, list[tuple[int, int]]]:
+        """Where one node stands twice, what it is joined to tells the two apart."""
+        joined = [(id(x.node), k) for x in operands for k, axis in enumerate(x.axes) if axis in operand.axes]
+        return id(operand.node), sorted(joined)
+
+    operands = sorted(operands, key=place if len(operands) < 8 else lambda operand: (id(operand.node), []))
     return make(op, None, operands, tuple({a: None for operand in operands for a in operand.axes if a in bound}))
 
 

@@ -48,10 +48,12 @@ class _Rules:
             return True
         if term.op is not Op.PRODUCT or not term.axes:
             return False
-        parts = term.operands
+        parts = [part for part in term.operands if part.axes]
+        if len(parts) == 1 and not term.node.bound:
+            return self._is_wasteful(parts[0])
         if any(part.op in (Op.DELTA, Op.ONES) for part in parts):
             return True
-        return self._volume(term) > 4 * max(map(self._volume, parts))
+        return _is_outer(term, parts) or self._volume(term) > 4 * max(map(self._volume, parts))
 
     def _product(self, factors: Sequence[Term], over: list[Axis], splits: int = _MOST_SPLITS) -> Term:
         factors, over = self._gathered(factors, over)
@@ -109,13 +111,14 @@ class _Rules:
             return total.node not in self.named  # only its diagonal is needed
         if len(total.axes) < 2 or not set(total.axes) & set(over):
             return False
-        if not all(self._is_wasteful(part) or len(part.axes) < len(total.axes) for part in parts):
-            # A large matrix plus a diagonal one: leave the matrix as it is, unless the sum is needed anyway.
-            return total.node not in self.named and any(map(_has_identity, parts)) and self._is_thin(total, others)
-        return any(map(self._is_wasteful, parts)) and self._is_thin(total, others)
-
-    def _is_thin(self, total: Term, others: list[Term]) -> bool:
-        return all(self._volume(other) < self._volume(total) for other in others)
+        if all(map(self._is_wasteful, parts)):
+            return not any(set(total.axes) <= set(other.axes) for other in others)
+        # A mask such as `1 - eye` stays beside a matrix: taking off its diagonal afterwards would cancel.
+        if any(self._volume(other) >= self._volume(total) for other in others):
+            return False
+        if all(self._is_wasteful(part) or len(part.axes) < len(total.axes) for part in parts):
+            return any(map(self._is_wasteful, parts))
+        return total.node not in self.named and any(map(_has_identity, parts))
 
     def _unmerged(self, merged: Term, others: list[Term], over: list[Axis]) -> Term | None:
         """The product with a merged axis taken apart, so that `kron(A, B) @ x` never forms the Kronecker product."""
@@ -129,6 +132,14 @@ class _Rules:
         if whole in over:
             return self._product(factors, [*(axis for axis in over if axis is not whole), *pair])
         return t.merge(self._product(factors, over), pair, whole)
+
+
+def _is_outer(product: Term, factors: list[Term]) -> bool:
+    """Whether no chain of factors joins the first axis to the last."""
+    joined = {product.axes[0]}
+    for _ in factors:
+        joined.update(*(factor.axes for factor in factors if joined & set(factor.axes)))
+    return product.axes[-1] not in joined
 
 
 def _has_identity(term: Term) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.kernels import terms as t
-from derive.kernels.graph import Node, Op, Term, with_operands
+from derive.kernels.graph import Node, Op, Term, make
 from derive.kernels.program import Program
 
 
@@ -12,16 +12,11 @@ def use_symmetry(program: Program) -> Program:
 
     def aligned(term: Term) -> Term:
         if t.is_entrywise(term.node) or (term.op is Op.PRODUCT and not term.axes):
-            lead: list[Term] = []
-
-            def turned(operand: Term) -> Term:
-                if len(set(operand.axes)) == 2:
-                    lead.append(operand)
-                    if operand.node in symmetric and operand.axes == lead[0].axes[::-1]:
-                        return Term(operand.node, lead[0].axes)
-                return operand
-
-            term = with_operands(term, turned)
+            operands, bound = term.open()
+            matrices = sorted((x for x in operands if len(set(x.axes)) == 2), key=lambda x: x.node in symmetric)
+            mirrored = [Term(x.node, matrices[0].axes[::-1]) for x in matrices if x.node in symmetric]
+            operands = [Term(x.node, x.axes[::-1]) if x in mirrored else x for x in operands]
+            term = make(term.op, term.detail, operands, bound)
         if is_symmetric(term, symmetric):
             symmetric.add(term.node)
         return term
@@ -42,7 +37,7 @@ def is_symmetric(term: Term, symmetric: set[Node]) -> bool:
         return term.node.links[0][0] is term.node.links[1][0] and _mirrored(operands[0], term) == operands[1]
     if term.op is Op.MATRIX:
         return term.detail == "inv" and (operands[0].node in symmetric or operands[0].detail in ("spd", "symmetric"))
-    if term.op in (Op.ADD, Op.PRODUCT, Op.DELTA) and not term.node.bound:
+    if (term.op in (Op.ADD, Op.PRODUCT, Op.DELTA) or term.detail in ("==", "!=")) and not term.node.bound:
         rest = [operand for operand in operands if operand.node not in symmetric]
         return all(rest.count(operand) == rest.count(_mirrored(operand, term)) for operand in rest)
     return term.op is Op.GRAM or (

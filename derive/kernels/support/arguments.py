@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -42,16 +43,16 @@ class _Checked(Generic[_T]):
         self.function, self.names, self.given = function, names.split(), known or {}
         self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
         self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
-        self.declared = [(k, n) for k, n in enumerate(self.names) if n in self.symbols and self.symbols[n].checks]
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
         key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
-        blank, places, sizes = passed
-        for k, name in self.declared:
-            _check_properties(name, values[k], sizes, name in self.factorised)
+        blank, places, checks = passed
+        for k, check in checks:
+            if check(values[k]):
+                return self.first_call(key, values)  # for its message
         arguments = blank.copy()
         for place, k, convert in places:
             arguments[place] = convert(values[k]) if convert else values[k]
@@ -62,16 +63,23 @@ class _Checked(Generic[_T]):
         if missing := [name for name in wanted if known[name] is None]:
             raise TypeError(f"{missing[0]} is needed for this, and was not given")
         given = dict(zip(self.names, values, strict=True))
-        scalars = [name for name, value in given.items() if np.isscalar(value) and name in self.symbols]
+        scalars = [
+            name
+            for name, value in given.items()
+            if np.isscalar(value) and name in self.symbols and not known[name].shape
+        ]
         same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
-        if len(self.passed) < 1000 and all(
-            name in same or (name in scalars and not known[name].shape) for name in given
-        ):
-            places = [
-                (p, self.names.index(n), n in scalars and known["dtype"]) for p, n in enumerate(wanted) if n in given
-            ]
-            sizes = {name: value for name, value in known.items() if type(value) is int}
-            self.passed[key] = [None if name in given else known[name] for name in wanted], places, sizes
+        if len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
+            place = {name: k for k, name in enumerate(self.names)}
+            self.passed[key] = (
+                [None if name in given else known[name] for name in wanted],
+                [
+                    (k, place[name], name in scalars and known["dtype"])
+                    for k, name in enumerate(wanted)
+                    if name in given
+                ],
+                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
+            )
         return self.function(*[known[name] for name in wanted])
 
     def known(self, *values: Any) -> dict[str, Any]:
@@ -84,9 +92,9 @@ class _Checked(Generic[_T]):
         floats = [dtype for dtype in floats if dtype.kind == "f"]
         known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
         for name, symbol in self.symbols.items():
-            array = _shaped(name, known[name], symbol.sizes.split(), known)
-            if not symbol.classes:
-                array = array.astype(known["dtype"], copy=False)
+            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
+        for name, symbol in self.symbols.items():
+            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
             _check_properties(name, array, known, name in self.factorised)
             known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
         for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
@@ -146,19 +154,28 @@ def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> A
     return array
 
 
-def _check_properties(name: str, a: Any, sizes: dict[str, Any], is_factorised: bool) -> None:
+def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
     """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
     _, _, checks, classes = _SYMBOLS[name]
-    for check in checks[:-1] if is_factorised else checks:
-        if expected := check(a, _size(classes, sizes)) if classes else check(a):
+    if classes:
+        return [partial(checks[0], _size(classes, known))]
+    return checks[:-1] if is_factorised else checks
+
+
+def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
+    for check in _checks(name, known, is_factorised):
+        if expected := check(array):
             raise ValueError(f"{name} must {expected}")
 
 
 # Each of these says what was expected of an array that lacks its property.
 
 
-def _labels(a: Any, count: int | None) -> str | None:
-    holds = a.min() >= 0 and a.max() < (count or math.inf) and (a.dtype.kind != "f" or (a == a // 1).all())
+def _labels(count: int | None, a: Any) -> str | None:
+    if type(a) is np.ndarray and a.dtype == np.int64 and count:
+        holds = np.maximum.reduce(a.view(np.uint64)) < count  # a negative number is a huge one here
+    else:
+        holds = a.min() >= 0 and a.max() < (count or math.inf) and (a.dtype.kind != "f" or (a == a // 1).all())
     return None if holds else f"hold whole numbers from 0 {f'to {count - 1}' if count else 'up'}"
 
 

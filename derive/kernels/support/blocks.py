@@ -12,8 +12,9 @@ import numpy as np
 
 from derive.kernels.support.threads import _THREADS
 
-_BLOCK = 100_000  # entries that stay in a core's cache
+_BLOCK = 300_000  # entries that stay in cache
 _WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
 _Rows: TypeAlias = Callable[..., tuple[Any, ...]]
 
 
@@ -29,8 +30,11 @@ def _over_rows(
             break
     else:
         return rows(*arrays)
-    entries = width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    work = partial(_in_blocks, rows, stacked, sparse, max(128, max(_BLOCK, 8 * sums) // entries))
+    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
+    work = partial(
+        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
+    )
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -41,13 +45,14 @@ _IN_BLOCKS = {"over_rows": _over_rows}
 
 def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
     count = arrays[0].shape[0]
-    if count <= 2 * step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
+    if count <= step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
         return rows(*arrays[:sparse], *map(_dense, arrays[sparse:]))
 
     def run(starts: range) -> Sequence[Any]:
         return _added((rows(*[_dense(a[start : start + step]) for a in arrays]) for start in starts), stacked)
 
     # The runs do not depend on the number of threads, and so neither does the rounding.
+    step = -(-count // (2 * -(-count // (2 * step))))  # an even number of blocks, of one size
     starts = range(0, count, step)
     length = -(-len(starts) // 32)
     return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)

@@ -109,7 +109,7 @@ class _Factors:
 
     def lapack(self, routine: str, *arguments: Any, **options: Any) -> Any:
         function = getattr(scipy.linalg.lapack, self.prefix + routine)
-        if not 500 < max(argument.size for argument in arguments) < 250_000:
+        if not 500 < arguments[-1].size < 250_000:
             return function(*arguments, **options)
         with _THREADS:  # LAPACK would start threads for this much, and lose by them
             return function(*arguments, **options)

@@ -25,6 +25,11 @@ def _softplus(z: Any) -> Any:
     return np.log1p(np.exp(-np.abs(z))) + np.maximum(z, 0)
 
 
+def _applied(function: Any, z: Any) -> Any:
+    """The caller's function, which may return its own argument, or one number for all entries."""
+    return function(z) + np.zeros_like(z)
+
+
 def _short_first(z: Array) -> Array:
     """NumPy reduces fastest along the longer side of a matrix, so that side is made the contiguous one."""
     return np.asfortranarray(z) if z.ndim == 2 and z.shape[1] < min(z.shape[0], 64) else z
@@ -40,8 +45,9 @@ def _shifted(z: Array, axis: int) -> Any:
 
 
 def _softmax(z: Array, axis: int = 0) -> Any:
-    weights = np.exp(_shifted(z, axis))
-    weights /= weights.sum(axis=axis, keepdims=True)
+    weights = _shifted(z, axis)
+    np.exp(weights, out=weights)
+    weights *= 1 / weights.sum(axis=axis, keepdims=True)
     return weights
 
 

@@ -19,6 +19,8 @@ class _Threads:
         self.libraries: Any = None
         self.limits: list[tuple[Any, int]] = []
         self.restart()
+        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
+        np.empty(30_000_000, np.uint8)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.restart)
 
