@@ -10,14 +10,22 @@ from derive.core.spelling import spell_definition, spell_type
 from derive.core.verdict import STRONGEST_FIRST
 from derive.render.report import claim_text
 from derive.review.documents_findings import DocumentFinding, SymbolReading
+from derive.review.findings import ClaimFinding
 
 
 def document_report(finding: DocumentFinding) -> str:
     symbols = [f"  {_where(reading):>9}  {symbol_text(reading)}" for reading in finding.symbols]
     layout = [f"  {'layout':>9}  {finding.layout}"] * bool(finding.layout)
     heading = [f"{finding.file} was read as"] * bool(symbols)
-    blocks = [[*heading, *symbols, *layout], [claim_text(claim) for claim in finding.claims], [counts_text(finding)]]
+    blocks = [[*heading, *symbols, *layout], [_with_source(claim) for claim in finding.claims], [counts_text(finding)]]
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _with_source(claim: ClaimFinding) -> str:
+    """The claim's text, with the lines that are wrong as the author wrote them."""
+    heading, *details = claim_text(claim).split("\n")
+    wrong = [link.place.excerpt() for link in claim.links if link.verdict.verdict == "refuted"]
+    return "\n".join([heading, *wrong, *details])
 
 
 def symbol_text(reading: SymbolReading) -> str:

@@ -14,7 +14,7 @@ from derive.front.notes.outline import Formula, outline
 from derive.front.notes.scope import Space, Unreadable, value_of
 from derive.review.documents_findings import DocumentFinding, SymbolReading
 from derive.review.documents_links import Links
-from derive.review.documents_roles import Pass
+from derive.review.documents_pass import Pass
 from derive.review.documents_source import problem_source
 
 __all__ = ["SUFFIXES", "DocumentFinding", "convert", "review_document"]
@@ -58,7 +58,8 @@ def _agreement(done: Pass) -> tuple[int, int]:
 
 def _symbols(done: Pass) -> tuple[SymbolReading, ...]:
     """Every meaning that a name was given, and then the symbols that were only assumed."""
-    scope, found = done.scope, {}
+    scope = done.scope
+    found: dict[object, SymbolReading] = {}
     for name, meaning, at in scope.history:
         if not isinstance(meaning, Space | Unreadable):
             value = value_of(meaning)

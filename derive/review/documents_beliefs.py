@@ -1,6 +1,6 @@
 """What an author takes to be true though it is no identity: a wrong line, or a condition.
 
-A later line that fails, but holds once such a belief is granted, follows rightly from it and is not an error of its own.
+A later line that fails, but holds once such a belief is granted, follows from it and is no error of its own.
 """
 
 from __future__ import annotations

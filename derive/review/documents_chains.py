@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from derive.core.errors import Place
-from derive.core.expr import Derivative, Dimension, Entry, Expr, Named, Subs, Transpose, Unspecified
+from derive.core.expr import Derivative, Dimension, Entry, Expr, Named, Subs, Symbol, Transpose, Unspecified, zeros
 from derive.core.facts import inside
 from derive.core.verdict import Verdict
 from derive.core.walk import nodes, rational
@@ -34,6 +34,7 @@ class Chains:
         self.links, self.scope = links, scope
         self.failures = 0  # links that were read and do not hold, whatever was then made of them
         self.doubts: dict[Expr, str] = {}  # symbols that are bound by something that derive cannot use
+        self.example = -1  # the latest sentence that gives something a particular value
         self._beliefs: list[Belief] = []
         self._supposing = -1  # the latest sentence with an "if"
         self._misfits: dict[str, int] = {}
@@ -55,7 +56,7 @@ class Chains:
                 continue
             if not right.readings or not run:
                 culprit = right if not right.readings else left
-                is_new = culprit is right and not left.misfit or k == 0
+                is_new = (culprit is right and not left.misfit) or k == 0
                 link = self._unread(
                     replace(link, place=places[0]) if culprit is left else link, culprit, formula, is_new
                 )
@@ -114,6 +115,8 @@ class Chains:
             self.believe(link.left, link.right, f"it holds only under the condition in line {link.place.line}")
             if words.RESTRICTS.search(formula.before):
                 self._supposing = formula.sentence
+            if not formula.display:
+                self.example = formula.sentence
             return skipped(link, reason)
         variables = link.left.variables | link.right.variables
         beliefs = [belief for belief in self._beliefs[-10 * _RECENT_BELIEFS :] if belief.subject.variables & variables]
@@ -127,14 +130,18 @@ class Chains:
         doubts = [reason for symbol, reason in self.doubts.items() if symbol in variables]
         if doubts and not self.has_repair(link):
             return skipped(link, doubts[-1])
-        supposed = words.AT_A_POINT.search(formula.before + formula.after) or words.RESTRICTS.search(formula.before)
-        if supposed and len(run) == 1 and not self.has_repair(link):
+        prose = f"{formula.opening} {formula.before}"
+        supposed = words.AT_A_POINT.search(prose + formula.after) or words.RESTRICTS.search(prose)
+        if (supposed or self.example == formula.sentence) and len(run) == 1 and not self.has_repair(link):
             return skipped(link, "it does not hold in general, and the text seems to state it for a special case")
         return link
 
     def has_repair(self, link: LinkFinding) -> bool:
         """Whether a slip of the pen would explain the failure."""
-        return any(hint.kind != "derivative" for hint in self.links.with_repairs(link, self.scope.assumptions).hints)
+        return any(
+            hint.kind not in ("derivative", "property")
+            for hint in self.links.with_repairs(link, self.scope.assumptions).hints
+        )
 
     def _not_an_identity(self, link: LinkFinding, formula: Formula, run: list[Side]) -> str:
         """Why a link that fails was never meant to hold for all values, if so."""
@@ -172,13 +179,13 @@ class Chains:
     def _note_constraint(self, link: LinkFinding) -> None:
         """After `\\|x\\| = 1`, a line that fails may rest on that."""
         if link.left and link.right and not link.right.variables and not _has_derivative(link.left):
-            for symbol in symbols_of(link.left) if not link.left.variables >= {link.left} else ():
+            for symbol in () if isinstance(link.left, Symbol | Named) else symbols_of(link.left):
                 self.doubts[symbol] = f"it may rest on the constraint in line {link.place.line}"
 
 
 def _is_zero(expr: Expr) -> bool:
-    return (
-        rational(expr) == 0 or getattr(expr.children[0] if isinstance(expr, Transpose) else expr, "kind", "") == "zeros"
+    return rational(expr) == 0 or any(
+        node is zeros(node.shape) for node in (expr, *expr.children[: isinstance(expr, Transpose)])
     )
 
 
@@ -187,7 +194,7 @@ def _has_derivative(expr: Expr) -> bool:
 
 
 def _is_anchored(expr: Expr) -> bool:
-    """Whether this is something that one computes: a defined name or a derivative, and so not the side of a condition."""
+    """Whether this is something that one computes, a defined name or a derivative, and so no side of a condition."""
     while isinstance(expr, Entry | Transpose):
         expr = expr.children[0]
     return isinstance(expr, Named) or _has_derivative(expr)

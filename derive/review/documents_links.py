@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
-from derive.check.judge import Numbers, judge
+from derive.check.judge import judge
+from derive.check.numbers import Numbers
 from derive.core import functions as fn
 from derive.core.errors import Place
-from derive.core.expr import Compare, Expr, eye, ones, zeros
+from derive.core.expr import Compare, Derivative, Expr, eye, ones, zeros
 from derive.core.shapes import SCALAR, is_square
 from derive.core.verdict import Verdict
 from derive.core.walk import nodes, rational, rewrite
@@ -95,6 +96,8 @@ def _variants(pair: Pair, scope: Scope, guards: Sequence[Expr]) -> Iterator[Pair
 
 
 def _with(expr: Expr, old: Expr, new: Expr) -> Expr:
-    if old in new.variables and any(getattr(node, "variable", None) is old for node in nodes(expr, enter=True)):
+    if old in new.variables and any(
+        isinstance(node, Derivative) and node.variable is old for node in nodes(expr, enter=True)
+    ):
         return expr
     return rewrite(expr, lambda node: new if node is old else node, lambda n: old in n.variables and n is not old)

@@ -1,273 +1,122 @@
-"""One pass over a document: what each formula is, be it a declaration, a definition, an update or a claim."""
+"""What `name = value` is: a definition, a claim, an update or a particular value."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from enum import Enum
 
-from derive.core.domain import is_position
 from derive.core.errors import Place
-from derive.core.expr import Compare, Constant, Expr, MatMul, Named, Sum, Symbol, Transpose
-from derive.core.problem import Claim
-from derive.core.verdict import Verdict
+from derive.core.expr import Derivative, Expr, Named, Symbol
 from derive.core.walk import inputs, rational
-from derive.front.notes import declarations, definitions, names, symbols, words
-from derive.front.notes.choices import ROW_VECTORS, Choices, Conventions
-from derive.front.notes.containers import Pages
+from derive.front.notes import names, words
+from derive.front.notes.choices import Conventions
 from derive.front.notes.definitions import Target
-from derive.front.notes.given import add_given
-from derive.front.notes.habits import Habits, range_of
 from derive.front.notes.marks import spelled
-from derive.front.notes.outline import Formula, Statement
-from derive.front.notes.reader import Context, Reader
-from derive.front.notes.scope import Function, Scope, symbols_of, value_of
+from derive.front.notes.outline import Formula
+from derive.front.notes.reader import Context
+from derive.front.notes.scope import Function, symbols_of, value_of
 from derive.front.notes.sides import Side, read_side
-from derive.front.notes.syntax import Node
-from derive.review.claims import review_claim
-from derive.review.documents_chains import EQUALITIES, NOT_CLAIMS, Chains
-from derive.review.documents_links import Links
-from derive.review.findings import ClaimFinding, LinkFinding, weakest
-
-_LOOKAHEAD = 12  # formulas, for a name that is used first and explained after
-_SET = "this names a set, and is not a claim"
-_GUARDS = ("=", "!=", "<", "<=", ">", ">=")
+from derive.review.documents_chains import NOT_CLAIMS, Chains
+from derive.review.findings import LinkFinding
 
 
-class Pass:
-    """Reads and judges the statements in order, under one layout."""
+class Role(Enum):
+    """The value is why the equation is skipped, if it is."""
 
-    def __init__(self, pages: Pages, habits: Habits, conventions: Conventions, links: Links) -> None:
-        self.pages, self.conventions, self.links = pages, conventions, links
-        self.scope = Scope(habits)
-        self.chains = Chains(links, self.scope)
-        self.claims: list[tuple[int, ClaimFinding]] = []  # each with its offset
-        self._statements: Sequence[Statement] = ()
-        self._done: set[int] = set()
-        self._defined: dict[str, Formula] = {}  # where each name was last defined
-        self._declared: dict[str, int] = {}  # the offset at which each symbol was last declared again
+    DEFINITION = ""
+    CLAIM = "a claim"
+    UPDATE = NOT_CLAIMS["←"]
+    SET = "this names a set, and is not a claim"
+    EXAMPLE = "this gives a particular value, and is not a claim"
 
-    def run(self, statements: Sequence[Statement], given: str) -> None:
-        self._statements = statements
-        self._given(given, "--given", -1)
-        for k in range(len(statements)):
-            self._take(k, range(k + 1, min(k + _LOOKAHEAD, len(statements))))
 
-    def _given(self, text: str, file: str, at: int) -> None:
-        for claim in add_given(self.scope, text, file, at) if text.strip() else ():
-            self.claims.append((at, review_claim(claim, self.scope.assumptions)))
+class Roles:
+    """The first equation for a name defines it, and later ones are claims, unless the text begins anew."""
 
-    def _take(self, k: int, window: range) -> None:
-        if k in self._done:
-            return
-        self._done.add(k)
-        statement = self._statements[k]
-        if not isinstance(statement, Formula):
-            place = self.pages.place(statement.at)
-            self._given("\n" * (place.line - 1) + " " * (place.column - 1) + statement.text, place.file, statement.at)
-        elif declarations.is_declaration(statement):
-            for again in declarations.declare(self.scope, statement, ROW_VECTORS in self.conventions.layout.habits):
-                self._declared[str(again)] = statement.at
-        elif any(sign.text in (*EQUALITIES, *NOT_CLAIMS) for sign in statement.signs) and not self._is_about_indices(
-            statement
-        ):
-            self._look_ahead(statement, window)
-            self._equation(statement, k)
+    def __init__(self, chains: Chains, conventions: Conventions) -> None:
+        self.chains, self.scope, self.conventions = chains, chains.scope, conventions
+        self.defined: dict[str, Formula] = {}  # where each name was last defined
+        self.declared: dict[str, int] = {}  # the offset at which each symbol was last declared again
 
-    def _context(self, formula: Formula) -> Context:
-        return Context(self.scope, self.conventions, [tree for tree in formula.trees if tree])
-
-    def _is_about_indices(self, formula: Formula) -> bool:
-        """`i = 1, \\dots, n` and `i = j` only say which entries are meant."""
-        letter = names.letter_of(formula.sides[0])
-        is_index = letter in self.scope.habits.running | {"i", "j"} and len(formula.sides[1]) <= 2
-        return bool(range_of(formula)[0]) or (is_index and self.scope.get(names.Name(letter)) is None)
-
-    def _look_ahead(self, formula: Formula, window: range) -> None:
-        """Takes first the statements that explain the names which this one uses."""
-        reader = Reader(self._context(formula), Choices())
-        head = _heads(formula)
-        used = (node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME")
-        unknown = [
-            n for n in used if n not in head and n.mark.text not in self.scope.sizes and not symbols.is_known(reader, n)
-        ]
-        for j in window if unknown else ():
-            later = self._statements[j]
-            if j in self._done or not isinstance(later, Formula) or later.section != formula.section:
-                continue
-            # A scalar reads well unexplained, and a later equation for it is more likely a solution than a definition.
-            is_gloss = later.sentence <= formula.sentence + (not later.display) or declarations.is_declaration(later)
-            wanted = [node for node in unknown if is_gloss or not symbols.may_be_scalar(self.scope, node)]
-            if any(
-                _explains(name, node) and not symbols.is_known(reader, node)
-                for name in _heads(later)
-                for node in wanted
-            ):
-                self._take(j, window)
-
-    def _equation(self, formula: Formula, k: int) -> None:
-        context = self._context(formula)
-        places = [self.pages.place(at) for at in (formula.at, *(sign.at for sign in formula.signs))]
-        target = definitions.target_of(context, *formula.trees[:2]) if formula.signs[0].text in EQUALITIES else None
-        if target:
-            definitions.declare_implied(context, target, formula.trees[1])
-        is_new = target is not None and not isinstance(value_of(target.meaning), Symbol | Named)
-        sides = [Side() if is_new and not j else read_side(context, marks) for j, marks in enumerate(formula.sides)]
-        if len(sides) == 2 and self._states_property(sides, formula.at):
-            return
-        guards = self._guards(formula, k, context)
-        links: list[LinkFinding] = []
-        start = 0
-        if target and (role := self._role(formula, target, sides, places[1], guards)) != "claim":
-            start = 1
-            reason = self._define(formula, context, target, sides[1], places[1]) if role == "definition" else role
-            if role == NOT_CLAIMS["←"] and target.node.scripts and not isinstance(value_of(target.meaning), Symbol):
-                self._define(formula, context, target, sides[1], places[1])  # the next iterate has a name of its own
-            links += [LinkFinding(places[1], Verdict("skipped", reason))] * bool(reason)
-            sides[0] = Side(problem=reason)
-        if len(sides) > start + 1 and self._names_its_value(formula, context, sides, places[-1]):
-            formula = replace(formula, signs=formula.signs[:-1])
-        links += self.chains.judge(formula, sides, places, guards, start)
-        if links:
-            read = [link for link in links if link.left and link.right]
-            chain = [side for link in read[:1] if (side := link.left)] + [side for link in read if (side := link.right)]
-            claim = Claim(tuple(chain), replace(links[0].place, column=1), tuple(link.place for link in read))
-            verdict = weakest(link.verdict for link in links)
-            equations = tuple(link for link in links if link.verdict.reason not in (NOT_CLAIMS["←"], _SET))
-            self.claims.append((formula.at, ClaimFinding(claim, verdict, equations)))
-
-    def _role(self, formula: Formula, target: Target, sides: list[Side], place: Place, guards: Sequence[Expr]) -> str:
-        """ "definition", "claim", or why `name = value` is neither."""
-        known, value = value_of(target.meaning), next(iter(sides[1].readings), None)
-        if self._is_update(formula, target, known, sides[1]):
-            return NOT_CLAIMS["←"]
-        if formula.sides[1] and formula.sides[1][0].is_("OPEN", "{") and not value and not sides[1].misfit:
-            self._define(formula, self._context(formula), target, sides[1], place)
-            return _SET
+    def of(self, formula: Formula, target: Target, sides: list[Side], place: Place, guards: Sequence[Expr]) -> Role:
+        left, right = sides[:2]
+        known, value = value_of(target.meaning), next(iter(right.readings), None)
+        if _is_update(formula, target, right):
+            return Role.UPDATE
+        if formula.sides[1][:1] and formula.sides[1][0].is_("OPEN", "{") and not value and not right.misfit:
+            return Role.SET
         if value and rational(value) is not None and not isinstance(known, Named) and not target.arguments:
-            head = read_side(self._context(formula), formula.sides[0]).readings
-            for old in head[:1] if head and head[0].shape == value.shape else ():
+            for old in read_side(Context(self.scope, self.conventions, ()), formula.sides[0]).readings[:1]:
                 self.chains.believe(old, value, f"it holds only for the value in line {place.line}")
-            return "this gives a particular value, and is not a claim"
-        if known is None or not sides[0].readings:
-            return "claim" if isinstance(target.meaning, Function) and sides[0].readings else "definition"
-        if isinstance(target.meaning, Function) and any(node.scripts for node in target.parameters):
-            if target.meaning.parameters != tuple(names.whole(node).name for node in target.parameters):
-                return "claim"  # the function at some point, as in f(x^*)
+            self.chains.example = formula.sentence
+            return Role.EXAMPLE
+        if known is None or not left.readings:
+            return Role.DEFINITION
+        if _is_at_a_point(target):
+            return Role.CLAIM
         if isinstance(known, Symbol) and target.exact:
-            return self._role_of_symbol(known, sides, place)
-        is_anew = formula.signs[0].text == ":=" or bool(words.DEFINES.search(formula.before)) or not target.exact
-        earlier = self._defined.get(str(known))
-        is_anew |= bool(earlier) and any(
-            self._declared.get(str(x), -1) > earlier.at for x in known.variables if earlier
-        )
+            return self._of_symbol(known, right, place)
+        is_anew = not target.exact or self._is_announced(formula, known)
         if value is None:
-            return "definition" if is_anew and not sides[1].misfit else "claim"
-        link = self.links.compare(sides[0], sides[1], place, self.scope, guards)
+            return Role.DEFINITION if is_anew and not right.misfit else Role.CLAIM
+        link = self.chains.links.compare(left, right, place, self.scope, guards)
         if link.verdict.holds:
-            return "claim"
-        fresh = symbols_of(value) - symbols_of(known)
-        is_anew |= bool(fresh) and (formula.display or not fresh <= self.scope.used or fresh < symbols_of(value))
-        moved_on = earlier is not None and earlier.section != formula.section and link.verdict.verdict == "refuted"
-        if moved_on and not is_anew and not any(isinstance(x, Named) and x in known.variables for x in inputs(value)):
-            is_anew = symbols_of(value) not in (symbols_of(known), frozenset()) and not self.chains.has_repair(link)
-        return "definition" if is_anew else "claim"
+            return Role.CLAIM
+        return Role.DEFINITION if is_anew or self._is_another(formula, known, value, link) else Role.CLAIM
 
-    def _is_update(self, formula: Formula, target: Target, known: Expr | None, right: Side) -> bool:
-        """`\\theta := \\theta - ...`, or `x_{k+1} = x_k - ...`."""
-        nodes = list(formula.trees[1].walk()) if formula.trees[1] else []
-        same = [node for node in nodes if node.kind == "NAME" and node.mark.text == target.node.mark.text]
-        if spelled(target.node.scripts).endswith(("plus1", "new", "next")) and same:
-            return True
-        if isinstance(known, Symbol):
-            return target.exact and any(known in inputs(reading) for reading in right.readings[:1])
-        return (
-            known is not None
-            and any(
-                node.mark.font == target.node.mark.font and names.whole(node) == names.whole(target.node)
-                for node in same
-            )
-            and not target.arguments
-            and not target.node.scripts
+    def _is_announced(self, formula: Formula, known: Expr) -> bool:
+        """Whether the text says that it defines the name, or has declared again what the name depends on."""
+        earlier = self.defined.get(str(known))
+        prose = (
+            formula.before
+            if earlier and earlier.sentence == formula.sentence
+            else f"{formula.opening} {formula.before}"
         )
+        is_stale = earlier is not None and any(self.declared.get(str(x), -1) > earlier.at for x in known.variables)
+        return formula.signs[0].text == ":=" or bool(words.DEFINES.search(prose)) or is_stale
 
-    def _role_of_symbol(self, symbol: Symbol, sides: list[Side], place: Place) -> str:
+    def _is_another(self, formula: Formula, known: Expr, value: Expr, link: LinkFinding) -> bool:
+        """Whether a value that differs from the known one is another quantity, rather than a slip."""
+        old, new = symbols_of(known), symbols_of(value)
+        if fresh := new - old:
+            return formula.display or bool(new & old) or not fresh <= self.scope.used
+        earlier = self.defined.get(str(known))
+        if earlier is None or earlier.section == formula.section or not new:
+            return False
+        is_finished = any(isinstance(form, Derivative) and form.of is known for form in self.scope.forms)
+        return (new != old or is_finished) and not self.chains.has_repair(link) and not _is_rewritten(known, value)
+
+    def _of_symbol(self, symbol: Symbol, right: Side, place: Place) -> Role:
         """An equation for a declared symbol defines it, unless it solves for it in terms of what it is used with."""
-        value = next(iter(sides[1].readings), None)
+        value = next(iter(right.readings), None)
         if value is None:
-            if symbol not in self.scope.varied and not sides[1].is_listing:
+            if symbol not in self.scope.varied and not right.is_listing:
                 self.chains.doubts[symbol] = f"it may rest on line {place.line}, which could not be read"
-            return "definition" if sides[1].misfit else sides[1].problem
-        if symbol not in self.scope.used:
-            return "claim" if symbol in value.variables else "definition"
+            return Role.DEFINITION
         users = (known for meaning in self.scope.names.values() if (known := value_of(meaning)))
-        solves = any(symbol in known.variables and symbols_of(value) <= known.variables for known in users)
-        return "claim" if symbol in value.variables or (solves and symbol in self.scope.varied) else "definition"
-
-    def _define(self, formula: Formula, context: Context, target: Target, side: Side, place: Place) -> str:
-        if side.misfit:
-            self.conventions.has(ROW_VECTORS)
-            self.chains.failures += 1
-        problem = definitions.define(context, target, formula.trees[1], side, place)
-        self._defined[str(value_of(self.scope.history[-1][1]))] = formula
-        return problem and f"this definition could not be read: {problem}"
-
-    def _names_its_value(self, formula: Formula, context: Context, sides: list[Side], place: Place) -> bool:
-        """In `\\partial L / \\partial z =: \\delta`, the new name comes last."""
-        target = definitions.target_of(context, formula.trees[-1], formula.trees[-2])
-        if not target or target.meaning is not None or target.arguments or not sides[-2].readings:
-            return False
-        last = next(iter(sides[-1].readings), None)
-        if formula.signs[-1].text not in EQUALITIES or (
-            last and not symbols_of(last) & self.scope.guessed - self.scope.used
-        ):
-            return False
-        is_computed = formula.signs[-1].text == ":=" or len(sides) > 2 or last is None
-        return is_computed and not definitions.define(context, target, None, sides[-2], place)
-
-    def _states_property(self, sides: list[Side], at: int) -> bool:
-        """`A = A^T`, `Q^T Q = I` and `\\sum_k y_k = 1` say what a declared symbol is."""
-        if not sides[0].readings or not sides[1].readings:
-            return False
-        match sides[0].readings[0], sides[1].readings[0]:
-            case (Symbol() as x, Transpose(y)) | (Transpose(y), Symbol() as x) if x is y:
-                word = "symmetric"
-            case MatMul((Transpose(Symbol() as x), y)), Constant("eye") if x is y:
-                word = "orthogonal"
-            case (Sum(_, body), one) if rational(one) == 1 and isinstance(
-                x := body.children[0] if body.children else body, Symbol
-            ):
-                word = "simplex"
-            case _:
-                return False
-        return declarations.impose(self.scope, x, word, at)
-
-    def _guards(self, formula: Formula, k: int, context: Context) -> list[Expr]:
-        """The cases that the text names nearby, such as `i \\ne j` or `z > 0`."""
-        found = []
-        for other in self._statements[max(0, k - 3) : k + 4]:
-            if isinstance(other, Formula) and other is not formula and 0 <= formula.sentence - other.sentence <= 2:
-                is_relation = len(other.signs) == 1 and other.signs[0].text in _GUARDS
-                if is_relation and (other.signs[0].text != "=" or all(map(names.letter_of, other.sides))):
-                    marks = (*other.sides[0], other.signs[0], *other.sides[1])
-                    found += read_side(replace(context, free=dict(context.free)), marks).readings[:1]
-        return [
-            guard
-            for guard in found
-            if isinstance(guard, Compare) and (guard.relation != "==" or is_position(guard.left))
-        ]
+        solves = symbol in self.scope.varied and any(symbols_of(symbol, value) <= known.variables for known in users)
+        return Role.CLAIM if symbol in value.variables or solves else Role.DEFINITION
 
 
-def _heads(formula: Formula) -> Sequence[Node]:
-    """The names that a formula may declare or define."""
-    factors = formula.trees[0].factors if formula.trees[0] else ()
-    if [factor.kind for factor in factors] in (["NAME"], ["NAME", "bracket"]) and not formula.listed:
-        return factors[:1]
-    return declarations.subjects(formula)
+def _is_rewritten(known: Expr, value: Expr) -> bool:
+    """Whether the value uses a name that the known one does not, as a rewriting in terms of a new helper does."""
+    return any(isinstance(x, Named) and x not in known.variables for x in inputs(value))
 
 
-def _explains(head: Node, use: Node) -> bool:
-    """`R_{nn} = ...` explains `R` and `R_{ij}`, but `W_1` does not explain `W_2`."""
-    is_indexed = names.index_letters(head) or (names.index_letters(use) and not head.scripts)
-    return head.mark.text.lower() == use.mark.text.lower() and bool(
-        is_indexed or names.whole(head).name == names.whole(use).name
-    )
+def _is_update(formula: Formula, target: Target, right: Side) -> bool:
+    """`\\theta := \\theta - ...`, or `x_{k+1} = x_k - ...`."""
+    head, known = target.node, value_of(target.meaning)
+    nodes = formula.trees[1].walk() if formula.trees[1] else ()
+    same = [node for node in nodes if node.is_("NAME", head.mark.text) and node.mark.font == head.mark.font]
+    if spelled(head.scripts).endswith(("plus1", "new", "next")):
+        return bool(same)
+    if isinstance(known, Symbol):
+        return target.exact and any(known in inputs(reading) for reading in right.readings[:1])
+    return known is not None and not target.arguments and not head.scripts and any(not node.scripts for node in same)
+
+
+def _is_at_a_point(target: Target) -> bool:
+    """`f(x^*)` is a value of the known `f`."""
+    written = tuple(names.whole(node).name for node in target.parameters)
+    is_decorated = any(node.scripts or "_" in node.mark.text for node in target.parameters)
+    return isinstance(target.meaning, Function) and is_decorated and target.meaning.parameters != written

@@ -20,7 +20,7 @@ _KEYWORDS = ("for", "in", "if", "and", "as", "assert", "assume", "over", "minimi
 
 
 def problem_source(finding: DocumentFinding) -> str:
-    """Its symbols, definitions and checked links, and a definition for each gradient of a named scalar that it takes."""
+    """Its symbols, definitions and checked links, and a definition for each gradient that it takes of a name."""
     links = [link for claim in finding.claims for link in claim.links]
     sides = [side for link in links if link.verdict.verdict != "skipped" for side in (link.left, link.right) if side]
     definitions = [reading.value for reading in finding.symbols if isinstance(reading.value, Named)]
@@ -57,9 +57,9 @@ def _size_names(node: Expr) -> list[str]:
 
 def _gradients(sides: list[Expr]) -> Iterator[Named]:
     for node in nodes(*sides, enter=True):
-        if isinstance(node, Derivative) and isinstance(node.of, Named) and node.of.shape == SCALAR:
-            if isinstance(x := node.variable, Symbol):
-                yield Named(f"grad_{node.of.name}_{x.name}", grad(node.of, x))
+        match node:
+            case Derivative(_, Named() as of) if of.shape == SCALAR and isinstance(x := node.variable, Symbol):
+                yield Named(f"grad_{of.name}_{x.name}", grad(of, x))
 
 
 def _renamed(roots: list[Expr]) -> dict[Expr, Expr]:

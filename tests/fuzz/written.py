@@ -8,17 +8,24 @@ from derive.render.reading import document_report
 from derive.review.documents import review_document
 from derive.review.documents_source import problem_source
 
-SETTING = r"""Let $A \in \mathbb{R}^{n \times n}$, $X \in \mathbb{R}^{m \times n}$, $x, w \in \mathbb{R}^n$, $y \in \mathbb{R}^m$.
-$S \in \mathbb{S}^n_{++}$, $F \in \mathbb{R}^{2 \times 3}$, $c_i \in \{1, \dots, n\}$, $u^{(i)} \in \mathbb{R}^n$, $t > 0$.
+SETTING = r"""Let $A \in \mathbb{R}^{n \times n}$, $X \in \mathbb{R}^{m \times n}$,
+$x, w \in \mathbb{R}^n$, $y \in \mathbb{R}^m$.
+$S \in \mathbb{S}^n_{++}$,
+$F \in \mathbb{R}^{2 \times 3}$, $c_i \in \{1, \dots, n\}$, $u^{(i)} \in \mathbb{R}^n$, $t > 0$.
 """
-_LEAVES = r"""x w y A X S F t a b L i n m 0 1 2 0.5 I \mathbf{1} e \pi x_i y_i x_j A_{ij} X_i X_{:,j} X_{i,c_i} u^{(i)} u
-    a_i b_{ij} \delta_{ij} x_1 F_{12} w^* x_{k+1} x_k \lambda \sigma^2 e_i dx dA I_n \mathbf{x} B f""".split()  # noqa: SIM905
-_FORMS = r"""@+@ @-@ @~@ @~@ @\cdot~@ @\odot~@ @\otimes~@ @/@ @*@ -@ (@) (@)^T (@)^{-1} (@)^2 {@}^{@} (@)' (@)_i (@)_{ij} [@]_{ij}
-    \frac{@}{@} \|@\| \|@\|_{@} |@| \langle~@,@\rangle \sqrt{@} e^{@} \log~@ \exp(@) \mathrm{tr}~@ \det(@) \mathrm{diag}(@)
-    \mathrm{vec}(@) \mathrm{softmax}(@) \max(@,@) \sigma(@) \sigma'(@) f(@) f'(@) f''(@) g(@,@) L(@) \mathbb{1}[@>@] [@=@]
-    \sum_i~@ \sum_{i=1}^m~@ \sum_{j\ne~i}@ \sum_{j=i+1}^{n}@ \prod_j~@ \nabla~@ \nabla_{@}@ \nabla^2_{@}@ \nabla^+_{@}@
-    \frac{\partial~@}{\partial~@} \frac{\partial}{\partial~@}@ \frac{\partial^2@}{\partial~@\partial~@} \partial~@/\partial~@
-    \mathrm{d}@ \mathrm{d}(@) \mathrm{D}_{@}@[@] \left.@\right|_{@=@} \begin{cases}@&@>@\\@&\text{else}\end{cases}""".split()  # noqa: SIM905
+_LEAVES = r"""
+    x w y A X S F t a b L i n m 0 1 2 0.5 I \mathbf{1} e \pi x_i y_i x_j A_{ij} X_i X_{:,j} X_{i,c_i} u^{(i)} u a_i
+    b_{ij} \delta_{ij} x_1 F_{12} w^* x_{k+1} x_k \lambda \sigma^2 e_i dx dA I_n \mathbf{x} B f
+""".split()  # noqa: SIM905
+_FORMS = r"""
+    @+@ @-@ @~@ @~@ @\cdot~@ @\odot~@ @\otimes~@ @/@ @*@ -@ (@) (@)^T (@)^{-1} (@)^2 {@}^{@} (@)' (@)_i (@)_{ij}
+    [@]_{ij} \frac{@}{@} \|@\| \|@\|_{@} |@| \langle~@,@\rangle \sqrt{@} e^{@} \log~@ \exp(@) \mathrm{tr}~@ \det(@)
+    \mathrm{diag}(@) \mathrm{vec}(@) \mathrm{softmax}(@) \max(@,@) \sigma(@) \sigma'(@) f(@) f'(@) f''(@) g(@,@)
+    L(@) \mathbb{1}[@>@] [@=@] \sum_i~@ \sum_{i=1}^m~@ \sum_{j\ne~i}@ \sum_{j=i+1}^{n}@ \prod_j~@ \nabla~@
+    \nabla_{@}@ \nabla^2_{@}@ \nabla^+_{@}@ \frac{\partial~@}{\partial~@} \frac{\partial}{\partial~@}@
+    \frac{\partial^2@}{\partial~@\partial~@} \partial~@/\partial~@ \mathrm{d}@ \mathrm{d}(@) \mathrm{D}_{@}@[@]
+    \left.@\right|_{@=@} \begin{cases}@&@>@\\@&\text{else}\end{cases}
+""".split()  # noqa: SIM905
 _STATEMENTS = [
     *["$$@ = @$$", "$$@ = @ = @$$", "$$a = @$$", "$$L = @$$", "$$a_i = @$$", "$$b_{ij} = @$$", "$$f(x) = @$$"],
     *[

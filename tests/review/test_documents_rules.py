@@ -7,7 +7,7 @@ import derive
 from derive.render.reading import document_json, document_report
 from derive.review.documents import convert, review_document
 
-SETTING = r"""$X \in \mathbb{R}^{m \times n}$, $A \in \mathbb{R}^{n \times n}$, $y \in \mathbb{R}^m$, $w, v \in \mathbb{R}^n$.
+SETTING = r"""$X \in \R^{m \times n}$, $A \in \R^{n \times n}$, $y \in \R^m$, $w, v \in \R^n$.
 $$r = Xw - y, \quad L = \tfrac12 r^T r$$
 """
 RIGHT, WRONG, SKIPPED = "holds", "refuted", "skipped"

@@ -131,9 +131,9 @@ def substituted(value: Expr, changes: Mapping[Expr, Expr]) -> Expr:
     """`value` at other values of its variables."""
     if any(old.shape != new.shape for old, new in changes.items()):
         raise DeriveError("a function is given a value of another shape than the one that it was defined for")
-    if not any(isinstance(node, Derivative | Subs) for node in nodes(value, enter=True)):
-        if not any(new.free for new in changes.values()):
-            return replace(unfold(value, lambda n: n not in changes and bool(n.variables & changes.keys())), changes)
+    is_plain = not any(isinstance(node, Derivative | Subs) for node in nodes(value, enter=True))
+    if is_plain and not any(new.free for new in changes.values()):
+        return replace(unfold(value, lambda n: n not in changes and bool(n.variables & changes.keys())), changes)
     for k, (old, new) in enumerate(changes.items()):
         if not isinstance(old, Symbol) or any(new.variables & {later} for later in list(changes)[k + 1 :]):
             raise DeriveError(f"derive cannot take this at another value of {old}; define it as a function of symbols")

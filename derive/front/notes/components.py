@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from derive.core.expr import All, Build, Delta, Entry, Expr, Index, Sum, wrap
 from derive.core.shapes import Size, is_matrix
 from derive.front import operations
 from derive.front.notes import names, symbols
-from derive.front.notes.habits import last_of_set, summed_letters, upper_bound
+from derive.front.notes.habits import last_of_set, summed_letters
 from derive.front.notes.marks import Mark, spelled, split
 from derive.front.notes.names import Marks
 from derive.front.notes.syntax import Node, sum_of
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 def known_size(reader: Reader, letter: str) -> Size | None:
     if letter in reader.bound:
-        return (index := reader.bound[letter]) and index.size
+        return found.size if (found := reader.bound[letter]) else None
     return reader.free.get(letter)
 
 
@@ -70,9 +71,9 @@ def position(reader: Reader, marks: Marks, size: Size) -> Expr:
         return All()
     if letter := names.letter_of(marks):
         return index(reader, letter, size)
-    if len(marks) == 1 and marks[0].text.isdecimal() and len(marks[0].text) < 3 and int(marks[0].text) > 0:
-        if size.names or int(marks[0].text) <= size.number:
-            return wrap(int(marks[0].text) - 1)
+    number = int(spelled(marks)) if len(marks) == 1 and re.fullmatch("[0-9]{1,2}", marks[0].text) else 0
+    if number and (size.names or number <= size.number):
+        return wrap(number - 1)
     if marks and marks[0].kind == "NAME" and marks[1:] and is_position(label := reader.read_marks(marks)):
         return label
     raise DeriveError(f"{spelled(marks)} is read neither as an index nor as part of a declared name")
@@ -177,8 +178,8 @@ def summed(reader: Reader, operator: Node, run: Run) -> Expr:
 
 def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
     """The size that the bounds give, and the conditions that they put on the index."""
-    below = next(script.inner for script in operator.scripts if script.kind == "SUB")
-    last, tests = upper_bound(operator), []
+    below = operator.script("SUB")
+    last, tests = operator.script("SUP"), []
     listed = [replace(mark, kind="COMMA") if mark.is_("RELATION", ":") else mark for mark in below]
     for item in split(listed, "COMMA", "GAP")[0]:
         (letter, *others), signs = split(item, "RELATION")
@@ -195,9 +196,9 @@ def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
             tests.append((*letter, Mark("RELATION", ">" if start[1:] else ">=", 0), start[0]))
         elif spelled(start) != "1":
             raise DeriveError("derive reads sums over a whole axis: from 1 to n, or from 0 to n - 1")
-    if _is_index(reader, names.letter_of(last[:1])) and spelled(last[:1]) not in reader.scope.sizes:
-        if spelled(last[1:]) in ("", "minus1"):
-            return None, [*tests, (below[0], Mark("RELATION", "<" if last[1:] else "<=", 0), last[0])]
+    stops_at_index = _is_index(reader, names.letter_of(last[:1])) and spelled(last[:1]) not in reader.scope.sizes
+    if stops_at_index and spelled(last[1:]) in ("", "minus1"):
+        return None, [*tests, (below[0], Mark("RELATION", "<" if last[1:] else "<=", 0), last[0])]
     size = reader.scope.size(last) if last else None
     if size and any(mark.kind == "SIGN" for mark in last) and str(size) not in reader.scope.sizes:
         raise DeriveError("derive reads sums over a whole axis: from 1 to n, or from 0 to n - 1")
@@ -216,9 +217,9 @@ def contracted(reader: Reader, product: Expr, factors: Sequence[Expr | str]) -> 
         for index in (factor.indices if isinstance(factor, Entry) else factor.free)
     )
     repeated = [index for index in product.free if counts[index] == 2 and index not in reader.bound.values()]
-    if repeated and reader.choices.pick("repeated", habits.sums_repeats, not habits.sums_repeats):
-        for index in repeated:
-            product = Sum(index, product)
+    is_summed = bool(repeated) and reader.choices.pick("repeated", habits.sums_repeats, not habits.sums_repeats)
+    for summed_index in repeated if is_summed else ():
+        product = Sum(summed_index, product)
     return product
 
 

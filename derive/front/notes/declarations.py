@@ -1,4 +1,4 @@
-"""Statements that give a name its shape or a property: `X \\in \\mathbb{R}^{m \\times n}`, `\\lambda > 0`, "symmetric"."""
+"""What gives a name a shape or a property: `X \\in \\mathbb{R}^{m \\times n}`, `\\lambda > 0`, "symmetric"."""
 
 from __future__ import annotations
 
@@ -114,6 +114,7 @@ def _introduce(scope: Scope, node: Node, space: Space, at: int) -> Expr | None:
         if old := value_of(scope.names.get(family)):
             scope.forget(old)
         scope.members[family] = space
+        scope.identifier(family)  # the whole array gets the plain name, before a single member can
         scope.bind(family, space, at)
         return None
     name = _unsquared(use.name)
@@ -150,9 +151,9 @@ def _family_as_array(scope: Scope, name: Name, shape: Shape) -> Expr | None:
     """The matrix `X` or the vector `y` that is declared after its members `x_i` or `y_i` were used."""
     small = replace(name, letter=name.letter.lower(), family=True)
     for family in (small, small.twin):
-        if (array := value_of(scope.get(family))) and is_matrix(shape) == (small.letter != name.letter):
-            if array.shape in (shape, shape[::-1]):
-                return array if array.shape == shape else array.T
+        array = value_of(scope.get(family)) if is_matrix(shape) == (small.letter != name.letter) else None
+        if array and array.shape in (shape, shape[::-1]):
+            return array if array.shape == shape else array.T
     return None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from derive.core import functions as fn
 from derive.core.errors import Place
-from derive.core.expr import Entry, Expr, Named, Symbol
+from derive.core.expr import Build, Entry, Expr, Named, Symbol
 from derive.core.shapes import is_row
 from derive.front.notes import components, declarations, names, symbols, vocabulary
 from derive.front.notes.choices import Choices
@@ -128,7 +128,7 @@ def _supersede(scope: Scope, target: Target, name: Name, value: Named) -> None:
 
 
 def _arrays(target: Target, readings: list[Expr]) -> tuple[Name, list[Expr]]:
-    """The name that is defined, and its value by each reading. Scripts are indices where the right side uses them so."""
+    """The name, and its value by each reading. Scripts are indices where the right side uses them so."""
     outer = [
         position
         for script in (target.arguments.scripts if target.arguments else ())
@@ -149,8 +149,10 @@ def _arrays(target: Target, readings: list[Expr]) -> tuple[Name, list[Expr]]:
 
 def _plain(array: Expr) -> Expr:
     """`[A[i, j] for i, j]` is `A`."""
-    body = array.children[0] if array.children else None
-    return body.base if isinstance(body, Entry) and body.indices == getattr(array, "indices", None) else array
+    match array:
+        case Build(indices, Entry(base, positions)) if indices == positions:
+            return base
+    return array
 
 
 def _name_with_indices(scope: Scope, node: Node) -> Name:

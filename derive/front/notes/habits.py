@@ -14,13 +14,8 @@ from derive.front.notes.syntax import Node
 
 def summed_letters(operator: Node) -> list[str]:
     """The indices that a `\\sum` binds: in `i, j = 1` both, in `j \\ne i` the first."""
-    below = next((script.inner for script in operator.scripts if script.kind == "SUB"), ())
-    first = split(below, "RELATION")[0][0]
+    first = split(operator.script("SUB"), "RELATION")[0][0]
     return [names.letter_of(position) for position in names.positions(Mark("SUB", "_", 0, inner=tuple(first)))]
-
-
-def upper_bound(operator: Node) -> Marks:
-    return next((script.inner for script in operator.scripts if script.kind == "SUP"), ())
 
 
 def last_of_set(marks: Marks) -> Marks:
@@ -76,7 +71,7 @@ class Habits:
 
     def _note(self, node: Node) -> None:
         if node.is_("OPERATOR", "sum", "prod"):
-            self._note_range(summed_letters(node), upper_bound(node), node.mark.at)
+            self._note_range(summed_letters(node), node.script("SUP"), node.mark.at)
         elif node.is_("bracket", "‖") and (inner := names.lone_name(node.parts[0])):
             self.arrays.add(inner.mark.text)
         elif node.kind == "product":

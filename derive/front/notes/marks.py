@@ -100,7 +100,7 @@ class _Scanner:
         text, at = token
         if text in known.LETTERS:
             return [Mark("NAME", known.LETTERS[text], at, "" if self.font in ("upright", "word") else self.font)]
-        if text.isascii() and text.isalnum() or (text == "." and self.stream.ahead(1).isdecimal()):
+        if (text.isascii() and text.isalnum()) or (text == "." and self.stream.ahead(1).isdecimal()):
             return [self._word(token)]
         if text in ("^", "_", r"\_"):  # Markdown's emphasis makes authors escape it
             return self._script(token)

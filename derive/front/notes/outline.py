@@ -30,6 +30,7 @@ class Formula:
     display: bool = False
     before: str = ""  # the prose of its sentence, back to the formula before
     after: str = ""
+    opening: str = ""  # the prose that its sentence begins with
     section: int = 0
     sentence: int = 0
     properties: frozenset[str] = field(default=frozenset())
@@ -131,11 +132,11 @@ def _without_listings(marks: list[Mark]) -> list[Mark]:
 def _formulas(marks: list[Mark], display: bool) -> Iterator[Formula | str]:
     stretches, cuts = split(_closed_up(marks), "TEXT", "GAP")
     for stretch, cut in zip(stretches, [*cuts, None], strict=True):
-        if len(stretch) > 2 and stretch[0].is_("OPEN", "(") and len(split(stretch, "OPEN", "CLOSE")[0]) == 2:
-            if stretch[-1].kind == "CLOSE" and split(stretch[1:-1], "RELATION", "TEXT")[1]:  # a remark in brackets
-                yield from _formulas(stretch[1:-1], display=False)
-                stretch = []
-        yield from _listed([item for item in split(stretch, "COMMA")[0] if item], display)
+        remark = bracketed(Mark("SUP", "^", 0, inner=tuple(stretch)))
+        if split(remark, "RELATION", "TEXT")[1]:
+            yield from _formulas(list(remark), display=False)
+        else:
+            yield from _listed([item for item in split(stretch, "COMMA")[0] if item], display)
         if cut and cut.kind == "TEXT":
             yield cut.text if len(cut.text) == 1 and cut.text != "." else f" {cut.text} "
 
@@ -188,6 +189,7 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
     found: list[Statement] = []
     prose: list[str] = []
     section = sentence = 0
+    opening = ""
     chain = -1  # the latest equation
     for item in [*flow, None]:
         if isinstance(item, str):
@@ -199,7 +201,7 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
             found[-1] = replace(previous, after=previous.after + sentences[0])
         sentence += len(sentences) > 1 or isinstance(item, Piece)
         if isinstance(item, Piece):
-            section += item.kind == "heading"
+            section, opening = section + (item.kind == "heading"), ""
             found += [item] * (item.kind == "given")
         elif item and not item.sides[0] and chain >= 0 and isinstance(start := found[chain], Formula):
             if start.section == section and item.display:
@@ -207,7 +209,8 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
         elif item:
             before = next((text for text in sentences[:-3:-1] if text.strip()), "") if item.display else sentences[-1]
             chain = len(found) if item.signs and item.display else chain
-            found.append(replace(item, before=before, section=section, sentence=sentence))
+            opening = before if len(sentences) > 1 or not opening else opening
+            found.append(replace(item, before=before, opening=opening, section=section, sentence=sentence))
     return found
 
 

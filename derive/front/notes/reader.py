@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
+from typing import cast
 
 from derive.core import functions as fn
 from derive.core import limits
 from derive.core.errors import DeriveError
-from derive.core.expr import Compare, Expr, Index, Neg, Number, ones, zeros
+from derive.core.expr import Compare, Expr, Index, Neg, Number, Relation, ones, zeros
 from derive.core.shapes import ONE, SCALAR, Shape, Size, is_matrix, is_square
 from derive.front import builtins, operations
 from derive.front.notes import arithmetic, calculus, components, symbols
@@ -143,7 +144,7 @@ class Reader:
         value = Fraction(node.mark.text)
         if value == 1 and (indicator := self.indicator(node, run)):
             return indicator
-        if value in (0, 1) and any(s.kind == "SUB" for s in node.scripts) or (value == 1 and self._is_array(node)):
+        if (value in (0, 1) and any(s.kind == "SUB" for s in node.scripts)) or (value == 1 and self._is_array(node)):
             return self.constant(node, lambda size: (ones if value else zeros)((size, ONE)))
         return self.scripted(Number(value), node.scripts)
 
@@ -217,7 +218,7 @@ class Reader:
         relation = {"=": "=="}.get(node.mark.text, node.mark.text)
         if relation not in ("==", "!=", "<", "<=", ">", ">="):
             raise DeriveError("inside brackets, derive reads only =, ≠ and inequalities")
-        build = partial(Compare, relation)
+        build = partial(Compare, cast(Relation, relation))
         return components.compared(self, build, *node.parts) or arithmetic.entrywise(
             build, self.read(node.parts[0]), self.read(node.parts[1]), self.choices
         )

@@ -92,7 +92,7 @@ class Scope:
     def identifier(self, name: Name) -> str:
         """A name in the language that no other written name has."""
         text = str(name) if str(name).isidentifier() else "_"
-        spares = (f"{text}_{suffix}" for suffix in (name.font or ("each" if name.family else "all"), *range(2, 1000)))
+        spares = (f"{text}_{suffix}" for suffix in (name.font or ("all" if name.family else "v2"), *range(3, 1000)))
         while self._owners.setdefault(text, name) != name or text in self.sizes:
             text = next(spares, text + "_")
         return text

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import product
 from typing import TYPE_CHECKING
 
 from derive.core import functions as fn
 from derive.core.errors import DeriveError
-from derive.core.expr import Dimension, Entry, Expr, Symbol, eye, wrap
-from derive.core.shapes import ONE, SCALAR, Size, axes, is_matrix, is_row, is_square, is_vector
-from derive.front import operations
-from derive.front.notes import calls, components, names
+from derive.core.expr import Dimension, Entry, Expr, eye
+from derive.core.shapes import SCALAR, Size, axes, is_matrix, is_row, is_square, is_vector
+from derive.front.notes import calls, components, guesses, names
 from derive.front.notes.marks import spelled
 from derive.front.notes.names import Name, Use
-from derive.front.notes.scope import Meaning, Scope, Space, Unreadable, value_of
+from derive.front.notes.scope import Meaning, Space, Unreadable, value_of
 from derive.front.notes.syntax import Node
-from derive.front.operations import Value
 
 if TYPE_CHECKING:
     from derive.front.notes.reader import Reader, Run
@@ -93,8 +90,8 @@ def read(reader: Reader, node: Node, run: Run) -> Expr:
         use, array = reader.choices.pick(
             ("array", node.mark.text, node.mark.font, len(wholes)), *_unique(reader, wholes)
         )
-        return calls.at_own_arguments(reader, *_part(reader, node, use, array), run)
-    return calls.builtin(reader, node, run) or _well_known(reader, node, run) or _undeclared(reader, node, run)
+        return calls.at_own_arguments(reader, *part_of(reader, node, use, array), run)
+    return calls.builtin(reader, node, run) or _well_known(reader, node, run) or guesses.undeclared(reader, node, run)
 
 
 def _readable(name: Name, meaning: Meaning) -> Meaning:
@@ -140,11 +137,11 @@ def _unique(
     return parts[:1] if use.name.family or isinstance(first, Unreadable) else parts[:3]
 
 
-def _part(reader: Reader, node: Node, use: Use, found: Expr | Space | Unreadable) -> tuple[Expr, names.Marks]:
+def part_of(reader: Reader, node: Node, use: Use, found: Expr | Space | Unreadable) -> tuple[Expr, names.Marks]:
     """The entry or the row, and the scripts that are still to be applied to it."""
     array = _readable(use.name, found)
     if isinstance(array, Space):
-        array = _family(reader, use, array, node.mark.at)
+        array = family_array(reader, use, array, node.mark.at)
     assert isinstance(array, Expr)
     first = spelled(use.operations[0].inner) if use.operations else ""
     if is_matrix(array.shape) and len(use.indices) == 2 and not any(map(names.is_whole_axis, use.indices)):
@@ -164,7 +161,7 @@ def _part(reader: Reader, node: Node, use: Use, found: Expr | Space | Unreadable
     return part.T if lies else part, use.operations
 
 
-def _family(reader: Reader, use: Use, member: Space, at: int) -> Expr:
+def family_array(reader: Reader, use: Use, member: Space, at: int) -> Expr:
     """The array of all the members, which is made when a first use tells how many there are."""
     scope = reader.scope
     count = len(use.indices) if not axes(member.shape) else 1
@@ -178,9 +175,9 @@ def _delta(reader: Reader, node: Node) -> Expr | None:
     parts = names.positions(node.scripts[0]) if node.is_("NAME", "delta") and node.scripts else []
     if len(parts) != 2 or not all(map(_may_index, parts)) or spelled(parts[0]).isdecimal():
         return None
-    if any(not isinstance(array, Expr) or use.name.letter == "delta" for use, array in arrays(reader, node)):
-        if reader.choices.pick("delta", True, False):
-            return None
+    is_taken = any(not isinstance(array, Expr) or use.name.letter == "delta" for use, array in arrays(reader, node))
+    if is_taken and reader.choices.pick("delta", True, False):
+        return None
     return reader.scripted(components.delta(reader, *parts), node.scripts[1:])
 
 
@@ -200,107 +197,15 @@ def _well_known(reader: Reader, node: Node, run: Run) -> Expr | None:
             else reader.choices.pick(node, *sizes_nearby(reader))
         )
         return reader.scripted(components.entry(reader, eye(size), [place], rows_only=True), scripts[1:])
-    if letter == "e" and scripts and not node.mark.font == "bold" and spelled(scripts[0].inner) not in ("T", "top"):
+    if letter == "e" and scripts and node.mark.font != "bold" and spelled(scripts[0].inner) not in ("T", "top"):
         return reader.scripted(fn.exp(reader.read_marks(scripts[0].inner)), scripts[1:])
     use = names.whole(node)
     if str(use.name) == "pi":
         return reader.scripted(fn.pi(), use.operations)
-    size = spelled([node.mark, *(script for script in scripts if script not in use.operations)])
-    if not node.mark.font and (size in reader.scope.sizes or size in reader.scope.habits.sizes):
-        return reader.scripted(Dimension(Size.of(size)), use.operations)
+    word = spelled([node.mark, *(script for script in scripts if script not in use.operations)])
+    if not node.mark.font and (word in reader.scope.sizes or word in reader.scope.habits.sizes):
+        return reader.scripted(Dimension(Size.of(word)), use.operations)
     return None
-
-
-def _undeclared(reader: Reader, node: Node, run: Run) -> Expr:
-    """The whole of a family, one more point like a declared one, an unspecified function, or a scalar."""
-    scope, use = reader.scope, names.whole(node)
-    name = use.name
-    if value := _whole_family(reader, name):
-        return calls.at_own_arguments(reader, value, use.operations, run)
-    if value := calls.unspecified(reader, use, run):
-        return value
-    if set(names.index_letters(node)) & (scope.habits.running | reader.bound.keys()) or name.letter in reader.bound:
-        if name.letter in reader.bound or name.letter in scope.habits.arrays or name.font or not name.letter.islower():
-            raise _needs_shape(name.plain)
-        return _undeclared_family(reader, node)
-    if (
-        name != name.plain
-        and (like := value_of(reader.lookup(name.plain) or reader.lookup(name.plain.twin)))
-        and like.axes
-    ):
-        return reader.scripted(_like(reader, name, like), use.operations)
-    if not may_be_scalar(scope, replace(node, scripts=())):
-        return reader.scripted(_fitted(reader, name), use.operations)
-    return reader.scripted(reader.guess(name, SCALAR), use.operations)
-
-
-def may_be_scalar(scope: Scope, node: Node) -> bool:
-    """Whether this name is taken for a scalar if nothing declares it."""
-    letter = node.mark.text
-    is_array = node.mark.font not in ("", "upright") or letter in scope.habits.arrays or names.index_letters(node)
-    return not is_array and (letter[0].islower() or letter == "C")
-
-
-def _like(reader: Reader, name: Name, like: Expr) -> Expr:
-    """Beside a declared `w`, `w^*` and `w_k` are other points. `w_1` may also be its entry, and `w_0` an offset."""
-    scope = reader.scope
-    if name.below + name.above.strip("()") in scope.habits.stepped:  # an iterate is as free as the variable itself
-        return scope.symbol(name, Space(like.shape))
-    numbers = [int(digit) for digit in name.below if digit.isdecimal()]
-    if (
-        name.below.isdecimal()
-        and name == replace(name.plain, below=name.below)
-        and reader.choices.pick(name, True, False)
-    ):
-        if len(numbers) == len(like.axes) and all(numbers):
-            return operations.entry(Value(like), [wrap(number - 1) for number in numbers])
-        if not name.font and is_vector(like.shape):
-            return reader.guess(name, SCALAR)
-    scope.points.add(point := reader.guess(name, like.shape))
-    return point
-
-
-def _fitted(reader: Reader, name: Name) -> Expr:
-    """An array that nothing declares, in each of the shapes that it may have, if the reader is looking for one."""
-    if reader.fitted is None:
-        raise _needs_shape(name)
-    sizes = list(reversed(reader.scope.sizes.values()))[:4]
-    if not sizes or len(reader.fitted.keys() | {name}) > 2:
-        raise _needs_shape(name)
-    shapes = list(product(sizes, sizes if name.letter[0].isupper() else [ONE]))
-    reader.fitted[name] = reader.choices.pick(name, *shapes)
-    return Symbol(str(name), reader.fitted[name])
-
-
-def _undeclared_family(reader: Reader, node: Node) -> Expr:
-    """Numbers `y_i` or `x_{ij}` that nothing declares: their indices tell their shape."""
-    use = [use for use in names.uses(node) if use.indices and all(map(names.letter_of, use.indices))][-1:]
-    if not use or len(use[0].indices) > 2:
-        raise _needs_shape(names.whole(node).name)
-    family = replace(use[0], name=replace(use[0].name, family=True))
-    array = _family(reader, family, Space(SCALAR), node.mark.at)
-    reader.scope.guessed.add(array)
-    reader.guessed = True
-    return reader.scripted(*_part(reader, node, family, array))
-
-
-def _whole_family(reader: Reader, name: Name) -> Expr | None:
-    """After `p_i`, a bare `p` or `P` is all of them; after `x_i \\in \\mathbb{R}^n`, a bare `x` is any one."""
-    small = replace(name, letter=name.letter[0].lower() + name.letter[1:], family=True)
-    for family in (replace(name, family=True), replace(name.twin, family=True), small, small.twin):
-        array, member = value_of(reader.lookup(family)), reader.scope.members.get(family)
-        is_capital = family.letter != name.letter
-        if member and not is_capital and not member.classes:
-            if axes(member.shape) or array is None or reader.choices.pick(("member", name), False, True):
-                return reader.scope.symbol(name, member)
-        if array is not None and (not is_capital or is_matrix(array.shape)):
-            return array.T if is_capital and reader.choices.pick(("stacked", name), False, True) else array
-    return None
-
-
-def _needs_shape(name: Name) -> DeriveError:
-    example = "\\mathbb{R}^{m \\times n}" if name.letter[0].isupper() else "\\mathbb{R}^n"
-    return DeriveError(f"nothing gives the shape of {name}: write it in the text, as in \\in {example}, or use --given")
 
 
 def sizes_nearby(reader: Reader) -> list[Size]:

@@ -44,11 +44,21 @@ class Node:
     def is_arguments(self) -> bool:
         return self.is_("bracket", "(", "[", "{", "group")
 
+    def script(self, kind: str) -> tuple[Mark, ...]:
+        """What stands in its first "SUB" or "SUP"."""
+        return next((script.inner for script in self.scripts if script.kind == kind), ())
+
     def walk(self) -> Iterator[Node]:
         stack = [self]
         while stack:
             yield (node := stack.pop())
             stack += reversed(node.parts)
+
+
+def is_d(node: Node) -> bool:
+    """Whether this may be the `d` or `\\partial` of a derivative or a differential."""
+    is_letter = node.is_("NAME", "d") and node.mark.font != "bold"
+    return (is_letter or node.is_("OPERATOR", "partial")) and not node.script("SUB")
 
 
 def sum_of(*terms: Sequence[Node]) -> Node:
@@ -123,7 +133,7 @@ def parse(marks: tuple[Mark, ...]) -> Node:
         if mark.kind in ("UNKNOWN", "DOTS", "TEXT"):
             raise DeriveError(f"derive does not read {'words inside a formula' if mark.kind == 'TEXT' else mark.text}")
     try:
-        items: Any = _parser().parse([mark for mark in marks if mark.kind != "GAP"])  # type: ignore[arg-type]
+        items: Any = _parser().parse([mark for mark in marks if mark.kind != "GAP"])
     except UnexpectedInput:
         raise DeriveError("it is not a whole formula: a value or a bracket is missing") from None
     if len(items) > 1:

@@ -7,12 +7,17 @@ import unicodedata
 from derive.front import builtins
 
 
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def _each(table: dict[str, str]) -> dict[str, str]:
     """From each of the spellings in a value, to its key."""
     return {spelling: meaning for meaning, spellings in table.items() for spelling in spellings.split()}
 
 
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi
+    pi rho sigma tau upsilon phi chi psi omega"""
 LETTERS = {r"\ell": "ell", "ℓ": "ell", "µ": "mu", "ϵ": "epsilon", "ϕ": "phi", "ϑ": "theta", "∆": "Delta"}
 for _name in _GREEK.split():
     for _case, _cased in (("SMALL", _name), ("CAPITAL", _name.title())):
@@ -27,26 +32,32 @@ FONTS = _each({
     "word": r"\mathsf \mathtt \mathit",
 })  # fmt: skip
 SWITCHES = _each({"bold": r"\bf \boldmath", "cal": r"\cal", "upright": r"\rm", "word": r"\sf \tt \it"})
-TEXTS = frozenset(
-    r"\text \textrm \textit \textsf \texttt \textsc \textnormal \textup \mbox \hbox \emph \intertext".split()
-)
+TEXTS = _words(r"\text \textrm \textit \textsf \texttt \textsc \textnormal \textup \mbox \hbox \emph \intertext")
 ACCENTS = _each({
     "hat": r"\hat \widehat", "tilde": r"\tilde \widetilde", "bar": r"\bar \overline", "dot": r"\dot",
     "ddot": r"\ddot", "check": r"\check", "breve": r"\breve",
 })  # fmt: skip
 
-IGNORED = frozenset(
-    r"""\, \; \: \! \> ~ \displaystyle \textstyle \scriptstyle \scriptscriptstyle \limits \nolimits \nonumber \notag
+IGNORED = _words(r"""\, \; \: \! \> ~ \displaystyle \textstyle \scriptstyle \scriptscriptstyle
+    \limits \nolimits \nonumber \notag
     \thinspace \enspace \medspace \allowbreak \displaybreak \middle \strut \mathstrut \qedhere \big \Big \bigg \Bigg
     \small \large \Large \footnotesize \normalsize \hfill \relax \protect \xspace \/ \boxed \ensuremath \smash \mathord
-    \mathbin \mathrel \mathclap \lefteqn \cancel \shoveleft \shoveright \fbox \MoveEqLeft""".split()
-) | {"\\ ", "\\\n", "\u200b", "\u200c", "\u200d", "\u2060", "\ufeff", "\u00ad", "\u2061", "\u2062"}
-IGNORED_WITH_ARGUMENT = frozenset(
-    r"\label \tag \color \textcolor \phantom \vphantom \hphantom \vspace \eqref \ref".split()
-)
-OPENING = frozenset(r"\left \bigl \Bigl \biggl \Biggl \mleft".split())
-CLOSING = frozenset(r"\right \bigr \Bigr \biggr \Biggr \mright".split())
-FRACTIONS = frozenset(r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac".split())
+    \mathbin \mathrel \mathclap \lefteqn \cancel \shoveleft \shoveright \fbox \MoveEqLeft""") | {
+    "\\ ",
+    "\\\n",
+    "\u200b",
+    "\u200c",
+    "\u200d",
+    "\u2060",
+    "\ufeff",
+    "\u00ad",
+    "\u2061",
+    "\u2062",
+}
+IGNORED_WITH_ARGUMENT = _words(r"\label \tag \color \textcolor \phantom \vphantom \hphantom \vspace \eqref \ref")
+OPENING = _words(r"\left \bigl \Bigl \biggl \Biggl \mleft")
+CLOSING = _words(r"\right \bigr \Bigr \biggr \Biggr \mright")
+FRACTIONS = _words(r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac")
 WITH_COLUMNS = frozenset(rf"\begin{{{name}}}" for name in ("array", "alignat", "alignedat", "IEEEeqnarray"))
 
 # Commands of common packages and of web renderers, which a document may use without defining.
@@ -71,8 +82,14 @@ _KINDS = {
         "to": r"\to \rightarrow \longrightarrow \mapsto → \ll \gg \subset \subseteq \notin",
     },
     "OPERATOR": {"sum": r"\sum ∑", "prod": r"\prod ∏", "nabla": r"\nabla ∇ \triangledown", "partial": r"\partial ∂"},
-    "OPEN": {"(": r"( \lparen", "[": r"[ \lbrack", "{": r"\{ \lbrace", "angle": r"\langle ⟨", "|": r"\lvert", "‖": r"\lVert"},
-    "CLOSE": {"(": r") \rparen", "[": r"] \rbrack", "{": r"\} \rbrace", "angle": r"\rangle ⟩", "|": r"\rvert", "‖": r"\rVert"},
+    "OPEN": {
+        "(": r"( \lparen", "[": r"[ \lbrack", "{": r"\{ \lbrace",
+        "angle": r"\langle ⟨", "|": r"\lvert", "‖": r"\lVert",
+    },
+    "CLOSE": {
+        "(": r") \rparen", "[": r"] \rbrack", "{": r"\} \rbrace",
+        "angle": r"\rangle ⟩", "|": r"\rvert", "‖": r"\rVert",
+    },
     "BAR": {"|": r"| \vert", "‖": r"\| \Vert ‖ ∥ \parallel"},
     "COMMA": {",": r", ; ， \mid"},
     "PRIME": {"prime": r"' ’ ′ ‘ \prime"},
@@ -91,8 +108,6 @@ FUNCTIONS = {name.replace("_", ""): name for name in builtins.NAMES - {"pi", "de
 FUNCTIONS |= _each({
     "trace": "tr spur sp", "sign": "sgn", "sigmoid": "sigm logistic", "logsumexp": "lse", "log": "ln",
 })  # fmt: skip
-UNAVAILABLE = frozenset("argmin argmax arg lim sup inf int rank var cov minimize maximize".split())
+UNAVAILABLE = _words("argmin argmax arg lim sup inf int rank var cov minimize maximize")
 # Words that are one name even when typed as bare letters.
-BARE_WORDS = frozenset(
-    """log exp det diag trace softmax sigmoid softplus relu ReLU tanh sin cos sign vec const""".split()
-)
+BARE_WORDS = _words("""log exp det diag trace softmax sigmoid softplus relu ReLU tanh sin cos sign vec const""")

@@ -10,16 +10,21 @@ def _any(pattern: str) -> re.Pattern[str]:
 
 
 _PROPERTIES = {
-    "spd": _any(r"""positi\w+[\s-]+(semi[\s-]?)?defin | d[eé]fini\w*\s+positi | \b(spd|psd)\b | [ck]ovarian | precision\s+matrix
-        | положительно\s+(полу)?определ | ковариац | 양의?\s*준?정부호 | 양\s*정치 | 공분산 | 正定 | 协方差 | 共分散"""),
-    "symmetric": _any(r"(?<![\w-])s[yi]mm?[eé]tr | (?<!\w)симметр | (?<![비반])대칭 | (?<![非反])(对称|對稱|対称) | đối\s+xứng"),
-    "diagonal": _any(r"(?<!the\s)(?<!its\s)(?<![\w-])diagonal(?!\s+(entr|elem|of)) | диагональн | 대각\s*행렬 | 对角矩?阵 | 対角行列"),
+    "spd": _any(r"""positi\w+[\s-]+(semi[\s-]?)?defin | d[eé]fini\w*\s+positi | \b(spd|psd)\b | [ck]ovarian
+        | precision\s+matrix | положительно\s+(полу)?определ | ковариац
+        | 양의?\s*준?정부호 | 양\s*정치 | 공분산 | 正定 | 协方差 | 共分散"""),
+    "symmetric": _any(r"""(?<![\w-])s[yi]mm?[eé]tr | (?<!\w)симметр | đối\s+xứng
+        | (?<![비반])대칭 | (?<![非反])(对称|對稱|対称)"""),
+    "diagonal": _any(r"""(?<!the\s)(?<!its\s)(?<![\w-])diagonal(?!\s+(entr|elem|of)) | диагональн
+        | 대각\s*행렬 | 对角矩?阵 | 対角行列"""),
     "lower": _any(r"lower[\s-]+triang | untere\s+dreieck | triangul\w+\s+inf | нижне\w*\s*треуг | 하삼각 | 下三角"),
     "upper": _any(r"upper[\s-]+triang | obere\s+dreieck | triangul\w+\s+sup | верхне\w*\s*треуг | 상삼각 | 上三角"),
     "orthogonal": _any(r"orth?o(gonal|normal)(?!\s+(to|proj)) | орто(гональ|норм) | 직교 | 正交 | 直交"),
-    "simplex": _any(r"""one[\s-]?hot | simplex | probability\s+(vector|distribution) | (sums?|summing|adds?\s+up)\s+to\s+(one|1)
+    "simplex": _any(r"""one[\s-]?hot | simplex | probability\s+(vector|distribution)
+        | (sums?|summing|adds?\s+up)\s+to\s+(one|1)
         | 원[\s-]?핫 | 独热 | ワンホット"""),
-    "positive": _any(r"(?<!definie\s)(?<!définie\s)(?<!definida\s)\bpositi[vf]\w*\b(?![\s-]+(semi|defin|class|exam)) | 양수"),
+    "positive": _any(r"""(?<!definie\s)(?<!définie\s)(?<!definida\s)\bpositi[vf]\w*\b(?![\s-]+(semi|defin|class
+        |exam)) | 양수"""),
     "scalar": _any(r"s[ck]alar | scalaire | escalar | скаляр | 스칼라 | 标量 | スカラー"),
 }  # fmt: skip
 _NEGATION = _any(
@@ -31,10 +36,12 @@ CLAUSE_END = _any(r"[,;，、|] | \b(and|with|while|und|et|y|e|и)\b(?!\s+positi
 CONNECTIVES = _any(r"""where|with|and|or|for|if|when|so|then|thus|hence|since|because|as|at|by|otherwise|else|let|gives
     |und|mit|für|wobei|falls|sonst|et|avec|pour|si|sinon|donde|con|para""")
 JOINS_NAMES = _any(r"[\s,、]*(and|und|et|y|e|и|와|과|및|和|与|と)?\s*")
-DEFINES = _any(r"""\b(re)?d[eé]fin(e[ds]?|ing|i[emrs]\w*)\b | \blet\b(?!\s+us|['’]s) | \b(consider|instead|suppose|new|take\s*$|sei|soit|sea)\b
+DEFINES = _any(r"""\b(re)?d[eé]fin(e[ds]?|ing|i[emrs]\w*)\b | \blet\b(?!\s+us|['’]s)
+    | \b(consider|instead|suppose|new|take\s*$|sei|soit|sea)\b
     | пусть | определим | 정의 | 定义 | 定義 | 令 | 设""")
-SUPPOSES = _any(r"""\b(if|when(ever)?|unless|suppos\w+|assum\w+|requir\w+|sett?(ing)?|solv\w+|satisf\w+|such\s+that|subject\s+to|s\.t
-    |conditions?|constraints?|must|want|implies|commut\w+|wenn|falls|si|если)\b | 라면 | 조건 | 가정 | 如果 | 若 | 假设 | ならば""")
+SUPPOSES = _any(r"""\b(if|when(ever)?|unless|suppos\w+|assum\w+|requir\w+|sett?(ing)?|solv\w+|satisf\w+
+    |such\s+that|subject\s+to|s\.t|conditions?|constraints?|must|want|implies|commut\w+|wenn|falls|si|если)\b
+    | 라면 | 조건 | 가정 | 如果 | 若 | 假设 | ならば""")
 RESTRICTS = _any(
     r"\b(if|when)\b(?!\s+(we|you|one)\b) | \b(assum\w+|special\s+case|provided|wenn|falls|если)\b | 경우 | 如果 | 場合"
 )
