@@ -100,6 +100,11 @@ def test_a_name_is_defined_where_it_is_first_needed():
     assert_in_order(text, "e = x − y", "Result", "Claims")
 
 
+def test_a_result_with_four_axes_is_stated_by_entries():
+    text = derive.parse("M: matrix(n, n)\nF = M @ M\nJ = jacobian(F, M)").text(brief=True)
+    assert re.search(r"│ ∂F\S+/∂M\S+ = ", text)
+
+
 def test_a_differential_is_told_from_a_name():
     text = derive.parse("X, W: matrix(n, n)\nZ = X @ W\ndZ = 2 * Z\nL = norm(Z)**2\ng = grad(L, W)").text()
     assert "d(Z) = X dW" in text

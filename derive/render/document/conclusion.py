@@ -8,7 +8,7 @@ from derive.calculus.derivation import Chain, Result, Step
 from derive.core.expr import Build, Compare, Named
 from derive.core.walk import inputs
 from derive.render.blocks import Row, Text
-from derive.render.document.page import DOTS, Page, abridged, formula
+from derive.render.document.page import DOTS, Page, abridged, by_entries, formula
 from derive.render.mathtext.lines import width
 from derive.review.findings import weakest
 
@@ -43,7 +43,8 @@ class Conclusions:
         """The question, its first answer and its last, with the weakest verdict on the way."""
         page, verdicts = self.page, [step.verdict for step in chain.steps if step.verdict]
         whole = Step("end_to_end", chain.sides[0], chain.sides[-1], (), weakest(verdicts) if verdicts else None)
-        question, answers = page.show(whole.left), [*dict.fromkeys(map(page.show, (chain.sides[1], whole.right)))]
+        sides = by_entries(whole.left, whole.right) if len(chain.steps) == 1 else (*chain.sides[:2], whole.right)
+        question, answers = page.show(sides[0]), [*dict.fromkeys(map(page.show, sides[1:]))]
         answers = [" = ".join(answers)] if sum(map(width, (question, *answers))) < _ONE_LINE else answers
         rows = [Row("" if k else question, "=", answer) for k, answer in enumerate(answers)]
         return [*rows[:-1], replace(rows[-1], remark=page.remark(whole))]

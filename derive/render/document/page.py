@@ -59,11 +59,8 @@ class Page:
 
     def definition(self, named: Named) -> Row:
         self.meet(named)
-        left: Expr = named
-        right, shape = named.body, formula(self.show.shape(named.shape)) if named.axes else ()
-        if isinstance(right, Build):
-            left, right = Entry(named, (*right.indices, *[All()] * len(right.body.axes))), right.body
-        return Row(self.show(left), "=", self.show(right), shape)
+        left, right = map(self.show, by_entries(named, named.body))
+        return Row(left, "=", right, formula(self.show.shape(named.shape)) if named.axes else ())
 
     def meet(self, named: Named) -> None:
         self.defined[named.name] = len(self.blocks)
@@ -135,6 +132,13 @@ class Page:
             if needs
             else ()
         )
+
+
+def by_entries(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    """An equation whose right side is built entry by entry, as one between entries. Any other stays as it is."""
+    if not isinstance(right, Build):
+        return left, right
+    return Entry(left, (*right.indices, *[All()] * len(right.body.axes))), right.body
 
 
 def formula(latex: str) -> Text:
