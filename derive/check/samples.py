@@ -50,7 +50,6 @@ VARIED = one_of(ORDINARY, POSITIVE, NEGATIVE, FRACTIONS, SMALL, between(2, 10), 
 class Sample:
     sizes: Mapping[str, int]
     numbers: Mapping[Symbol, Array]
-    moderate: bool = True  # no value is so extreme that a difference lost in rounding could be taken for a tie
 
     def with_numbers(self, symbol: Symbol, numbers: Array) -> Sample:
         return replace(self, numbers={**self.numbers, symbol: numbers})
