@@ -98,7 +98,7 @@ def _verdicts(findings: Sequence[ClaimFinding]) -> dict[str, Any]:
 
     links = [link for finding in findings for link in (*finding.links, finding.ends) if link]
     marks = [{"line": link.place.line, "verdict": link.verdict.verdict} for link in links]
-    return {"marks": marks, "summary": summary(findings) if findings else ""}
+    return {"marks": marks, "summary": summary(findings) if len(findings) else ""}
 
 
 def _work() -> None:
