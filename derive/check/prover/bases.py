@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from derive.check.prover.compound import Compound, Differential, closure
 from derive.check.prover.factoring import factorised, signs, signs_of_number, signs_of_power, signs_of_product
-from derive.check.prover.polynomial import Poly, constant, factor, normal, product, total
+from derive.check.prover.polynomial import Poly, constant, factor, normal, repeated, total
 from derive.check.prover.rules import reduced
 from derive.check.prover.terms import (
     BOUND,
@@ -38,7 +38,7 @@ class Sum(Compound):
 
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
         if exponent > 0:
-            return workspace().once((self, exponent), lambda: product([self.body] * int(exponent)))
+            return workspace().once((self, exponent), lambda: repeated(self.body, exponent))
         return super().expansion(indices, exponent)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:

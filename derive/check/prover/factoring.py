@@ -10,7 +10,7 @@ from math import gcd, lcm
 from typing import Any, TypeAlias
 
 from derive.check.prover.labelling import labelled
-from derive.check.prover.polynomial import Poly, normal, product, splice, total
+from derive.check.prover.polynomial import Poly, normal, product, repeated, splice, total
 from derive.check.prover.terms import (
     ANY_SIGN,
     NEGATIVE,
@@ -46,7 +46,7 @@ def pieces(term: Term) -> Pieces:
 def piece_power(piece: Term, exponent: Rational) -> Poly:
     if is_free(piece[0]):
         return normal([(piece[0][0], piece[0][1], simplest(exponent))], ())
-    return product([Poly({piece: 1})] * int(exponent))
+    return repeated(Poly({piece: 1}), exponent)
 
 
 def factorised(poly: Poly, keep: Collection[Index] = ()) -> tuple[Rational, list[Factor], list[tuple[Poly, int]]]:

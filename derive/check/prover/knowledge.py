@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from derive.check.prover.bases import Sum, bases, cases
+from derive.check.prover.compound import Compound
 from derive.check.prover.factoring import signs, signs_of_number, signs_of_power, signs_of_product
 from derive.check.prover.indicators import indicator, of_base
 from derive.check.prover.polynomial import Poly, factor
@@ -41,7 +42,7 @@ def take_as_nonzero(poly: Poly) -> None:
 
 def learn(poly: Poly, allowed: int) -> None:
     """Records that the polynomial has one of the allowed signs, for all values of the indices that are not rigid."""
-    if allowed == ANY_SIGN:
+    if allowed == ANY_SIGN or _may_rest_on_a_debt(poly):
         return
     # It is kept even if it is evident now, since it may not be once its names are unfolded.
     knowledge().facts.setdefault((poly.frozen(), allowed), Fact(poly, allowed, frozenset(poly.within())))
@@ -65,6 +66,15 @@ def learn(poly: Poly, allowed: int) -> None:
         _restrict(*unknown[0][:2], signs_of_product(known, allowed))
     elif unknown and allowed != NONZERO:
         reducer().add(rules_from(indicator(poly, ANY_SIGN ^ allowed)))
+
+
+def _may_rest_on_a_debt(poly: Poly) -> bool:
+    """What is learnt from a division that is not yet justified must not go on to justify it."""
+    if not any(signs(debt) & ZERO for debt in knowledge().debts):
+        return False
+    parts = [poly, *(atom.body for atom in poly.within() if atom.body)]
+    factors = [f for part in parts for term in part for f in term]
+    return any(exponent < 0 or (isinstance(atom, Compound) and atom.own) for atom, _, exponent in factors)
 
 
 def _restrict(base: Atom, indices: Indices, allowed: int) -> None:

@@ -1,7 +1,7 @@
 """The written tree to index notation.
 
 On the way it learns what must hold for the tree to be defined: a denominator is not zero, the argument of a logarithm
-is positive. A `guarded` node stands in a branch that may not be taken, so nothing is learnt from it.
+is positive. A `guarded` node stands in a branch that may not be taken, so nothing is required of it.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from derive.check.prover.polynomial import Poly, constant, delta, extent, factor
 from derive.check.prover.positions import Positions
 from derive.check.prover.powers import power
 from derive.check.prover.stand_ins import StandIns
-from derive.check.prover.survey import evaluated_names
+from derive.check.prover.survey import evaluated_names, has_kronecker_axes
 from derive.check.prover.tensors import Tensor, axis_of, broadcast, flat, layout_of, matched
 from derive.check.prover.terms import (
     ANY_SIGN,
@@ -45,7 +45,7 @@ from derive.core import functions as fn
 from derive.core.scalars import slope
 from derive.core.shapes import is_vector
 
-SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
+_SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
 
 
 class Lowering:
@@ -69,10 +69,7 @@ class Lowering:
         return self._known[node, guarded]
 
     def assume(self, assumption: e.Compare) -> None:
-        gap, allowed = (
-            self._entrywise(Poly.__sub__, assumption.children, guarded=False).poly,
-            SIGNS[assumption.relation],
-        )
+        gap, allowed = self(assumption.left - assumption.right).poly, _SIGNS[assumption.relation]
         if allowed & ZERO and assumption.variables:
             self.closed_conditions.append(gap)
         learn(gap, allowed)
@@ -136,7 +133,7 @@ class Lowering:
         return array.holding(operation(*polys))
 
     def _require(self, node: e.Expr, allowed: int, guarded: bool) -> None:
-        """Where it is undefined, a guarded node that cannot be negative is given the value 0."""
+        """Learns the signs that a node must have. If it is guarded, it is 0 where it is undefined."""
         if not guarded and allowed == NONNEGATIVE and not facts.is_nonnegative(node):
             self.closed_conditions.append(self(node).poly)
         learn(self(node, guarded).poly, _declared_signs(node) | ZERO if guarded else _declared_signs(node) & allowed)
@@ -145,9 +142,7 @@ class Lowering:
 
     def _name(self, node: e.Named) -> Defined:
         if node not in self._defined:
-            layout = layout_of(node.shape)
-            if any(len(axis) > 1 or (axis and isinstance(axis[0], int) and axis[0] > 3) for axis in layout):
-                layout = self._body(node).layout  # it may come from kron or vec
+            layout = self._body(node).layout if has_kronecker_axes(node) else layout_of(node.shape)
             params = numbered(PARAMETER, (size for axis in layout for size in axis))
             self._defined[node] = Defined(params, None, Variable(node, layout), self._names)
         return self._defined[node]
@@ -181,7 +176,7 @@ class Lowering:
         return array.holding(power(base, simplest(number), guarded))
 
     def _comparison(self, node: e.Compare | e.Delta, guarded: bool) -> Tensor:
-        wanted = SIGNS[node.relation] if isinstance(node, e.Compare) else ZERO
+        wanted = _SIGNS[node.relation] if isinstance(node, e.Compare) else ZERO
         if (between_indices := self.positions.comparison(node.left, node.right, wanted)) is not None:
             return Tensor(between_indices)
         for side in node.children:

@@ -7,7 +7,6 @@ becomes an atom. A matrix is known to be invertible when its determinant is know
 from __future__ import annotations
 
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import reduce
 
 from derive.check.prover.compound import Closure, Compound, Differential, closure
@@ -19,7 +18,7 @@ from derive.check.prover.polynomial import Poly, constant, delta, factor, litera
 from derive.check.prover.powers import power
 from derive.check.prover.products import Chain, Kronecker, Scaled, is_diagonal, picked, split
 from derive.check.prover.rules import reduced
-from derive.check.prover.tensors import Layout, Tensor
+from derive.check.prover.tensors import Layout, Tensor, matched
 from derive.check.prover.terms import (
     BOUND,
     NONZERO,
@@ -174,9 +173,7 @@ def inverse(matrix: Tensor) -> Tensor:
     if is_diagonal(matrix):
         return matrix.holding(power(_diagonal(matrix), -1) * delta(*matrix.axes))
     form = _closure(matrix)
-    return matrix.holding(
-        factor(_atom(Inverse, matrix, form, form.params), form.arguments) * (1 / Fraction(form.scale))
-    )
+    return matrix.holding(factor(_atom(Inverse, matrix, form, form.params), form.arguments) * quotient(1, form.scale))
 
 
 def adjugate(matrix: Tensor) -> Tensor:
@@ -196,14 +193,13 @@ def adjugate(matrix: Tensor) -> Tensor:
         case Chain(left, right):
             return adjugate(right) @ adjugate(left)
     form = _closure(matrix)
-    scale = size_power(constant(form.scale), axis) * (1 / Fraction(form.scale))
+    scale = size_power(constant(form.scale), axis) * quotient(1, form.scale)
     det(matrix.holding(form.body))  # made first, so that it ranks lower
     return matrix.holding(factor(_atom(Adjugate, matrix, form, form.params), form.arguments) * scale)
 
 
 def _square(matrix: Tensor) -> Tensor:
-    if not (matrix := matrix.laid_out(1, matrix.layout[0]) or matrix).layout[0] == matrix.layout[1]:
-        raise Unprovable("rows and columns that are laid out differently")
+    matrix = matched(matrix, (matrix.layout[0],) * 2)
     return matrix.holding(reduced(matrix.poly))
 
 

@@ -129,6 +129,12 @@ def product(parts: Iterable[Poly]) -> Poly:
     return result
 
 
+def repeated(poly: Poly, times: Rational) -> Poly:
+    """A whole power that is not negative."""
+    workspace().spend(int(times))
+    return product([poly] * int(times))
+
+
 def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Poly, renaming: Renaming) -> Poly:
     """The sum, over `summed`, of these factors times the renamed polynomial."""
     start = max((i.label + 1 for i in summed if i.role == BOUND), default=0)

@@ -14,7 +14,7 @@ from derive.check.prover.bases import Sum, bases, by_cases, prime_atom, safe_cas
 from derive.check.prover.compound import Compound, Differential
 from derive.check.prover.factoring import primes, signs_of_power
 from derive.check.prover.indicators import OfBase, null, of_base, orientation
-from derive.check.prover.polynomial import Poly, constant, factor, product
+from derive.check.prover.polynomial import Poly, constant, factor, product, repeated
 from derive.check.prover.terms import (
     NEGATIVE,
     POSITIVE,
@@ -22,6 +22,7 @@ from derive.check.prover.terms import (
     Atom,
     Indices,
     Rational,
+    quotient,
     simplest,
 )
 from derive.check.prover.workspace import Unprovable, workspace
@@ -87,12 +88,12 @@ def power(poly: Poly, exponent: Rational, guarded: bool = False) -> Poly:
     if exponent.denominator > 1:
         return magnitude(poly, exponent, guarded)
     if exponent >= 0:
-        return product([poly] * int(exponent))
+        return repeated(poly, exponent)
     number, found = bases(poly)
     if not number:
         return _zero_power(exponent, guarded)
     parts = [_whole_power(atom, indices, simplest(times * exponent), guarded) for atom, indices, times in found]
-    return product(sorted(parts, key=len)) * Fraction(number) ** int(exponent)
+    return product(sorted(parts, key=len)) * repeated(constant(quotient(1, number)), -exponent)
 
 
 def magnitude(poly: Poly, exponent: Rational, guarded: bool = False) -> Poly:
@@ -122,7 +123,7 @@ def _whole_power(base: Atom, indices: Indices, exponent: Rational, guarded: bool
     if isinstance(base, Pseudo):
         return factor(*base.inner(indices), -exponent)
     if isinstance(base, Sum) and (number := base.body.number()):
-        return constant(Fraction(number) ** int(exponent))
+        return repeated(constant(quotient(1, number)), -exponent)
     if split := safe_cases(base, indices):
         return by_cases(split, lambda value: power(value, exponent, guarded=True))
     if guarded and base.signs() & ZERO:

@@ -7,9 +7,10 @@ from functools import lru_cache
 
 from derive.core import functions as fn
 from derive.core.expr import Call, Compare, Derivative, Expr, Named, Pow, Subs, Sum, Symbol
-from derive.core.walk import definitions, inputs, nodes, rational
+from derive.core.walk import definitions, inputs, nodes, rational, remembered
 
 _remember = lru_cache(maxsize=64)
+_JOINING = (fn.kron, fn.vec)
 _CONTINUOUS = (fn.abs_, fn.maximum, fn.minimum)  # although their expansions compare
 
 
@@ -57,6 +58,16 @@ def _users(root: Named) -> dict[Expr, list[Named]]:
             for used in inputs(name.body):
                 found.setdefault(used, []).append(name)
     return found
+
+
+@remembered
+def has_kronecker_axes(name: Named) -> bool:
+    """Whether the layout of its axes may come from `kron` or `vec`."""
+    parts = nodes(name.body) if name.axes else ()
+    return any(
+        has_kronecker_axes(part) if isinstance(part, Named) else isinstance(part, Call) and part.function in _JOINING
+        for part in parts
+    )
 
 
 def has_jumps(*roots: Expr) -> bool:
