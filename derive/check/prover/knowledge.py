@@ -12,7 +12,7 @@ from derive.check.prover.indicators import indicator, of_base
 from derive.check.prover.polynomial import Poly, factor
 from derive.check.prover.powers import Pseudo, Root
 from derive.check.prover.rules import reduced, reducer, rules_from
-from derive.check.prover.terms import ANY_SIGN, NONZERO, POSITIVE, ZERO, Atom, Indices
+from derive.check.prover.terms import ANY_SIGN, NEGATIVE, NONZERO, POSITIVE, ZERO, Atom, Indices
 from derive.check.prover.workspace import Unprovable, workspace
 
 
@@ -56,7 +56,7 @@ def learn(poly: Poly, allowed: int) -> None:
     unknown = []
     for atom, indices, exponent in found:
         possible = signs_of_power(atom.signs(), exponent) & (ANY_SIGN if allowed & ZERO else NONZERO)
-        if possible in (POSITIVE, NONZERO ^ POSITIVE):
+        if possible in (POSITIVE, NEGATIVE):
             known = signs_of_product(known, possible)
         else:
             unknown.append((atom, indices, exponent))

@@ -19,17 +19,7 @@ from derive.check.prover.powers import power
 from derive.check.prover.products import Chain, Kronecker, Scaled, is_diagonal, picked, split
 from derive.check.prover.rules import reduced
 from derive.check.prover.tensors import Layout, Tensor, matched
-from derive.check.prover.terms import (
-    BOUND,
-    NONZERO,
-    POSITIVE,
-    ZERO,
-    Indices,
-    Rational,
-    pairing,
-    permuted,
-    quotient,
-)
+from derive.check.prover.terms import BOUND, NONZERO, POSITIVE, ZERO, Indices, Rational, pairing, permuted, quotient
 from derive.check.prover.transcendental import product_over, size_power
 from derive.check.prover.workspace import Unprovable, workspace
 

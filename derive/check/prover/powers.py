@@ -15,16 +15,7 @@ from derive.check.prover.compound import Compound, Differential
 from derive.check.prover.factoring import primes, signs_of_power
 from derive.check.prover.indicators import OfBase, null, of_base, orientation
 from derive.check.prover.polynomial import Poly, constant, factor, product, repeated
-from derive.check.prover.terms import (
-    NEGATIVE,
-    POSITIVE,
-    ZERO,
-    Atom,
-    Indices,
-    Rational,
-    quotient,
-    simplest,
-)
+from derive.check.prover.terms import NEGATIVE, POSITIVE, ZERO, Atom, Indices, Rational, quotient, simplest
 from derive.check.prover.workspace import Unprovable, workspace
 
 

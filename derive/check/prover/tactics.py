@@ -8,17 +8,7 @@ from itertools import product
 from derive.check.prover.matrices import Inverse
 from derive.check.prover.polynomial import Poly, literals, normal, splice
 from derive.check.prover.rules import reduced
-from derive.check.prover.terms import (
-    AXIS,
-    DELTA,
-    Indices,
-    Term,
-    bound_in,
-    fresh,
-    is_free,
-    pairing,
-    sizes_of,
-)
+from derive.check.prover.terms import AXIS, DELTA, Indices, Term, bound_in, fresh, is_free, pairing, sizes_of
 from derive.check.prover.workspace import workspace
 
 _MOST_MATRICES = 3

@@ -12,17 +12,7 @@ from math import prod
 from typing import TypeAlias
 
 from derive.check.prover.polynomial import Poly, delta, total
-from derive.check.prover.terms import (
-    AXIS,
-    LITERAL,
-    Extent,
-    Indices,
-    fresh,
-    index,
-    numbered,
-    pairing,
-    sizes_of,
-)
+from derive.check.prover.terms import AXIS, LITERAL, Extent, Indices, fresh, index, numbered, pairing, sizes_of
 from derive.check.prover.workspace import Unprovable, is_small, workspace
 from derive.core.shapes import ONE, Shape, Size
 

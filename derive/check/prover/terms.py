@@ -102,7 +102,7 @@ class Atom(int):
     one_hot = False  # for each first index, it is 1 at exactly one second index
     order: tuple[int, int] | None = None  # it is zero unless the index at one position is at least that at the other
     zero_with: Atom | None = None  # it is zero wherever that indicator is 1
-    learnt = ANY_SIGN
+    learnt = ANY_SIGN  # the signs that it may have, by its nature or by what the claim needs
 
     def __new__(cls, params: Indices, body: Poly | None = None, *_: Any) -> Self:
         indexed = params or (body and max(body.atoms(), default=0) > _INDEXED)
@@ -151,10 +151,13 @@ class Extension(Atom):
     """A named size, as a number."""
 
     learnt = POSITIVE
-    size: str
 
     def __new__(cls, *_: Any) -> Self:
         return int.__new__(cls, workspace().serial() - _INDEXED)
+
+    def __init__(self, size: str) -> None:
+        super().__init__(())
+        self.size = size
 
 
 DELTA = Delta(())
@@ -164,9 +167,7 @@ Term: TypeAlias = tuple[Factor, ...]
 
 
 def extension(size: str) -> Extension:
-    atom = workspace().once((Extension, size), lambda: Extension(()))
-    atom.size = size
-    return atom
+    return workspace().once((Extension, size), lambda: Extension(size))
 
 
 def permuted(indices: Indices, permutation: Permutation) -> Indices:

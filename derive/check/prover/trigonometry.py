@@ -1,4 +1,4 @@
-"""The addition theorems."""
+"""The addition theorems, and the sine and cosine of an arctangent."""
 
 from __future__ import annotations
 
@@ -8,11 +8,7 @@ from math import lcm
 from derive.check.prover.calculus import Substitution
 from derive.check.prover.polynomial import Poly, constant, factor
 from derive.check.prover.powers import power
-from derive.check.prover.terms import (
-    Atom,
-    is_free,
-    pairing,
-)
+from derive.check.prover.terms import Atom, is_free, pairing
 from derive.check.prover.transcendental import COS, SIN, Applied, applied
 from derive.core import functions as fn
 
