@@ -6,17 +6,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from derive.core.expr import Symbol
-from derive.core.shapes import Size, is_matrix
-from derive.kernels import describe, properties
-from derive.kernels.graph import Node, Op, walk
+from derive.kernels import describe
+from derive.kernels.checking import data_options, factorised_option, table_entry, words
+from derive.kernels.graph import Op
 from derive.kernels.layout import Function, assignment, listed, wrapped
 from derive.kernels.naming import Namer, callback_name
 from derive.kernels.passes.pairs import unmarked
 from derive.kernels.plan import Bound, Export, Plan
 from derive.kernels.routines import Routine, Writer
-from derive.kernels.rows import is_quadratic
 
 Parameters = tuple[tuple[str, str], ...]
+_MOST_DESCRIBED = 7  # functions of one routine that each repeat its shapes and conditions
 _CALLABLE = "Callable[[Any], Any]"
 
 
@@ -42,6 +42,8 @@ class Objective:
 
 
 class Interface:
+    """What the templates lay out: `formulas`, `functions`, `objective`, `symbols` and `bindings`."""
+
     def __init__(self, plan: Plan, namer: Namer, plain: bool) -> None:
         self._plan, self._namer, self._plain = plan, namer, plain
         problem = plan.answers.problem
@@ -52,23 +54,15 @@ class Interface:
         self._writer = Writer(plan.program, plan.routines, namer, plain, self._names(problem.symbols), types)
         self._functions = {routine: self._writer.function(routine) for routine in plan.routines}
         self._checked: dict[tuple[Routine, tuple[Symbol, ...]], str] = {}
-        self._documented: set[Routine] = set()
         self.bindings: list[str] = []
         self.functions = [self._plain_function(e) if plain else self._public_function(e) for e in plan.exports]
         self.objective = plan.bound and self._objective(plan.bound)
 
     @property
     def formulas(self) -> list[Function]:
-        called = {
-            export.routine for export in self._plan.exports if export.pick and export.results[0] is not self._loss
-        }
+        called = {export.routine for export in self._plan.exports if export.pick and not export.is_from_descent}
         own = [function for routine, function in self._functions.items() if not self._plain or routine in called]
         return [*self._writer.shared, *own]
-
-    @property
-    def _loss(self) -> object:
-        optimisation = self._plan.answers.optimisation
-        return optimisation and optimisation.objective.loss
 
     def _names(self, symbols: Iterable[Symbol]) -> list[str]:
         return [self._namer.of(symbol.name) for symbol in symbols]
@@ -104,13 +98,13 @@ class Interface:
         else:
             summary = [*describe.formula(export.named), "", f"Returns {describe.returned(export.named)}."]
             name, returns = self._namer.of(export.named.name), "Array" if export.named.axes else "Scalar"
-        if not export.pick or len(export.results) < 8:  # otherwise the module's docstring has them, once
+        if not export.pick or len(export.results) <= _MOST_DESCRIBED:  # otherwise the module's docstring has them, once
             summary += ["", *describe.shapes(export.symbols), *describe.remarks(self._plan.answers, export.results)]
         return Function(name, parameters, returns, (), tuple(summary))
 
     def _plain_function(self, export: Export) -> Function:
         outline, routine = self._outline(export), self._functions[export.routine]
-        if export.pick and export.results[0] is self._loss:
+        if export.is_from_descent:
             arguments = [name for name, _ in outline.parameters]
             return replace(outline, body=tuple(listed("return value_and_grad(", arguments, f"){export.pick}")))
         read, revealed = [name for name, _ in routine.parameters], self._revealed(export.symbols)
@@ -123,29 +117,14 @@ class Interface:
         names = [name for name, _ in outline.parameters]
         if key not in self._checked:
             self._checked[key] = self._namer.new(export.routine.name.replace("_compute", "_checked", 1))
-            check = self._check(names, [export.routine], export.symbols)
+            data = [symbol for symbol in export.symbols if symbol not in self._plan.parameters]
+            check = [
+                words(names),
+                *data_options([export.routine], data, self._namer),
+                *factorised_option(export.routine, self._namer),
+            ]
             self.bindings += assignment([self._checked[key]], "_Checked", [export.routine.name, *check])
         return replace(outline, body=tuple(listed(f"return {self._checked[key]}(", names, f"){export.pick}")))
-
-    def _check(self, names: Sequence[str], routines: Sequence[Routine], symbols: Sequence[Symbol]) -> list[str]:
-        """The arguments of `_Checked`: the names to check, and which of them may be sparse, lazy or left to a solve."""
-        results = [node for routine in routines for node in routine.nodes]
-        nodes = list(walk(results))
-        inputs = {node.detail: node for node in nodes if node.op is Op.INPUT}
-        data = [inputs[s] for s in symbols if s in inputs and s not in self._plan.parameters]
-        matrices = [node for node in data if len(node.shape) == 2 and not node.detail.properties - {"symmetric"}]
-        size = _row_size(routines)
-        rows = [node for node in data if size in node.shape]
-        kept = properties.sparse_inputs(nodes, results, matrices)
-        factorised = [node.children[0] for node in walk(routines[0].nodes) if node.op is Op.FACTORS]
-        options = {
-            "sparse": [node for node in matrices if node in kept or node in rows[:1]],
-            "lazy": rows,
-            "factorised": [node for node in factorised if node.op is Op.INPUT and "spd" in node.detail.properties],
-        }
-        words = {option: self._names(node.detail for node in chosen) for option, chosen in options.items()}
-        known = ["_IN_BLOCKS"] if any(routine.split for routine in routines) else []
-        return [_words(names), *known, *(f"{option}={_words(chosen)}" for option, chosen in words.items() if chosen)]
 
     def _objective(self, bound: Bound) -> Objective:
         optimisation, new = self._plan.answers.optimisation, self._namer.new
@@ -155,19 +134,19 @@ class Interface:
         only_for_hvp = [extra for extra in self._extras([bound.hvp], (*bound.data, *parameters)) if extra not in needed]
         data = (*self._typed(bound.data), *needed, *((name, f"{kind} | None = None") for name, kind in only_for_hvp))
         names, own = [name for name, _ in data], self._names(parameters)
-        check = self._check(names, bound.routines, bound.data)
-        setup = assignment([known], "_Checked", ["dict", *(c for c in check if not c.startswith("factorised"))])
+        options = data_options(bound.routines, bound.data, self._namer)
+        setup = assignment([known], "_Checked", ["dict", words(names), *options])
         setup[-1] += f".known({', '.join(names)})"
         if bound.prepare:
-            hoisted = _words(self._writer.variables[node].name for node in bound.prepare.nodes)
+            hoisted = words(self._writer.variables[node].name for node in bound.prepare.nodes)
             setup += listed("_prepare(", [known, bound.prepare.name, hoisted], ")")
-        if sources := _compressible(bound):
-            setup += listed("_compress(", [known, _words(self._writer.variables[n].name for n in sources)], ")")
-        solved = [c for c in self._check(own, [bound.value], parameters) if c.startswith("factorised")]
+        if sources := bound.compressible():
+            setup += listed("_compress(", [known, words(self._writer.variables[n].name for n in sources)], ")")
         moving = self._names(optimisation.directions)
         for method, routine in ("value", bound.value), ("value_and_grad", bound.value_and_grad), ("hvp", bound.hvp):
-            taken = _words(own + moving if method == "hvp" else own)
-            setup += assignment([f"{self_}._{method}"], "_Checked", [routine.name, taken, known, *solved])
+            taken = words(own + moving if method == "hvp" else own)
+            options = factorised_option(routine, self._namer)
+            setup += assignment([f"{self_}._{method}"], "_Checked", [routine.name, taken, known, *options])
         return Objective(
             loss=optimisation.objective.loss.name,
             verb=optimisation.objective.sense.replace("ize", "ise"),
@@ -195,29 +174,7 @@ class Interface:
             *(s for s in self._plan.answers.problem.symbols if s in used),
             *(optimisation.directions if optimisation else ()),
         ]
-        return [f'"{name}": _Symbol({self._symbol(s)}),' for s, name in zip(symbols, self._names(symbols), strict=True)]
-
-    def _symbol(self, symbol: Symbol) -> str:
-        fields = [_words(map(self._size, symbol.axes))]
-        if checks := _checks(symbol):
-            fields += [_words(sorted(symbol.properties)), f"[{', '.join(checks)}]"]
-        return ", ".join([*fields, *([f'"{self._size(symbol.classes)}"'] if symbol.classes else [])])
-
-    def _size(self, size: Size) -> str:
-        return str(Size(size.number, tuple(map(self._namer.of, size.names))))
-
-
-def _checks(symbol: Symbol) -> list[str]:
-    """The support functions that check what is declared."""
-    words = sorted(symbol.properties - {"spd", "positive"})
-    if not is_matrix(symbol.shape):
-        words = [word for word in words if word in ("simplex", "orthogonal") and symbol.axes]
-        words += ["positive"] * bool(symbol.properties & {"positive", "spd"}) + ["labels"] * bool(symbol.classes)
-    else:
-        has_zeros = bool({"lower", "upper", "diagonal"} & symbol.properties)
-        words += ["positive_where_free" if has_zeros else "positive"] * ("positive" in symbol.properties)
-        words += ["symmetric", "definite"] * ("spd" in symbol.properties)
-    return [f"_{word}" for word in words]
+        return [table_entry(symbol, self._namer) for symbol in symbols]
 
 
 def _size_names(plan: Plan) -> list[str]:
@@ -225,30 +182,6 @@ def _size_names(plan: Plan) -> list[str]:
     for node in plan.program.nodes:
         sizes += (*node.shape, *node.bound, *([node.detail] if node.op is Op.SIZE else ()))
     return [name for size in sizes for name in unmarked(size).names]
-
-
-def _row_size(routines: Sequence[Routine]) -> Size | None:
-    """The size along which each of the routines goes in blocks, if it has that size at all."""
-    size = next((routine.split.size for routine in routines if routine.split), None)
-    for routine in routines:
-        is_whole = not routine.split or routine.split.size != size
-        if is_whole and any(size in node.shape for node in walk(routine.nodes, routine.given)):
-            return None
-    return size
-
-
-def _compressible(bound: Bound) -> list[Node]:
-    """The arrays whose rows a few others can stand for, if the Objective needs only two moments of them."""
-    routines = [bound.value_and_grad, bound.value, bound.hvp]
-    size = _row_size(routines)
-    sweeps = [sweep for routine in routines if routine.split for sweep in routine.split.sweeps]
-    sources = list({node: None for sweep in sweeps for node in sweep.sources})
-    is_data = all(node.op is not Op.INPUT or node.detail in bound.data for node in sources)
-    return sources if is_data and all(map(is_quadratic, sweeps)) and all(n.shape[0] == size for n in sources) else []
-
-
-def _words(words: Iterable[str]) -> str:
-    return f'"{" ".join(words)}"'
 
 
 def _joined(parameters: Parameters) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from derive.core.answers import Answers, Optimisation
@@ -18,8 +18,8 @@ from derive.kernels.naming import Namer
 from derive.kernels.passes import optimise
 from derive.kernels.passes.pairs import marked, separate_pairs
 from derive.kernels.program import Value
-from derive.kernels.routines import Routine
-from derive.kernels.rows import Split, split
+from derive.kernels.routines import Routine, row_size
+from derive.kernels.rows import Split, is_quadratic, split
 
 _FEWEST_ROWS = 1_000  # a size that is fixed below this is not worth blocks
 _MOST_APART_IN_PLAIN = 3  # gradients that each have their own formulas to paste
@@ -34,6 +34,11 @@ class Export:
     routine: Routine
     results: tuple[Expr, ...]
     pick: str = ""
+
+    @property
+    def is_from_descent(self) -> bool:
+        """Whether it is one of the gradients that value_and_grad returns."""
+        return self.named is not None and self.routine.grouped is not None
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,17 @@ class Bound:
     def routines(self) -> list[Routine]:
         return [*filter(None, [self.prepare]), self.value, self.value_and_grad, self.hvp]
 
+    def compressible(self) -> list[Node]:
+        """The arrays whose rows a few others can stand for, if the Objective needs only two moments of them."""
+        routines = [self.value_and_grad, self.value, self.hvp]
+        size = row_size(routines)
+        sweeps = [sweep for routine in routines if routine.split for sweep in routine.split.sweeps]
+        sources = list({node: None for sweep in sweeps for node in sweep.sources})
+        is_data = all(node.op is not Op.INPUT or node.detail in self.data for node in sources)
+        return (
+            sources if is_data and all(map(is_quadratic, sweeps)) and all(n.shape[0] == size for n in sources) else []
+        )
+
 
 class Plan:
     def __init__(self, answers: Answers, namer: Namer, plain: bool) -> None:
@@ -63,12 +79,17 @@ class Plan:
         self.program = optimise(written, plain)
         self._routines: dict[Hashable, Routine] = {}
         self._row_sizes = [] if plain else self._likely_rows()
-        for size in dict.fromkeys(s.shape[0] for s in answers.problem.symbols if is_matrix(s.shape) and not plain):
+        if not plain:
+            self._separate_pairs()
+
+    def _separate_pairs(self) -> None:
+        """Only where the main results then split, since it makes the formulas longer."""
+        for size in dict.fromkeys(s.shape[0] for s in self.answers.problem.symbols if is_matrix(s.shape)):
             if size.names and (paired := separate_pairs(self.program, size)):
                 roots = [paired.results[result].term.node for result in self._descent or self.shown[:1]]
                 if split(roots, (), marked(size), paired.uses):
                     self.program, self._row_sizes = paired, [marked(size), *self._row_sizes]
-                break
+                    return
 
     def _symbols(self, *results: Expr) -> tuple[Symbol, ...]:
         needed = frozenset().union(*(result.variables for result in results))
@@ -89,11 +110,9 @@ class Plan:
             if self._plain and len(members) <= _MOST_APART_IN_PLAIN:
                 found |= {named: self._together([named])[named] for named in members}
                 continue
-            symbols = self._symbols(members[0])
-            for named in members if descent and descent.symbols == symbols else ():
-                if descent and named in self._descent[1:]:
-                    pick = f"[1][{self._descent.index(named) - 1}]" if len(self.parameters) > 1 else "[1]"
-                    found[named] = Export(named, symbols, descent.routine, self._descent, pick)
+            if descent and descent.symbols == self._symbols(members[0]):
+                picks = {g: f"[1][{k}]" if len(self.parameters) > 1 else "[1]" for k, g in enumerate(self._descent[1:])}
+                found |= {g: replace(descent, named=g, pick=picks[g]) for g in members if g in picks}
             found |= self._together([named for named in members if named not in found])
         return [*(found[named] for named in self.answers.outputs), *filter(None, [descent])]
 
@@ -132,8 +151,8 @@ class Plan:
 
     @property
     def routines(self) -> list[Routine]:
-        bound = self.bound.routines if self.exports and self.bound else []
-        return list(dict.fromkeys([*(export.routine for export in self.exports), *bound]))
+        public = [export.routine for export in self.exports]
+        return list(dict.fromkeys([*public, *(self.bound.routines if self.bound else ())]))
 
     def _routine(
         self, name: str, results: tuple[Value, ...], given: frozenset[Node] = frozenset(), grouped: int | None = None

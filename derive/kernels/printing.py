@@ -96,6 +96,7 @@ class Printer:
                 return self._real(codes[0], term, order)
             case Op.CALLBACK:
                 function = self._read(self._namer.of(callback_name(*term.detail)))
+                codes = [call(self.dtype(), *codes)] if t.is_constant(operands[0].node) else codes
                 return call(function.text, *codes) if self._plain else call("_applied", function, *codes)
             case Op.ROWS:
                 return codes[0]

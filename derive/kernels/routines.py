@@ -53,6 +53,16 @@ class Routine:
         return found
 
 
+def row_size(routines: Sequence[Routine]) -> Size | None:
+    """The size along which each of the routines goes in blocks, if it has that size at all."""
+    size = next((routine.split.size for routine in routines if routine.split), None)
+    for routine in routines:
+        is_whole = not routine.split or routine.split.size != size
+        if is_whole and any(size in node.shape for node in walk(routine.nodes, routine.given)):
+            return None
+    return size
+
+
 @dataclass
 class _Block:
     """Lines of code, with the names that they take from outside and those that they set."""

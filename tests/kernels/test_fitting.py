@@ -139,7 +139,7 @@ def test_divergence_and_nan_are_errors():
         module.Objective(X, y).fit(w, rate=10)
     with pytest.raises(module.FitError, match="not finite"):
         module.Objective(X, y * np.nan).fit(w)
-    for loss in "sum(X @ w)", "-norm(X @ w)**2", "-sum(exp(X @ w))":
+    for loss in "sum(X @ w)", "-norm(X @ w)**2", "-sum(exp(X @ w))", "-log(1 + norm(X @ w)**2)":
         unbounded = module_of(f"{LINEAR}L = {loss}\nminimize L over w")
         with pytest.raises(unbounded.FitError, match="diverges"):
             unbounded.Objective(X).fit(w)

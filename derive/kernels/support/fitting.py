@@ -142,16 +142,21 @@ def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
     history = [flat.at(parameters)[0]]
     if not math.isfinite(history[0]):
         raise FitError("the objective or its gradient is not finite at the starting point")
+    farthest = 1e30 * (1 + _largest(flat.start))
     steps = _found_steps(flat) if rate is None else _fixed_steps(flat, rate)
     with np.errstate(all="ignore"):
         while len(history) <= max_steps and (step := next(steps, None)):
             value, parameters = step
             history.append(value)
-            if value < -1e30 * (1 + abs(history[0])):
+            if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
                 raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
     converged = len(history) <= max_steps
     reason = "the objective no longer improves" if converged else f"the limit of {max_steps} steps was reached"
     return Fit(parameters, [flat.sign * value for value in history], reason, converged)
+
+
+def _largest(arrays: Sequence[Any]) -> float:
+    return max(float(np.abs(array).max()) for array in arrays)
 
 
 def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:

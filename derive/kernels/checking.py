@@ -1,0 +1,68 @@
+"""What a module's checks of arguments are told: what each symbol must be, and what else it may be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from derive.core.expr import Symbol
+from derive.core.shapes import Size, is_matrix
+from derive.kernels import properties
+from derive.kernels.graph import Node, Op, walk
+from derive.kernels.naming import Namer
+from derive.kernels.routines import Routine, row_size
+
+
+def words(names: Iterable[str]) -> str:
+    """Names as one string literal, which the support code splits."""
+    return f'"{" ".join(names)}"'
+
+
+def table_entry(symbol: Symbol, namer: Namer) -> str:
+    def spelled(size: Size) -> str:
+        return str(Size(size.number, tuple(map(namer.of, size.names))))
+
+    fields = [words(map(spelled, symbol.axes))]
+    if checks := _checks(symbol):
+        fields += [words(sorted(symbol.properties)), f"[{', '.join(checks)}]"]
+    if symbol.classes:
+        fields.append(words([spelled(symbol.classes)]))
+    return f'"{namer.of(symbol.name)}": _Symbol({", ".join(fields)}),'
+
+
+def _checks(symbol: Symbol) -> list[str]:
+    """The support functions that check what is declared."""
+    names = sorted(symbol.properties - {"spd", "positive"})
+    if not is_matrix(symbol.shape):
+        names = [word for word in names if word in ("simplex", "orthogonal") and symbol.axes]
+        names += ["positive"] * bool(symbol.properties & {"positive", "spd"}) + ["labels"] * bool(symbol.classes)
+    else:
+        has_zeros = bool({"lower", "upper", "diagonal"} & symbol.properties)
+        names += ["positive_where_free" if has_zeros else "positive"] * ("positive" in symbol.properties)
+        names += ["symmetric", "definite"] * ("spd" in symbol.properties)
+    return [f"_{word}" for word in names]
+
+
+def data_options(routines: Sequence[Routine], data: Sequence[Symbol], namer: Namer) -> list[str]:
+    """How the routines go over rows, and which of the data they can take as sparse matrices or as Dask arrays."""
+    results = [node for routine in routines for node in routine.nodes]
+    nodes, size = list(walk(results)), row_size(routines)
+    inputs = sorted((n for n in nodes if n.op is Op.INPUT and n.detail in data), key=lambda n: data.index(n.detail))
+    matrices = [node for node in inputs if len(node.shape) == 2 and not node.detail.properties - {"symmetric"}]
+    rows = [node for node in inputs if size in node.shape]
+    kept, dense_by_blocks = properties.sparse_inputs(nodes, results, matrices), [n for n in matrices if n in rows][:1]
+    return [
+        *(["_IN_BLOCKS"] if any(routine.split for routine in routines) else []),
+        *_option("sparse", [node for node in matrices if node in kept or node in dense_by_blocks], namer),
+        *_option("lazy", rows, namer),
+    ]
+
+
+def factorised_option(routine: Routine, namer: Namer) -> list[str]:
+    """The matrices that the routine itself finds to be positive definite or not."""
+    return _option(
+        "factorised", [n.children[0] for n in walk(routine.nodes, routine.given) if n.detail == "spd"], namer
+    )
+
+
+def _option(name: str, inputs: Sequence[Node], namer: Namer) -> list[str]:
+    return [f"{name}={words(namer.of(node.detail.name) for node in inputs)}"] if inputs else []
