@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,10 +22,15 @@ PEERS = ("jax.jit", "PyTorch", "torch.compile")
 EVERY = MODELS | OTHERS
 
 
-def with_derive(model, data, parameters):
+@cache
+def module_of(problem):
     import derive
 
-    module = derive.parse(model.problem).kernels()
+    return derive.parse(problem).kernels()
+
+
+def with_derive(model, data, parameters):
+    module = module_of(model.problem)
     function = module.H if model.hessian else module.value_and_grad
     return partial(function, *((data | parameters)[name] for name in inspect.signature(function).parameters))
 
@@ -192,11 +197,11 @@ def chart(ratios, path):
 
 def time_objective(budget):
     """Least squares with the data bound: what that costs once, and what each call costs then."""
-    import derive
-
     model = MODELS["least squares"]
-    module = derive.parse(model.problem).kernels()
-    print("| shape | Objective(X, y) | its value_and_grad | the plain value_and_grad |\n| --- | ---: | ---: | ---: |")
+    module = module_of(model.problem)
+    print(
+        "| shape | Objective(X, y) | its value_and_grad | the module's value_and_grad |\n| --- | ---: | ---: | ---: |"
+    )
     for shape in model.shapes:
         data, parameters = model.data(np.random.default_rng(0), *shape)
         calls = (

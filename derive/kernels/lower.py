@@ -33,7 +33,8 @@ def lower(
     for node in every:  # in this order, so that a long chain of definitions never recurses
         lowering.term(node)
     names = {node.name: lowering.value(node) for node in every if isinstance(node, e.Named)}
-    return Program({result: lowering.value(result) for result in results}, names, _Guesses(symbols, parameters))
+    values = {result: lowering.value(result) for result in results}
+    return Program(values, names, _Guesses(symbols, parameters), frozenset(parameters))
 
 
 class _Guesses(dict[str, int]):

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction
 
 from derive.core import functions as fn
+from derive.core.expr import Symbol
 from derive.core.shapes import Size
 from derive.core.spelling import Level
 from derive.kernels import terms as t
@@ -31,7 +32,15 @@ from derive.kernels.passes.pairs import unmarked
 class Printer:
     """Writes a term out as far as the `variables`. The names that it has read are gathered in `reads`."""
 
-    def __init__(self, variables: Mapping[Node, Variable], guarded: Container[Node], namer: Namer, plain: bool) -> None:
+    def __init__(
+        self,
+        variables: Mapping[Node, Variable],
+        guarded: Container[Node],
+        parameters: Container[Symbol],
+        namer: Namer,
+        plain: bool,
+    ) -> None:
+        self._parameters = parameters
         self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, plain
         self._steps: dict[Axis, str] = {}  # the axes that a loop around this place runs over
         self._counters: list[str] = []
@@ -251,7 +260,7 @@ class Printer:
         flat = all(len(set(x.axes)) <= 2 for x in operands)
         if flat and shared == list(bound) and len(bound) == 1:
             rows, columns = ([axis for axis in order if axis in x.axes] for x in (left, right))
-            if self._plain or (rows and columns and right.op in (Op.INPUT, Op.POWER)):  # which may be sparse
+            if self._plain or (rows and columns and self._may_be_sparse(right)):
                 return infix(self.code(left, (*rows, *bound)), "@", self.code(right, (*bound, *columns)))
             # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
             if columns and not rows:
@@ -266,6 +275,10 @@ class Printer:
         layouts = [self._layout(x) for x in (left, right)]
         codes = [self.code(x, layout) for x, layout in zip((left, right), layouts, strict=True)]
         return call("np.einsum", subscripts(layouts, order), *codes, *([] if flat else ["optimize=True"]))
+
+    def _may_be_sparse(self, term: Term) -> bool:
+        base = t.base_and_exponent(term)[0]
+        return base.op is Op.INPUT and base.detail not in self._parameters
 
     def _loop(self, body: Term, axis: Axis, order: Axes) -> Code:
         if len(self._counters) == len(self._steps):

@@ -9,7 +9,7 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
-from derive.core.expr import Expr
+from derive.core.expr import Expr, Symbol
 from derive.core.shapes import Size
 from derive.kernels.graph import Axes, Node, Renewal, Term, walk, with_operands
 from derive.kernels.terms import spread
@@ -29,6 +29,7 @@ class Program:
     results: Mapping[Expr, Value]
     names: Mapping[str, Value]
     guesses: Mapping[str, int]
+    parameters: frozenset[Symbol]
 
     @cached_property
     def nodes(self) -> list[Node]:

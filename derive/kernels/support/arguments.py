@@ -173,7 +173,7 @@ def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorise
 
 def _labels(count: int | None, a: Any) -> str | None:
     if type(a) is np.ndarray and a.dtype == np.int64 and count:
-        holds = np.maximum.reduce(a.view(np.uint64)) < count  # a negative number is a huge one here
+        holds = 0 <= a[a.view(np.uint64).argmax()] < count  # a negative number is a huge one in this view
     else:
         holds = a.min() >= 0 and a.max() < (count or math.inf) and (a.dtype.kind != "f" or (a == a // 1).all())
     return None if holds else f"hold whole numbers from 0 {f'to {count - 1}' if count else 'up'}"

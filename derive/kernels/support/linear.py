@@ -25,7 +25,9 @@ def _sum_of_squares(a: Array) -> Any:
 
 def _row_sums(a: Array) -> Any:
     """Several times faster than a.sum(axis=1)."""
-    return a.dot(np.ones(a.shape[1], a.dtype))
+    ones = np.empty(a.shape[1], a.dtype)
+    ones.fill(1)
+    return a.dot(ones)
 
 
 def _gram(x: Any, weights: Any = None) -> Any:
