@@ -38,9 +38,12 @@ class ThinSets:
     def left_out(self, goal: Poly) -> Poly:
         """The goal, where nothing is zero that may be taken not to be."""
         while True:
+            tried = len(self._tried)
             for poly in self._candidates(goal):
                 if signs(poly) & ZERO:
                     workspace().attempt(SIDE_CONDITION_STEPS, partial(self._leave_out, poly))
+            if len(self._tried) > tried:
+                workspace().attempt(SIDE_CONDITION_STEPS, unfold_facts)
             previous, goal = goal, reduced(Substitution()(goal))
             if goal == previous:
                 return goal

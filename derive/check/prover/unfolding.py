@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 
+from derive.check.prover.bases import Sum
 from derive.check.prover.calculus import Substitution
 from derive.check.prover.definitions import Defined, Opaque, opaque_in
 from derive.check.prover.knowledge import knowledge, learn
-from derive.check.prover.polynomial import Poly
+from derive.check.prover.polynomial import Poly, factor
+from derive.check.prover.powers import power
 from derive.check.prover.rules import reduced
-from derive.check.prover.terms import Atom
+from derive.check.prover.terms import Atom, pairing
 from derive.check.prover.workspace import SIDE_CONDITION_STEPS, workspace
 
 
@@ -25,7 +27,28 @@ def stages(left: Poly, right: Poly) -> Iterator[Poly]:
             side |= {new for atom in side.intersection(values) for new in opaque_in(values[atom])}
         _carry_facts(values)
         goal = reduced(Substitution(values.get)(goal))
+        if folds := _folds(goal):
+            goal = reduced(Substitution(folds.get)(goal))
+            for side in sides:
+                side.update(name for value in folds.values() for name in opaque_in(value))
         yield goal
+
+
+def _folds(goal: Poly) -> dict[Atom, Poly]:
+    """Each denominator B in terms of a name in the goal that is a + b/B, as a sigmoid or a tanh is.
+
+    Its slope is then a polynomial in that name, and what lies under the name need not be unfolded.
+    """
+    denominators = [atom for atom in goal.atoms() if isinstance(atom, Sum)]
+    folds: dict[Atom, Poly] = {}
+    for name in goal.atoms() if denominators else ():
+        if isinstance(name, Defined):
+            shift = (body := reduced(name.value)).get((), 0)
+            match list((body - shift).items()):
+                case [([(atom, indices, -1)], scale)] if atom in denominators and {*indices} == {*name.params}:
+                    value = power(factor(name) - shift, -1) * scale
+                    folds[atom] = value.renamed(pairing(indices, atom.params))
+    return folds
 
 
 def _next_to_unfold(present: Collection[Opaque], left: set[Atom], right: set[Atom]) -> list[Opaque]:
