@@ -19,7 +19,7 @@ from derive.indices.search import Form, shorten
 from derive.indices.terms import Factor, lower_triangle, may_be_singular, slots, spare
 
 Variable = Symbol | Named
-_LONG = 9  # operations in a passing result that earn it a name even if it is used once
+_LONG = 12  # operations in a passing result that earn it a name even if it is used once
 
 
 class Calculator:
@@ -64,7 +64,7 @@ class Calculator:
         self.algebra.keeps_guards = False
         for used in inputs(way[-1].expr):  # their definitions have to be printed now, so further uses are free
             if used in self._kept:
-                self.algebra.price.pop(used, None)
+                self.algebra.settle(used)
         return way
 
     def keep(self, value: Expr, variable: Variable, uses: int, wish: str) -> Expr:

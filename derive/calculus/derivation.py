@@ -37,6 +37,7 @@ Rule = Literal[
     "collect_entries",  # the entries are those of this vector or matrix
     "differential",  # by the rules for differentials
     "move_across",  # in the inner product, each factor moves to the other side, transposed
+    "read_off",  # the gradient is what multiplies the differential
     "substitute",  # what was found above is put in
     "use_name",  # the names that are folded in
     "symmetric",  # the matrices that are symmetric

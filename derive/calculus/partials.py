@@ -10,7 +10,7 @@ from derive.calculus.script import Link, tidying
 from derive.core import functions as fn
 from derive.core.expr import Add, Call, Delta, Entry, Expr, Index, Mul, Named, Neg, Pow, Sum, eye
 from derive.core.shapes import is_vector, shape_with
-from derive.core.walk import nodes, rational, replace, rewrite
+from derive.core.walk import definitions, nodes, rational, replace, rewrite
 from derive.indices import polynomial as poly
 from derive.indices.entries import delta, entry
 from derive.indices.forms import operations, product
@@ -31,7 +31,11 @@ def written_out(named: Named, rows: Sequence[Index], busy: Sequence[Index], lett
         return [("components", written)]
     links: list[Link] = [("definition", body, [named]), ("inner_product", rewrite(body, _inner_product))]
     links.append(("components", written))
-    return [*links, ("multiply_out", rewrite(written, _binomial))] if operations(written) <= _SHORT else links
+    return (
+        [*links, ("multiply_out", rewrite(written, _binomial))]
+        if operations(written) <= _SHORT and len(definitions(named)) <= 2
+        else links
+    )
 
 
 def _inner_product(node: Expr) -> Expr:
@@ -106,8 +110,8 @@ def survivors(expr: Expr) -> list[Expr]:
     """For each delta under a sum, the summed index and the one that it must equal."""
     pairs: dict[Expr, Expr] = {}
     summed_over = {node.index for node in nodes(expr) if isinstance(node, Sum)}
-    for delta in (node for node in nodes(expr) if isinstance(node, Delta)):
-        for one, other in (delta.children, delta.children[::-1]):
+    for pair in (node for node in nodes(expr) if isinstance(node, Delta)):
+        for one, other in (pair.children, pair.children[::-1]):
             if one in summed_over and other not in summed_over and isinstance(other, Index):
                 pairs.setdefault(one, other)
-    return [index for pair in pairs.items() for index in pair]
+    return [index for both in pairs.items() for index in both]

@@ -132,7 +132,7 @@ class ComponentTeller:
                 return rule, [("substitute", self._value(sweep, stage.value, indices))]
         elif kept := survivors(known):
             parts = [sweep.through(stage.variable, n, _put_in(sweep, stage, n)) for n in stage.neighbours]
-            contracted = self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
+            contracted, *_ = *stage.prelude, self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
             rest.append(("delta", self._value(sweep, contracted, indices), kept))
         return rule, rest + self._shortening(sweep, stage, indices, rest[-1][1])
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from derive.calculus.calculator import Variable, project, structure
-from derive.calculus.derivation import Layout, Passage
+from derive.calculus.derivation import Chain, Layout, Passage
 from derive.calculus.differential import differential_of
 from derive.calculus.script import Link, Told, chain_of, directly, follow, small_change, tidying, tidyings
 from derive.calculus.solver import Solver
@@ -17,8 +17,10 @@ from derive.core.shapes import SCALAR, is_matrix, is_vector
 from derive.core.walk import inputs, nodes, replace
 from derive.indices import polynomial as poly
 from derive.indices.entries import entry
-from derive.indices.forms import total, transposed
+from derive.indices.forms import operations, total, transposed
 from derive.indices.terms import slots
+
+_LONG = 30  # operations in an inner product that is too long to write twice
 
 
 class MatrixTeller:
@@ -128,13 +130,16 @@ class MatrixTeller:
         adjoints = {user: sweep.seed if user is sweep.start else sweep.question(user) for user in stage.neighbours}
         rule = self._algebra.lift(poly.add(sweep.through(variable, *item) for item in adjoints.items()), shape)
         known = replace(rule, {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
-        first: Link = ("move_across", rule)
+        first: Link = ("read_off", rule)
         word, lower = structure(variable), self._algebra.lower.terms
         if word and project(lower(rule), variable, slots(shape)) != lower(rule):
             first, known = ("project", _projected(rule, word), [variable]), _projected(known, word)
         links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
-        yield Passage("gradient_from_differential", about, chain_of(stage.question, [*links, *ending], shapes=True))
+        moving = () if word else _moving_across(variable, adjoints, rule)
+        yield Passage(
+            "gradient_from_differential", about, moving + chain_of(stage.question, links + ending, shapes=True)
+        )
 
     def _forward(self, sweep: Forward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         named, start = stage.variable, sweep.start
@@ -170,6 +175,18 @@ class MatrixTeller:
             question, links = question.T, [(link[0], _turned(link[1]), *link[2:]) for link in links]  # type: ignore[misc]
         if len(question.shape) == 2:
             yield Passage("forward", (named, start), chain_of(question, links, shapes=len(links) > 2))
+
+
+def _moving_across(variable: Variable, adjoints: Mapping[Variable, Expr], gradient: Expr) -> tuple[Chain, ...]:
+    """⟨G, X dW⟩ = ⟨XᵀG, dW⟩: the change of the loss, rewritten until the variable's differential stands alone."""
+    change = small_change(variable)
+    changes = [
+        (g, differential_of(user, {variable: change})) for user, g in adjoints.items() if isinstance(user, Named)
+    ]
+    whole = total(fn.sum_(Mul((g, d))) if d.axes else _scaled(g, d) for g, d in changes)
+    if not variable.axes or operations(whole) > _LONG or any(len(d.shape) > 2 for _, d in changes):
+        return ()
+    return chain_of(whole, [("move_across", fn.sum_(Mul((gradient, change))))])
 
 
 def _is_column(variable: Variable) -> bool:

@@ -114,9 +114,9 @@ def _operand(expr: Expr, node: Expr) -> tuple[str, Level]:
     if is_vector(expr.shape) and (is_matrix(node.shape) or _stands_up(node)) and not _stands_up(expr):
         return f"{_atom(expr)}[:, None]", Level.ATOM
     if isinstance(expr, Transpose) and is_row(expr.shape) and is_matrix(node.shape) and not _stands_up(expr.operand):
-        first = next(child for child in node.children if child.shape != SCALAR and child is not expr)
-        others = [child for child in node.children if is_row(child.shape)]
-        if not is_square(node.shape) and is_matrix(first.shape) and others == [expr]:
+        first, second, *_ = (child.shape for child in node.children if child.shape != SCALAR)
+        meets_matrix = is_matrix(first) or (is_matrix(second) and expr in node.children and len(node.children) == 2)
+        if meets_matrix and not is_square(node.shape):
             return _spelled(expr.operand)
     return _spelled(expr)
 

@@ -20,7 +20,7 @@ from derive.indices.terms import Factor, Term, indices_of, is_bound, is_guard, m
 
 _MOST_TERMS = 96  # that multiplying out may lead to
 _MOST_FACTORS = 400
-_DEAR = 100  # a price at which a name is never worth using
+_DEAR = 2.5  # a price at which a name is not worth folding in
 
 
 class Algebra:
@@ -62,6 +62,11 @@ class Algebra:
             self.rectifiers[inner] = named
         self.lower.forget()
 
+    def settle(self, named: Expr) -> None:
+        """Makes a name free to use, and no longer worth unfolding."""
+        self.price.pop(named, None)
+        self._bodies[named] = None
+
     def inside(self, atom: Expr) -> Polynomial | None:
         """What an atom is made of, unless it is a symbol or a function's value."""
         if isinstance(atom, Named):
@@ -72,7 +77,7 @@ class Algebra:
 
     def expand(self, polynomial: Polynomial, names: Callable[[Expr], bool] = lambda _: False) -> Polynomial:
         """The polynomial with its brackets multiplied out, and these names too."""
-        return self._settle(polynomial, lambda a: self.inside(a) if not isinstance(a, Named) or names(a) else None)
+        return self._repeatedly(polynomial, lambda a: self.inside(a) if not isinstance(a, Named) or names(a) else None)
 
     def guards_outside(self, expr: Expr) -> Polynomial:
         """The polynomial with no guard hidden in a bracket or a `where`, so that each still switches its term off."""
@@ -83,9 +88,9 @@ class Algebra:
                     return self.lower.terms(fn.where(test, yes, 0) + fn.where(test, 0, no))
             return self.inside(atom) if isinstance(atom, Add) and has_guard(atom) and not is_guard(atom) else None
 
-        return self._settle(self.lower.terms(expr), opened) if has_guard(expr) else self.lower(expr)
+        return self._repeatedly(self.lower.terms(expr), opened) if has_guard(expr) else self.lower(expr)
 
-    def _settle(self, polynomial: Polynomial, body_of: Callable[[Expr], Polynomial | None]) -> Polynomial:
+    def _repeatedly(self, polynomial: Polynomial, body_of: Callable[[Expr], Polynomial | None]) -> Polynomial:
         seen = [polynomial]
         while poly.size(seen[-1]) <= _MOST_FACTORS and (polynomial := self.substitute(seen[-1], body_of)) not in seen:
             seen.append(polynomial)

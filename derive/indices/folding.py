@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from derive.core.expr import Expr, Index
-from derive.core.facts import is_symmetric
+from derive.core.facts import is_positive, is_symmetric
 from derive.indices.forms import operations
-from derive.indices.terms import Factor, Term, indices_of, is_bound, may_be_undefined, slots
+from derive.indices.terms import Factor, Term, indices_of, is_bound, slots
 
 Names = dict[Index, Index]
 _LONGEST = 5  # arrays in a product that is looked for, since the search backtracks
@@ -33,9 +33,13 @@ def fold(term: Term, product: Product) -> tuple[Fraction, list[Factor]] | None:
     if sum(bool(factor.indices) for factor in product.term) > _LONGEST:
         return None
     for times, folded in _divisions(term, product):
-        if sum(map(_weight, folded)) < sum(map(_weight, term)):
+        if _length(folded) < _length(term):
             return product.coefficient**-times, folded
     return None
+
+
+def _length(factors: Sequence[Factor]) -> tuple[int, float]:
+    return sum(bool(factor.atom.children) for factor in factors), sum(map(_weight, factors))
 
 
 def _weight(factor: Factor) -> float:
@@ -75,11 +79,11 @@ def _quotient(term: Term, divisor: Sequence[Factor], times: int) -> list[Factor]
 
 
 def _divides_anew(term: Term, factors: Sequence[Factor], product: Product) -> bool:
-    """Whether the factors divide by something that may be zero where the term is defined."""
+    """Whether the factors divide by something new. Even a positive array is refused: it may underflow."""
     divisors = {factor.atom for factor in term if factor.power < 0}
     if all(factor.atom in divisors for factor in product.term if factor.power > 0):
         divisors.add(product.name)
-    return any(f.power < 0 and f.atom not in divisors and may_be_undefined(f) for f in factors)
+    return any(f.power < 0 and f.atom not in divisors and (f.indices or not is_positive(f.atom)) for f in factors)
 
 
 def _embeddings(pattern: Sequence[Factor], term: Term, names: Names) -> Iterator[Names]:

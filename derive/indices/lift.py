@@ -26,6 +26,7 @@ from derive.indices.terms import (
     is_bound,
     is_delta,
     is_guard,
+    is_spare,
     may_be_undefined,
     slot,
     slots,
@@ -187,14 +188,18 @@ def _peeling_order(factor: Factor) -> tuple[int, ...]:
 
 
 def _counterpart(model: Factor, term: Term) -> Factor | None:
-    """The term's factor that can be taken out as the model. A free index may do for a bound one: A w + w is (A + I) w."""
+    """The term's factor that can be taken out as the model.
+
+    An opened index may do for a bound one, at the price of a delta: that finds Xᵀ (diag(p) - p pᵀ) X.
+    """
     if exact := next((factor for factor in term if _key(factor) == _key(model)), None):
         return exact
     for factor in term:
         if factor.atom is model.atom and factor.power == model.power == 1 and not is_delta(model.atom):
             distinct = len(set(factor.indices)) == len(set(model.indices)) == len(model.indices)
             if distinct and all(
-                mine is its or is_bound(mine) for mine, its in zip(model.indices, factor.indices, strict=True)
+                mine is its or (is_bound(mine) and (is_bound(its) or is_spare(its)))
+                for mine, its in zip(model.indices, factor.indices, strict=True)
             ):
                 return factor
     return None

@@ -31,7 +31,7 @@ from derive.core.expr import (
 from derive.core.shapes import ONE, SCALAR, is_square
 from derive.indices import kronecker
 from derive.indices.entries import entry, summed
-from derive.indices.forms import chain, neat_total, negated, operations, product, quotient, transposed
+from derive.indices.forms import chain, neat_total, negated, operations, product, quotient, raised, transposed
 from derive.indices.letters import Letters
 from derive.indices.terms import Factor, indices_of, is_delta, is_guard, lower_triangle, may_be_undefined
 
@@ -258,8 +258,11 @@ def _product_in(factors: Sequence[Factor], layout: Layout) -> Expr:
         if len(factors) > 1 and len(factor.indices) == 2 and atom is lower_triangle(atom.shape):
             triangles.append(fn.triu if turned else fn.tril)
         else:
-            key = transposed(atom) if turned else atom, factor.power > 0
-            powers[key] = powers.get(key, 0) + factor.power
+            power = factor.power
+            if turned and len(factor.indices) == 1:  # sqrt(v).T, not sqrt(v.T)
+                atom, power = raised(atom, abs(power)), 1 if power > 0 else -1
+            key = transposed(atom) if turned else atom, power > 0
+            powers[key] = powers.get(key, 0) + power
     pairs = [(base, power) for (base, _), power in powers.items()]
     result = quotient(sorted(pairs, key=lambda pair: (is_guard(pair[0]), isinstance(pair[0], Add))))
     for triangle in triangles:

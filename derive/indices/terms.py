@@ -55,6 +55,10 @@ def is_bound(index: Index) -> bool:
     return index.name[0] == "#"
 
 
+def is_spare(index: Index) -> bool:
+    return index.name[0] == "%"
+
+
 def indices_of(factors: Iterable[Factor]) -> list[Index]:
     return list({index: None for factor in factors for index in factor.indices})
 

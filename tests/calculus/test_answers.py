@@ -46,6 +46,18 @@ TEXTBOOK = {
         ["g = inv(S)", "h = tril(A.T)"],
     ),
     "no inverse for a determinant": ("A: matrix(n, n); g = grad(det(A), A)", ["g = adjugate(A).T"]),
+    "no division by a determinant": (
+        "A: matrix(n, n); t: scalar; L = det(A) * exp(t); g = grad(L, A)",
+        ["g = exp(t) * adjugate(A).T"],
+    ),
+    "no division by a gate": (
+        "x, c: vector(n); o = sigmoid(x); h = o * tanh(c); g = grad(sum(h), c)",
+        ["g = o - h * tanh(c)"],
+    ),
+    "a matrix between two factors": (
+        "X: matrix(m, n); w: vector(n); z = X @ w; p = softmax(z); H = hessian(logsumexp(z), w)",
+        ["H = X.T @ (diag(p) - p @ p.T) @ X"],
+    ),
     "no division for a squared norm": ("x: vector(n); r = norm(x); g = grad(r**2, x)", ["g = 2 * x"]),
     "an unspecified function": ("x: vector(n); f: function; H = hessian(sum(f(x)), x)", ["H = diag(f''(x))"]),
     "by a defined name, twice": (
