@@ -43,6 +43,7 @@ class Op(Enum):
     DISTANCES = auto()  # two matrices: the squared distances between their rows
     TAKE = auto()  # an array, and the positions to take along the bound axis
     ADD_AT = auto()  # an array, amounts, and positions along the bound axis; with no positions, the diagonal
+    SUM_AT = auto()  # an array and labels, along the bound axis: for each class, the sum of its rows
     ALONG = auto()  # "max", "logsumexp", "softmax" or "log_softmax", along the bound axis
     MATRIX = auto()  # "inv", "det", "logdet", "log_of_det", "adjugate", "tril" or "triu", of a matrix or its FACTORS
     FACTORS = auto()  # what is known of the matrix; the value is its factorisation, not an array

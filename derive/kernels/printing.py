@@ -219,6 +219,9 @@ class Printer:
                 if places.op is Op.POSITIONS:
                     return call("_add_diagonal", *arguments), (*stack, *new)
                 return call("_add_at", *arguments, self.code(places, stack)), (*stack, *new)
+            case Op.SUM_AT:
+                values, labels = self.code(operands[0], (*bound, *stack)), self.code(operands[1], bound)
+                return call("_sum_at", values, labels, self.size(new[0].size)), (*new, *stack)
             case Op.ALONG:
                 layout = [bound[0] if a in new else a for a in order] if new else self._layout(operands[0])
                 name = "_peak" if term.detail == "max" else f"_{term.detail}"

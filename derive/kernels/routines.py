@@ -204,7 +204,7 @@ class Writer:
         options = [f"stacked={len(sweep.stacked)}"] if sweep.stacked else []
         options += [f"sparse={len(sparse)}"] if sparse else []
         widths = {_entries(node, size): None for node in sweep.inside if size in node.shape and len(node.shape) > 1}
-        sums = {_entries(node, size): None for node in sweep.totals if len(node.shape) > 1}
+        sums = {_entries(node, size): None for node in sweep.totals if len(node.shape) > 1 or node.op is Op.SUM_AT}
         for option, sizes in ("width", widths), ("sums", sums):
             options += [f"{option}={' + '.join(self._printer.size(s).text for s in sizes)}"] if sizes else []
         arguments = [self._rows, *(f"{name}.T" if name in turned else name for name in names), *options]

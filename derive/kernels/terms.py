@@ -11,6 +11,7 @@ from derive.core.expr import Function
 from derive.core.shapes import Size
 from derive.kernels.graph import ENTRYWISE, Axes, Axis, Node, Op, Term, axes_of, make
 
+_MOST_TERMS = 16
 _FOLDED_BITS = 4096  # a larger power of a number is left to floating point
 
 
@@ -56,6 +57,7 @@ def is_entrywise(node: Node) -> bool:
     return node.op in ENTRYWISE or (node.op is Op.PRODUCT and not node.bound)
 
 
+@lru_cache(maxsize=1 << 12)
 def is_constant(node: Node) -> bool:
     """Whether the value is made of numbers and sizes alone. It is then a Python number, and imposes no precision."""
     is_simple = node.op in (Op.NUMBER, Op.SIZE) or (is_entrywise(node) and node.op is not Op.CALLBACK)
@@ -116,6 +118,8 @@ def add(terms: Iterable[Term]) -> Term:
     terms = [term for term in terms if value_of(term) != 0]
     if all(term.op is Op.NUMBER for term in terms):
         return number(sum(term.detail for term in terms))
+    if len(terms) > _MOST_TERMS:  # Python cannot compile a very long sum, nor can anyone read it
+        return add(add(terms[k : k + _MOST_TERMS // 2]) for k in range(0, len(terms), _MOST_TERMS // 2))
     return terms[0] if len(terms) == 1 else make(Op.ADD, None, terms)
 
 

@@ -31,6 +31,7 @@ SPLITTING = [
     SOFTMAX,
     GAUSSIAN,
     FEATURES,
+    "X: matrix(N, d)\nc: labels(N, d)\nS: matrix(d, d)\nL = sum(tanh(X - onehot(c) @ S))\nminimize L over S",
     LINEAR + "L = sqrt(mean((y - X @ w)**2))\nminimize L over w",
     LINEAR + "z = X @ w\nL = norm(z - mean(z) - y)**2\nminimize L over w",
     LINEAR + "L = norm(X - y @ w.T)**2\nminimize L over y, w",
@@ -40,7 +41,17 @@ SPLITTING = [
 
 def known(rows):
     X, y, w = regression(rows)
-    return {"X": X, "Xt": X.T, "y": y, "w": w, "mu": w, "S": np.eye(5) + 0.1, "W": X[:5, :2], "b": 0.5}
+    return {
+        "X": X,
+        "c": np.arange(rows) % 5,
+        "Xt": X.T,
+        "y": y,
+        "w": w,
+        "mu": w,
+        "S": np.eye(5) + 0.1,
+        "W": X[:5, :2],
+        "b": 0.5,
+    }
 
 
 @pytest.mark.parametrize("text", SPLITTING)

@@ -69,6 +69,7 @@ outer(u, x) * dot(x, z)
 onehot(y)
 X - c * onehot(y) * u[:, None]
 onehot(y).T @ X
+onehot(y).T @ (X - Y) + exp(X).T @ onehot(y) + diag(onehot(y).T @ u)
 onehot(y) @ A
 sum(X[i, y[i]] * x[y[i]] + A[y[i], y[i]] for i in range(m))
 sum(delta(y[i], y[j]) * u[i] + (y[i] != y[j]) for i in range(m) for j in range(m))

@@ -59,6 +59,7 @@ def roots(program):
         (order_products, "inv(A) @ w", "inv", 1, 0),
         (scatter, "A + 2 * eye(d) - diag(w)", Op.DELTA, 1, 0),
         (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Op.LOOP, 0, 1),
+        (scatter, "onehot(c).T @ y", Op.SUM_AT, 0, 1),
         (use_symmetry, "A * S + A * S.T", Op.PRODUCT, 2, 1),
         (factorise, "logdet(S) + trace(inv(S))", Op.FACTORS, 0, 1),
     ],

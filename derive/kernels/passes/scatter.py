@@ -8,7 +8,9 @@ from derive.kernels.program import Program
 
 
 def scatter(program: Program) -> Program:
-    return program.rewritten(lambda term: _mask(term) or _added_in_place(term) or _sum_by_steps(term))
+    return program.rewritten(
+        lambda term: _mask(term) or _added_in_place(term) or _by_class(term) or _sum_by_steps(term)
+    )
 
 
 def _mask(term: Term) -> Term | None:
@@ -40,6 +42,20 @@ def _one_in_each_row(term: Term) -> tuple[Term, Term, Axis] | None:
             if t.ranges_over(columns, places):
                 others = [t.take(other, columns.axes[0], places) for other in factors[:k] + factors[k + 1 :]]
                 return t.product(others), places, columns.axes[0]
+    return None
+
+
+def _by_class(term: Term) -> Term | None:
+    """`onehot(y).T @ A` adds each row to the total of its class. An input, which may be sparse, is left to `@`."""
+    operands, bound = term.open()
+    if term.op is not Op.PRODUCT or len(operands) != 2 or len(bound) != 1:
+        return None
+    for marks, values in operands, operands[::-1]:
+        if marks.op is Op.DELTA and (found := _one_in_each_row(marks)):
+            _, labels, classes = found
+            is_plain = len(set(values.axes)) == len(values.axes) <= (1 if values.op is Op.INPUT else 2)
+            if is_plain and labels.axes == bound and bound[0] in values.axes and classes not in values.axes:
+                return make(Op.SUM_AT, None, [values, labels], bound, (classes,))
     return None
 
 

@@ -58,6 +58,13 @@ def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
     return a
 
 
+def _sum_at(a: Array, labels: Array, classes: int) -> Any:
+    """For each class, the sum of the rows that have its label."""
+    width = a[0].size
+    places = labels[:, None] * width + np.arange(width)
+    return np.bincount(places.ravel(), a.ravel(), classes * width).reshape(classes, *a.shape[1:]).astype(a.dtype)
+
+
 def _add_diagonal(a: Array, amounts: Any) -> Any:
     a = a.copy()
     a.reshape(-1)[:: len(a) + 1] += amounts
