@@ -1,0 +1,181 @@
+"""Terms as NumPy expressions: names, broadcasting, and what acts entry by entry."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping, Sequence
+from fractions import Fraction
+
+from derive.core import functions as fn
+from derive.core.expr import Symbol
+from derive.core.shapes import Size
+from derive.core.spelling import Level
+from derive.kernels import terms as t
+from derive.kernels.code import (
+    Code,
+    arranged,
+    call,
+    chained,
+    filled,
+    fraction,
+    infix,
+    is_short,
+    literal,
+    spelling,
+)
+from derive.kernels.graph import Axes, Axis, Node, Op, Term
+from derive.kernels.naming import Namer, Variable, callback_name
+from derive.kernels.passes.pairs import unmarked
+
+
+class EntrywisePrinter(ABC):
+    """Writes a term out as far as the `variables`. The names that it has read are gathered in `reads`."""
+
+    def __init__(
+        self,
+        variables: Mapping[Node, Variable],
+        guarded: Container[Node],
+        parameters: Container[Symbol],
+        namer: Namer,
+        plain: bool,
+    ) -> None:
+        self._parameters = parameters
+        self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, plain
+        self._steps: dict[Axis, str] = {}  # the axes that a loop around this place runs over
+        self._counters: list[str] = []
+        self.reads: dict[str, None] = {}
+
+    def _read(self, name: str) -> Code:
+        self.reads[name] = None
+        return Code(name)
+
+    def size(self, size: Size) -> Code:
+        names = [self._read(self._namer.of(name)) for name in unmarked(size).names]
+        return chained("*", names if names and size.number == 1 else [Code(str(size.number)), *names])
+
+    def dtype(self) -> str:
+        return "float" if self._plain else self._read("dtype").text
+
+    def code(self, term: Term, order: Sequence[Axis]) -> Code:
+        """The term as an array that broadcasts along these axes."""
+        if variable := self._variables.get(term.node):
+            return self._stepped(self._read(variable.name), [term.axes[k] for k in variable.layout], order)
+        return self.computed(term, order)
+
+    def _stepped(self, code: Code, have: Sequence[Axis], order: Sequence[Axis]) -> Code:
+        if any(axis in self._steps for axis in have):
+            code = code.then(f"[{', '.join(self._steps.get(axis, ':') for axis in have)}]")
+        return arranged(code, [axis for axis in have if axis not in self._steps], order)
+
+    def computed(self, term: Term, order: Sequence[Axis]) -> Code:
+        """The same, by the term's own operation even if it has a name."""
+        own = tuple(axis for axis in order if axis in term.axes)
+        if t.is_entrywise(term.node):
+            return arranged(self._entrywise(term, own), own, order)
+        if len(own) < len(term.axes):
+            whole = term.node.term
+            return self._stepped(self.computed(whole, whole.axes), term.axes, order)
+        return arranged(*self._operation(term, own), order)
+
+    @abstractmethod
+    def _operation(self, term: Term, order: Axes) -> tuple[Code, Sequence[Axis]]:
+        """The code of any other operation, and the order of its axes."""
+
+    def _entrywise(self, term: Term, order: Axes) -> Code:
+        operands = term.operands
+        if term.op is Op.ADD:
+            return self._sum(operands, order)
+        if term.op is Op.PRODUCT:
+            return self._product(operands, order)
+        if term.op is Op.DELTA and len(order) == 2 and all(x.op is Op.POSITIONS for x in operands):
+            rows, columns = (self.size(axis.size) for axis in order)
+            return call("np.eye", *dict.fromkeys([rows, columns]), *self._typed())
+        codes = [self.code(operand, order) for operand in operands]
+        match term.op:
+            case Op.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not t.is_constant(term.node):
+                return call("np.sqrt", codes[0])
+            case Op.POWER if t.value_of(operands[1]) == -1:
+                return infix(Code("1"), "/", codes[0])
+            case Op.POWER:
+                return Code(f"{codes[0].at(Level.ATOM)} ** {codes[1].at(Level.SIGN)}", Level.POWER)
+            case Op.COMPARE | Op.DELTA:
+                left, right = (code.at(Level.SUM) for code in codes)
+                truth = Code(f"{left} {term.detail or '=='} {right}", Level.COMPARISON)
+                return truth if term.op is Op.COMPARE else self._real(truth, term, order)
+            case Op.REAL:
+                return self._real(codes[0], term, order)
+            case Op.CALLBACK:
+                function = self._read(self._namer.of(callback_name(*term.detail)))
+                codes = [call(self.dtype(), *codes)] if t.is_constant(operands[0].node) else codes
+                return call(function.text, *codes) if self._plain else call("_applied", function, *codes)
+            case Op.ROWS:
+                return codes[0]
+            case Op.SHORT_FIRST:
+                return call("_short_first", *codes)
+        if t.is_constant(term.node):
+            value = filled((self._plain and spelling(term.detail, plain=True)) or term.detail.numpy, codes)
+            return call("float", value) if codes and not self._plain else value
+        if term.detail is fn.where and all(t.is_constant(branch.node) for branch in operands[1:]):
+            codes[1] = call(self.dtype(), codes[1])
+        return filled(spelling(term.detail, self._plain) or "", codes)
+
+    def _typed(self) -> list[str]:
+        return [] if self._plain else [f"dtype={self.dtype()}"]
+
+    def _real(self, code: Code, term: Term, order: Axes) -> Code:
+        if order:
+            return code.then(f".astype({self.dtype()})")
+        return call("float" if t.is_constant(term.node) else self.dtype(), code)
+
+    def _is_inline(self, term: Term, *ops: Op) -> bool:
+        return term.op in ops and term.node not in self._variables
+
+    def _sum(self, operands: list[Term], order: Axes) -> Code:
+        negative = [self._is_inline(x, Op.PRODUCT, Op.NUMBER) and t.scale_and_rest(x)[0] < 0 for x in operands]
+        first = negative.index(False) if False in negative else 0
+        total = self.code(operands[first], order)
+        for k, operand in enumerate(operands):
+            if k != first:
+                part = self._negated(operand, order) if negative[k] else self.code(operand, order)
+                total = infix(total, "-" if negative[k] else "+", part, Level.SUM)
+        return total
+
+    def _negated(self, term: Term, order: Axes) -> Code:
+        scale, *rest = t.factors_of(term)
+        own = tuple(axis for axis in order if axis in term.axes)
+        return arranged(self._product([t.number(-scale.detail), *rest], own), own, order)
+
+    def _product(self, factors: list[Term], order: Axes) -> Code:
+        """Scalars meet first, so that an array is gone through once for all of them."""
+        scale = t.value_of(factors[0])
+        factors, scale = (factors, Fraction(1)) if scale is None else (factors[1:], scale)
+        top, bottom = (abs(scale.numerator), scale.denominator) if is_short(scale) else (abs(scale), 1)
+        scalars = ([literal(Fraction(top))] if top != 1 else [], [literal(Fraction(bottom))] if bottom != 1 else [])
+        arrays: tuple[list[Code], list[Code]] = ([], [])
+        if len(order) == 2 and len(factors) == 2 and (diagonal := self._diagonal(factors, order)):
+            arrays[0].append(diagonal)
+            factors = []
+        for factor in factors:
+            base, times = t.base_and_exponent(factor)
+            below = times == -1 and factor.node not in self._variables
+            code = self.code(base, order) if below else self._weight(factor, factors, order)
+            (arrays if factor.axes else scalars)[below].append(code)
+        if not order or not (scalars[0] or (scale < 0 and scalars[1])):
+            code = fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
+        else:
+            code = fraction([fraction(*scalars), *arrays[0]], arrays[1])
+        if scale < 0:
+            return Code(f"-{code.at(Level.PRODUCT)}", min(code.level, Level.SIGN))
+        return code
+
+    def _weight(self, factor: Term, factors: list[Term], order: Axes) -> Code:
+        """A factor. Truth values need no conversion to multiply an array of floating-point ones."""
+        floats = [x for x in factors if x.axes and x.op is not Op.REAL and t.base_and_exponent(x)[1] > 0]
+        is_truth = self._is_inline(factor, Op.REAL) and factor.operands[0].op is Op.COMPARE
+        return self.code(factor.operands[0] if is_truth and floats and len(factors) == 2 else factor, order)
+
+    def _diagonal(self, factors: list[Term], order: Axes) -> Code | None:
+        for vector, identity in factors, factors[::-1]:
+            if len(vector.axes) == 1 and identity in (t.delta(*order), t.delta(*order[::-1])):
+                return call("np.diag", self.code(vector, vector.axes))
+        return None
