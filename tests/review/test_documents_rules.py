@@ -72,6 +72,19 @@ def test_a_wrong_line_is_reported_once(text, expected):
     assert outcomes(text) == expected
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"$$\nabla_w L = X^T r \;\;\; (2)$$",
+        r"$$\begin{aligned} \nabla_w L &= X^T r & [\text{chain}] \end{aligned} \; \blacksquare$$",
+        r"$$\nabla_w \|r\|^2 + \lambda \|w\|^2 = 2 X^T r + 2 \lambda w$$",
+        r"$$L(w + v) = L(w) + r^T X v + \tfrac12 \|Xv\|^2$$",
+    ],
+)
+def test_loose_notation_is_read_as_it_is_meant(text):
+    assert outcomes(text) == [RIGHT]
+
+
 def test_a_document_is_held_to_one_layout():
     numerator = r"$$\frac{\partial r}{\partial w} = X$$ $$\frac{\partial (A w)}{\partial w} = A$$"
     denominator = r"$$\frac{\partial (X A w)}{\partial w} = A^T X^T$$"

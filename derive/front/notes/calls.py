@@ -76,12 +76,16 @@ def at_own_arguments(reader: Reader, value: Expr, scripts: Marks, run: Run) -> E
 
 
 def _elsewhere(reader: Reader, value: Expr, run: Run) -> Expr:
-    """`L(w + v)` after `L = ...` may be `L` at another value of what it was last differentiated by."""
-    varied = [x for x in reader.scope.varied if isinstance(x, Symbol) and x in value.variables and x.axes]
-    if not varied or reader.choices.pick("elsewhere", True, False):
+    """`L(w + v)` after `L = ...` may be `L` at another value of a symbol that it depends on."""
+    if not reader.choices.pick("elsewhere", False, True):
         return value
     bracket = run.popleft()
-    return reader.scripted(substituted(value, {varied[-1]: reader.read(bracket.parts[0])}), bracket.scripts)
+    point = reader.read(bracket.parts[0])
+    symbols_of_value = [x for x in nodes(value, enter=True) if isinstance(x, Symbol) and x.shape == point.shape]
+    moved = [x for x in symbols_of_value if x.axes and (x in point.variables or x in reader.scope.varied)]
+    if not moved:
+        raise DeriveError(f"nothing tells which variable of {value} this is a value of")
+    return reader.scripted(substituted(value, {reader.choices.pick(bracket, *moved): point}), bracket.scripts)
 
 
 def arguments(reader: Reader, function: Function, bracket: Node) -> list[Expr | None]:

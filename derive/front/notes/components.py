@@ -131,6 +131,9 @@ def between(reader: Reader, build: Callable[[Expr, Expr], Expr], left: Marks, ri
 def terms(reader: Reader, tree: Node) -> list[Sequence[Node]]:
     """The terms of a sum. A `\\sum` reaches over the later terms that use its index and have no other source for it."""
     found: list[Sequence[Node]] = [term.parts for term in tree.parts]
+    first, *operand = found[0]
+    if found[1:] and operand and first.is_("OPERATOR", "nabla") and reader.choices.pick("nabla's reach", False, True):
+        return [[first, _in_brackets(sum_of(operand, *found[1:]))]]
     for k, term in enumerate(found[:-1]):
         for start, operator in enumerate(term):
             letters = set(summed_letters(operator)) if operator.is_("OPERATOR", "sum") else set()
@@ -138,9 +141,13 @@ def terms(reader: Reader, tree: Node) -> list[Sequence[Node]]:
             loose = [j for j in range(k + 1, len(found)) if letters & _loose_letters(found[j])] if letters else []
             if loose and term[start + 1 :]:
                 body = sum_of(term[start + 1 :], *found[k + 1 : loose[-1] + 1])
-                reach = [*term[: start + 1], Node("bracket", Mark("OPEN", "(", body.mark.at), (body,))]
+                reach = [*term[: start + 1], _in_brackets(body)]
                 return [*found[:k], reach, *(terms(reader, sum_of(*rest)) if (rest := found[loose[-1] + 1 :]) else [])]
     return found
+
+
+def _in_brackets(body: Node) -> Node:
+    return Node("bracket", Mark("OPEN", "(", body.mark.at), (body,))
 
 
 def _loose_letters(term: Sequence[Node]) -> set[str]:

@@ -12,6 +12,7 @@ from derive.front.notes import words
 from derive.front.notes.tex import Stream, Token, check_depth, joined, tokenize
 
 SCRIPTS = ("SUB", "SUP", "PRIME")
+_EQUATION_NUMBER = re.compile(r"\s*\(\d+(\.\d+)?\)\s*($|\\\\|\\end)")  # typed by hand, at the end of a row
 _ENDS_A_VALUE = ("NAME", "NUMBER", "CLOSE", "CASES", "UNKNOWN", *SCRIPTS)
 
 
@@ -77,7 +78,9 @@ class _Scanner:
             if token.text == r"\over":
                 top, bottom = _grouped(self.found, token.at), self._inner(list(self.stream))
                 return [Mark("FRACTION", "/", top[1].at), *top, *_grouped(bottom, token.at)]
-            if not token.text.isspace() and token.text not in known.IGNORED and token.text[0] != "%":
+            if token.text in known.IGNORED and _EQUATION_NUMBER.match(self.stream.ahead(12)):
+                self.found.append(Mark("GAP", "wide", token.at))
+            elif not token.text.isspace() and token.text not in known.IGNORED and token.text[0] != "%":
                 marks = self._read(token)
                 self.found += marks
         return self.found

@@ -163,7 +163,7 @@ def _goes_on(before: list[Mark], gap: list[Mark], after: list[Mark], *then: list
     is_equation = is_aligned or bool(split(piece, "RELATION")[1])
     if after[0].kind == "SIGN":
         return not (is_equation and gap[-1].text == "row" and split(before, "RELATION")[1])
-    is_remark = after[0].is_("OPEN", "(") and gap[0].text != "row" and all(m.kind != "SIGN" for m in piece)
+    is_remark = after[0].is_("OPEN", "(", "[") and gap[0].text != "row" and all(m.kind != "SIGN" for m in piece)
     return not is_equation and not is_remark and parsed(piece) is not None and (len(piece) > 1 or gap[0].text == "row")
 
 

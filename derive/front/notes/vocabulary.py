@@ -39,7 +39,7 @@ ACCENTS = _each({
 })  # fmt: skip
 
 IGNORED = _words(r"""\, \; \: \! \> ~ \displaystyle \textstyle \scriptstyle \scriptscriptstyle
-    \limits \nolimits \nonumber \notag
+    \limits \nolimits \nonumber \notag \square \blacksquare \qed \checkmark
     \thinspace \enspace \medspace \allowbreak \displaybreak \middle \strut \mathstrut \qedhere \big \Big \bigg \Bigg
     \small \large \Large \footnotesize \normalsize \hfill \relax \protect \xspace \/ \boxed \ensuremath \smash \mathord
     \mathbin \mathrel \mathclap \lefteqn \cancel \shoveleft \shoveright \fbox \MoveEqLeft""") | {
