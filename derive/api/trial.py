@@ -22,6 +22,7 @@ from derive.kernels.naming import callback_name
 
 _STYLES = (samples.ORDINARY, samples.POSITIVE, samples.near_identity)
 _WORK = 300_000
+_HUGE = 1e100  # a kernel may overflow on its way to more
 _BITS = 53  # as a kernel has, so that a ball's radius shows how much rounding the formula suffers
 
 
@@ -94,9 +95,9 @@ def _expected(point: Point, results: tuple[Expr, ...]) -> list[tuple[Any, float]
         values = [_floats(point, result) for result in results]
     except OutOfWork:
         return None
-    if not all(np.all(np.abs(value) < 1e100) for value in values):
-        return None
     radii = [max(float(ball.rad()) for ball in point(result).flat) for result in results]
+    if not all(np.all(np.abs(value) < _HUGE) for value in (*values, *radii)):
+        return None
     return [
         (value, 1e4 * radius + 1e-8 * (1 + np.abs(value).max())) for value, radius in zip(values, radii, strict=True)
     ]

@@ -122,6 +122,8 @@ class _Differential:
                 return apart(call, _inner(x, dx, axis) / call)
             case Call(fn.pnorm, (_, p)) if not self(p) and rational(p) != 1:
                 return apart(call, _inner(fn.sign(x) * fn.abs_(x) ** (p - 1), dx, axis) / call ** (p - 1))
+            case Call(fn.logsumexp) if axis is None and len(x.axes) > 1:  # softmax needs an axis for a matrix
+                return fn.sum_(fn.exp(x - call) * dx)
             case Call(fn.logsumexp):
                 return _inner(fn.softmax(x, axis=axis), dx, axis)
             case Call(fn.softmax):

@@ -260,7 +260,7 @@ def _product_in(factors: Sequence[Factor], layout: Layout) -> Expr:
         else:
             power = factor.power
             if turned and len(factor.indices) == 1:  # sqrt(v).T, not sqrt(v.T)
-                atom, power = raised(atom, abs(power)), 1 if power > 0 else -1
+                atom, power = raised(atom, max(power, -power)), 1 if power > 0 else -1
             key = transposed(atom) if turned else atom, power > 0
             powers[key] = powers.get(key, 0) + power
     pairs = [(base, power) for (base, _), power in powers.items()]

@@ -58,6 +58,7 @@ TEXTBOOK = {
         "X: matrix(m, n); w: vector(n); z = X @ w; p = softmax(z); H = hessian(logsumexp(z), w)",
         ["H = X.T @ (diag(p) - p @ p.T) @ X"],
     ),
+    "logsumexp of a whole matrix": ("Z: matrix(m, n); g = grad(logsumexp(Z), Z)", ["g = exp(Z - logsumexp(Z))"]),
     "no division for a squared norm": ("x: vector(n); r = norm(x); g = grad(r**2, x)", ["g = 2 * x"]),
     "an unspecified function": ("x: vector(n); f: function; H = hessian(sum(f(x)), x)", ["H = diag(f''(x))"]),
     "by a defined name, twice": (
