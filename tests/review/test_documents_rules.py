@@ -78,6 +78,7 @@ def test_a_wrong_line_is_reported_once(text, expected):
         r"$$\nabla_w L = X^T r \;\;\; (2)$$",
         r"$$\begin{aligned} \nabla_w L &= X^T r & [\text{chain}] \end{aligned} \; \blacksquare$$",
         r"$$\nabla_w \|r\|^2 + \lambda \|w\|^2 = 2 X^T r + 2 \lambda w$$",
+        r"$c_i \in \{1, \dots, K\}^n$. $$\sum_{i=1}^m c_i^T w = w^T \sum_{i=1}^m c_i$$",
         r"$$L(w + v) = L(w) + r^T X v + \tfrac12 \|Xv\|^2$$",
     ],
 )

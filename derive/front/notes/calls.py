@@ -16,7 +16,7 @@ from derive.front import builtins
 from derive.front.notes import arithmetic, components, names, symbols, vocabulary
 from derive.front.notes.marks import spelled
 from derive.front.notes.names import Marks, Use
-from derive.front.notes.scope import Function, Meaning
+from derive.front.notes.scope import Function, Meaning, value_of
 from derive.front.notes.syntax import Node
 from derive.front.operations import Value
 
@@ -66,7 +66,7 @@ def at_own_arguments(reader: Reader, value: Expr, scripts: Marks, run: Run) -> E
     if isinstance(base, Named | Derivative) and run and run[0].is_("bracket", "(", "[") and not _primes(scripts)[0]:
         written = [names.lone_name(part) for part in run[0].parts]
         found = [node and symbols.named(reader, node) for node in written]
-        own = all(written) and all(not known or known[1] in base.variables for known in found)
+        own = all(written) and all(not known or value_of(known[1]) in base.variables for known in found)
         if own and not any(known[0].operations for known in found if known):
             if len(written) > 1 or reader.choices.pick("own arguments", True, False):
                 scripts += run.popleft().scripts

@@ -118,7 +118,6 @@ def _introduce(scope: Scope, node: Node, space: Space, at: int) -> Expr | None:
         scope.bind(family, space, at)
         return None
     name = _unsquared(use.name)
-    space = replace(space, classes=None) if space.shape == SCALAR else space
     old = value_of(scope.get(name)) or _family_as_array(scope, name, space.shape)
     if old is not None and old.shape == space.shape:
         scope.names.setdefault(name, old)

@@ -21,7 +21,11 @@ def summed_letters(operator: Node) -> list[str]:
 def last_of_set(marks: Marks) -> Marks:
     """The `K` of `\\{1, \\dots, K\\}`, `\\{0, \\dots, K-1\\}` and `[K]`."""
     items = split(marks[1:-1], "COMMA")[0]
-    if len(marks) < 3 or marks[0].kind != "OPEN" or not (len(items) == 1 or any(m.kind == "DOTS" for m in marks)):
+    if (
+        len(marks) < 3
+        or marks[0].kind != "OPEN"
+        or not ((len(items) == 1 and marks[0].text == "[") or any(m.kind == "DOTS" for m in marks))
+    ):
         return ()
     last = [mark for mark in items[-1] if mark.kind != "DOTS"]
     return tuple(last[:-2] if spelled(items[0]) == "0" and spelled(last[-2:]) == "minus1" else last)

@@ -9,7 +9,7 @@ from derive.core import functions as fn
 from derive.core.errors import DeriveError, Place
 from derive.core.expr import Compare, Expr, Named, Symbol, wrap
 from derive.core.problem import UnspecifiedFunction
-from derive.core.shapes import ONE, Shape, Size, axes, is_matrix
+from derive.core.shapes import ONE, Shape, Size, axes, is_matrix, is_vector
 from derive.core.walk import rewrite_all
 from derive.front import builtins
 from derive.front.notes.habits import Habits
@@ -115,7 +115,8 @@ class Scope:
             for part in size.names:
                 self.sizes.pop(part, None)
                 self.sizes[part] = Size.of(part)
-        symbol = Symbol(self.identifier(name), shape, space.properties, space.classes)
+        classes = space.classes if is_vector(shape) else None  # only a vector holds labels
+        symbol = Symbol(self.identifier(name), shape, space.properties, classes)
         self.guessed.discard(symbol)
         if space.values:
             self.alternatives[symbol] = [Compare(">", symbol, fn.ZERO) if space.values == "binary" else fn.sign(symbol)]
