@@ -7,7 +7,6 @@ from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction
 
 from derive.core import functions as fn
-from derive.core.expr import Symbol
 from derive.core.shapes import Size
 from derive.core.spelling import Level
 from derive.kernels import terms as t
@@ -26,6 +25,7 @@ from derive.kernels.code import (
 from derive.kernels.graph import Axes, Axis, Node, Op, Term
 from derive.kernels.naming import Namer, Variable, callback_name
 from derive.kernels.passes.pairs import unmarked
+from derive.kernels.program import Program
 
 
 class EntrywisePrinter(ABC):
@@ -35,11 +35,11 @@ class EntrywisePrinter(ABC):
         self,
         variables: Mapping[Node, Variable],
         guarded: Container[Node],
-        parameters: Container[Symbol],
+        program: Program,
         namer: Namer,
         plain: bool,
     ) -> None:
-        self._parameters = parameters
+        self._program = program
         self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, plain
         self._steps: dict[Axis, str] = {}  # the axes that a loop around this place runs over
         self._counters: list[str] = []

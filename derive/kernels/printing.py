@@ -19,6 +19,7 @@ from derive.kernels.code import (
 )
 from derive.kernels.entrywise import EntrywisePrinter
 from derive.kernels.graph import Axes, Axis, Op, Term, own_axes
+from derive.kernels.passes.pairs import unmarked
 
 
 class Printer(EntrywisePrinter):
@@ -104,7 +105,7 @@ class Printer(EntrywisePrinter):
         flat = all(len(set(x.axes)) <= 2 for x in operands)
         if flat and shared == list(bound) and len(bound) == 1:
             rows, columns = ([axis for axis in order if axis in x.axes] for x in (left, right))
-            if self._plain or (rows and columns and self._may_be_sparse(right)):
+            if self._plain or (rows and columns and self._needs_operator(left, right, order)):
                 return infix(self.code(left, (*rows, *bound)), "@", self.code(right, (*bound, *columns)))
             # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
             if columns and not rows:
@@ -120,9 +121,13 @@ class Printer(EntrywisePrinter):
         codes = [self.code(x, layout) for x, layout in zip((left, right), layouts, strict=True)]
         return call("np.einsum", subscripts(layouts, order), *codes, *([] if flat else ["optimize=True"]))
 
-    def _may_be_sparse(self, term: Term) -> bool:
-        base = t.base_and_exponent(term)[0]
-        return base.op is Op.INPUT and base.detail not in self._parameters
+    def _needs_operator(self, left: Term, right: Term, order: Axes) -> bool:
+        """`dot` takes no sparse matrix on its right, and clears its result first, which costs if that is large."""
+        base = t.base_and_exponent(right)[0]
+        *operands, result = (
+            self._program.volume([unmarked(a.size) for a in x]) for x in (left.axes, right.axes, order)
+        )
+        return result > max(operands) or (base.op is Op.INPUT and base.detail not in self._program.parameters)
 
     def _loop(self, body: Term, axis: Axis, order: Axes) -> Code:
         if len(self._counters) == len(self._steps):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -49,14 +50,13 @@ class _Checked(Generic[_T]):
         key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
-        blank, places, checks = passed
+        arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
-        arguments = blank.copy()
-        for place, k, convert in places:
-            arguments[place] = convert(values[k]) if convert else values[k]
-        return self.function(*arguments)
+        for k, dtype in scalars:
+            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
+        return self.function(*arrange(values + known))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)
@@ -69,15 +69,13 @@ class _Checked(Generic[_T]):
             if np.isscalar(value) and name in self.symbols and not known[name].shape
         ]
         same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
-        if len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
+        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
             place = {name: k for k, name in enumerate(self.names)}
+            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
             self.passed[key] = (
-                [None if name in given else known[name] for name in wanted],
-                [
-                    (k, place[name], name in scalars and known["dtype"])
-                    for k, name in enumerate(wanted)
-                    if name in given
-                ],
+                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
+                tuple(None if name in given else known[name] for name in wanted),
+                [(place[name], known["dtype"]) for name in scalars],
                 [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
             )
         return self.function(*[known[name] for name in wanted])

@@ -12,7 +12,7 @@ import numpy as np
 
 from derive.kernels.support.threads import _THREADS
 
-_BLOCK = 300_000  # entries that stay in cache
+_BLOCK = 400_000  # entries that stay in cache
 _WHOLE = 150_000  # entries, below which blocks cost more than they gain
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
 _Rows: TypeAlias = Callable[..., tuple[Any, ...]]
