@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from derive.calculus.answers import answers, holds_derivative, outputs
 from derive.calculus.calculator import structure
 from derive.calculus.derivation import Chain, Derivation, Layout, Result, Stationary, Step, Update
 from derive.calculus.names import letters_for
+from derive.calculus.origins import norm_kinks, with_zero_at
 from derive.calculus.present import present
 from derive.calculus.restate import has_indices
 from derive.calculus.script import chain_of
@@ -16,10 +17,11 @@ from derive.calculus.stationary import stationary
 from derive.calculus.sweeps import Stage
 from derive.calculus.tell import Teller
 from derive.calculus.vec_form import vec_form
-from derive.core.domain import conditions, kinks
+from derive.core.answers import Answers
+from derive.core.domain import Kink, conditions, kinks
 from derive.core.expr import Derivative, Expr, Named, Symbol, grad
 from derive.core.problem import Problem
-from derive.core.walk import nodes
+from derive.core.walk import definitions, nodes
 from derive.indices.entries import entry
 
 _LARGE_GRAPH = 12
@@ -47,7 +49,7 @@ def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
         tuple(told.values()),
         tuple(Update(parameter, told[named]) for parameter, named in gradients.items()),
         _stationary_points(problem, gradients, solver),
-        answers(problem, solver, list(gradients.values())),
+        _safe_at_origins(answers(problem, solver, list(gradients.values())), told.values(), solver),
         tuple(Chain((Step("end_to_end", d, solver.restated[d]),)) for d in ends if d is not solver.restated[d]),
     )
 
@@ -65,6 +67,16 @@ def _gradients(problem: Problem, taken: set[str]) -> dict[Symbol, Named]:
         taken.add(name)
         found[parameter] = defined.get(question) or Named(name, question)
     return found
+
+
+def _safe_at_origins(formulas: Answers, results: Iterable[Result], solver: Solver) -> Answers:
+    kinks, names = list[Kink](), set[str]()
+    for result in results:
+        answer = solver.restated[result.written]
+        if found := list(norm_kinks(result.written.body, answer.body)):
+            kinks += found
+            names.update(named.name for named in definitions(answer) if named.name not in result.given)
+    return with_zero_at(kinks, names, formulas) if kinks else formulas
 
 
 def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver: Solver) -> tuple[Stationary, ...]:
@@ -101,7 +113,7 @@ class _Results:
             components=entries[0] if indices and entries and not has_indices(answer.body) else None,
             vec_form=vec_form(question, answer.body, letters),
             conditions=conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions),
-            kinks=tuple(dict.fromkeys(kink for derivative in asked for kink in kinks(derivative))),
+            kinks=tuple(dict.fromkeys([*(k for d in asked for k in kinks(d)), *norm_kinks(written.body, answer.body)])),
             projected=tuple({v: None for d in asked if isinstance(v := d.variable, Symbol) and structure(v)}),
         )
 
@@ -117,9 +129,5 @@ def _dependencies(passes: Sequence[Pass]) -> tuple[tuple[Expr, Expr], ...]:
         todo[-1:] = [sweep.stages[n] for n in stage.neighbours if n is not sweep.start and n not in whole]
     stages = whole.values() if len(whole) <= _LARGE_GRAPH else stretch.stages
     edges = [sweep.link(stage.variable, neighbour)[::-1] for stage in stages for neighbour in stage.neighbours]
-    return tuple(
-        sorted(
-            edges,
-            key=lambda edge: [len(end.variables) for end in edge] if edge[0] is not stretch.last.question.by else [],
-        )
-    )
+    start = stretch.last.question.by  # comes first; the rest follow by depth
+    return tuple(sorted(edges, key=lambda edge: (edge[0] is not start, *(len(end.variables) for end in edge))))

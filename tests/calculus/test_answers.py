@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sympy
 
-from derive.api.problem import load
+from derive.api.problem import load, parse
 from derive.calculus.derive import derive
 from derive.core.spelling import spell_definition
 from derive.front.language import read_problem
@@ -121,6 +121,19 @@ def test_the_catalog(name, line):
 )
 def test_what_is_switched_off_puts_no_nan_into_a_derivative(text):
     assert_right(derive(read_problem(text)))
+
+
+def test_the_kernel_of_a_norm_is_zero_at_its_kink():
+    problem = parse("x: vector(n); W: matrix(m, n); L = norm(x) + sum(norm(W, axis=1)); minimize L over x, W")
+    _, (by_x, by_rows) = problem.kernels().value_and_grad([0, 0], [[0, 0], [3, 4]])
+    assert by_x.tolist() == [0, 0]
+    assert np.allclose(by_rows, [[0, 0], [0.6, 0.8]])
+    assert [str(kink.left) for r in problem.derivation.results for kink in r.kinks] == ["norm(x)", "norm(W, axis=1)"]
+
+
+def test_a_norm_that_the_author_divides_by_is_no_kink():
+    [result] = derive(read_problem("x, a: vector(n); g = grad(a.T @ x / norm(x), x)")).results
+    assert (result.kinks, list(map(str, result.conditions))) == ((), ["x is not zero"])
 
 
 def test_the_regression_gradients_agree_with_sympy():

@@ -1,0 +1,56 @@
+"""The kink of a norm. A kernel takes the gradient of ‖x‖ at x = 0 to be 0, as it does that of |x|."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace as with_fields
+from typing import TypeVar, cast
+
+from derive.core import functions as fn
+from derive.core.answers import Answers
+from derive.core.domain import Kink, conditions
+from derive.core.expr import Call, Compare, Derivative, Div, Expr, Mul, Named, Transpose
+from derive.core.facts import inside
+from derive.core.walk import nodes, replace, rewrite, rewrite_all
+
+T = TypeVar("T", bound=Expr)
+
+
+def norm_kinks(question: Expr, answer: Expr) -> Iterator[Kink]:
+    """The norms that a first derivative divides by, although what it is of is defined where they are 0."""
+    if not isinstance(question, Derivative):
+        return
+    for condition in conditions(answer):
+        length = fn.norm(condition.subject) if condition.kind == "nonnull" else condition.subject
+        if isinstance(call := inside(length), Call) and call.function is fn.norm:
+            needed = (inside(c.subject) for c in conditions(question.of))
+            is_first = not any(isinstance(node, Derivative) for node in nodes(question.of, enter=True))
+            if is_first and not any(subject in (call, inside(call.argument)) for subject in needed):
+                yield Kink(call, length, fn.ZERO)
+
+
+def with_zero_at(kinks: Collection[Kink], names: Collection[str], answers: Answers) -> Answers:
+    """The answers, with these definitions dividing by 1 where one of the norms is 0. Their numerators are 0 there."""
+    norms = {kink.call for kink in kinks}
+
+    def safe(node: Expr) -> Expr:
+        if not isinstance(node, Div):
+            return node
+        below = node.denominator.factors if isinstance(node.denominator, Mul) else (node.denominator,)
+        lengths = [part for part in below if inside(part.operand if isinstance(part, Transpose) else part) in norms]
+        guarded = {part: fn.where(Compare("==", part, fn.ZERO), 1, part) for part in lengths}
+        return Div(node.numerator, replace(node.denominator, dict[Expr, Expr](guarded)))
+
+    def visit(node: Expr) -> Expr:
+        return (
+            with_fields(node, body=rewrite(node.body, safe)) if isinstance(node, Named) and node.name in names else node
+        )
+
+    old = answers.optimisation
+    new = rewrite_all([*answers.outputs, *((*old.gradients, *old.curvatures) if old else ())], visit, enter=True)
+
+    def renewed(formulas: tuple[T, ...]) -> tuple[T, ...]:
+        return tuple(cast(T, new[formula]) for formula in formulas)
+
+    optimisation = old and with_fields(old, gradients=renewed(old.gradients), curvatures=renewed(old.curvatures))
+    return with_fields(answers, outputs=renewed(answers.outputs), optimisation=optimisation)
