@@ -19,8 +19,8 @@ _AT_KINKS = {
     fn.abs_: "abs has slope 0 at 0",
     fn.sign: "sign(0) is 0",
     fn.relu: "relu has slope 0 at 0",
-    fn.maximum: "maximum follows its first argument at a tie",
-    fn.minimum: "minimum follows its first argument at a tie",
+    fn.maximum: "maximum follows a constant argument at a tie, or else its first",
+    fn.minimum: "minimum follows a constant argument at a tie, or else its first",
     fn.clip: "clip has slope 0 at its bounds",
     fn.where: "where takes the branch that its condition picks",
 }
