@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 
 from derive.calculus.differential import differential_of
 from derive.calculus.names import Namer
-from derive.core.expr import Expr, Index, Named, Symbol, eye
+from derive.core import functions as fn
+from derive.core.expr import Call, Div, Expr, Index, Named, Symbol, eye
 from derive.core.shapes import Shape
-from derive.core.walk import inputs
+from derive.core.walk import inputs, nodes
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra, has_guard
 from derive.indices.forms import operations
@@ -47,8 +49,8 @@ class Calculator:
     def pull_back(self, outer: Named, inner: Variable, adjoint: Expr) -> Polynomial:
         """The part of the gradient by `inner` that comes through `outer`, whose own gradient is `adjoint`."""
         joint = _spares(outer)
-        lower = self.algebra.guards_outside if may_be_singular(outer) else self.algebra.lower
-        weights = poly.rename(lower(adjoint), slots(adjoint.shape), joint)
+        exposed = self.algebra.exposing(adjoint, partial(_must_stay_in_sight, outer))
+        weights = poly.rename(exposed, slots(adjoint.shape), joint)
         return poly.multiply(weights, self.local(outer, inner, joint, slots(inner.shape)), joint)
 
     def push_forward(self, outer: Named, inner: Variable, tangent: Expr, shape: Shape) -> Polynomial:
@@ -68,16 +70,36 @@ class Calculator:
         return way
 
     def keep(self, value: Expr, variable: Variable, uses: int, wish: str) -> Expr:
-        """The value, or a new name for it if it is long or much used. A guard that is still needed stays in sight."""
+        """The value, or a new name for it if it is long or much used."""
         length = operations(value)
         worthy = length >= _LONG or (length >= 3 and uses >= 2) or (length >= 2 and uses >= 3)
-        if not worthy or (has_guard(value) and may_be_singular(variable)):
+        if not worthy or _must_stay_in_sight(variable, value):
             return value
         named = self.namer.called([wish], value)
         self._kept.add(named)
         self.algebra.learn(named)
         self.algebra.price[named] = length - 2 * (uses > 1)
         return named
+
+
+def _must_stay_in_sight(variable: Variable, gradient: Expr) -> bool:
+    """Whether a gradient by the variable has a part that the next stages must see, in order to cancel it.
+
+    That is a guard, before something partly undefined, or a division by a probability, which rounds to 0 or to 1.
+    """
+    if has_guard(gradient) and may_be_singular(variable):
+        return True
+    divisors = inputs(*(node.denominator for node in nodes(gradient) if isinstance(node, Div)))
+    return _is_probability(variable) and any(map(_is_probability, divisors))
+
+
+def _is_probability(variable: Variable, depth: int = 1) -> bool:
+    """Whether it is a sigmoid or a softmax, or is made from one in a single definition."""
+    if not isinstance(variable, Named):
+        return False
+    if isinstance(variable.body, Call) and variable.body.function in (fn.sigmoid, fn.softmax):
+        return True
+    return depth > 0 and any(_is_probability(used, depth - 1) for used in inputs(variable.body))
 
 
 def _spares(variable: Variable) -> list[Index]:

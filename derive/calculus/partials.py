@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace as with_fields
 
 from derive.calculus.calculator import Calculator, Variable
 from derive.calculus.differential import differential_of
-from derive.calculus.script import Link, tidying
+from derive.calculus.script import Link, picking
 from derive.core import functions as fn
 from derive.core.expr import Add, Call, Delta, Entry, Expr, Index, Mul, Named, Neg, Pow, Sum, eye
 from derive.core.shapes import is_vector, shape_with
@@ -23,9 +24,7 @@ _SHORT = 12  # operations in a loss whose square is worth showing multiplied out
 
 def written_out(named: Named, rows: Sequence[Index], busy: Sequence[Index], letters: Letters) -> list[Link]:
     """The links from an entry of the definition to its formula by components."""
-    body = named.body
-    if isinstance(body, Call) and body.function is fn.softmax and body.function.expansion:
-        body = body.function.expansion(body)
+    body = _by_parts(named.body)
     written = entry(body, rows, letters, busy)
     if rows:
         return [("components", written)]
@@ -36,6 +35,13 @@ def written_out(named: Named, rows: Sequence[Index], busy: Sequence[Index], lett
         if operations(written) <= _SHORT and len(definitions(named)) <= 2
         else links
     )
+
+
+def _by_parts(body: Expr) -> Expr:
+    """A softmax as the quotient that it is."""
+    if isinstance(body, Call) and body.function is fn.softmax and fn.softmax.expansion:
+        return fn.softmax.expansion(body)
+    return body
 
 
 def _inner_product(node: Expr) -> Expr:
@@ -77,12 +83,13 @@ class Partial:
         value = entry(self._algebra.lift(local, shape), indices, self._algebra.letters)
         if (raw := self._by_scalar_rules(rows, columns)) is None:
             return [("differentiate", value)]
-        return [("differentiate", raw), ("delta", value, kept) if (kept := survivors(raw)) else tidying(raw, value)]
+        return [("differentiate", raw), picking(raw, value, survivors(raw))]
 
     def _by_scalar_rules(self, rows: Sequence[Index], columns: Sequence[Index]) -> Expr | None:
         change = direction(self._inner.shape)
         scratch = self._algebra.letters.copy()  # a sum that is dropped below should not use up a letter
-        linear = entry(differential_of(self._outer, {self._inner: change}), rows, scratch, columns)
+        outer = with_fields(self._outer, body=_by_parts(self._outer.body))
+        linear = entry(differential_of(outer, {self._inner: change}), rows, scratch, columns)
         if not rows:
             linear = rewrite(linear, lambda node: _one_term(node, change, columns, scratch))
         linear = self._algebra.letters.rename(linear, {}, (*rows, *columns))

@@ -95,13 +95,28 @@ def follow(way: Sequence[Form]) -> list[Link]:
 def tidying(before: Expr, after: Expr) -> Link:
     """The link to a normal form, with the declared property that it used, if any."""
     used = inputs(before)
-    if come := [name for name in inputs(after) if isinstance(name, Named) and name not in before.variables]:
+    if come := [name for name in inputs(after) if isinstance(name, Named) and _is_folded(name, before, after)]:
         return "use_name", after, come
     if turned := [v for v in used if v.axes and is_symmetric(v) and Transpose(v) in nodes(before)]:
         return "symmetric", after, turned
     if _sums(after) < _sums(before) and (shares := [v for v in used if _sums_to_one(v)]):
         return "sums_to_one", after, sorted(shares, key=lambda v: isinstance(v, Named))[:1]
     return "simplify", after
+
+
+def _is_folded(name: Named, before: Expr, after: Expr) -> bool:
+    """Whether the name has come in for something that it is made of."""
+    gone = (part for part in inputs(name.body) if _count(part, after) < _count(part, before))
+    return name not in before.variables or (_count(name, after) > _count(name, before) and any(gone))
+
+
+def _count(variable: Expr, expr: Expr) -> int:
+    return sum(node.children.count(variable) for node in nodes(expr))
+
+
+def picking(before: Expr, after: Expr, kept: Sequence[Expr]) -> Link:
+    """The link by which deltas pick their terms, if that is what becomes of them."""
+    return ("delta", after, kept) if kept and _sums(after) < _sums(before) else tidying(before, after)
 
 
 def tidyings(*forms: Expr) -> list[Link]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from derive.calculus.calculator import Variable, structure
 from derive.calculus.derivation import Passage
 from derive.calculus.partials import Partial, survivors, written_out
-from derive.calculus.script import Link, Told, chain_of, directly, tidyings
+from derive.calculus.script import Link, Told, chain_of, directly, picking, tidyings
 from derive.calculus.solver import Solver
 from derive.calculus.sweeps import Backward, Stage, Sweep
 from derive.core import functions as fn
@@ -133,7 +133,7 @@ class ComponentTeller:
         elif kept := survivors(known):
             parts = [sweep.through(stage.variable, n, _put_in(sweep, stage, n)) for n in stage.neighbours]
             contracted, *_ = *stage.prelude, self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
-            rest.append(("delta", self._value(sweep, contracted, indices), kept))
+            rest.append(picking(known, self._value(sweep, contracted, indices), kept))
         return rule, rest + self._shortening(sweep, stage, indices, rest[-1][1])
 
     def _shortening(self, sweep: Sweep, stage: Stage, indices: Sequence[Index], before: Expr) -> list[Link]:

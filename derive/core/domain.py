@@ -37,8 +37,11 @@ class Kink:
 def conditions(*roots: Expr, assumptions: Iterable[Compare] = ()) -> tuple[Condition, ...]:
     """What the roots need in order to be defined, beyond what is declared or assumed."""
     assumed = {inside(a.left) for a in assumptions if a.relation == ">" and rational(a.right) == 0}
-    found = {c: None for root in roots for c in _conditions(root) if inside(c.subject) not in assumed}
-    return tuple(c for c in found if c.kind == "positive" or Condition("positive", c.subject) not in found)
+    found: dict[tuple[str, Expr], Condition] = {}
+    for condition in (condition for root in roots for condition in _conditions(root)):
+        if inside(condition.subject) not in assumed:
+            found.setdefault((condition.kind, inside(condition.subject)), condition)
+    return tuple(c for (kind, subject), c in found.items() if kind == "positive" or ("positive", subject) not in found)
 
 
 @remembered
@@ -84,6 +87,8 @@ def _nonzero(expr: Expr) -> Iterator[Condition]:
                 yield from _nonzero(factor)
         case Pow(inner) | Transpose(inner) | Div(inner) | Call(fn.abs_, (inner,)):
             yield from _nonzero(inner)
+        case Call(fn.where, (Compare("==", inner, fn.ZERO), fn.UNIT, otherwise)) if inner is otherwise:
+            return
         case Call(fn.sqrt, (inner,)):
             yield Condition("positive", inner)
         case Call(fn.det, (matrix,)):

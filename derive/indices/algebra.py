@@ -79,16 +79,16 @@ class Algebra:
         """The polynomial with its brackets multiplied out, and these names too."""
         return self._repeatedly(polynomial, lambda a: self.inside(a) if not isinstance(a, Named) or names(a) else None)
 
-    def guards_outside(self, expr: Expr) -> Polynomial:
-        """The polynomial with no guard hidden in a bracket or a `where`, so that each still switches its term off."""
+    def exposing(self, expr: Expr, is_inside: Callable[[Expr], bool]) -> Polynomial:
+        """The polynomial, with every bracket and `where` opened that would hide something of this kind."""
 
         def opened(atom: Expr) -> Polynomial | None:
             match atom:
-                case Call(fn.where, (test, yes, no)) if fn.ZERO not in (yes, no):
+                case Call(fn.where, (test, yes, no)) if fn.ZERO not in (yes, no) and is_inside(atom):
                     return self.lower.terms(fn.where(test, yes, 0) + fn.where(test, 0, no))
-            return self.inside(atom) if isinstance(atom, Add) and has_guard(atom) and not is_guard(atom) else None
+            return self.inside(atom) if isinstance(atom, Add) and is_inside(atom) and not is_guard(atom) else None
 
-        return self._repeatedly(self.lower.terms(expr), opened) if has_guard(expr) else self.lower(expr)
+        return self._repeatedly(self.lower.terms(expr), opened) if is_inside(expr) else self.lower(expr)
 
     def _repeatedly(self, polynomial: Polynomial, body_of: Callable[[Expr], Polynomial | None]) -> Polynomial:
         seen = [polynomial]

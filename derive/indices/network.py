@@ -64,7 +64,7 @@ class _Network:
             inner = [index for index in indices_of(self.factors) if index not in self.layout]
             if not inner:
                 break
-            self._eliminate(min(inner, key=lambda index: len(self._neighbours(index))))
+            self._eliminate(min(inner, key=self._difficulty))
         scalars, arrays = self._take(lambda factor: not factor.indices), self.factors
         if len(self.layout) > 2:
             return self._scaled(scalars, self._entries(arrays, {}))
@@ -81,6 +81,11 @@ class _Network:
         taken = [factor for factor in self.factors if wanted(factor)]
         self.factors = [factor for factor in self.factors if not wanted(factor)]
         return taken
+
+    def _difficulty(self, index: Index) -> tuple[int, int]:
+        """Of an array with three indices, the one that nothing else uses goes first, so that a distance stays whole."""
+        touching = [factor for factor in self.factors if index in factor.indices]
+        return len(self._neighbours(index)), len(touching) * any(len(factor.indices) > 2 for factor in touching)
 
     def _neighbours(self, index: Index) -> list[Index]:
         return [other for other in indices_of(f for f in self.factors if index in f.indices) if other is not index]

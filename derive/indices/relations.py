@@ -6,9 +6,10 @@ A bound index that drops out of a term leaves its size as a factor, so a relatio
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import permutations
 
 from derive.core import functions as fn
-from derive.core.expr import All, Call, Compare, Entry, Expr, Index, Number, Symbol, eye
+from derive.core.expr import All, Call, Compare, Entry, Expr, Index, Mul, Number, Symbol, eye
 from derive.core.facts import inside, is_definite, is_symmetric
 from derive.core.shapes import Size
 from derive.indices.terms import Factor, is_bound, is_delta, is_guard, off_diagonal
@@ -105,6 +106,12 @@ def _one_hot(factor: Factor, others: Factors) -> Factors | None:
     match inside(factor.atom):
         case Call(fn.onehot) if factor.power > 1:
             return [factor._replace(power=1), *others]
+        case Call(fn.sum_, (Mul((a, b)),), 1) if factor.power < 0:  # beside onehot(y)[i, k], P[i, k] is P[i, y[i]]
+            for picker, picked in permutations(others, 2):
+                is_picker = isinstance(picker.atom, Call) and picker.atom.function is fn.onehot
+                meet = picker.indices == picked.indices and picker.indices[:1] == factor.indices and picked.power > 0
+                if is_picker and meet and {picker.atom, picked.atom} == {a, b}:
+                    return [factor, factor._replace(power=picked.power), *_without(others, picked)]
     return None
 
 

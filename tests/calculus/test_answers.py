@@ -131,6 +131,27 @@ def test_the_kernel_of_a_norm_is_zero_at_its_kink():
     assert [str(kink.left) for r in problem.derivation.results for kink in r.kinks] == ["norm(x)", "norm(W, axis=1)"]
 
 
+@pytest.mark.parametrize(
+    ("text", "arguments", "gradient"),
+    [
+        (
+            "y, z: vector(N); p = sigmoid(z); L = -sum(y * (1 - p)**2 * log(p) + (1 - y) * p**2 * log(1 - p))",
+            ([0, 1], [800, -800]),
+            [1, -1],
+        ),
+        (
+            "y: labels(N, K); z: matrix(N, K); P = softmax(z, axis=1)\n"
+            "L = -sum((1 - P[i, y[i]])**2 * log(P[i, y[i]]) for i in range(N))",
+            ([1], [[800, 0]]),
+            [[1, -1]],
+        ),
+    ],
+)
+def test_a_probability_that_rounds_to_0_or_1_is_never_divided_by(text, arguments, gradient):
+    _, found = parse(f"{text}\nminimize L over z").kernels().value_and_grad(*arguments)
+    assert np.allclose(found, gradient)
+
+
 def test_a_norm_that_the_author_divides_by_is_no_kink():
     [result] = derive(read_problem("x, a: vector(n); g = grad(a.T @ x / norm(x), x)")).results
     assert (result.kinks, list(map(str, result.conditions))) == ((), ["x is not zero"])

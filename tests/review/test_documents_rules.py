@@ -171,3 +171,12 @@ def test_kernels_are_built_from_a_converted_document():
     kernels = derive.parse(convert(SETTING + r"$$\nabla_w L = X^T r$$", "notes.md")).kernels()
     X, y, w = np.arange(6.0).reshape(3, 2), np.ones(3), np.array([1.0, -2.0])
     np.testing.assert_allclose(kernels.grad_L_w(X=X, y=y, w=w), X.T @ (X @ w - y))
+
+
+def test_a_gradient_may_be_named_as_in_a_program():
+    text = r"Write $dr = \partial L / \partial r$ and $dw = \nabla_w L$. Then $$dr = r, \qquad dw = X^T dr, \qquad dw = -X^T r$$"
+    assert outcomes(text) == [RIGHT, RIGHT, "refuted"]
+
+
+def test_a_sigma_with_a_subscript_is_a_factor():
+    assert outcomes(r"With $F = \sigma_1^2 L$, $$\frac{\partial F}{\partial \sigma_1} = \sigma_1 (r^T r)$$") == [RIGHT]

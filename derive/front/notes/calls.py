@@ -173,7 +173,8 @@ def builtin(reader: Reader, node: Node, run: Run) -> Expr | None:
         "normcdf" if node.is_("NAME", "Phi") and not node.mark.font and run and run[0].is_arguments else node.mark.text
     )
     is_sigmoid = word == "sigma" and bool(run) and run[0].is_("bracket", "(", "[")
-    is_sigmoid = is_sigmoid and reader.scope.habits.sigma_is_logistic
+    is_labelled = spelled(node.script("SUB")) not in ("", "odot")  # σ_n (a + b) is a product
+    is_sigmoid = is_sigmoid and not is_labelled and reader.scope.habits.sigma_is_logistic
     name = "sigmoid" if is_sigmoid else vocabulary.FUNCTIONS.get(word.lower()) if len(word) > 1 else None
     if word.lower() in vocabulary.UNAVAILABLE or (name in ("max", "min") and node.scripts):
         raise DeriveError(f"derive does not read {word} over a set or a variable")

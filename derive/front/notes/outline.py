@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 from derive.core.errors import DeriveError
 from derive.front.notes import words
 from derive.front.notes.containers import Pages, Piece
-from derive.front.notes.marks import SCRIPTS, Mark, marks_of, split
+from derive.front.notes.marks import SCRIPTS, Mark, marks_of, spelled, split
 from derive.front.notes.names import Marks, bracketed
 from derive.front.notes.syntax import Node, parse
 
@@ -218,9 +218,13 @@ def _with_words(statements: list[Statement]) -> list[Statement]:
     """Makes one name of the `MSE` in `MSE(w) = ...`, where some letter of it never stands for anything alone."""
     formulas = [statement for statement in statements if isinstance(statement, Formula)]
     heads = {"".join(mark.text for mark in word) for f in formulas if f.signs and (word := _leading_word(f.sides[0]))}
+    gradients = {head for head in heads if _is_d_word(head)}
+    heads -= gradients
     sides = [side for formula in formulas for side in (*formula.listed, *formula.sides)] if heads else []
     alone = {mark.text for side in sides for mark in _with_names(side, heads)}
     found = {head for head in heads if not alone.issuperset(head)}
+    if any(map(_names_a_gradient, formulas)):
+        found |= {word for word in gradients if word[0] == "d"}
     return [
         replace(s, sides=tuple(_with_names(side, found) for side in s.sides)) if found and isinstance(s, Formula) else s
         for s in statements
@@ -231,7 +235,19 @@ def _leading_word(side: Marks) -> Marks:
     word = tuple(takewhile(lambda mark: mark.kind == "NAME" and len(mark.text) == 1 and not mark.font, side))
     is_head = not side[len(word) :] or side[len(word)].kind == "SUB" or side[len(word)].is_("OPEN", "(")
     is_typed_as_one = len(word) > 1 and word[-1].at - word[0].at == len(word) - 1
-    return word if is_head and is_typed_as_one and not (len(word) == 2 and word[0].text in "dD") else ()
+    return word if is_head and is_typed_as_one else ()
+
+
+def _is_d_word(word: str) -> bool:
+    return len(word) == 2 and word[0] in "dD"
+
+
+def _names_a_gradient(formula: Formula) -> bool:
+    """Whether this is `dW = ...` with no differential on the right, so that `dW` is a name, as in a program."""
+    word = "".join(mark.text for mark in _leading_word(formula.sides[0])) if formula.signs else ""
+    if not _is_d_word(word) or formula.signs[0].text not in ("=", ":=") or spelled(formula.sides[1]) == "0":
+        return False
+    return not any(a.is_("NAME", "d") and b.kind in ("NAME", "OPEN") for a, b in pairwise(formula.sides[1]))
 
 
 def _with_names(side: Marks, found: Collection[str]) -> Marks:

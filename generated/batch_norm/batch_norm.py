@@ -1,0 +1,474 @@
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6f0bb6042aef15bc).
+"""Batch normalisation
+
+Symbols:
+    X, G: matrix(N, d)
+    gamma, beta: vector(d)
+    epsilon: positive scalar
+
+Formulas:
+    mu = mean(X, axis=0)
+    z = mean((X - mu)**2, axis=0) + epsilon
+    sigma = sqrt(z)
+    X_hat = (X - mu) / sigma
+    g_gamma = sum(G * X_hat, axis=0)
+    g_beta = sum(G, axis=0)
+    g_X = gamma * (G - (g_beta + X_hat * g_gamma) / N) / sigma
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+from operator import itemgetter
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# The formulas. `over_rows` calls `rows` on one block of rows after another, and adds up what it returns.
+
+
+def _mu(X: Array, N: int) -> tuple[Array, Array]:
+    mu = _row_sums(X.T) / N
+    t1 = -mu
+    return mu, t1
+
+
+def _t3(t2: Array, N: int) -> Array:
+    t3 = np.einsum("ij,ij->j", t2, t2) / N
+    return t3
+
+
+def _sigma(epsilon: Scalar, t3: Array) -> Array:
+    z = t3 + epsilon
+    sigma = np.sqrt(z)
+    return sigma
+
+
+def _X_hat_and_g_gamma(G: Array, t2: Array, sigma: Array) -> tuple[Array, Array]:
+    X_hat = t2 / sigma
+    g_gamma = np.einsum("ij,ij->j", G, X_hat)
+    return X_hat, g_gamma
+
+
+def _g_beta(G: Array) -> Array:
+    g_beta = _row_sums(G.T)
+    return g_beta
+
+
+def _compute_g_gamma(X: Array, G: Array, epsilon: Scalar, N: int, d: int, over_rows: Any) -> Array:
+    def rows(X: Array) -> tuple[Any, ...]:
+        mu, t1 = _mu(X, N)
+        return (t1,)
+
+    (t1,) = over_rows(rows, X, sparse=1)
+
+    def rows(X: Array) -> tuple[Any, ...]:
+        t2 = X + t1
+        t3 = _t3(t2, N)
+        return (t3,)
+
+    (t3,) = over_rows(rows, X, width=d)
+    sigma = _sigma(epsilon, t3)
+
+    def rows(X: Array, G: Array) -> tuple[Any, ...]:
+        t2 = X + t1
+        X_hat, g_gamma = _X_hat_and_g_gamma(G, t2, sigma)
+        return (g_gamma,)
+
+    (g_gamma,) = over_rows(rows, X, G, width=d)
+    return g_gamma
+
+
+def _compute_g_beta(G: Array, over_rows: Any) -> Array:
+    def rows(G: Array) -> tuple[Any, ...]:
+        g_beta = _g_beta(G)
+        return (g_beta,)
+
+    (g_beta,) = over_rows(rows, G, sparse=1)
+    return g_beta
+
+
+def _compute_g_X(X: Array, G: Array, gamma: Array, epsilon: Scalar, N: int) -> Array:
+    mu, t1 = _mu(X, N)
+    t2 = X + t1
+    t3 = _t3(t2, N)
+    sigma = _sigma(epsilon, t3)
+    X_hat, g_gamma = _X_hat_and_g_gamma(G, t2, sigma)
+    g_beta = _g_beta(G)
+    g_X = gamma * (G - (g_beta + X_hat * g_gamma) / N) / sigma
+    return g_X
+
+
+# The functions to call
+
+
+def g_gamma(X: ArrayLike, G: ArrayLike, epsilon: Scalar) -> Array:
+    """g_gamma = sum(G * X_hat, axis=0)
+
+    Returns a 1-D array of length d.
+
+        X, G: matrix(N, d)
+        epsilon: positive scalar
+    """
+    return _checked_g_gamma(X, G, epsilon)
+
+
+def g_beta(G: ArrayLike) -> Array:
+    """g_beta = sum(G, axis=0)
+
+    Returns a 1-D array of length d.
+
+        G: matrix(N, d)
+    """
+    return _checked_g_beta(G)
+
+
+def g_X(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, epsilon: Scalar) -> Array:
+    """g_X = gamma * (G - (g_beta + X_hat * g_gamma) / N) / sigma
+
+    Returns an array of shape (N, d).
+
+        X, G: matrix(N, d)
+        gamma: vector(d)
+        epsilon: positive scalar
+    """
+    return _checked_g_X(X, G, gamma, epsilon)
+
+
+# Support
+
+Array: TypeAlias = NDArray[Any]
+
+
+Scalar: TypeAlias = float | np.floating[Any]
+
+
+def _row_sums(a: Array) -> Any:
+    """Several times faster than a.sum(axis=1)."""
+    ones = np.empty(a.shape[1], a.dtype)
+    ones.fill(1)
+    return a.dot(ones)
+
+
+class _Threads:
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+
+    def __init__(self) -> None:
+        self.holders = 0
+        self.libraries: Any = None
+        self.limits: list[tuple[Any, int]] = []
+        self.restart()
+        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
+        np.empty(30_000_000, np.uint8)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.restart)
+
+    def restart(self) -> None:
+        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
+        while self.holders:
+            self.__exit__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if self.libraries is None:
+                from threadpoolctl import ThreadpoolController
+
+                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+            if not self.holders:
+                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.set_limits(held=True)
+            self.holders += 1
+            return min((limit for _, limit in self.limits), default=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.set_limits(held=False)
+
+    def set_limits(self, held: bool) -> None:
+        for library, limit in self.limits:
+            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
+                library.set_num_threads(1 if held else limit)
+
+    def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+
+        def drain() -> None:
+            with np.errstate(**errors):
+                for place, task in todo:
+                    results[place] = work(task)
+
+        with self as count:
+            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
+            try:
+                drain()
+            finally:
+                list(todo)  # after an error, nothing more is begun
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
+        return results
+
+
+_THREADS = _Threads()
+
+
+_BLOCK = 400_000  # entries that stay in cache
+
+
+_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+
+
+_WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
+
+
+_Rows: TypeAlias = Callable[..., tuple[Any, ...]]
+
+
+def _over_rows(
+    rows: _Rows, *arrays: Any, stacked: int = 0, sparse: int = 0, width: int = 0, sums: int = 0
+) -> Sequence[Any]:
+    """The sums of what `rows` returns for each block of the arrays. Its last `stacked` results are joined instead.
+
+    It can take its first `sparse` arrays as sparse ones, makes `width` more entries a row, and returns `sums` entries.
+    """
+    for array in arrays:
+        if type(array) is not np.ndarray or array.size + len(array) * width > _WHOLE:
+            break
+    else:
+        return rows(*arrays)
+    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
+    work = partial(
+        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
+    )
+    if any(hasattr(array, "dask") for array in arrays):
+        return _on_workers(partial(work, map), arrays, stacked)
+    return work(_THREADS.map, *arrays)
+
+
+_IN_BLOCKS = {"over_rows": _over_rows}
+
+
+def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
+    count = arrays[0].shape[0]
+    if count <= step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
+        return rows(*arrays[:sparse], *map(_dense, arrays[sparse:]))
+
+    def run(starts: range) -> Sequence[Any]:
+        return _added((rows(*[_dense(a[start : start + step]) for a in arrays]) for start in starts), stacked)
+
+    # The runs do not depend on the number of threads, and so neither does the rounding.
+    step = -(-count // (2 * -(-count // (2 * step))))  # an even number of blocks, of one size
+    starts = range(0, count, step)
+    length = -(-len(starts) // 32)
+    return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)
+
+
+def _dense(array: Any) -> Any:
+    return array.toarray() if hasattr(array, "toarray") else array
+
+
+def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
+    totals: list[Any] = []
+    pieces = []
+    for result in results:
+        sums = result[: len(result) - stacked]
+        totals = [total + part for total, part in zip(totals, sums, strict=True)] if totals else list(sums)
+        pieces.append(result[len(sums) :])
+    return [*totals, *map(np.concatenate, zip(*pieces, strict=True))]
+
+
+def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stacked: int) -> Sequence[Any]:
+    """Each chunk of the Dask arrays is worked on where it lies, and only sums come back."""
+    cloudpickle, dask, da = map(import_module, ("cloudpickle", "dask", "dask.array"))
+    if __name__ in sys.modules:  # so that workers need no copy of this file
+        cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    heights = next(array for array in arrays if hasattr(array, "dask")).chunks[0]
+    chunks = [da.asarray(array).rechunk((heights, *array.shape[1:])).to_delayed().ravel() for array in arrays]
+    parts = [dask.delayed(work)(*pieces) for *pieces, height in zip(*chunks, heights, strict=True) if height]
+    joined = []
+    if stacked:
+        parts = list(dask.persist(*parts))
+        for k in range(-stacked, 0):
+            shapes = dask.compute(*[part[k].shape for part in parts])
+            dtype = parts[0][k].dtype.compute()
+            joined.append(da.concatenate([da.from_delayed(p[k], s, dtype) for p, s in zip(parts, shapes, strict=True)]))
+        parts = [part[:-stacked] for part in parts]
+    while len(parts) > 1:
+        parts = [dask.delayed(_added)(parts[k : k + 8], 0) for k in range(0, len(parts), 8)]
+    return [*parts[0].compute(), *joined]
+
+
+_T = TypeVar("_T")
+
+
+class _Symbol(NamedTuple):
+    sizes: str
+    properties: str = ""
+    checks: Sequence[Callable[..., str | None]] = ()
+    classes: str = ""
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+class _Checked(Generic[_T]):
+    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
+    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., _T],
+        names: str,
+        known: dict[str, Any] | None = None,
+        sparse: str = "",
+        lazy: str = "",
+        factorised: str = "",
+    ) -> None:
+        self.function, self.names, self.given = function, names.split(), known or {}
+        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
+        self.passed: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *values: Any) -> _T:
+        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        if (passed := self.passed.get(key)) is None:
+            return self.first_call(key, values)
+        arrange, known, scalars, checks = passed
+        for k, check in checks:
+            if check(values[k]):
+                return self.first_call(key, values)  # for its message
+        for k, dtype in scalars:
+            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
+        return self.function(*arrange(values + known))
+
+    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
+        known, wanted = self.known(*values), _parameters(self.function)
+        if missing := [name for name in wanted if known[name] is None]:
+            raise TypeError(f"{missing[0]} is needed for this, and was not given")
+        given = dict(zip(self.names, values, strict=True))
+        scalars = [
+            name
+            for name, value in given.items()
+            if np.isscalar(value) and name in self.symbols and not known[name].shape
+        ]
+        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
+        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
+            place = {name: k for k, name in enumerate(self.names)}
+            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
+            self.passed[key] = (
+                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
+                tuple(None if name in given else known[name] for name in wanted),
+                [(place[name], known["dtype"]) for name in scalars],
+                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
+            )
+        return self.function(*[known[name] for name in wanted])
+
+    def known(self, *values: Any) -> dict[str, Any]:
+        """The arguments as arrays of one precision, and the sizes that they have."""
+        known = {**self.given, **dict(zip(self.names, values, strict=True))}
+        for name in self.symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+        given = dict(zip(self.names, values, strict=True))
+        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        floats = [dtype for dtype in floats if dtype.kind == "f"]
+        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
+        for name, symbol in self.symbols.items():
+            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
+        for name, symbol in self.symbols.items():
+            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
+            _check_properties(name, array, known, name in self.factorised)
+            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
+        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
+            if name in self.given and symbol.classes in known.keys() - self.given.keys():
+                _check_properties(name, known[name], known, False)
+        return known
+
+
+def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
+    if hasattr(value, "to_dask_array"):
+        value = value.to_dask_array(lengths=True)
+    if hasattr(value, "dask"):
+        if not may_be_lazy:
+            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        return value.compute_chunk_sizes() if math.isnan(value.size) else value
+    if hasattr(value, "toarray"):
+        from scipy.sparse import csr_array
+
+        return csr_array(value) if may_be_sparse else value.toarray()
+    try:
+        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+        if array.dtype.kind in "biufO" and value is not None:
+            return array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
+    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    for size, length in zip(sizes, array.shape, strict=False):
+        if size.isidentifier():
+            known.setdefault(size, length)
+    fits = array.ndim == len(sizes) and all(
+        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
+    )
+    if not fits:
+        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
+        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
+        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    return array
+
+
+def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
+    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
+    _, _, checks, classes = _SYMBOLS[name]
+    if classes:
+        return [partial(checks[0], _size(classes, known))]
+    return checks[:-1] if is_factorised else checks
+
+
+def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
+    for check in _checks(name, known, is_factorised):
+        if expected := check(array):
+            raise ValueError(f"{name} must {expected}")
+
+
+def _positive(a: Any) -> str | None:
+    return None if (a if isinstance(a, float | int) else a.min()) > 0 else "be positive"
+
+
+_SYMBOLS = {
+    "X": _Symbol("N d"),
+    "G": _Symbol("N d"),
+    "gamma": _Symbol("d"),
+    "epsilon": _Symbol("", "positive", [_positive]),
+}
+_checked_g_gamma = _Checked(_compute_g_gamma, "X G epsilon", _IN_BLOCKS, sparse="X", lazy="X G")
+_checked_g_beta = _Checked(_compute_g_beta, "G", _IN_BLOCKS, sparse="G", lazy="G")
+_checked_g_X = _Checked(_compute_g_X, "X G gamma epsilon")

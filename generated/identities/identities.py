@@ -1,0 +1,811 @@
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 3fae01778013d603).
+"""Well-known matrix identities
+
+Symbols:
+    A, B, Q: matrix(n, n)
+    E, F, V, X: matrix(m, n)
+    U: matrix(n, m)
+    M: matrix(m, m)
+    S: symmetric matrix(n, n)
+    a, b, x: vector(n)
+    u, y: vector(m)
+    t: scalar
+    H: matrix(n, p)
+    C: matrix(p, q)
+    D: matrix(q, m)
+    W_1: matrix(n, h)
+    b_1: vector(h)
+    W_2: matrix(h, K)
+    Y: matrix(m, K)
+    gamma: vector(n)
+    epsilon: positive scalar
+
+Formulas:
+    phi = exp(a.T @ x)
+    psi = sin(V @ x)
+    X_plus = inv(X.T @ X) @ X.T
+    P = eye(m) - X @ X_plus
+    beta = X_plus @ y
+    r = y - X @ beta
+    s = softmax(x)
+    Z_1 = X @ W_1 + b_1
+    A_1 = relu(Z_1)
+    Z_2 = A_1 @ W_2
+    L = sum(logsumexp(Z_2, axis=1)) / m - sum(Y * Z_2) / m
+    Delta = (softmax(Z_2, axis=1) - Y) / m
+    mu = mean(X, axis=0)
+    v = mean((X - mu)**2, axis=0)
+    X_hat = (X - mu) / sqrt(v + epsilon)
+    sigma = sqrt(mean((x - mean(x))**2) + epsilon)
+    x_hat = (x - mean(x)) / sigma
+    Pi = softmax(X, axis=1)
+    xi = 1 - y * (X @ x)
+
+Holds where X.T @ X is invertible.
+At a kink: relu has slope 0 at 0.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+from operator import itemgetter
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import ArrayLike, NDArray
+
+# The formulas. `over_rows` calls `rows` on one block of rows after another, and adds up what it returns.
+
+
+def _t3_factors(t3: Array) -> _Factors:
+    t3_factors = _Factors(t3, "t3", "symmetric")
+    return t3_factors
+
+
+def _X_plus(X: Array, t3_factors: _Factors) -> Array:
+    X_plus = t3_factors.solve(X.T)
+    return X_plus
+
+
+def _Z_2(b_1: Array, W_2: Array, t4: Array) -> tuple[Array, Array, Array]:
+    Z_1 = t4 + b_1
+    A_1 = np.maximum(Z_1, 0)
+    Z_2 = A_1 @ W_2
+    t5 = _short_first(Z_2)
+    t6 = _peak(t5, axis=1)
+    t7 = np.exp(t5 - t6[:, None])
+    return Z_2, t6, t7
+
+
+def _compute_phi(a: Array, x: Array, over_rows: Any) -> Scalar:
+    def rows(a: Array, x: Array) -> tuple[Any, ...]:
+        t1 = a.dot(x)
+        return (t1,)
+
+    (t1,) = over_rows(rows, a, x)
+    phi = np.exp(t1)
+    return phi
+
+
+def _compute_psi(V: Array, x: Array, over_rows: Any) -> Array:
+    def rows(V: Array, x: Array) -> tuple[Any, ...]:
+        V = V.T
+        t2 = V.dot(x)
+        return (t2,)
+
+    (t2,) = over_rows(rows, V.T, x, sparse=1)
+    psi = np.sin(t2)
+    return psi
+
+
+def _compute_P(X: Array) -> Array:
+    t3 = _gram(X)
+    t3_factors = _t3_factors(t3)
+    X_plus = _X_plus(X, t3_factors)
+    P = _add_diagonal((-X) @ X_plus, 1)
+    return P
+
+
+def _compute_r(X: Array, y: Array, n: int, over_rows: Any) -> Array:
+    def rows(X: Array) -> tuple[Any, ...]:
+        t3 = _gram(X)
+        return (t3,)
+
+    (t3,) = over_rows(rows, X, sparse=1, sums=n * n)
+    t3_factors = _t3_factors(t3)
+
+    def rows(X: Array, y: Array) -> tuple[Any, ...]:
+        X_plus = _X_plus(X, t3_factors)
+        beta = X_plus.dot(y)
+        return (beta,)
+
+    (beta,) = over_rows(rows, X, y, width=n)
+
+    def rows(X: Array, y: Array) -> tuple[Any, ...]:
+        r = y - X.dot(beta)
+        return (r,)
+
+    (r,) = over_rows(rows, X, y, stacked=1, sparse=1)
+    return r
+
+
+def _compute_s(x: Array) -> Array:
+    s = _softmax(x)
+    return s
+
+
+def _compute_L(
+    X: Array, W_1: Array, b_1: Array, W_2: Array, Y: Array, m: int, h: int, over_rows: Any,
+) -> Scalar:
+    def rows(X: Array, W_1: Array) -> tuple[Any, ...]:
+        X = X.T
+        t4 = X @ W_1
+        return (t4,)
+
+    (t4,) = over_rows(rows, X.T, W_1, sparse=1, sums=h * m)
+    Z_2, t6, t7 = _Z_2(b_1, W_2, t4)
+    t8 = (t6 + np.log(_row_sums(t7))).sum() / m
+    L = t8 - _inner(Y, Z_2) / m
+    return L
+
+
+def _compute_Delta(
+    X: Array, W_1: Array, b_1: Array, W_2: Array, Y: Array, m: int, h: int, over_rows: Any,
+) -> Array:
+    def rows(X: Array, W_1: Array) -> tuple[Any, ...]:
+        X = X.T
+        t4 = X @ W_1
+        return (t4,)
+
+    (t4,) = over_rows(rows, X.T, W_1, sparse=1, sums=h * m)
+    Z_2, t6, t7 = _Z_2(b_1, W_2, t4)
+    Delta = (t7 / _row_sums(t7)[:, None] - Y) / m
+    return Delta
+
+
+def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) -> Array:
+    def rows(X: Array) -> tuple[Any, ...]:
+        mu = _row_sums(X.T) / m
+        t9 = -mu
+        return (t9,)
+
+    (t9,) = over_rows(rows, X, sparse=1)
+
+    def rows(X: Array) -> tuple[Any, ...]:
+        t10 = X + t9
+        v = np.einsum("ij,ij->j", t10, t10) / m
+        return (v,)
+
+    (v,) = over_rows(rows, X, width=n)
+    t11 = np.sqrt(v + epsilon)
+
+    def rows(X: Array) -> tuple[Any, ...]:
+        t10 = X + t9
+        X_hat = t10 / t11
+        return (X_hat,)
+
+    (X_hat,) = over_rows(rows, X, stacked=1, width=n)
+    return X_hat
+
+
+def _compute_x_hat(x: Array, epsilon: Scalar, n: int, over_rows: Any) -> Array:
+    def rows(x: Array) -> tuple[Any, ...]:
+        t12 = -x.sum() / n
+        return (t12,)
+
+    (t12,) = over_rows(rows, x)
+
+    def rows(x: Array) -> tuple[Any, ...]:
+        t13 = x + t12
+        t14 = t13.dot(t13) / n
+        return (t14,)
+
+    (t14,) = over_rows(rows, x)
+    sigma = np.sqrt(t14 + epsilon)
+
+    def rows(x: Array) -> tuple[Any, ...]:
+        t13 = x + t12
+        x_hat = t13 / sigma
+        return (x_hat,)
+
+    (x_hat,) = over_rows(rows, x, stacked=1)
+    return x_hat
+
+
+def _compute_Pi(X: Array) -> Array:
+    Pi = _softmax(X, axis=1)
+    return Pi
+
+
+def _compute_xi(X: Array, x: Array, y: Array, over_rows: Any) -> Array:
+    def rows(X: Array, x: Array) -> tuple[Any, ...]:
+        X = X.T
+        t15 = X.dot(x)
+        return (t15,)
+
+    (t15,) = over_rows(rows, X.T, x, sparse=1)
+    xi = 1 - y * t15
+    return xi
+
+
+# The functions to call
+
+
+def phi(a: ArrayLike, x: ArrayLike) -> Scalar:
+    """phi = exp(a.T @ x)
+
+    Returns a scalar.
+
+        a, x: vector(n)
+    """
+    return _checked_phi(a, x)
+
+
+def psi(V: ArrayLike, x: ArrayLike) -> Array:
+    """psi = sin(V @ x)
+
+    Returns a 1-D array of length m.
+
+        V: matrix(m, n)
+        x: vector(n)
+    """
+    return _checked_psi(V, x)
+
+
+def P(X: ArrayLike) -> Array:
+    """P = eye(m) - X @ X_plus
+
+    Returns an array of shape (m, m).
+
+        X: matrix(m, n)
+
+    Holds where X.T @ X is invertible.
+    """
+    return _checked_P(X)
+
+
+def r(X: ArrayLike, y: ArrayLike) -> Array:
+    """r = y - X @ beta
+
+    Returns a 1-D array of length m.
+
+        X: matrix(m, n)
+        y: vector(m)
+
+    Holds where X.T @ X is invertible.
+    """
+    return _checked_r(X, y)
+
+
+def s(x: ArrayLike) -> Array:
+    """s = softmax(x)
+
+    Returns a 1-D array of length n.
+
+        x: vector(n)
+    """
+    return _checked_s(x)
+
+
+def L(X: ArrayLike, W_1: ArrayLike, b_1: ArrayLike, W_2: ArrayLike, Y: ArrayLike) -> Scalar:
+    """L = sum(logsumexp(Z_2, axis=1)) / m - sum(Y * Z_2) / m
+
+    Returns a scalar.
+
+        X: matrix(m, n)
+        W_1: matrix(n, h)
+        b_1: vector(h)
+        W_2: matrix(h, K)
+        Y: matrix(m, K)
+
+    At a kink: relu has slope 0 at 0.
+    """
+    return _checked_L(X, W_1, b_1, W_2, Y)
+
+
+def Delta(X: ArrayLike, W_1: ArrayLike, b_1: ArrayLike, W_2: ArrayLike, Y: ArrayLike) -> Array:
+    """Delta = (softmax(Z_2, axis=1) - Y) / m
+
+    Returns an array of shape (m, K).
+
+        X: matrix(m, n)
+        W_1: matrix(n, h)
+        b_1: vector(h)
+        W_2: matrix(h, K)
+        Y: matrix(m, K)
+
+    At a kink: relu has slope 0 at 0.
+    """
+    return _checked_Delta(X, W_1, b_1, W_2, Y)
+
+
+def X_hat(X: ArrayLike, epsilon: Scalar) -> Array:
+    """X_hat = (X - mu) / sqrt(v + epsilon)
+
+    Returns an array of shape (m, n).
+
+        X: matrix(m, n)
+        epsilon: positive scalar
+    """
+    return _checked_X_hat(X, epsilon)
+
+
+def x_hat(x: ArrayLike, epsilon: Scalar) -> Array:
+    """x_hat = (x - mean(x)) / sigma
+
+    Returns a 1-D array of length n.
+
+        x: vector(n)
+        epsilon: positive scalar
+    """
+    return _checked_x_hat(x, epsilon)
+
+
+def Pi(X: ArrayLike) -> Array:
+    """Pi = softmax(X, axis=1)
+
+    Returns an array of shape (m, n).
+
+        X: matrix(m, n)
+    """
+    return _checked_Pi(X)
+
+
+def xi(X: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
+    """xi = 1 - y * (X @ x)
+
+    Returns a 1-D array of length m.
+
+        X: matrix(m, n)
+        x: vector(n)
+        y: vector(m)
+    """
+    return _checked_xi(X, x, y)
+
+
+# Support
+
+Array: TypeAlias = NDArray[Any]
+
+
+Scalar: TypeAlias = float | np.floating[Any]
+
+
+def _short_first(z: Array) -> Array:
+    """NumPy reduces fastest along the longer side of a matrix, so that side is made the contiguous one."""
+    return np.asfortranarray(z) if z.ndim == 2 and z.shape[1] < min(z.shape[0], 64) else z
+
+
+def _peak(z: Array, axis: int = 0) -> Any:
+    return np.maximum.reduce(z, axis=axis)
+
+
+def _shifted(z: Array, axis: int) -> Any:
+    z = _short_first(z)
+    return z - np.maximum.reduce(z, axis=axis, keepdims=True)
+
+
+def _softmax(z: Array, axis: int = 0) -> Any:
+    weights = _shifted(z, axis)
+    np.exp(weights, out=weights)
+    weights *= 1 / weights.sum(axis=axis, keepdims=True)
+    return weights
+
+
+def _inner(a: Array, b: Array) -> Any:
+    """The sum of a * b."""
+    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
+    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+
+
+def _row_sums(a: Array) -> Any:
+    """Several times faster than a.sum(axis=1)."""
+    ones = np.empty(a.shape[1], a.dtype)
+    ones.fill(1)
+    return a.dot(ones)
+
+
+def _gram(x: Any, weights: Any = None) -> Any:
+    """x.T @ diag(weights) @ x. The product of a matrix with itself takes half the work."""
+    if not isinstance(x, np.ndarray):
+        return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
+    if weights is not None:
+        if x.size < 4000 or not weights.min() >= 0:
+            return (x.T * weights).dot(x)
+        x = x * np.sqrt(weights)[:, None]
+    return x.T.dot(x)
+
+
+def _add_diagonal(a: Array, amounts: Any) -> Any:
+    a = a.copy()
+    a.reshape(-1)[:: len(a) + 1] += amounts
+    return a
+
+
+class _Factors:
+    """One factorisation for all solves, the inverse and the determinant: Cholesky's where it exists, or else LU.
+
+    `name` is for the error if there is none. A matrix with no name gives NaN instead.
+    """
+
+    def __init__(self, a: Array, name: str | None, declared: str = "") -> None:
+        self.prefix, self.kind, self.pivots = "s" if a.dtype == np.float32 else "d", declared, None
+        if declared in ("lower", "upper"):
+            self.factor, failed = a, not a.diagonal().all()
+        elif declared or (a == a.T).all():
+            self.kind, (self.factor, failed) = "spd", self.lapack("potrf", a.T, lower=True)
+        if not self.kind or (failed and declared in ("", "symmetric")):
+            self.kind, (self.factor, self.pivots, failed) = "", self.lapack("getrf", a)
+        if failed and name:
+            raise np.linalg.LinAlgError(f"{name} must be {'positive definite' if self.kind == 'spd' else 'invertible'}")
+        if failed:
+            self.factor = np.full_like(a, np.nan)
+
+    def lapack(self, routine: str, *arguments: Any, **options: Any) -> Any:
+        function = getattr(scipy.linalg.lapack, self.prefix + routine)
+        if not 500 < arguments[-1].size < 250_000:
+            return function(*arguments, **options)
+        with _THREADS:  # LAPACK would start threads for this much, and lose by them
+            return function(*arguments, **options)
+
+    def solve(self, b: Array, transposed: bool = False) -> Any:
+        if self.kind == "spd":
+            return self.lapack("potrs", self.factor, b, lower=True)[0]
+        if self.kind:
+            return self.lapack("trtrs", self.factor, b, lower=self.kind == "lower", trans=transposed)[0]
+        # SciPy shifts the pivots in place during the call, so threads must not share them.
+        return self.lapack("getrs", self.factor, np.array(self.pivots), b, trans=transposed)[0]
+
+    def inv(self) -> Any:
+        if self.kind != "spd":
+            return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
+        half = self.lapack("potri", self.factor, lower=True)[0]
+        whole = np.add(half.T, half, order="C")
+        np.fill_diagonal(whole, half.diagonal())
+        return whole
+
+    def logdet(self) -> Any:
+        return np.log(np.abs(self.factor.diagonal())).sum() * (2 if self.kind == "spd" else 1)
+
+    def log_of_det(self) -> Any:
+        swaps = 0 if self.pivots is None else np.count_nonzero(self.pivots != np.arange(len(self.factor)))
+        return self.logdet() + np.log(np.sign(self.factor.diagonal()).prod() * (-1) ** int(swaps))
+
+
+class _Threads:
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+
+    def __init__(self) -> None:
+        self.holders = 0
+        self.libraries: Any = None
+        self.limits: list[tuple[Any, int]] = []
+        self.restart()
+        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
+        np.empty(30_000_000, np.uint8)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.restart)
+
+    def restart(self) -> None:
+        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
+        while self.holders:
+            self.__exit__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if self.libraries is None:
+                from threadpoolctl import ThreadpoolController
+
+                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+            if not self.holders:
+                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.set_limits(held=True)
+            self.holders += 1
+            return min((limit for _, limit in self.limits), default=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.set_limits(held=False)
+
+    def set_limits(self, held: bool) -> None:
+        for library, limit in self.limits:
+            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
+                library.set_num_threads(1 if held else limit)
+
+    def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+
+        def drain() -> None:
+            with np.errstate(**errors):
+                for place, task in todo:
+                    results[place] = work(task)
+
+        with self as count:
+            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
+            try:
+                drain()
+            finally:
+                list(todo)  # after an error, nothing more is begun
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
+        return results
+
+
+_THREADS = _Threads()
+
+
+_BLOCK = 400_000  # entries that stay in cache
+
+
+_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+
+
+_WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
+
+
+_Rows: TypeAlias = Callable[..., tuple[Any, ...]]
+
+
+def _over_rows(
+    rows: _Rows, *arrays: Any, stacked: int = 0, sparse: int = 0, width: int = 0, sums: int = 0
+) -> Sequence[Any]:
+    """The sums of what `rows` returns for each block of the arrays. Its last `stacked` results are joined instead.
+
+    It can take its first `sparse` arrays as sparse ones, makes `width` more entries a row, and returns `sums` entries.
+    """
+    for array in arrays:
+        if type(array) is not np.ndarray or array.size + len(array) * width > _WHOLE:
+            break
+    else:
+        return rows(*arrays)
+    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
+    work = partial(
+        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
+    )
+    if any(hasattr(array, "dask") for array in arrays):
+        return _on_workers(partial(work, map), arrays, stacked)
+    return work(_THREADS.map, *arrays)
+
+
+_IN_BLOCKS = {"over_rows": _over_rows}
+
+
+def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
+    count = arrays[0].shape[0]
+    if count <= step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
+        return rows(*arrays[:sparse], *map(_dense, arrays[sparse:]))
+
+    def run(starts: range) -> Sequence[Any]:
+        return _added((rows(*[_dense(a[start : start + step]) for a in arrays]) for start in starts), stacked)
+
+    # The runs do not depend on the number of threads, and so neither does the rounding.
+    step = -(-count // (2 * -(-count // (2 * step))))  # an even number of blocks, of one size
+    starts = range(0, count, step)
+    length = -(-len(starts) // 32)
+    return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)
+
+
+def _dense(array: Any) -> Any:
+    return array.toarray() if hasattr(array, "toarray") else array
+
+
+def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
+    totals: list[Any] = []
+    pieces = []
+    for result in results:
+        sums = result[: len(result) - stacked]
+        totals = [total + part for total, part in zip(totals, sums, strict=True)] if totals else list(sums)
+        pieces.append(result[len(sums) :])
+    return [*totals, *map(np.concatenate, zip(*pieces, strict=True))]
+
+
+def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stacked: int) -> Sequence[Any]:
+    """Each chunk of the Dask arrays is worked on where it lies, and only sums come back."""
+    cloudpickle, dask, da = map(import_module, ("cloudpickle", "dask", "dask.array"))
+    if __name__ in sys.modules:  # so that workers need no copy of this file
+        cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    heights = next(array for array in arrays if hasattr(array, "dask")).chunks[0]
+    chunks = [da.asarray(array).rechunk((heights, *array.shape[1:])).to_delayed().ravel() for array in arrays]
+    parts = [dask.delayed(work)(*pieces) for *pieces, height in zip(*chunks, heights, strict=True) if height]
+    joined = []
+    if stacked:
+        parts = list(dask.persist(*parts))
+        for k in range(-stacked, 0):
+            shapes = dask.compute(*[part[k].shape for part in parts])
+            dtype = parts[0][k].dtype.compute()
+            joined.append(da.concatenate([da.from_delayed(p[k], s, dtype) for p, s in zip(parts, shapes, strict=True)]))
+        parts = [part[:-stacked] for part in parts]
+    while len(parts) > 1:
+        parts = [dask.delayed(_added)(parts[k : k + 8], 0) for k in range(0, len(parts), 8)]
+    return [*parts[0].compute(), *joined]
+
+
+_T = TypeVar("_T")
+
+
+class _Symbol(NamedTuple):
+    sizes: str
+    properties: str = ""
+    checks: Sequence[Callable[..., str | None]] = ()
+    classes: str = ""
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+class _Checked(Generic[_T]):
+    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
+    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., _T],
+        names: str,
+        known: dict[str, Any] | None = None,
+        sparse: str = "",
+        lazy: str = "",
+        factorised: str = "",
+    ) -> None:
+        self.function, self.names, self.given = function, names.split(), known or {}
+        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
+        self.passed: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *values: Any) -> _T:
+        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        if (passed := self.passed.get(key)) is None:
+            return self.first_call(key, values)
+        arrange, known, scalars, checks = passed
+        for k, check in checks:
+            if check(values[k]):
+                return self.first_call(key, values)  # for its message
+        for k, dtype in scalars:
+            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
+        return self.function(*arrange(values + known))
+
+    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
+        known, wanted = self.known(*values), _parameters(self.function)
+        if missing := [name for name in wanted if known[name] is None]:
+            raise TypeError(f"{missing[0]} is needed for this, and was not given")
+        given = dict(zip(self.names, values, strict=True))
+        scalars = [
+            name
+            for name, value in given.items()
+            if np.isscalar(value) and name in self.symbols and not known[name].shape
+        ]
+        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
+        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
+            place = {name: k for k, name in enumerate(self.names)}
+            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
+            self.passed[key] = (
+                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
+                tuple(None if name in given else known[name] for name in wanted),
+                [(place[name], known["dtype"]) for name in scalars],
+                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
+            )
+        return self.function(*[known[name] for name in wanted])
+
+    def known(self, *values: Any) -> dict[str, Any]:
+        """The arguments as arrays of one precision, and the sizes that they have."""
+        known = {**self.given, **dict(zip(self.names, values, strict=True))}
+        for name in self.symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+        given = dict(zip(self.names, values, strict=True))
+        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        floats = [dtype for dtype in floats if dtype.kind == "f"]
+        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
+        for name, symbol in self.symbols.items():
+            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
+        for name, symbol in self.symbols.items():
+            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
+            _check_properties(name, array, known, name in self.factorised)
+            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
+        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
+            if name in self.given and symbol.classes in known.keys() - self.given.keys():
+                _check_properties(name, known[name], known, False)
+        return known
+
+
+def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
+    if hasattr(value, "to_dask_array"):
+        value = value.to_dask_array(lengths=True)
+    if hasattr(value, "dask"):
+        if not may_be_lazy:
+            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        return value.compute_chunk_sizes() if math.isnan(value.size) else value
+    if hasattr(value, "toarray"):
+        from scipy.sparse import csr_array
+
+        return csr_array(value) if may_be_sparse else value.toarray()
+    try:
+        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+        if array.dtype.kind in "biufO" and value is not None:
+            return array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
+    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    for size, length in zip(sizes, array.shape, strict=False):
+        if size.isidentifier():
+            known.setdefault(size, length)
+    fits = array.ndim == len(sizes) and all(
+        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
+    )
+    if not fits:
+        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
+        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
+        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    return array
+
+
+def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
+    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
+    _, _, checks, classes = _SYMBOLS[name]
+    if classes:
+        return [partial(checks[0], _size(classes, known))]
+    return checks[:-1] if is_factorised else checks
+
+
+def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
+    for check in _checks(name, known, is_factorised):
+        if expected := check(array):
+            raise ValueError(f"{name} must {expected}")
+
+
+def _positive(a: Any) -> str | None:
+    return None if (a if isinstance(a, float | int) else a.min()) > 0 else "be positive"
+
+
+_SYMBOLS = {
+    "V": _Symbol("m n"),
+    "X": _Symbol("m n"),
+    "a": _Symbol("n"),
+    "x": _Symbol("n"),
+    "y": _Symbol("m"),
+    "W_1": _Symbol("n h"),
+    "b_1": _Symbol("h"),
+    "W_2": _Symbol("h K"),
+    "Y": _Symbol("m K"),
+    "epsilon": _Symbol("", "positive", [_positive]),
+}
+_checked_phi = _Checked(_compute_phi, "a x", _IN_BLOCKS, lazy="a x")
+_checked_psi = _Checked(_compute_psi, "V x", _IN_BLOCKS, sparse="V", lazy="V x")
+_checked_P = _Checked(_compute_P, "X")
+_checked_r = _Checked(_compute_r, "X y", _IN_BLOCKS, sparse="X", lazy="X y")
+_checked_s = _Checked(_compute_s, "x")
+_checked_L = _Checked(_compute_L, "X W_1 b_1 W_2 Y", _IN_BLOCKS, sparse="X W_2", lazy="X W_1")
+_checked_Delta = _Checked(_compute_Delta, "X W_1 b_1 W_2 Y", _IN_BLOCKS, sparse="X W_2", lazy="X W_1")
+_checked_X_hat = _Checked(_compute_X_hat, "X epsilon", _IN_BLOCKS, sparse="X", lazy="X")
+_checked_x_hat = _Checked(_compute_x_hat, "x epsilon", _IN_BLOCKS, lazy="x")
+_checked_Pi = _Checked(_compute_Pi, "X")
+_checked_xi = _Checked(_compute_xi, "X x y", _IN_BLOCKS, sparse="X", lazy="X x")

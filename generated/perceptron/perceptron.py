@@ -1,0 +1,701 @@
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest c31d895420ccb46c).
+"""The perceptron
+
+Symbols:
+    X: matrix(N, d)
+    y: vector(N)
+    w: vector(d)
+
+Formulas:
+    z = X @ w
+    margin = y * z
+    L = sum(maximum(0, -margin))
+    g = -X.T @ (y * (margin < 0))
+    g_S = X.T @ (z - y)
+
+At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides
+are equal.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+from operator import itemgetter
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# The formulas. `over_rows` calls `rows` on one block of rows after another, and adds up what it returns.
+
+
+def _z(X: Array, w: Array) -> Array:
+    z = X.dot(w)
+    return z
+
+
+def _margin_and_L(y: Array, z: Array) -> tuple[Array, Scalar]:
+    margin = y * z
+    L = np.maximum(0, -margin).sum()
+    return margin, L
+
+
+def _compute_L(X: Array, y: Array, w: Array, over_rows: Any) -> Scalar:
+    def rows(X: Array, y: Array) -> tuple[Any, ...]:
+        z = _z(X, w)
+        margin, L = _margin_and_L(y, z)
+        return (L,)
+
+    (L,) = over_rows(rows, X, y, sparse=1)
+    return L
+
+
+def _compute_value_and_grad(X: Array, y: Array, w: Array, over_rows: Any) -> tuple[Scalar, Array]:
+    def rows(X: Array, y: Array) -> tuple[Any, ...]:
+        z = _z(X, w)
+        margin, L = _margin_and_L(y, z)
+        g = -X.T.dot(y * (margin < 0))
+        return L, g
+
+    L, g = over_rows(rows, X, y, sparse=1)
+    return L, g
+
+
+def _compute_g_S(X: Array, y: Array, w: Array, over_rows: Any) -> Array:
+    def rows(X: Array, y: Array) -> tuple[Any, ...]:
+        z = _z(X, w)
+        g_S = X.T.dot(z - y)
+        return (g_S,)
+
+    (g_S,) = over_rows(rows, X, y, sparse=1)
+    return g_S
+
+
+def _compute_hvp(d: int, dtype: Any) -> Array:
+    return 0 * np.ones(d, dtype=dtype)
+
+
+# The functions to call
+
+
+def L(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Scalar:
+    """L = sum(maximum(0, -margin))
+
+    Returns a scalar.
+
+        X: matrix(N, d)
+        y: vector(N)
+        w: vector(d)
+
+    At a kink: maximum follows a constant argument at a tie, or else its first.
+    """
+    return _checked_L(X, y, w)
+
+
+def g(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Array:
+    """g = -X.T @ (y * (margin < 0))
+
+    Returns a 1-D array of length d.
+
+        X: matrix(N, d)
+        y: vector(N)
+        w: vector(d)
+
+    At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides
+    are equal.
+    """
+    return _checked_value_and_grad(X, y, w)[1]
+
+
+def g_S(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Array:
+    """g_S = X.T @ (z - y)
+
+    Returns a 1-D array of length d.
+
+        X: matrix(N, d)
+        y: vector(N)
+        w: vector(d)
+    """
+    return _checked_g_S(X, y, w)
+
+
+def value_and_grad(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> tuple[Scalar, Array]:
+    """The value of L, and its gradient in w.
+
+        X: matrix(N, d)
+        y: vector(N)
+        w: vector(d)
+
+    At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides
+    are equal.
+    """
+    return _checked_value_and_grad(X, y, w)
+
+
+class Objective:
+    """L as a function of its parameters. The data is checked once, and the work on it alone is done once.
+
+        X: matrix(N, d)
+        y: vector(N)
+
+    Arrays are kept without a copy: make a new Objective if they change.
+    """
+
+    def __init__(self, X: ArrayLike, y: ArrayLike) -> None:
+        known = _Checked(dict, "X y", _IN_BLOCKS, sparse="X", lazy="X y").known(X, y)
+        self._value = _Checked(_compute_L, "w", known)
+        self._value_and_grad = _Checked(_compute_value_and_grad, "w", known)
+        self._hvp = _Checked(_compute_hvp, "w w_direction", known)
+
+    def value(self, w: ArrayLike) -> Scalar:
+        """The value of L."""
+        return self._value(w)
+
+    def value_and_grad(self, w: ArrayLike) -> tuple[Scalar, Array]:
+        """The value of L, and its gradient."""
+        return self._value_and_grad(w)
+
+    def hvp(self, w: ArrayLike, w_direction: ArrayLike) -> Array:
+        """The Hessian times a direction, without forming the Hessian."""
+        return self._hvp(w, w_direction)
+
+    def flat(self, w: ArrayLike) -> Flat:
+        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
+        return Flat(self._value, self._value_and_grad, self._hvp, 1, [w])
+
+    def fit(self, w: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
+        """Minimises L from these parameters, until it no longer improves.
+
+        With a `rate`, each step is that multiple of the gradient. Without one, steps are found as it goes.
+        Raises FitError if the value diverges or is not a number.
+        """
+        return _fit(self.flat(w), rate, max_steps)
+
+
+# Support
+
+Array: TypeAlias = NDArray[Any]
+
+
+Scalar: TypeAlias = float | np.floating[Any]
+
+
+class _Threads:
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+
+    def __init__(self) -> None:
+        self.holders = 0
+        self.libraries: Any = None
+        self.limits: list[tuple[Any, int]] = []
+        self.restart()
+        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
+        np.empty(30_000_000, np.uint8)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.restart)
+
+    def restart(self) -> None:
+        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
+        while self.holders:
+            self.__exit__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if self.libraries is None:
+                from threadpoolctl import ThreadpoolController
+
+                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+            if not self.holders:
+                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.set_limits(held=True)
+            self.holders += 1
+            return min((limit for _, limit in self.limits), default=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.set_limits(held=False)
+
+    def set_limits(self, held: bool) -> None:
+        for library, limit in self.limits:
+            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
+                library.set_num_threads(1 if held else limit)
+
+    def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+
+        def drain() -> None:
+            with np.errstate(**errors):
+                for place, task in todo:
+                    results[place] = work(task)
+
+        with self as count:
+            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
+            try:
+                drain()
+            finally:
+                list(todo)  # after an error, nothing more is begun
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
+        return results
+
+
+_THREADS = _Threads()
+
+
+_BLOCK = 400_000  # entries that stay in cache
+
+
+_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+
+
+_WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
+
+
+_Rows: TypeAlias = Callable[..., tuple[Any, ...]]
+
+
+def _over_rows(
+    rows: _Rows, *arrays: Any, stacked: int = 0, sparse: int = 0, width: int = 0, sums: int = 0
+) -> Sequence[Any]:
+    """The sums of what `rows` returns for each block of the arrays. Its last `stacked` results are joined instead.
+
+    It can take its first `sparse` arrays as sparse ones, makes `width` more entries a row, and returns `sums` entries.
+    """
+    for array in arrays:
+        if type(array) is not np.ndarray or array.size + len(array) * width > _WHOLE:
+            break
+    else:
+        return rows(*arrays)
+    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
+    work = partial(
+        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
+    )
+    if any(hasattr(array, "dask") for array in arrays):
+        return _on_workers(partial(work, map), arrays, stacked)
+    return work(_THREADS.map, *arrays)
+
+
+_IN_BLOCKS = {"over_rows": _over_rows}
+
+
+def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
+    count = arrays[0].shape[0]
+    if count <= step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
+        return rows(*arrays[:sparse], *map(_dense, arrays[sparse:]))
+
+    def run(starts: range) -> Sequence[Any]:
+        return _added((rows(*[_dense(a[start : start + step]) for a in arrays]) for start in starts), stacked)
+
+    # The runs do not depend on the number of threads, and so neither does the rounding.
+    step = -(-count // (2 * -(-count // (2 * step))))  # an even number of blocks, of one size
+    starts = range(0, count, step)
+    length = -(-len(starts) // 32)
+    return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)
+
+
+def _dense(array: Any) -> Any:
+    return array.toarray() if hasattr(array, "toarray") else array
+
+
+def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
+    totals: list[Any] = []
+    pieces = []
+    for result in results:
+        sums = result[: len(result) - stacked]
+        totals = [total + part for total, part in zip(totals, sums, strict=True)] if totals else list(sums)
+        pieces.append(result[len(sums) :])
+    return [*totals, *map(np.concatenate, zip(*pieces, strict=True))]
+
+
+def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stacked: int) -> Sequence[Any]:
+    """Each chunk of the Dask arrays is worked on where it lies, and only sums come back."""
+    cloudpickle, dask, da = map(import_module, ("cloudpickle", "dask", "dask.array"))
+    if __name__ in sys.modules:  # so that workers need no copy of this file
+        cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    heights = next(array for array in arrays if hasattr(array, "dask")).chunks[0]
+    chunks = [da.asarray(array).rechunk((heights, *array.shape[1:])).to_delayed().ravel() for array in arrays]
+    parts = [dask.delayed(work)(*pieces) for *pieces, height in zip(*chunks, heights, strict=True) if height]
+    joined = []
+    if stacked:
+        parts = list(dask.persist(*parts))
+        for k in range(-stacked, 0):
+            shapes = dask.compute(*[part[k].shape for part in parts])
+            dtype = parts[0][k].dtype.compute()
+            joined.append(da.concatenate([da.from_delayed(p[k], s, dtype) for p, s in zip(parts, shapes, strict=True)]))
+        parts = [part[:-stacked] for part in parts]
+    while len(parts) > 1:
+        parts = [dask.delayed(_added)(parts[k : k + 8], 0) for k in range(0, len(parts), 8)]
+    return [*parts[0].compute(), *joined]
+
+
+_T = TypeVar("_T")
+
+
+class _Symbol(NamedTuple):
+    sizes: str
+    properties: str = ""
+    checks: Sequence[Callable[..., str | None]] = ()
+    classes: str = ""
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+class _Checked(Generic[_T]):
+    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
+    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., _T],
+        names: str,
+        known: dict[str, Any] | None = None,
+        sparse: str = "",
+        lazy: str = "",
+        factorised: str = "",
+    ) -> None:
+        self.function, self.names, self.given = function, names.split(), known or {}
+        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
+        self.passed: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *values: Any) -> _T:
+        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        if (passed := self.passed.get(key)) is None:
+            return self.first_call(key, values)
+        arrange, known, scalars, checks = passed
+        for k, check in checks:
+            if check(values[k]):
+                return self.first_call(key, values)  # for its message
+        for k, dtype in scalars:
+            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
+        return self.function(*arrange(values + known))
+
+    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
+        known, wanted = self.known(*values), _parameters(self.function)
+        if missing := [name for name in wanted if known[name] is None]:
+            raise TypeError(f"{missing[0]} is needed for this, and was not given")
+        given = dict(zip(self.names, values, strict=True))
+        scalars = [
+            name
+            for name, value in given.items()
+            if np.isscalar(value) and name in self.symbols and not known[name].shape
+        ]
+        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
+        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
+            place = {name: k for k, name in enumerate(self.names)}
+            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
+            self.passed[key] = (
+                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
+                tuple(None if name in given else known[name] for name in wanted),
+                [(place[name], known["dtype"]) for name in scalars],
+                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
+            )
+        return self.function(*[known[name] for name in wanted])
+
+    def known(self, *values: Any) -> dict[str, Any]:
+        """The arguments as arrays of one precision, and the sizes that they have."""
+        known = {**self.given, **dict(zip(self.names, values, strict=True))}
+        for name in self.symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+        given = dict(zip(self.names, values, strict=True))
+        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        floats = [dtype for dtype in floats if dtype.kind == "f"]
+        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
+        for name, symbol in self.symbols.items():
+            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
+        for name, symbol in self.symbols.items():
+            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
+            _check_properties(name, array, known, name in self.factorised)
+            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
+        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
+            if name in self.given and symbol.classes in known.keys() - self.given.keys():
+                _check_properties(name, known[name], known, False)
+        return known
+
+
+def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
+    if hasattr(value, "to_dask_array"):
+        value = value.to_dask_array(lengths=True)
+    if hasattr(value, "dask"):
+        if not may_be_lazy:
+            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        return value.compute_chunk_sizes() if math.isnan(value.size) else value
+    if hasattr(value, "toarray"):
+        from scipy.sparse import csr_array
+
+        return csr_array(value) if may_be_sparse else value.toarray()
+    try:
+        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+        if array.dtype.kind in "biufO" and value is not None:
+            return array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
+    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    for size, length in zip(sizes, array.shape, strict=False):
+        if size.isidentifier():
+            known.setdefault(size, length)
+    fits = array.ndim == len(sizes) and all(
+        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
+    )
+    if not fits:
+        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
+        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
+        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    return array
+
+
+def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
+    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
+    _, _, checks, classes = _SYMBOLS[name]
+    if classes:
+        return [partial(checks[0], _size(classes, known))]
+    return checks[:-1] if is_factorised else checks
+
+
+def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
+    for check in _checks(name, known, is_factorised):
+        if expected := check(array):
+            raise ValueError(f"{name} must {expected}")
+
+
+class _Chart:
+    """Free coordinates for a parameter, so that no step can take it out of its set.
+
+    They are the entries that its structure leaves free; their logarithms if it is positive, or the entries of its
+    Cholesky factor if it is positive definite.
+    """
+
+    def __init__(self, name: str, start: Any) -> None:
+        words, self.shape = _SYMBOLS[name].properties.split(), np.shape(start)
+        is_matrix = len(self.shape) == 2
+        self.rooted = is_matrix and "spd" in words and "diagonal" not in words
+        self.logged = not self.rooted and ("positive" in words or "spd" in words)
+        self.mirrored = is_matrix and "symmetric" in words and not self.rooted
+        self.free = np.ones(self.shape, bool)
+        if is_matrix and ({"lower", "diagonal"} & set(words) or self.rooted or self.mirrored):
+            self.free = np.tril(self.free)
+        if is_matrix and {"upper", "diagonal"} & set(words):
+            self.free = np.triu(self.free)
+        entries = np.asarray(np.linalg.cholesky(start) if self.rooted else start, float)[self.free]
+        self.start = np.log(entries) if self.logged else entries
+
+    def filled(self, entries: Array) -> Any:
+        a = np.zeros(self.shape)
+        a[self.free] = entries
+        return a + np.tril(a, -1).T if self.mirrored else a
+
+    def gathered(self, a: Any) -> Any:
+        return np.asarray(a + np.tril(a.T, -1) if self.mirrored else a)[self.free]
+
+    def point(self, x: Array) -> Any:
+        a = self.filled(np.exp(x) if self.logged else x)
+        return a @ a.T if self.rooted else a[()]
+
+    def direction(self, x: Array, v: Array) -> Any:
+        a = self.filled(np.exp(x) * v if self.logged else v)
+        return a @ self.filled(x).T + self.filled(x) @ a.T if self.rooted else a[()]
+
+    def gradient(self, x: Array, g: Any) -> Any:
+        return self.gathered(2 * g @ self.filled(x) if self.rooted else g) * (np.exp(x) if self.logged else 1)
+
+    def bend(self, x: Array, g: Any, v: Array) -> Any:
+        """What the coordinates themselves add to the Hessian times v."""
+        return self.gradient(v, g) if self.rooted else self.gradient(x, g) * v if self.logged else 0
+
+
+class Flat:
+    """A function to minimise, of one flat float64 vector: the objective, or its negative if that is to be maximised.
+
+    result = scipy.optimize.minimize(flat.value_and_grad, flat.x0, jac=True, hessp=flat.hessp, method="Newton-CG")
+    parameters = flat.unpack(result.x)
+    """
+
+    def __init__(
+        self, value: _Checked[Any], descent: _Checked[Any], hvp: _Checked[Any], sign: int, start: Sequence[Any]
+    ) -> None:
+        self._value, self._descent, self._hvp, self.sign = value, descent, hvp, sign
+        descent(*start)  # for its errors
+        known = descent.known(*start)
+        self._dtype, self.start = known["dtype"], [known[name] for name in descent.names]
+        self._charts = [_Chart(name, known[name]) for name in descent.names]
+        self._ends = np.cumsum([len(chart.start) for chart in self._charts])[:-1]
+        self.x0 = np.concatenate([chart.start for chart in self._charts])
+
+    def _parts(self, *vectors: Array) -> list[tuple[Any, ...]]:
+        return list(zip(self._charts, *(np.split(vector, self._ends) for vector in vectors), strict=True))
+
+    def listed(self, arrays: Any) -> Any:
+        return arrays if len(self._charts) > 1 else [arrays]
+
+    def packed(self, arrays: Sequence[Any]) -> Any:
+        typed = [np.asarray(array, self._dtype)[()] for array in arrays]
+        return tuple(typed) if len(typed) > 1 else typed[0]
+
+    def unpack(self, x: Array) -> Any:
+        """The parameter, or a tuple of the parameters."""
+        return self.packed([chart.point(part) for chart, part in self._parts(x)])
+
+    def at(self, parameters: Any) -> tuple[float, Any]:
+        """The value to minimise and the objective's gradients: an infinite value where there is none."""
+        try:
+            with np.errstate(all="ignore"):
+                value, gradients = self._descent(*self.listed(parameters))
+        except ValueError:  # the shapes have passed, so a parameter has left its set by rounding or by a fixed step
+            return math.inf, None
+        gradients = self.listed(gradients)
+        is_finite = value == value and all(np.isfinite(gradient).all() for gradient in gradients)
+        return (self.sign * float(value), gradients) if is_finite else (math.inf, None)
+
+    def value(self, x: Array) -> float:
+        return self.sign * float(self._value(*self.listed(self.unpack(x))))
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        with np.errstate(over="ignore"):
+            value, gradients = self.at(self.unpack(x))
+        if gradients is None:
+            return value, np.zeros_like(x)
+        parts = [chart.gradient(part, g) for (chart, part), g in zip(self._parts(x), gradients, strict=True)]
+        return value, self.sign * np.concatenate(parts, dtype=float)
+
+    def hessp(self, x: Array, v: Array) -> Array:
+        """The Hessian at x, times v."""
+        parts, parameters = self._parts(x, v), self.listed(self.unpack(x))
+        changes = self.listed(self._hvp(*parameters, *(chart.direction(p, d) for chart, p, d in parts)))
+        result = [chart.gradient(p, change) for (chart, p, _), change in zip(parts, changes, strict=True)]
+        if any(chart.rooted or chart.logged for chart in self._charts):
+            gradients = self.listed(self._descent(*parameters)[1])
+            result = [r + chart.bend(p, g, d) for r, (chart, p, d), g in zip(result, parts, gradients, strict=True)]
+        return self.sign * np.concatenate(result, dtype=float)
+
+
+class Fit(NamedTuple):
+    """The parameter or a tuple of them, the objective's value at the start and after each step, and why it stopped."""
+
+    parameters: Any
+    history: list[float]
+    reason: str
+    converged: bool
+
+
+class FitError(ArithmeticError):
+    """The objective diverged, or was not a number."""
+
+
+def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
+    if rate is not None and not rate > 0:
+        raise ValueError(f"the rate must be positive, not {rate}")
+    parameters = flat.packed(flat.start)
+    history = [flat.at(parameters)[0]]
+    if not math.isfinite(history[0]):
+        raise FitError("the objective or its gradient is not finite at the starting point")
+    farthest = 1e30 * (1 + _largest(flat.start))
+    steps = _found_steps(flat) if rate is None else _fixed_steps(flat, rate)
+    with np.errstate(all="ignore"):
+        while len(history) <= max_steps and (step := next(steps, None)):
+            value, parameters = step
+            history.append(value)
+            if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
+                raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
+    converged = len(history) <= max_steps
+    reason = "the objective no longer improves" if converged else f"the limit of {max_steps} steps was reached"
+    return Fit(parameters, [flat.sign * value for value in history], reason, converged)
+
+
+def _largest(arrays: Sequence[Any]) -> float:
+    return max(float(np.abs(array).max()) for array in arrays)
+
+
+def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
+    """Steps up to the best one. At a kink the value may rise for a while and then fall again."""
+    parameters = flat.packed(flat.start)
+    first, gradients = flat.at(parameters)
+    best, since = first, list[tuple[float, Any]]()
+    while len(since) < 50:
+        moved = [p - flat.sign * rate * g for p, g in zip(flat.listed(parameters), gradients, strict=True)]
+        value, gradients = flat.at(parameters := flat.packed(moved))
+        since.append((value, parameters))
+        if value < best:
+            yield from since
+            best, since = value, []
+        if value == math.inf:
+            break
+    rises = [value - best for value, _ in since]
+    is_growing = rises == sorted(rises) and rises[-1] > 2 * rises[0]
+    if rises[-1] == math.inf or ((is_growing or best == first) and rises[-1] > 1e-5 * (abs(first) + 1e-20)):
+        raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
+
+
+def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
+    """The gradient, turned by the curvature seen in the last steps (L-BFGS), and halved until the value falls."""
+    x, reach = flat.x0, 1.0
+    value, gradient = flat.value_and_grad(x)
+    seen: list[tuple[Array, Array]] = []
+    while gradient.any():
+        step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
+        for _ in range(30 if seen else 200):
+            new_value, new_gradient = flat.value_and_grad(x - step)
+            if new_value < value - 1e-4 * max(gradient @ step, 0) or (x - step == x).all():
+                break
+            step = step / 2
+        if not new_value < value:
+            if not seen:
+                return
+            seen = []
+            continue
+        change, reach = gradient - new_gradient, 4 * np.abs(step).max()
+        seen = [*seen[-19:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
+        x, value, gradient = x - step, new_value, new_gradient
+        yield value, flat.unpack(x)
+
+
+def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:
+    weights = []
+    for step, change in reversed(seen):
+        weights.append(step @ gradient / (step @ change))
+        gradient = gradient - weights[-1] * change
+    step, change = seen[-1]
+    direction = gradient * (step @ change) / (change @ change)
+    for (step, change), weight in zip(seen, reversed(weights), strict=True):
+        direction = direction + (weight - change @ direction / (step @ change)) * step
+    return direction
+
+
+_SYMBOLS = {
+    "X": _Symbol("N d"),
+    "y": _Symbol("N"),
+    "w": _Symbol("d"),
+    "w_direction": _Symbol("d"),
+}
+_checked_L = _Checked(_compute_L, "X y w", _IN_BLOCKS, sparse="X", lazy="X y")
+_checked_value_and_grad = _Checked(_compute_value_and_grad, "X y w", _IN_BLOCKS, sparse="X", lazy="X y")
+_checked_g_S = _Checked(_compute_g_S, "X y w", _IN_BLOCKS, sparse="X", lazy="X y")
