@@ -11,7 +11,7 @@ from derive.core.answers import Answers
 from derive.core.domain import Kink, conditions
 from derive.core.expr import Call, Compare, Derivative, Div, Expr, Mul, Named, Transpose
 from derive.core.facts import inside
-from derive.core.walk import nodes, replace, rewrite, rewrite_all
+from derive.core.walk import nodes, remembered, replace, rewrite, rewrite_all
 
 T = TypeVar("T", bound=Expr)
 
@@ -20,13 +20,32 @@ def norm_kinks(question: Expr, answer: Expr) -> Iterator[Kink]:
     """The norms that a first derivative divides by, although what it is of is defined where they are 0."""
     if not isinstance(question, Derivative):
         return
-    for condition in conditions(answer):
-        length = fn.norm(condition.subject) if condition.kind == "nonnull" else condition.subject
-        if isinstance(call := inside(length), Call) and call.function is fn.norm:
-            needed = (inside(c.subject) for c in conditions(question.of))
-            is_first = not any(isinstance(node, Derivative) for node in nodes(question.of, enter=True))
-            if is_first and not any(subject in (call, inside(call.argument)) for subject in needed):
-                yield Kink(call, length, fn.ZERO)
+    for length in _divisors(answer):
+        call = inside(length)
+        assert isinstance(call, Call)
+        needed = (inside(condition.subject) for condition in conditions(question.of))
+        is_first = not any(isinstance(node, Derivative) for node in nodes(question.of, enter=True))
+        if is_first and not any(subject in (call, inside(call.argument)) for subject in needed):
+            yield Kink(call, length, fn.ZERO)
+
+
+@remembered
+def _divisors(expr: Expr) -> tuple[Expr, ...]:
+    """The norms that the expression, or a definition behind it, divides by."""
+    parts = (expr.body,) if isinstance(expr, Named) else expr.children
+    own = [part.operand if isinstance(part, Transpose) else part for part in _norms_below(expr)]
+    return tuple(dict.fromkeys([*(norm for part in parts for norm in _divisors(part)), *own]))
+
+
+def _norms_below(node: Expr) -> Iterator[Expr]:
+    below = node.denominator if isinstance(node, Div) else fn.UNIT
+    for part in below.factors if isinstance(below, Mul) else (below,):
+        if isinstance(call := _norm_of(part), Call) and call.function is fn.norm:
+            yield part
+
+
+def _norm_of(part: Expr) -> Expr:
+    return inside(part.operand if isinstance(part, Transpose) else part)
 
 
 def with_zero_at(kinks: Collection[Kink], names: Collection[str], answers: Answers) -> Answers:
@@ -36,8 +55,7 @@ def with_zero_at(kinks: Collection[Kink], names: Collection[str], answers: Answe
     def safe(node: Expr) -> Expr:
         if not isinstance(node, Div):
             return node
-        below = node.denominator.factors if isinstance(node.denominator, Mul) else (node.denominator,)
-        lengths = [part for part in below if inside(part.operand if isinstance(part, Transpose) else part) in norms]
+        lengths = [part for part in _norms_below(node) if _norm_of(part) in norms]
         guarded = {part: fn.where(Compare("==", part, fn.ZERO), 1, part) for part in lengths}
         return Div(node.numerator, replace(node.denominator, dict[Expr, Expr](guarded)))
 

@@ -17,6 +17,7 @@ from derive.core.walk import inputs
 
 _GUARD_POINTS, _TEST_POINTS = 2, 10
 _TWIN_DEPTH = 4
+_PROOF_STEPS = 100_000  # fewer than a claim gets, since a derivation has many steps and `tested` will do
 
 
 class StepChecker:
@@ -106,6 +107,6 @@ def _holding(left: Expr, right: Expr, assumptions: tuple[Compare, ...]) -> Verdi
     numbers.run(_GUARD_POINTS)
     if numbers.refute:
         return None
-    if prove(left, right, assumptions):
+    if prove(left, right, assumptions, _PROOF_STEPS):
         return Verdict("proved")
     return numbers.verdict() if numbers.run(_TEST_POINTS) else None

@@ -77,7 +77,7 @@ def _notes(job: Job) -> dict[str, Any]:
     from derive.render.formats import render
     from derive.render.notebook import claim_document
     from derive.render.reading import document_json
-    from derive.review.documents import review_document
+    from derive.review.documents.review import review_document
 
     with deep():
         review = review_document(job.text, _TEXT + (".tex" if _LATEX.search(job.text) else ".md"), job.given)

@@ -152,6 +152,11 @@ def test_a_probability_that_rounds_to_0_or_1_is_never_divided_by(text, arguments
     assert np.allclose(found, gradient)
 
 
+def test_a_norm_under_a_hinge_is_zero_at_its_kink_too():
+    problem = parse("A, B: matrix(N, d); g = grad(sum(relu(norm(A, axis=1) - norm(A - B, axis=1) + 2)), A)")
+    assert problem.kernels().g([[0, 0]], [[0, 1]]).tolist() == [[0, 1]]
+
+
 def test_a_norm_that_the_author_divides_by_is_no_kink():
     [result] = derive(read_problem("x, a: vector(n); g = grad(a.T @ x / norm(x), x)")).results
     assert (result.kinks, list(map(str, result.conditions))) == ((), ["x is not zero"])

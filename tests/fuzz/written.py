@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import derive
 from derive.render.reading import document_report
-from derive.review.documents import review_document
-from derive.review.documents_source import problem_source
+from derive.review.documents.review import review_document
+from derive.review.documents.source import problem_source
 
 SETTING = r"""Let $A \in \mathbb{R}^{n \times n}$, $X \in \mathbb{R}^{m \times n}$,
 $x, w \in \mathbb{R}^n$, $y \in \mathbb{R}^m$.

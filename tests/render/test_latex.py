@@ -17,7 +17,7 @@ from derive.render.latex.names import Names
 from derive.render.mathtext.lines import broken, width
 from derive.render.mathtext.plain import plain, with_braces
 from derive.render.mathtext.tree import parse
-from derive.review.documents import review_document
+from derive.review.documents.review import review_document
 from tests.reference import evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, SYMBOLS, expressions
 

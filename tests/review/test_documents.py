@@ -6,7 +6,7 @@ import pytest
 
 import derive
 from derive import catalog
-from derive.review.documents import convert, review_document
+from derive.review.documents.review import convert, review_document
 
 FOLDER = Path(__file__).with_name("documents")
 

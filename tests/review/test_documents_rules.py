@@ -5,7 +5,7 @@ import pytest
 
 import derive
 from derive.render.reading import document_json, document_report
-from derive.review.documents import convert, review_document
+from derive.review.documents.review import convert, review_document
 
 SETTING = r"""$X \in \R^{m \times n}$, $A \in \R^{n \times n}$, $y \in \R^m$, $w, v \in \R^n$.
 $$r = Xw - y, \quad L = \tfrac12 r^T r$$

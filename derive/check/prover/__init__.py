@@ -28,14 +28,14 @@ STEPS = 600_000
 _STEPS_FOR_A_LAYER = 4_000
 
 
-def prove(left: Expr, right: Expr, assumptions: Iterable[Compare] = ()) -> bool:
+def prove(left: Expr, right: Expr, assumptions: Iterable[Compare] = (), steps: int = STEPS) -> bool:
     """Whether the sides are shown to be equal wherever both are defined and differentiable. False means "not shown"."""
     if left.shape != right.shape:
         return False
     assumptions = tuple(assumptions)
     is_evident = partial(_within, _STEPS_FOR_A_LAYER, assumptions)
     shallower = peeled(left, right, is_evident) or peeled(right, left, is_evident)
-    return bool(shallower and _within(STEPS, assumptions, *shallower)) or _within(STEPS, assumptions, left, right)
+    return bool(shallower and _within(steps, assumptions, *shallower)) or _within(steps, assumptions, left, right)
 
 
 def _within(steps: int, assumptions: Sequence[Compare], left: Expr, right: Expr) -> bool:

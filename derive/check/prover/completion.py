@@ -63,6 +63,7 @@ def _holds_at_all_indices(atom: Atom) -> bool:
 
 def _queue(waiting: list[tuple[int, int, Poly]], rule: Rule, others: Sequence[Rule]) -> None:
     """Adds the zeros that come of this rule and each other one, to be taken smallest first."""
+    workspace().spend(len(others))
     zeros = [zero for other in others for zero in _conflicts(rule, other)]
     for atom, indices, exponent in filter(is_free, rule.lead):
         if not atom.signs() & ZERO and not atom.idempotent and not (isinstance(atom, Compound) and exponent < 0):

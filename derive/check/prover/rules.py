@@ -76,7 +76,7 @@ def _embeddings(pattern: Sequence[Factor], factors: list[Factor], match: Match) 
     if not pattern:
         yield match, factors
         return
-    workspace().spend(1)
+    workspace().spend(1 + len(factors) // 4)
     wanted, places, needed = pattern[0]
     for position, (atom, indices, exponent) in enumerate(factors):
         if atom is wanted and (0 < needed <= exponent or floor(exponent) <= needed < 0):
@@ -134,7 +134,9 @@ class Reducer:
 
     def _find_instances(self, term: Term) -> Iterator[Poly]:
         atoms = {atom: None for atom, _, _ in reversed(term)}
-        rules = [rule for atom in atoms for rule in self.rules_of(atom) if all(f[0] in atoms for f in rule.lead)]
+        candidates = [rule for atom in atoms for rule in self.rules_of(atom)]
+        workspace().spend(len(candidates))
+        rules = [rule for rule in candidates if all(f[0] in atoms for f in rule.lead)]
         for row in (row for rule in rules for row in rule.instances(term)):
             others = max((weight(other) for other in row if other != term), default=())
             if term in row and others <= weight(term):

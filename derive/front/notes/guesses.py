@@ -26,7 +26,8 @@ def undeclared(reader: Reader, node: Node, run: Run) -> Expr:
     name = use.name
     if value := _whole_family(reader, name):
         return calls.at_own_arguments(reader, value, use.operations, run)
-    if value := calls.unspecified(reader, use, run):
+    is_scalar = bool(name.below) and any(str(known) == str(name) for known in scope.guessed)  # σ_n (a + b)
+    if not is_scalar and (value := calls.unspecified(reader, use, run)):
         return value
     if set(names.index_letters(node)) & (scope.habits.running | reader.bound.keys()) or name.letter in reader.bound:
         if name.letter in reader.bound or name.letter in scope.habits.arrays or name.font or not name.letter.islower():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from derive import DeriveError
 from derive.front.notes.containers import Pages
 from derive.front.notes.tex import joined
-from derive.review.documents import review_document
+from derive.review.documents.review import review_document
 from tests.fuzz import targets
 
 NOTE = "Let $x \\in \\mathbb{R}^n$ and\n$$f(x) = x'x.$$\nThen\n$$\\nabla f(x) = 2x = x - x.$$\n"

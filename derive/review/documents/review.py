@@ -12,10 +12,10 @@ from derive.front.notes.containers import SUFFIXES, Pages
 from derive.front.notes.habits import Habits
 from derive.front.notes.outline import Formula, outline
 from derive.front.notes.scope import Space, Unreadable, value_of
-from derive.review.documents_findings import DocumentFinding, SymbolReading
-from derive.review.documents_links import Links
-from derive.review.documents_pass import Pass
-from derive.review.documents_source import problem_source
+from derive.review.documents.findings import DocumentFinding, SymbolReading
+from derive.review.documents.links import Links
+from derive.review.documents.one_pass import Pass
+from derive.review.documents.source import problem_source
 
 __all__ = ["SUFFIXES", "DocumentFinding", "convert", "review_document"]
 

@@ -23,9 +23,9 @@ from derive.front.notes.scope import Scope, symbols_of, value_of
 from derive.front.notes.sides import Side, read_side
 from derive.front.notes.syntax import Node
 from derive.review.claims import review_claim
-from derive.review.documents_chains import EQUALITIES, NOT_CLAIMS, Chains
-from derive.review.documents_links import Links
-from derive.review.documents_roles import Role, Roles
+from derive.review.documents.chains import EQUALITIES, NOT_CLAIMS, Chains
+from derive.review.documents.links import Links
+from derive.review.documents.roles import Role, Roles
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
 
 _LOOKAHEAD = 12  # formulas, for a name that is used first and explained after

@@ -16,7 +16,7 @@ from derive.front.notes.outline import Formula
 from derive.front.notes.reader import Context
 from derive.front.notes.scope import Function, symbols_of, value_of
 from derive.front.notes.sides import Side, read_side
-from derive.review.documents_chains import NOT_CLAIMS, Chains
+from derive.review.documents.chains import NOT_CLAIMS, Chains
 from derive.review.findings import LinkFinding
 
 

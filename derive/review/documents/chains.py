@@ -14,8 +14,8 @@ from derive.front.notes import words
 from derive.front.notes.outline import Formula
 from derive.front.notes.scope import Scope, symbols_of
 from derive.front.notes.sides import Side
-from derive.review.documents_beliefs import Belief, restated
-from derive.review.documents_links import Links, skipped
+from derive.review.documents.beliefs import Belief, restated
+from derive.review.documents.links import Links, skipped
 from derive.review.findings import LinkFinding
 
 NOT_CLAIMS = {
