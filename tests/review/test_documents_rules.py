@@ -174,8 +174,8 @@ def test_kernels_are_built_from_a_converted_document():
 
 
 def test_a_gradient_may_be_named_as_in_a_program():
-    text = r"Write $dr = \partial L / \partial r$ and $dw = \nabla_w L$. Then $$dr = r, \qquad dw = X^T dr, \qquad dw = -X^T r$$"
-    assert outcomes(text) == [RIGHT, RIGHT, "refuted"]
+    text = r"Write $dr = \partial L / \partial r$ and $dw = \nabla_w L$. Then "
+    assert outcomes(text + r"$$dr = r, \qquad dw = X^T dr, \qquad dw = -X^T r$$") == [RIGHT, RIGHT, "refuted"]
 
 
 def test_a_sigma_with_a_subscript_is_a_factor():
