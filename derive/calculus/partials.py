@@ -83,7 +83,20 @@ class Partial:
         value = entry(self._algebra.lift(local, shape), indices, self._algebra.letters)
         if (raw := self._by_scalar_rules(rows, columns)) is None:
             return [("differentiate", value)]
+        if _by_parts(self._outer.body) is not self._outer.body:
+            picked = rewrite(raw, self._survivor)
+            return [("differentiate", raw), picking(raw, picked, survivors(raw)), ("use_name", value, [self._outer])]
         return [("differentiate", raw), picking(raw, value, survivors(raw))]
+
+    def _survivor(self, node: Expr) -> Expr:
+        """The one term that a delta leaves of a sum."""
+        if not isinstance(node, Sum) or not isinstance(node.body, Mul) or node.condition:
+            return node
+        for factor in node.body.factors:
+            if isinstance(factor, Delta) and factor.left is node.index:
+                rest = product(other for other in node.body.factors if other is not factor)
+                return self._algebra.letters.rename(rest, {node.index: factor.right})
+        return node
 
     def _by_scalar_rules(self, rows: Sequence[Index], columns: Sequence[Index]) -> Expr | None:
         change = direction(self._inner.shape)

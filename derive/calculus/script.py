@@ -111,7 +111,11 @@ def _is_folded(name: Named, before: Expr, after: Expr) -> bool:
 
 
 def _count(variable: Expr, expr: Expr) -> int:
-    return sum(node.children.count(variable) for node in nodes(expr))
+    """How often the variable is written, shared parts counted each time."""
+    counts: dict[Expr, int] = {}
+    for node in nodes(expr):
+        counts[node] = 1 if node is variable else sum(counts[child] for child in node.children)
+    return counts[expr]
 
 
 def picking(before: Expr, after: Expr, kept: Sequence[Expr]) -> Link:

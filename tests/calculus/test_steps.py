@@ -50,6 +50,16 @@ def test_the_denominator_layout_turns_the_jacobians_and_the_order_of_the_chain_r
     assert any("= jacobian(z, x).T @ jacobian(h, z).T =" in line for line in lines(derive(problem, "denominator")))
 
 
+def test_a_sum_to_one_is_given_as_the_reason_only_where_it_is_used():
+    def reasons(name):
+        steps = (step for chain in chains(derive(load(name).stated)) for step in chain.steps)
+        return {(step.rule, *map(str, step.about)) for step in steps}
+
+    assert ("sums_to_one", "Y") in reasons("softmax_regression")
+    assert ("use_name", "O") in reasons("attention")
+    assert ("sums_to_one", "A") not in reasons("attention")
+
+
 def test_no_index_takes_a_name_of_the_author():
     problem = read_problem("i, j: vector(k); A: matrix(l, k); r = A @ (i * j); g = grad(sum(tanh(r)), i)")
     used = {index.name for chain in chains(derive(problem)) for side in chain.sides for index in side.free}
