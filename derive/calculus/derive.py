@@ -102,6 +102,7 @@ class _Results:
         statement = chain_of(question, [("substitute", answer.body), *self._teller.written_out(answer.body)])
         indices = letters.pick_all(question.axes)
         entries = chain_of(entry(question, indices, letters), [("components", entry(answer.body, indices, letters))])
+        needed = conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions)
         return Result(
             written=written,
             answer=answer,
@@ -112,7 +113,7 @@ class _Results:
             statement=statement[0],
             components=entries[0] if indices and entries and not has_indices(answer.body) else None,
             vec_form=vec_form(question, answer.body, letters),
-            conditions=conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions),
+            conditions=tuple({str(condition): condition for condition in needed}.values()),  # a twin says the same
             kinks=tuple(dict.fromkeys([*(k for d in asked for k in kinks(d)), *norm_kinks(written.body, answer.body)])),
             projected=tuple({v: None for d in asked if isinstance(v := d.variable, Symbol) and structure(v)}),
         )

@@ -40,10 +40,11 @@ class Namer:
         self._last: dict[str, int] = {}
 
     def by_role(self, role: str, body: Expr, owner: str = "") -> Named:
-        """A helper that plays this role. Inside `h2` it takes the same number: `z2`."""
+        """A helper that plays this role. Inside `h2` it is `z2`, and inside `f`, if `z` is taken, `z_f`."""
         letters = _LETTERS[role][len(body.axes) > 1].split()
         number = re.search(r"\d*$", owner)[0]  # type: ignore[index]
-        return self.called([letter + number for letter in letters], body)
+        first, *others = (letter + number for letter in letters)
+        return self.called([first, *[f"{first}_{owner}"] * (len(owner) == 1), *others], body)
 
     def called(self, wishes: list[str], body: Expr) -> Named:
         return Named(self.reserve(wishes), body)

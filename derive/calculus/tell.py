@@ -32,7 +32,8 @@ class Teller:
 
     def preparation(self, roots: Iterable[Expr]) -> Iterator[Passage]:
         """How the definitions behind the roots were restated, and the helpers that this brought."""
-        needed = [named for named in definitions(*roots) if named in self._solver.restatements]
+        reached = set(definitions(*roots))
+        needed = [named for named in self._solver.restatements if named in reached]
         restatements = [self._solver.restatements[named] for named in needed]
         by_rows = {node.children[0] for r in restatements for node in nodes(r.written) if _is_row_entry(node)}
         for named, restatement in zip(needed, restatements, strict=True):

@@ -193,6 +193,10 @@ def test_stationary_points(name, value, needs):
     assert np.allclose(evaluate(point.check.sides[0], *random_point(point.check.sides[0])), 0)
 
 
+def test_a_condition_is_stated_once():
+    assert list(map(str, derive(load("gaussian_process").stated).results[0].conditions)) == ["K is invertible"]
+
+
 def test_a_gradient_that_is_not_linear_has_no_stationary_point():
     assert derive(load("logistic_regression").stated).stationary == ()
 
