@@ -50,11 +50,13 @@ def split(results: Sequence[Node], given: Collection[Node], size: Size, uses: Ma
         elif parts := _additive_parts(node, children, totals, level, uses):
             totals[node] = None
             partial.update(parts)
-    sources = {node for node in nodes if size in node.shape and (node in given or node.op in _SOURCES)}
+    # Each row meets all rows of the other side of a pair, so that side is computed at once.
+    at_once = set(walk((node for node in nodes if node.op in _SOURCES), {*given, *totals}))
+    sources = {node for node in nodes if size in node.shape and (node in given or node in at_once)}
     outside = {node for node in nodes if size not in node.shape and node not in totals} | sources
     last = {node: level[node] + 1 for node in results if size in node.shape and node not in sources}
     count = max([*level.values(), *last.values()], default=0)
-    if not 0 < count <= _MOST_SWEEPS or any(len(node.shape) > 2 for node in last):
+    if not 0 < count <= _MOST_SWEEPS or any(len(node.shape) > 2 for node in (*last, *sources)):
         return None
     sweeps = []
     for number in range(1, count + 1):
