@@ -48,7 +48,8 @@ def data_options(routines: Sequence[Routine], data: Sequence[Symbol], namer: Nam
     nodes, size = list(walk(results)), row_size(routines)
     inputs = sorted((n for n in nodes if n.op is Op.INPUT and n.detail in data), key=lambda n: data.index(n.detail))
     matrices = [node for node in inputs if len(node.shape) == 2 and not node.detail.properties - {"symmetric"}]
-    rows = [node for node in inputs if size in node.shape]
+    is_paired = any(node.op is Op.ROWS for node in nodes)  # each row then meets all the others, as a whole array
+    rows = [node for node in inputs if size in node.shape and not is_paired]
     kept, dense_by_blocks = properties.sparse_inputs(nodes, results, matrices), [n for n in matrices if n in rows][:1]
     return [
         *(["_IN_BLOCKS"] if any(routine.split for routine in routines) else []),

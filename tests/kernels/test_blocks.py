@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dask.array as da
 import numpy as np
 import pytest
+import scipy.sparse
 import threadpoolctl
 from distributed import Client, LocalCluster
 
@@ -109,11 +110,13 @@ def test_pairs_of_rows_go_in_blocks(loss):
         assert peak_bytes(call, module.value_and_grad, values) < 8 * 1_500**2
 
 
-@pytest.mark.parametrize("rows", ["X**6", "tanh(X - mean(X, axis=0))", "X / norm(X)"])
-def test_pairs_of_rows_that_are_themselves_computed(rows):
+@pytest.mark.parametrize("rows", ["X", "X**6", "tanh(X - mean(X, axis=0))", "X / norm(X)"])
+def test_a_gradient_over_pairs_of_rows(rows):
     loss = f"sum(1 / (1 + norm(({rows})[i] - ({rows})[j])**2) for i in range(N) for j in range(N) if j != i)"
     text, values = f"{LINEAR}r = grad({loss}, X)", known(700)
-    assert_close(call(module_of(text).r, values), call(module_of(text, plain=True).r, values))
+    want = call(module_of(text, plain=True).r, values)
+    assert_close(module_of(text).r(values["X"]), want)
+    assert_close(module_of(text).r(scipy.sparse.csr_array(values["X"])), want)
 
 
 def test_results_repeat_exactly_and_thread_limits_are_restored():
