@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as with_fields
 from fractions import Fraction
 from functools import wraps
@@ -14,9 +14,9 @@ T = TypeVar("T")
 _REMEMBERED = 1 << 17  # results, so that a long-running process does not grow without bound
 
 
-def nodes(*roots: Expr, enter: bool | Callable[[Named], bool] = False) -> Iterator[Expr]:
-    """Every node, operands first. `enter` says which definitions to look inside."""
-    seen: set[Expr] = set()
+def operands_first(roots: Sequence[T], operands: Callable[[T], Sequence[T]]) -> Iterator[T]:
+    """Every node of a graph, after its operands."""
+    seen: set[T] = set()
     stack = [(root, False) for root in reversed(roots)]
     while stack:
         node, done = stack.pop()
@@ -25,9 +25,18 @@ def nodes(*roots: Expr, enter: bool | Callable[[Named], bool] = False) -> Iterat
         elif node not in seen:
             seen.add(node)
             stack.append((node, True))
-            if isinstance(node, Named) and (enter(node) if callable(enter) else enter):
-                stack.append((node.body, False))
-            stack += ((child, False) for child in reversed(node.children))
+            stack += [(operand, False) for operand in reversed(operands(node))]
+
+
+def nodes(*roots: Expr, enter: bool | Callable[[Named], bool] = False) -> Iterator[Expr]:
+    """Every node, operands first. `enter` says which definitions to look inside."""
+
+    def operands(node: Expr) -> Sequence[Expr]:
+        if isinstance(node, Named) and (enter(node) if callable(enter) else enter):
+            return (*node.children, node.body)
+        return node.children
+
+    return operands_first(roots, operands)
 
 
 def remembered(function: Callable[..., T]) -> Callable[..., T]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from derive.core.shapes import Size
+from derive.core.walk import operands_first
 
 
 class Op(Enum):
@@ -141,17 +142,7 @@ def own_axes(term: Term) -> Axes:
 
 def walk(roots: Iterable[Node], stop: Container[Node] = ()) -> Iterator[Node]:
     """Every node that the roots need, operands first. Those in `stop` are given, but not looked into."""
-    seen: set[Node] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        node, done = stack.pop()
-        if done:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if node not in stop:
-                stack += ((child, False) for child, _ in reversed(node.links))
+    return operands_first(list(roots), lambda node: () if node in stop else node.children)
 
 
 def with_operands(term: Term, change: Callable[[Term], Term]) -> Term:
