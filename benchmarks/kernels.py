@@ -1,24 +1,27 @@
 """Times generated kernels beside jax.jit, PyTorch and torch.compile, and prints the table as Markdown.
 
-Each library runs in a process of its own, on the same numbers, and the results are compared.
+Each library runs in a process of its own, on the same numbers, and the results are compared. The processes take
+turns on each row, so that a change in the machine's state meets them all alike.
 """
 
 import argparse
 import inspect
-import pickle
+import multiprocessing
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from functools import cache, partial
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import threadpoolctl
 from kernels_models import MODELS, OTHERS, SIZES
 
 PEERS = ("jax.jit", "PyTorch", "torch.compile")
+ROUNDS = 4
+HOPELESS = 10  # a peer that is this many times slower than another is not timed again
 EVERY = MODELS | OTHERS
 
 
@@ -40,10 +43,11 @@ def loss_of(model, xp, data, parameters):
     return lambda *values: model.loss(xp, **dict(zip((*parameters, *data), values, strict=True)))
 
 
-def with_jax(model, data, parameters):
+def with_jax(model, data, parameters, asynchronous):
     import jax
 
     jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_cpu_enable_async_dispatch", asynchronous)
     jnp, nn = jax.numpy, jax.nn
     xp = SimpleNamespace(
         **{name: getattr(jnp, name) for name in ("sum", "mean", "exp", "log", "tanh", "where", "diagonal", "identity")},
@@ -99,12 +103,15 @@ def with_torch(model, data, parameters, compiled):
     return run
 
 
-LIBRARIES = {
-    "derive": with_derive,
-    "jax.jit": with_jax,
-    "PyTorch": partial(with_torch, compiled=False),
-    "torch.compile": partial(with_torch, compiled=True),
-}
+# Either way of dispatching can be JAX's faster one.
+RUNNERS = [
+    ("derive", with_derive),
+    ("jax.jit", partial(with_jax, asynchronous=True)),
+    ("jax.jit", partial(with_jax, asynchronous=False)),
+    ("PyTorch", partial(with_torch, compiled=False)),
+    ("torch.compile", partial(with_torch, compiled=True)),
+]
+LIBRARIES = ("derive", *PEERS)
 
 
 def flattened(result):
@@ -126,29 +133,37 @@ def seconds(call, budget):
     while time.perf_counter() < end:
         calls = max(1, int(0.005 / batch(calls)))
     times, end = [], time.perf_counter() + budget
-    while len(times) < 3 or time.perf_counter() < end:
+    while not times or time.perf_counter() < end:
         times.append(batch(calls))
     return statistics.median(times)
 
 
-def measure(library, rows, budget):
-    """For each row, the time and the results."""
-    found = {}
-    for name, size in rows:
-        model = EVERY[name]
-        call = LIBRARIES[library](model, *model.data(np.random.default_rng(0), *model.shapes[SIZES.index(size)]))
-        results = flattened(call())
-        found[name, size] = seconds(call, budget), results
-        if sys.stderr.isatty():
-            print(f"{library}: {name}, {size}", file=sys.stderr)
-    return found
+@lru_cache(1)
+def prepared(runner, name, size):
+    model = EVERY[name]
+    return RUNNERS[runner][1](model, *model.data(np.random.default_rng(0), *model.shapes[SIZES.index(size)]))
 
 
-def in_own_process(library):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "times")
-        subprocess.run([sys.executable, __file__, *sys.argv[1:], "--worker", library, str(path)], check=True)
-        return pickle.loads(path.read_bytes())
+def results_of(runner, row):
+    return flattened(prepared(runner, *row)())
+
+
+def time_of(runner, row, budget):
+    time.sleep(0.15)  # until the last library's threads have stopped spinning
+    return seconds(prepared(runner, *row), budget)
+
+
+def measure(processes, row, budget):
+    """Each library's best time."""
+    ours, *others = (process.submit(results_of, k, row).result() for k, process in enumerate(processes))
+    for (library, _), theirs in zip(RUNNERS[1:], others, strict=True):
+        compare(ours, theirs, f"{row}, {library}")
+    best = dict.fromkeys(LIBRARIES, np.inf)
+    for turn in range(ROUNDS):
+        for k, (library, _) in enumerate(RUNNERS):
+            if turn == 0 or library not in PEERS or best[library] < HOPELESS * min(best[peer] for peer in PEERS):
+                best[library] = min(best[library], processes[k].submit(time_of, k, row, budget).result())
+    return best
 
 
 def compare(ours, theirs, label):
@@ -162,14 +177,18 @@ def shown(time):
     return f"{time * scale:.3g} {unit}"
 
 
-def table(rows, times):
+def table(rows, budget):
     """Prints the rows, and returns for each how many times faster it is than its fastest peer."""
-    ratios = {row: min(times[peer][row][0] for peer in PEERS) / times["derive"][row][0] for row in rows}
+    processes = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in RUNNERS]
     print(f"| model | shape | {' | '.join(LIBRARIES)} | speed-up |\n| --- | --- |{' ---: |' * 5}")
+    ratios = {}
     for name, size in rows:
+        times = measure(processes, (name, size), budget)
+        ratios[name, size] = min(times[peer] for peer in PEERS) / times["derive"]
         shape = " × ".join(f"{length:,}" for length in EVERY[name].shapes[SIZES.index(size)])
-        cells = " | ".join(shown(times[library][name, size][0]) for library in LIBRARIES)
-        print(f"| {name} | {shape} | {cells} | {ratios[name, size]:.2f} |")
+        print(f"| {name} | {shape} | {' | '.join(map(shown, times.values()))} | {ratios[name, size]:.2f} |", flush=True)
+    for process in processes:
+        process.shutdown()
     mean, least, most = statistics.geometric_mean(ratios.values()), min(ratios.values()), max(ratios.values())
     print(f"\nGeometric mean of {len(rows)} rows: {mean:.2f}, from {least:.2f} to {most:.2f}.\n")
     return ratios
@@ -216,22 +235,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--others", action="store_true", help="the second set of models and shapes instead")
     parser.add_argument("--only", default="", help="only the rows whose model and size hold this text")
-    parser.add_argument("--seconds", type=float, default=0.4, help="how long to time each cell")
+    parser.add_argument("--seconds", type=float, default=0.12, help="how long to time a cell in each round")
     parser.add_argument("--chart", type=Path, help="a picture to write")
-    parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     rows = [
         (n, size) for n in (OTHERS if options.others else MODELS) for size in SIZES if options.only in f"{n} {size}"
     ]
-    if options.worker:
-        library, path = options.worker
-        Path(path).write_bytes(pickle.dumps(measure(library, rows, options.seconds)))
-        return
-    times = {library: in_own_process(library) for library in LIBRARIES}
-    for row in rows:
-        for peer in PEERS:
-            compare(times["derive"][row][1], times[peer][row][1], f"{row}, {peer}")
-    ratios = table(rows, times)
+    for library in threadpoolctl.threadpool_info():
+        print(f"NumPy runs on {library['internal_api']} {library['version']}, for {library.get('architecture')}.\n")
+    ratios = table(rows, options.seconds)
     if options.chart:
         chart(ratios, options.chart)
     if not options.others and not options.only:

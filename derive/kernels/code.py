@@ -13,9 +13,9 @@ from derive.core import functions as fn
 from derive.core.expr import Function
 from derive.core.spelling import Level
 from derive.kernels.graph import Axes, Axis
-from derive.kernels.passes.stable import log_normcdf
+from derive.kernels.passes.stable import log_normcdf, logaddexp
 
-_FASTER = {fn.sigmoid: "_sigmoid(#0)", fn.softplus: "_softplus(#0)"}
+FASTER_ON_ARRAYS = (fn.sigmoid, fn.softplus, fn.relu, fn.clip, fn.where, logaddexp)  # as in support/special.py
 _WITHOUT_SCIPY = {fn.sigmoid: "_sigmoid(#0)", fn.normcdf: "_normcdf(#0)", log_normcdf: "_log_normcdf(#0)"}
 MATRIX_FUNCTIONS = {
     "inv": "np.linalg.inv(#0)",
@@ -58,10 +58,10 @@ def chained(sign: str, codes: Iterable[Code]) -> Code:
     return first
 
 
-def literal(value: Fraction) -> Code:
+def literal(value: Fraction, as_float: bool = False) -> Code:
     if value < 0:
-        return Code(f"-{literal(-value).text}", Level.SIGN)
-    if value.denominator == 1 and value < 2**31:
+        return Code(f"-{literal(-value, as_float).text}", Level.SIGN)
+    if value.denominator == 1 and value < 2**31 and not as_float:
         return Code(str(value))
     return Code(repr(float(value)) if value < 2**1023 else "np.inf")
 
@@ -79,7 +79,7 @@ def fraction(top: list[Code], bottom: list[Code]) -> Code:
 
 def spelling(function: Function, plain: bool) -> str | None:
     """The function in Python. None asks for its expansion, which is the way to one that only SciPy has."""
-    own = (_WITHOUT_SCIPY if plain else _FASTER).get(function)
+    own = _WITHOUT_SCIPY.get(function) if plain else None
     if own or not plain or "scipy." not in function.numpy:
         return own or function.numpy
     if hasattr(math, function.sympy or ""):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fractions import Fraction
 
 from derive.core import functions as fn
@@ -11,6 +11,7 @@ from derive.core.shapes import Size
 from derive.core.spelling import Level
 from derive.kernels import terms as t
 from derive.kernels.code import (
+    FASTER_ON_ARRAYS,
     Code,
     arranged,
     call,
@@ -25,7 +26,6 @@ from derive.kernels.code import (
 from derive.kernels.graph import Axes, Axis, Node, Op, Term
 from derive.kernels.naming import Namer, Variable, callback_name
 from derive.kernels.passes.pairs import unmarked
-from derive.kernels.program import Program
 
 
 class EntrywisePrinter(ABC):
@@ -35,11 +35,9 @@ class EntrywisePrinter(ABC):
         self,
         variables: Mapping[Node, Variable],
         guarded: Container[Node],
-        program: Program,
         namer: Namer,
         plain: bool,
     ) -> None:
-        self._program = program
         self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, plain
         self._steps: dict[Axis, str] = {}  # the axes that a loop around this place runs over
         self._counters: list[str] = []
@@ -60,7 +58,13 @@ class EntrywisePrinter(ABC):
         """The term as an array that broadcasts along these axes."""
         if variable := self._variables.get(term.node):
             return self._stepped(self._read(variable.name), [term.axes[k] for k in variable.layout], order)
+        if term.op is Op.NUMBER:
+            return self._number(term.detail, order)
         return self.computed(term, order)
+
+    def _number(self, value: Fraction | int, order: Sequence[Axis]) -> Code:
+        """Beside an array, NumPy takes a float sooner than a whole number."""
+        return literal(Fraction(value), as_float=bool(order) and not self._plain)
 
     def _stepped(self, code: Code, have: Sequence[Axis], order: Sequence[Axis]) -> Code:
         if any(axis in self._steps for axis in have):
@@ -95,9 +99,10 @@ class EntrywisePrinter(ABC):
             case Op.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not t.is_constant(term.node):
                 return call("np.sqrt", codes[0])
             case Op.POWER if t.value_of(operands[1]) == -1:
-                return infix(Code("1"), "/", codes[0])
+                return infix(self._number(1, order), "/", codes[0])
             case Op.POWER:
-                return Code(f"{codes[0].at(Level.ATOM)} ** {codes[1].at(Level.SIGN)}", Level.POWER)
+                exponent = self.code(operands[1], order if operands[1].axes else ())
+                return Code(f"{codes[0].at(Level.ATOM)} ** {exponent.at(Level.SIGN)}", Level.POWER)
             case Op.COMPARE | Op.DELTA:
                 left, right = (code.at(Level.SUM) for code in codes)
                 truth = Code(f"{left} {term.detail or '=='} {right}", Level.COMPARISON)
@@ -117,6 +122,8 @@ class EntrywisePrinter(ABC):
             return call("float", value) if codes and not self._plain else value
         if term.detail is fn.where and all(t.is_constant(branch.node) for branch in operands[1:]):
             codes[1] = call(self.dtype(), codes[1])
+        if not self._plain and term.detail in FASTER_ON_ARRAYS and set(operands[0].axes) & set(order):
+            return call(f"_{term.detail.name}", *codes)
         return filled(spelling(term.detail, self._plain) or "", codes)
 
     def _typed(self) -> list[str]:
@@ -131,9 +138,11 @@ class EntrywisePrinter(ABC):
         return term.op in ops and term.node not in self._variables
 
     def _sum(self, operands: list[Term], order: Axes) -> Code:
+        outer = [x for x in operands if self._is_inline(x, Op.PRODUCT) and self._is_outer(t.factors_of(x), order)]
+        operands = [x for x in operands if x not in outer]
         negative = [self._is_inline(x, Op.PRODUCT, Op.NUMBER) and t.scale_and_rest(x)[0] < 0 for x in operands]
-        first = negative.index(False) if False in negative else 0
-        total = self.code(operands[first], order)
+        first = None if outer else negative.index(False) if False in negative else 0
+        total = self._outer(map(t.factors_of, outer), order) if first is None else self.code(operands[first], order)
         for k, operand in enumerate(operands):
             if k != first:
                 part = self._negated(operand, order) if negative[k] else self.code(operand, order)
@@ -142,11 +151,15 @@ class EntrywisePrinter(ABC):
 
     def _negated(self, term: Term, order: Axes) -> Code:
         scale, *rest = t.factors_of(term)
+        if not rest:
+            return self._number(-scale.detail, order)
         own = tuple(axis for axis in order if axis in term.axes)
         return arranged(self._product([t.number(-scale.detail), *rest], own), own, order)
 
     def _product(self, factors: list[Term], order: Axes) -> Code:
         """Scalars meet first, so that an array is gone through once for all of them."""
+        if self._is_outer(factors, order):
+            return self._outer([factors], order)
         scale = t.value_of(factors[0])
         factors, scale = (factors, Fraction(1)) if scale is None else (factors[1:], scale)
         top, bottom = (abs(scale.numerator), scale.denominator) if is_short(scale) else (abs(scale), 1)
@@ -160,13 +173,24 @@ class EntrywisePrinter(ABC):
             below = times == -1 and factor.node not in self._variables
             code = self.code(base, order) if below else self._weight(factor, factors, order)
             (arrays if factor.axes else scalars)[below].append(code)
-        if not order or not (scalars[0] or (scale < 0 and scalars[1])):
-            code = fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
+        # Multiplying is faster than dividing. The reciprocal of a constant cannot overflow.
+        is_constant = all(t.is_constant(factor.node) for factor in factors if not factor.axes)
+        if order and (scalars[0] or (scalars[1] and (scale < 0 or (is_constant and not self._plain)))):
+            is_whole = top != 1 and len(scalars[0]) + len(scalars[1]) == 1
+            code = fraction([self._number(top, order) if is_whole else fraction(*scalars), *arrays[0]], arrays[1])
         else:
-            code = fraction([fraction(*scalars), *arrays[0]], arrays[1])
+            code = fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
         if scale < 0:
             return Code(f"-{code.at(Level.PRODUCT)}", min(code.level, Level.SIGN))
         return code
+
+    def _is_outer(self, factors: list[Term], order: Axes) -> bool:
+        is_flat = len(order) == len(factors) == 2 and not self._plain
+        return is_flat and {factor.axes for factor in factors} == {order[:1], order[1:]}
+
+    def _outer(self, products: Iterable[list[Term]], order: Axes) -> Code:
+        vectors = [x for factors in products for axis in order for x in factors if axis in x.axes]
+        return call("_outer", *(self.code(vector, vector.axes) for vector in vectors))
 
     def _weight(self, factor: Term, factors: list[Term], order: Axes) -> Code:
         """A factor. Truth values need no conversion to multiply an array of floating-point ones."""

@@ -45,7 +45,7 @@ class Op(Enum):
     TAKE = auto()  # an array, and the positions to take along the bound axis
     ADD_AT = auto()  # an array, amounts, and positions along the bound axis; with no positions, the diagonal
     SUM_AT = auto()  # an array and labels, along the bound axis: for each class, the sum of its rows
-    ALONG = auto()  # "max", "logsumexp", "softmax" or "log_softmax", along the bound axis
+    ALONG = auto()  # "max", "logsumexp", "softmax", "log_softmax" or "shifted" logits, along the bound axis
     MATRIX = auto()  # "inv", "det", "logdet", "log_of_det", "adjugate", "tril" or "triu", of a matrix or its FACTORS
     FACTORS = auto()  # what is known of the matrix; the value is its factorisation, not an array
     SOLVE = auto()  # whether to transpose; a matrix or its FACTORS, and the right side

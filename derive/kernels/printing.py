@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.core.spelling import Level
-from derive.kernels import terms as t
 from derive.kernels.code import (
     MATRIX_FUNCTIONS,
     Code,
@@ -19,7 +18,6 @@ from derive.kernels.code import (
 )
 from derive.kernels.entrywise import EntrywisePrinter
 from derive.kernels.graph import Axes, Axis, Op, Term, own_axes
-from derive.kernels.passes.pairs import unmarked
 
 
 class Printer(EntrywisePrinter):
@@ -93,8 +91,8 @@ class Printer(EntrywisePrinter):
         if len(term.axes) == 2 and len(layout) == 1:
             matrix = term.node.term
             return call("np.trace", self.code(matrix, self._layout(matrix))), ()
-        if len(order) == len(bound) == 1 and not self._plain:
-            return call("_row_sums", self.code(term, (*order, *bound))), order
+        if len(order) <= len(bound) == 1 and not self._plain:
+            return call("_sums", self.code(term, (*order, *bound))), order
         places = tuple(k for k, axis in enumerate(layout) if axis in bound)
         axis = f"axis={places[0] if len(places) == 1 else places}" if order else ""
         return self.code(term, layout).then(f".sum({axis})"), [axis for axis in layout if axis not in bound]
@@ -105,8 +103,9 @@ class Printer(EntrywisePrinter):
         flat = all(len(set(x.axes)) <= 2 for x in operands)
         if flat and shared == list(bound) and len(bound) == 1:
             rows, columns = ([axis for axis in order if axis in x.axes] for x in (left, right))
-            if self._plain or (rows and columns and self._needs_operator(left, right, order)):
-                return infix(self.code(left, (*rows, *bound)), "@", self.code(right, (*bound, *columns)))
+            if self._plain or (rows and columns):
+                sides = self.code(left, (*rows, *bound)), self.code(right, (*bound, *columns))
+                return infix(sides[0], "@", sides[1]) if self._plain else call("_matmul", *sides)
             # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
             if columns and not rows:
                 left, right, rows, columns = right, left, columns, rows
@@ -120,14 +119,6 @@ class Printer(EntrywisePrinter):
         layouts = [self._layout(x) for x in (left, right)]
         codes = [self.code(x, layout) for x, layout in zip((left, right), layouts, strict=True)]
         return call("np.einsum", subscripts(layouts, order), *codes, *([] if flat else ["optimize=True"]))
-
-    def _needs_operator(self, left: Term, right: Term, order: Axes) -> bool:
-        """`dot` takes no sparse matrix on its right, and clears its result first, which costs if that is large."""
-        base = t.base_and_exponent(right)[0]
-        *operands, result = (
-            self._program.volume([unmarked(a.size) for a in x]) for x in (left.axes, right.axes, order)
-        )
-        return result > max(operands) or (base.op is Op.INPUT and base.detail not in self._program.parameters)
 
     def _loop(self, body: Term, axis: Axis, order: Axes) -> Code:
         if len(self._counters) == len(self._steps):

@@ -95,7 +95,7 @@ class Writer:
             program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
         )
         self._guarded = {node for routine in routines for node in properties.guarded(routine.nodes)}
-        self._printer = Printer(self.variables, self._guarded, program, namer, plain)
+        self._printer = Printer(self.variables, self._guarded, namer, plain)
         self._types = {variable.name: _annotation(node) for node, variable in self.variables.items()} | dict(types)
         ordered = [*first, *(self.variables[node].name for node in program.nodes if node in self.variables), *types]
         self._rank = {name: k for k, name in enumerate(dict.fromkeys(ordered))}

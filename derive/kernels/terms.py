@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from math import prod
 
+from derive.core import functions as fn
 from derive.core.expr import Function
 from derive.core.shapes import Size
 from derive.kernels.graph import ENTRYWISE, Axes, Axis, Node, Op, Term, axes_of, make
@@ -69,6 +70,18 @@ def is_real(node: Node) -> bool:
     while node.op in (Op.TAKE, Op.ROWS):
         node = node.children[0]
     return node.op not in (Op.POSITIONS, Op.COMPARE) and not (node.op is Op.INPUT and node.detail.classes)
+
+
+def is_positive(term: Term, depth: int = 5) -> bool:
+    """Whether every entry is, as far as the last few operations show."""
+    match term.op:
+        case Op.NUMBER:
+            return bool(term.detail > 0)
+        case Op.INPUT:
+            return "positive" in term.detail.properties and not term.detail.properties & {"lower", "upper", "diagonal"}
+        case Op.POWER | Op.PRODUCT | Op.ADD if depth:
+            return all(is_positive(x, depth - 1) for x in term.operands[: 1 if term.op is Op.POWER else None])
+    return term.op in (Op.SIZE, Op.ONES) or term.detail is fn.pi
 
 
 def real(term: Term) -> Term:
@@ -172,8 +185,8 @@ def argument_of(function: Function, term: Term) -> Term | None:
 
 
 def along(name: str, term: Term, axis: Axis) -> Term:
-    """A reduction along an axis, or a softmax, which keeps it."""
-    return make(Op.ALONG, name, [spread(term, [axis])], (axis,), (axis,) if "softmax" in name else ())
+    """A reduction along an axis, or one of the softmax family, which keep it."""
+    return make(Op.ALONG, name, [spread(term, [axis])], (axis,), () if name in ("max", "logsumexp") else (axis,))
 
 
 def of_matrix(name: str, matrix: Term, axes: Axes, new: Axes = ()) -> Term:

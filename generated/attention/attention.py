@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 3d3d0847f53e60fc).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest ab86887f7c655037).
 """Self-attention
 
 Symbols:
@@ -43,18 +43,18 @@ from numpy.typing import ArrayLike, NDArray
 def _Q_to_V(
     X: Array, Y: Array, W_Q: Array, W_K: Array, W_V: Array, h: int,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    Q = X.dot(W_Q)
-    t1 = Q / h ** 0.5
-    K = X.dot(W_K)
-    V = X.dot(W_V)
+    Q = _matmul(X, W_Q)
+    t1 = 1 / h ** 0.5 * Q
+    K = _matmul(X, W_K)
+    V = _matmul(X, W_V)
     t2 = -Y
     return Q, t1, K, V, t2
 
 
 def _A_and_O(t1: Array, K: Array, V: Array, t2: Array) -> tuple[Array, Array, Array]:
-    S = t1 @ K.T
+    S = _matmul(t1, K.T)
     A = _softmax(S, axis=1)
-    O = A.dot(V)
+    O = _matmul(A, V)
     t3 = O + t2
     return A, O, t3
 
@@ -65,7 +65,7 @@ def _L(t3: Array) -> Scalar:
 
 
 def _Delta_S(A: Array, V: Array, O: Array, t3: Array) -> tuple[Array, Array]:
-    t5 = t3 @ V.T - np.einsum("ij,ij->i", O, t3)[:, None]
+    t5 = _matmul(t3, V.T) - np.einsum("ij,ij->i", O, t3)[:, None]
     Delta_S = A * t5
     return t5, Delta_S
 
@@ -96,16 +96,16 @@ def _compute_value_and_grad(
         A, O, t3 = _A_and_O(t1, K, V, t2)
         L = _L(t3)
         t5, Delta_S = _Delta_S(A, V, O, t3)
-        t4 = A.T.dot(t3)
-        grad_W_Q = X_rows.T.dot(Delta_S.dot(K)) / h ** 0.5
-        t6 = Delta_S.T.dot(Q_rows)
+        t4 = _matmul(A.T, t3)
+        grad_W_Q = 1 / h ** 0.5 * _matmul(X_rows.T, _matmul(Delta_S, K))
+        t6 = _matmul(Delta_S.T, Q_rows)
         return L, t4, grad_W_Q, t6
 
     L, t4, grad_W_Q, t6 = over_rows(
         rows, t1, t2, X_rows, Q_rows, width=T + p + h, sums=T * p + d * h + T * h,
     )
-    grad_W_V = X.T.dot(t4)
-    grad_W_K = X.T.dot(t6) / h ** 0.5
+    grad_W_V = _matmul(X.T, t4)
+    grad_W_K = 1 / h ** 0.5 * _matmul(X.T, t6)
     return L, (grad_W_V, grad_W_Q, grad_W_K)
 
 
@@ -116,31 +116,31 @@ def _compute_hvp(
     Q, t1, K, V, t2 = _Q_to_V(X, Y, W_Q, W_K, W_V, h)
     X_rows = X
     Q_rows = Q
-    Q_change = X @ W_Q_direction
+    Q_change = _matmul(X, W_Q_direction)
     Q_change_rows = Q_change
-    K_change = X @ W_K_direction
-    V_change = X @ W_V_direction
+    K_change = _matmul(X, W_K_direction)
+    V_change = _matmul(X, W_V_direction)
 
     def rows(t1: Array, t2: Array, X_rows: Array, Q_rows: Array, Q_change_rows: Array) -> tuple[Any, ...]:
         A, O, t3 = _A_and_O(t1, K, V, t2)
         t5, Delta_S = _Delta_S(A, V, O, t3)
-        S_change = (Q_change_rows @ K.T + Q_rows @ K_change.T) / h ** 0.5
+        S_change = 1 / h ** 0.5 * (_matmul(Q_change_rows, K.T) + _matmul(Q_rows, K_change.T))
         A_change = A * (S_change - np.einsum("ij,ij->i", A, S_change)[:, None])
-        t7 = A_change.T.dot(t3)
-        O_change = A_change.dot(V) + A.dot(V_change)
-        t8 = A.T.dot(O_change)
-        t9 = O_change @ V.T + t3 @ V_change.T - _row_sums(O_change * t3 + O * O_change)[:, None]
+        t7 = _matmul(A_change.T, t3)
+        O_change = _matmul(A_change, V) + _matmul(A, V_change)
+        t8 = _matmul(A.T, O_change)
+        t9 = _matmul(O_change, V.T) + _matmul(t3, V_change.T) - _sums(O_change * t3 + O * O_change)[:, None]
         Delta_S_change = A_change * t5 + A * t9
-        grad_W_Q_change = (X_rows.T.dot(Delta_S_change.dot(K)) + X_rows.T.dot(Delta_S.dot(K_change))) / h ** 0.5
-        t10 = Delta_S_change.T.dot(Q_rows)
-        t11 = Delta_S.T.dot(Q_change_rows)
+        grad_W_Q_change = 1 / h ** 0.5 * (_matmul(X_rows.T, _matmul(Delta_S_change, K)) + _matmul(X_rows.T, _matmul(Delta_S, K_change)))
+        t10 = _matmul(Delta_S_change.T, Q_rows)
+        t11 = _matmul(Delta_S.T, Q_change_rows)
         return t7, t8, grad_W_Q_change, t10, t11
 
     t7, t8, grad_W_Q_change, t10, t11 = over_rows(
         rows, t1, t2, X_rows, Q_rows, Q_change_rows, width=T + p + h, sums=T * p + d * h + T * h,
     )
-    grad_W_V_change = X.T.dot(t7) + X.T.dot(t8)
-    grad_W_K_change = (X.T.dot(t10) + X.T.dot(t11)) / h ** 0.5
+    grad_W_V_change = _matmul(X.T, t7) + _matmul(X.T, t8)
+    grad_W_K_change = 1 / h ** 0.5 * (_matmul(X.T, t10) + _matmul(X.T, t11))
     return grad_W_V_change, grad_W_Q_change, grad_W_K_change
 
 
@@ -226,30 +226,61 @@ def _short_first(z: Array) -> Array:
     return np.asfortranarray(z) if z.ndim == 2 and z.shape[1] < min(z.shape[0], 64) else z
 
 
-def _shifted(z: Array, axis: int) -> Any:
+def _shifted(z: Array, axis: int = 0) -> Any:
+    """Logits with the same softmax, whose exponentials can be summed. Moderate ones serve as they are."""
+    sizes = np.abs(z)
+    if sizes.item(sizes.argmax()) < (16 if z.itemsize == 8 else 7):  # no probability then rounds to 1
+        return z
     z = _short_first(z)
     return z - np.maximum.reduce(z, axis=axis, keepdims=True)
 
 
 def _softmax(z: Array, axis: int = 0) -> Any:
-    weights = _shifted(z, axis)
-    np.exp(weights, out=weights)
+    weights = np.exp(_short_first(_shifted(z, axis)))
     weights *= 1 / weights.sum(axis=axis, keepdims=True)
     return weights
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
+
+
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
 
 
-def _row_sums(a: Array) -> Any:
-    """Several times faster than a.sum(axis=1)."""
-    ones = np.empty(a.shape[1], a.dtype)
-    ones.fill(1)
-    return a.dot(ones)
+_ONES = np.ones(4096), np.ones(4096, np.float32)
+
+
+def _sums(a: Any) -> Any:
+    """The sums along the last axis: as a product, they take a fraction of the time."""
+    length = a.shape[-1]
+    if length <= 4096:
+        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
+    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
 
 
 class _Threads:
@@ -273,14 +304,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -300,9 +339,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -319,10 +362,13 @@ class _Threads:
 _THREADS = _Threads()
 
 
-_BLOCK = 400_000  # entries that stay in cache
+_BLOCK = 500_000  # entries that stay in cache
 
 
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+
+
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -344,10 +390,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -440,16 +488,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 5803746cf8b663cc).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 288fdfe891530cdd).
 """A Gaussian process
 
 Symbols:
@@ -63,7 +63,7 @@ def _L(y: Array, K_factors: _Factors, alpha: Array, N: int) -> Scalar:
 
 
 def _Delta_K(K_factors: _Factors, alpha: Array) -> Array:
-    Delta_K = (alpha[:, None] * alpha - K_factors.inv()) / 2
+    Delta_K = 1 / 2 * (_outer(alpha, alpha) - K_factors.inv())
     return Delta_K
 
 
@@ -127,10 +127,10 @@ def _compute_bound_hvp(
     K_f_change = 2 * sigma_f * sigma_f_direction * t1 + sigma_f ** 2 * (t1 * Z_change)
     K_change = _add_diagonal(K_f_change, 2 * sigma_n * sigma_n_direction)
     alpha_change = -K_factors.solve(K_change.dot(alpha))
-    t2 = alpha_change[:, None] * alpha
-    Delta_K_change = (t2 + t2.T + K_factors.solve(K_factors.solve(K_change).T).T) / 2
+    t2 = _outer(alpha_change, alpha)
+    Delta_K_change = 1 / 2 * (t2 + t2.T + K_factors.solve(K_factors.solve(K_change).T).T)
     grad_sigma_n_change = 2 * sigma_n_direction * np.trace(Delta_K) + 2 * sigma_n * np.trace(Delta_K_change)
-    t3 = 2 * (np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)).sum() / sigma_f
+    t3 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
     grad_sigma_f_change = t3 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
     t4 = -3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
     grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t4
@@ -219,11 +219,33 @@ Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
 
+def _outer(*vectors: Array) -> Any:
+    """u @ v.T, summed over one pair of vectors after another, as a single matrix product."""
+    if len(vectors) > 2:
+        return np.array(vectors[::2]).T.dot(np.array(vectors[1::2]))
+    u, v = vectors
+    return u[:, None].dot(v[None]) if len(u) * len(v) < 250_000 else u[:, None] * v  # as in _inner
+
+
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
+
+
+_ONES = np.ones(4096), np.ones(4096, np.float32)
+
+
+def _sums(a: Any) -> Any:
+    """The sums along the last axis: as a product, they take a fraction of the time."""
+    length = a.shape[-1]
+    if length <= 4096:
+        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
+    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
 
 
 def _distances(a: Array, b: Array) -> Any:
@@ -274,6 +296,9 @@ class _Factors:
     def inv(self) -> Any:
         if self.kind != "spd":
             return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
+        if len(self.factor) < 40:
+            root = self.lapack("trtri", self.factor, lower=True)[0]
+            return root.T.dot(root)
         half = self.lapack("potri", self.factor, lower=True)[0]
         whole = np.add(half.T, half, order="C")
         np.fill_diagonal(whole, half.diagonal())
@@ -308,14 +333,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -335,9 +368,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -388,16 +425,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 3fae01778013d603).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 83824bf112088a35).
 """Well-known matrix identities
 
 Symbols:
@@ -77,8 +77,8 @@ def _X_plus(X: Array, t3_factors: _Factors) -> Array:
 
 def _Z_2(b_1: Array, W_2: Array, t4: Array) -> tuple[Array, Array, Array]:
     Z_1 = t4 + b_1
-    A_1 = np.maximum(Z_1, 0)
-    Z_2 = A_1 @ W_2
+    A_1 = _relu(Z_1)
+    Z_2 = _matmul(A_1, W_2)
     t5 = _short_first(Z_2)
     t6 = _peak(t5, axis=1)
     t7 = np.exp(t5 - t6[:, None])
@@ -110,7 +110,7 @@ def _compute_P(X: Array) -> Array:
     t3 = _gram(X)
     t3_factors = _t3_factors(t3)
     X_plus = _X_plus(X, t3_factors)
-    P = _add_diagonal((-X) @ X_plus, 1)
+    P = _add_diagonal(_matmul(-X, X_plus), 1.0)
     return P
 
 
@@ -147,12 +147,12 @@ def _compute_L(
 ) -> Scalar:
     def rows(X: Array, W_1: Array) -> tuple[Any, ...]:
         X = X.T
-        t4 = X @ W_1
+        t4 = _matmul(X, W_1)
         return (t4,)
 
     (t4,) = over_rows(rows, X.T, W_1, sparse=1, sums=h * m)
     Z_2, t6, t7 = _Z_2(b_1, W_2, t4)
-    t8 = (t6 + np.log(_row_sums(t7))).sum() / m
+    t8 = _sums(t6 + np.log(_sums(t7))) / m
     L = t8 - _inner(Y, Z_2) / m
     return L
 
@@ -162,18 +162,18 @@ def _compute_Delta(
 ) -> Array:
     def rows(X: Array, W_1: Array) -> tuple[Any, ...]:
         X = X.T
-        t4 = X @ W_1
+        t4 = _matmul(X, W_1)
         return (t4,)
 
     (t4,) = over_rows(rows, X.T, W_1, sparse=1, sums=h * m)
     Z_2, t6, t7 = _Z_2(b_1, W_2, t4)
-    Delta = (t7 / _row_sums(t7)[:, None] - Y) / m
+    Delta = 1 / m * (t7 / _sums(t7)[:, None] - Y)
     return Delta
 
 
 def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) -> Array:
     def rows(X: Array) -> tuple[Any, ...]:
-        mu = _row_sums(X.T) / m
+        mu = 1 / m * _sums(X.T)
         t9 = -mu
         return (t9,)
 
@@ -181,7 +181,7 @@ def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) ->
 
     def rows(X: Array) -> tuple[Any, ...]:
         t10 = X + t9
-        v = np.einsum("ij,ij->j", t10, t10) / m
+        v = 1 / m * np.einsum("ij,ij->j", t10, t10)
         return (v,)
 
     (v,) = over_rows(rows, X, width=n)
@@ -198,7 +198,7 @@ def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) ->
 
 def _compute_x_hat(x: Array, epsilon: Scalar, n: int, over_rows: Any) -> Array:
     def rows(x: Array) -> tuple[Any, ...]:
-        t12 = -x.sum() / n
+        t12 = -_sums(x) / n
         return (t12,)
 
     (t12,) = over_rows(rows, x)
@@ -232,7 +232,7 @@ def _compute_xi(X: Array, x: Array, y: Array, over_rows: Any) -> Array:
         return (t15,)
 
     (t15,) = over_rows(rows, X.T, x, sparse=1)
-    xi = 1 - y * t15
+    xi = 1.0 - y * t15
     return xi
 
 
@@ -379,6 +379,10 @@ Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
 
+def _relu(z: Any) -> Any:
+    return z.clip(0.0, np.inf) if z.size > 2000 else np.maximum(z, 0.0)
+
+
 def _short_first(z: Array) -> Array:
     """NumPy reduces fastest along the longer side of a matrix, so that side is made the contiguous one."""
     return np.asfortranarray(z) if z.ndim == 2 and z.shape[1] < min(z.shape[0], 64) else z
@@ -388,36 +392,74 @@ def _peak(z: Array, axis: int = 0) -> Any:
     return np.maximum.reduce(z, axis=axis)
 
 
-def _shifted(z: Array, axis: int) -> Any:
+def _shifted(z: Array, axis: int = 0) -> Any:
+    """Logits with the same softmax, whose exponentials can be summed. Moderate ones serve as they are."""
+    sizes = np.abs(z)
+    if sizes.item(sizes.argmax()) < (16 if z.itemsize == 8 else 7):  # no probability then rounds to 1
+        return z
     z = _short_first(z)
     return z - np.maximum.reduce(z, axis=axis, keepdims=True)
 
 
 def _softmax(z: Array, axis: int = 0) -> Any:
-    weights = _shifted(z, axis)
-    np.exp(weights, out=weights)
+    weights = np.exp(_short_first(_shifted(z, axis)))
     weights *= 1 / weights.sum(axis=axis, keepdims=True)
     return weights
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
+
+
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
 
 
-def _row_sums(a: Array) -> Any:
-    """Several times faster than a.sum(axis=1)."""
-    ones = np.empty(a.shape[1], a.dtype)
-    ones.fill(1)
-    return a.dot(ones)
+_ONES = np.ones(4096), np.ones(4096, np.float32)
+
+
+def _sums(a: Any) -> Any:
+    """The sums along the last axis: as a product, they take a fraction of the time."""
+    length = a.shape[-1]
+    if length <= 4096:
+        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
+    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
 
 
 def _gram(x: Any, weights: Any = None) -> Any:
     """x.T @ diag(weights) @ x. The product of a matrix with itself takes half the work."""
     if not isinstance(x, np.ndarray):
         return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
+    size = x.shape[1]
+    if 4000 <= x.size < 1_000_000 and size <= 256 and _THREADS.uncopied():
+        result, weighted = np.empty((size, size), x.dtype), x if weights is None else x * weights[:, None]
+        for k in range(0, size, 32):  # strips of one triangle are thin products
+            result[k:, k : k + 32] = strip = _matmul(x[:, k:].T, weighted[:, k : k + 32])
+            result[k : k + 32, k:] = strip.T
+        return result
     if weights is not None:
         if x.size < 4000 or not weights.min() >= 0:
             return (x.T * weights).dot(x)
@@ -468,6 +510,9 @@ class _Factors:
     def inv(self) -> Any:
         if self.kind != "spd":
             return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
+        if len(self.factor) < 40:
+            root = self.lapack("trtri", self.factor, lower=True)[0]
+            return root.T.dot(root)
         half = self.lapack("potri", self.factor, lower=True)[0]
         whole = np.add(half.T, half, order="C")
         np.fill_diagonal(whole, half.diagonal())
@@ -502,14 +547,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -529,9 +582,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -548,10 +605,13 @@ class _Threads:
 _THREADS = _Threads()
 
 
-_BLOCK = 400_000  # entries that stay in cache
+_BLOCK = 500_000  # entries that stay in cache
 
 
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+
+
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -573,10 +633,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -669,16 +731,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

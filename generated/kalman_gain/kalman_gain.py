@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 5853feb0ae70493e).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4f31b4231ebb167c).
 """The Kalman gain
 
 Symbols:
@@ -17,7 +17,10 @@ Formulas:
 from __future__ import annotations
 
 import math
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
@@ -29,10 +32,10 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def _J(P: Array, R: Array, H: Array, K: Array) -> tuple[Array, Array, Scalar]:
-    F = _add_diagonal(-K @ H, 1)
-    t1 = F @ P
-    t2 = K @ R
-    C = t1.dot(F.T) + t2.dot(K.T)
+    F = _add_diagonal(-_matmul(K, H), 1.0)
+    t1 = _matmul(F, P)
+    t2 = _matmul(K, R)
+    C = _matmul(t1, F.T) + _matmul(t2, K.T)
     J = np.trace(C)
     return t1, t2, J
 
@@ -44,13 +47,13 @@ def _compute_J(P: Array, R: Array, H: Array, K: Array) -> Scalar:
 
 def _compute_value_and_grad(P: Array, R: Array, H: Array, K: Array) -> tuple[Scalar, Array]:
     t1, t2, J = _J(P, R, H, K)
-    g = 2 * (t2 - t1 @ H.T)
+    g = 2.0 * (t2 - _matmul(t1, H.T))
     return J, g
 
 
 def _compute_hvp(P: Array, R: Array, H: Array, K_direction: Array) -> Array:
-    F_change = -K_direction @ H
-    g_change = 2 * (K_direction @ R - F_change @ P @ H.T)
+    F_change = -_matmul(K_direction, H)
+    g_change = 2.0 * (_matmul(K_direction, R) - _matmul(_matmul(F_change, P), H.T))
     return g_change
 
 
@@ -143,10 +146,110 @@ Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
+
+
 def _add_diagonal(a: Array, amounts: Any) -> Any:
     a = a.copy()
     a.reshape(-1)[:: len(a) + 1] += amounts
     return a
+
+
+class _Threads:
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+
+    def __init__(self) -> None:
+        self.holders = 0
+        self.libraries: Any = None
+        self.limits: list[tuple[Any, int]] = []
+        self.restart()
+        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
+        np.empty(30_000_000, np.uint8)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.restart)
+
+    def restart(self) -> None:
+        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
+        while self.holders:
+            self.__exit__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if not self.holders:
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
+                self.set_limits(held=True)
+            self.holders += 1
+            return min((limit for _, limit in self.limits), default=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.set_limits(held=False)
+
+    def set_limits(self, held: bool) -> None:
+        for library, limit in self.limits:
+            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
+                library.set_num_threads(1 if held else limit)
+
+    def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+
+        def drain() -> None:
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
+
+        with self as count:
+            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
+            try:
+                drain()
+            finally:
+                list(todo)  # after an error, nothing more is begun
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
+        return results
+
+
+_THREADS = _Threads()
 
 
 _T = TypeVar("_T")
@@ -183,16 +286,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

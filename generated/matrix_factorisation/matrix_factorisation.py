@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 5d2d1371d76fa4fe).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 80c0f3d5c0bf5325).
 """Matrix factorisation
 
 Symbols:
@@ -34,7 +34,7 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def _E(R: Array, M: Array, U: Array, V: Array) -> tuple[Array, Array]:
-    E = U @ V.T - R
+    E = _matmul(U, V.T) - R
     t1 = M * E
     return E, t1
 
@@ -69,8 +69,8 @@ def _compute_value_and_grad(
     def rows(R: Array, M: Array, U: Array) -> tuple[Any, ...]:
         E, t1 = _E(R, M, U, V)
         t2, t3 = _t2_and_t3(U, E, t1)
-        grad_U = t1.dot(V) + lambda_ * U
-        t4 = t1.T.dot(U)
+        grad_U = _matmul(t1, V) + lambda_ * U
+        t4 = _matmul(t1.T, U)
         return t2, t3, t4, grad_U
 
     t2, t3, t4, grad_U = over_rows(rows, R, M, U, stacked=1, width=n + r, sums=n * r)
@@ -85,11 +85,11 @@ def _compute_hvp(
 ) -> tuple[Array, Array]:
     def rows(U: Array, R: Array, M: Array, U_direction: Array) -> tuple[Any, ...]:
         E, t1 = _E(R, M, U, V)
-        E_change = U_direction @ V.T + U @ V_direction.T
+        E_change = _matmul(U_direction, V.T) + _matmul(U, V_direction.T)
         t5 = M * E_change
-        grad_U_change = t5.dot(V) + t1 @ V_direction + lambda_ * U_direction
-        t6 = t5.T.dot(U)
-        t7 = t1.T @ U_direction
+        grad_U_change = _matmul(t5, V) + _matmul(t1, V_direction) + lambda_ * U_direction
+        t6 = _matmul(t5.T, U)
+        t7 = _matmul(t1.T, U_direction)
         return t6, t7, grad_U_change
 
     t6, t7, grad_U_change = over_rows(
@@ -176,11 +176,35 @@ Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
+
+
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
 
 
 class _Threads:
@@ -204,14 +228,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -231,9 +263,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -250,10 +286,13 @@ class _Threads:
 _THREADS = _Threads()
 
 
-_BLOCK = 400_000  # entries that stay in cache
+_BLOCK = 500_000  # entries that stay in cache
 
 
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+
+
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -275,10 +314,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -371,16 +412,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

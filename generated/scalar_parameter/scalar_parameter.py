@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest c39a92144a88bdac).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest e254c549b708f3ea).
 """Least squares with one scalar parameter
 
 Symbols:
@@ -169,14 +169,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -196,9 +204,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -215,10 +227,13 @@ class _Threads:
 _THREADS = _Threads()
 
 
-_BLOCK = 400_000  # entries that stay in cache
+_BLOCK = 500_000  # entries that stay in cache
 
 
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+
+
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -240,10 +255,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -363,16 +380,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

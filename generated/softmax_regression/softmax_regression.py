@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6dfedd761f39c467).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest aabfa78696d5fb65).
 """Softmax regression
 
 Symbols:
@@ -35,28 +35,27 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def _Z(X: Array, W: Array, b: Array) -> tuple[Array, Array, Array]:
-    Z = X.dot(W) + b
-    t1 = _short_first(Z)
-    t2 = t1 - _peak(t1, axis=1)[:, None]
-    t3 = np.exp(t2)
-    t4 = _row_sums(t3)
-    return t2, t3, t4
+    Z = _matmul(X, W) + b
+    t1 = _shifted(Z, axis=1)
+    t2 = np.exp(t1)
+    t3 = _sums(t2)
+    return t1, t2, t3
 
 
-def _L(Y: Array, t2: Array, t4: Array, N: int) -> Scalar:
-    L = -_inner(Y, t2 - np.log(t4)[:, None]) / N
+def _L(Y: Array, t1: Array, t3: Array, N: int) -> Scalar:
+    L = -_inner(Y, t1 - np.log(t3)[:, None]) / N
     return L
 
 
-def _P(t3: Array, t4: Array) -> Array:
-    P = t3 / t4[:, None]
+def _P(t2: Array, t3: Array) -> Array:
+    P = t2 / t3[:, None]
     return P
 
 
 def _compute_L(X: Array, Y: Array, W: Array, b: Array, N: int, K: int, over_rows: Any) -> Scalar:
     def rows(X: Array, Y: Array) -> tuple[Any, ...]:
-        t2, t3, t4 = _Z(X, W, b)
-        L = _L(Y, t2, t4, N)
+        t1, t2, t3 = _Z(X, W, b)
+        L = _L(Y, t1, t3, N)
         return (L,)
 
     (L,) = over_rows(rows, X, Y, sparse=1, width=K)
@@ -67,12 +66,12 @@ def _compute_value_and_grad(
     X: Array, Y: Array, W: Array, b: Array, N: int, d: int, K: int, over_rows: Any,
 ) -> tuple[Scalar, tuple[Array, Array]]:
     def rows(X: Array, Y: Array) -> tuple[Any, ...]:
-        t2, t3, t4 = _Z(X, W, b)
-        L = _L(Y, t2, t4, N)
-        P = _P(t3, t4)
-        t5 = P - Y
-        g_W = X.T.dot(t5) / N
-        g_b = _row_sums(t5.T) / N
+        t1, t2, t3 = _Z(X, W, b)
+        L = _L(Y, t1, t3, N)
+        P = _P(t2, t3)
+        t4 = P - Y
+        g_W = 1 / N * _matmul(X.T, t4)
+        g_b = 1 / N * _sums(t4.T)
         return L, g_W, g_b
 
     L, g_W, g_b = over_rows(rows, X, Y, sparse=1, width=K, sums=K * d)
@@ -84,12 +83,12 @@ def _compute_hvp(
     over_rows: Any,
 ) -> tuple[Array, Array]:
     def rows(X: Array) -> tuple[Any, ...]:
-        t2, t3, t4 = _Z(X, W, b)
-        P = _P(t3, t4)
-        Z_change = X @ W_direction + b_direction
+        t1, t2, t3 = _Z(X, W, b)
+        P = _P(t2, t3)
+        Z_change = _matmul(X, W_direction) + b_direction
         P_change = P * (Z_change - np.einsum("ij,ij->i", P, Z_change)[:, None])
-        g_W_change = X.T.dot(P_change) / N
-        g_b_change = _row_sums(P_change.T) / N
+        g_W_change = 1 / N * _matmul(X.T, P_change)
+        g_b_change = 1 / N * _sums(P_change.T)
         return g_W_change, g_b_change
 
     g_W_change, g_b_change = over_rows(rows, X, sparse=1, width=K, sums=K * d)
@@ -204,22 +203,55 @@ def _short_first(z: Array) -> Array:
     return np.asfortranarray(z) if z.ndim == 2 and z.shape[1] < min(z.shape[0], 64) else z
 
 
-def _peak(z: Array, axis: int = 0) -> Any:
-    return np.maximum.reduce(z, axis=axis)
+def _shifted(z: Array, axis: int = 0) -> Any:
+    """Logits with the same softmax, whose exponentials can be summed. Moderate ones serve as they are."""
+    sizes = np.abs(z)
+    if sizes.item(sizes.argmax()) < (16 if z.itemsize == 8 else 7):  # no probability then rounds to 1
+        return z
+    z = _short_first(z)
+    return z - np.maximum.reduce(z, axis=axis, keepdims=True)
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
 
 
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
 
 
-def _row_sums(a: Array) -> Any:
-    """Several times faster than a.sum(axis=1)."""
-    ones = np.empty(a.shape[1], a.dtype)
-    ones.fill(1)
-    return a.dot(ones)
+_ONES = np.ones(4096), np.ones(4096, np.float32)
+
+
+def _sums(a: Any) -> Any:
+    """The sums along the last axis: as a product, they take a fraction of the time."""
+    length = a.shape[-1]
+    if length <= 4096:
+        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
+    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
 
 
 class _Threads:
@@ -243,14 +275,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -270,9 +310,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -289,10 +333,13 @@ class _Threads:
 _THREADS = _Threads()
 
 
-_BLOCK = 400_000  # entries that stay in cache
+_BLOCK = 500_000  # entries that stay in cache
 
 
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+
+
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -314,10 +361,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -410,16 +459,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

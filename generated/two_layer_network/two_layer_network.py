@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 34bd7e740ca5b089).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7b7185aca75c593d).
 """A two-layer network
 
 Symbols:
@@ -42,9 +42,9 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def _A(X: Array, Y: Array, W1: Array, b1: Array, W2: Array, b2: Array) -> tuple[Array, Array]:
-    Z = X.dot(W1) + b1
+    Z = _matmul(X, W1) + b1
     A = np.tanh(Z)
-    Y_hat = A.dot(W2) + b2
+    Y_hat = _matmul(A, W2) + b2
     t1 = Y_hat - Y
     return A, t1
 
@@ -55,8 +55,8 @@ def _L(t1: Array, N: int) -> Scalar:
 
 
 def _Delta_Y_hat(A: Array, t1: Array, N: int) -> tuple[Array, Array]:
-    Delta_Y_hat = t1 / N
-    t2 = 1 - A ** 2
+    Delta_Y_hat = 1 / N * t1
+    t2 = 1.0 - A ** 2
     return Delta_Y_hat, t2
 
 
@@ -81,11 +81,11 @@ def _compute_value_and_grad(
         A, t1 = _A(X, Y, W1, b1, W2, b2)
         L = _L(t1, N)
         Delta_Y_hat, t2 = _Delta_Y_hat(A, t1, N)
-        grad_W2 = A.T.dot(Delta_Y_hat)
-        grad_b2 = _row_sums(Delta_Y_hat.T)
-        Delta_Z = Delta_Y_hat.dot(W2.T) * t2
-        grad_W1 = X.T.dot(Delta_Z)
-        grad_b1 = _row_sums(Delta_Z.T)
+        grad_W2 = _matmul(A.T, Delta_Y_hat)
+        grad_b2 = _sums(Delta_Y_hat.T)
+        Delta_Z = _matmul(Delta_Y_hat, W2.T) * t2
+        grad_W1 = _matmul(X.T, Delta_Z)
+        grad_b1 = _sums(Delta_Z.T)
         return L, grad_W2, grad_b2, grad_W1, grad_b1
 
     L, grad_W2, grad_b2, grad_W1, grad_b1 = over_rows(rows, X, Y, sparse=1, width=h + K, sums=K * h + d * h)
@@ -100,16 +100,16 @@ def _compute_hvp(
     def rows(X: Array, Y: Array) -> tuple[Any, ...]:
         A, t1 = _A(X, Y, W1, b1, W2, b2)
         Delta_Y_hat, t2 = _Delta_Y_hat(A, t1, N)
-        Z_change = X @ W1_direction + b1_direction
+        Z_change = _matmul(X, W1_direction) + b1_direction
         A_change = t2 * Z_change
-        Y_hat_change = A_change.dot(W2) + A @ W2_direction + b2_direction
-        Delta_Y_hat_change = Y_hat_change / N
-        grad_W2_change = A_change.T.dot(Delta_Y_hat) + A.T.dot(Delta_Y_hat_change)
-        grad_b2_change = _row_sums(Delta_Y_hat_change.T)
-        t3 = (Delta_Y_hat_change.dot(W2.T) + Delta_Y_hat @ W2_direction.T) * t2
-        Delta_Z_change = t3 - 2 * (Delta_Y_hat.dot(W2.T) * A * A_change)
-        grad_W1_change = X.T.dot(Delta_Z_change)
-        grad_b1_change = _row_sums(Delta_Z_change.T)
+        Y_hat_change = _matmul(A_change, W2) + _matmul(A, W2_direction) + b2_direction
+        Delta_Y_hat_change = 1 / N * Y_hat_change
+        grad_W2_change = _matmul(A_change.T, Delta_Y_hat) + _matmul(A.T, Delta_Y_hat_change)
+        grad_b2_change = _sums(Delta_Y_hat_change.T)
+        t3 = (_matmul(Delta_Y_hat_change, W2.T) + _matmul(Delta_Y_hat, W2_direction.T)) * t2
+        Delta_Z_change = t3 - 2.0 * (_matmul(Delta_Y_hat, W2.T) * A * A_change)
+        grad_W1_change = _matmul(X.T, Delta_Z_change)
+        grad_b1_change = _sums(Delta_Z_change.T)
         return grad_W2_change, grad_b2_change, grad_W1_change, grad_b1_change
 
     grad_W2_change, grad_b2_change, grad_W1_change, grad_b1_change = over_rows(
@@ -201,18 +201,46 @@ Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
+
+
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
 
 
-def _row_sums(a: Array) -> Any:
-    """Several times faster than a.sum(axis=1)."""
-    ones = np.empty(a.shape[1], a.dtype)
-    ones.fill(1)
-    return a.dot(ones)
+_ONES = np.ones(4096), np.ones(4096, np.float32)
+
+
+def _sums(a: Any) -> Any:
+    """The sums along the last axis: as a product, they take a fraction of the time."""
+    length = a.shape[-1]
+    if length <= 4096:
+        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
+    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
 
 
 class _Threads:
@@ -236,14 +264,22 @@ class _Threads:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
+    def blas(self) -> Any:
+        if self.libraries is None:
+            from threadpoolctl import ThreadpoolController
+
+            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        return self.libraries
+
+    def uncopied(self) -> int:
+        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
+        kinds = [getattr(library, "architecture", None) for library in self.blas()]
+        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
     def __enter__(self) -> int:
         with self.lock:
-            if self.libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.libraries]
+                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
                 self.set_limits(held=True)
             self.holders += 1
             return min((limit for _, limit in self.limits), default=1)
@@ -263,9 +299,13 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            with np.errstate(**errors):
-                for place, task in todo:
-                    results[place] = work(task)
+            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+            try:
+                with np.errstate(**errors):
+                    for place, task in todo:
+                        results[place] = work(task)
+            finally:
+                np.setbufsize(before)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -282,10 +322,13 @@ class _Threads:
 _THREADS = _Threads()
 
 
-_BLOCK = 400_000  # entries that stay in cache
+_BLOCK = 500_000  # entries that stay in cache
 
 
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+
+
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -307,10 +350,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)
@@ -403,16 +448,19 @@ class _Checked(Generic[_T]):
         self.passed: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *values: Any) -> _T:
-        key = tuple([(v.shape, v.dtype) if type(v) is np.ndarray else type(v) for v in values])
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
         if (passed := self.passed.get(key)) is None:
             return self.first_call(key, values)
         arrange, known, scalars, checks = passed
         for k, check in checks:
             if check(values[k]):
                 return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
         for k, dtype in scalars:
-            values = (*values[:k], dtype(values[k]), *values[k + 1 :])
-        return self.function(*arrange(values + known))
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
         known, wanted = self.known(*values), _parameters(self.function)

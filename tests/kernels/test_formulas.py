@@ -96,6 +96,13 @@ f(x) * f'(z) + f''(c)
 sqrt(2 * pi) * x / log(n + 1) * 1e-3 + sqrt(m)
 sigmoid(0) * x + softplus(n) + normcdf(1) + relu(m - 3) + where(m > n, 1, 2) + (m > 1) + f(1)
 inv(x.T @ x) + det(c) + trace(c)
+x**3 + z**-4 + (x - z)**7 + c**5 + x**16 + x**17
+u @ x.T - 2 * (X @ z) @ p.T + Y - (u > 0) @ x.T / 3
+sum(x**2 + 3 * x * z) + sum(X * Y + X**2 / 2) - sum(x * z - p**2)
+where(abs(X) <= 1, X**2 / 2, abs(X) - 1/2) + where(1 < abs(Y), Y - sign(Y), 0)
+where(abs(x) > 1/2, 1, 1 - (1 - 4 * x**2)**3) + where(abs(z) < 1, z * abs(z), sign(z) * (c * (abs(z) - 1) + 1))
+where(abs(x) <= 1, x**2, abs(x) + 1) + where(abs(z) <= c, z, c * sign(z)) + where(abs(x - z) <= 1, x - z, 1)
+relu(X) + relu(c) + softplus(X) + log(exp(X) + exp(x)) + where(X > Y, X, 1) + where(c > 0, X, Y)
 """.strip().splitlines()
 CALLBACKS = {name: lambda x, k=k: np.sin(x + k * np.pi / 2) for k, name in enumerate(("f", "df", "d2f"))}
 
@@ -124,6 +131,16 @@ def test_formula(written, number):
     if any(value.ndim and value.dtype.kind == "f" for value in values.values()):
         singles = {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in values.items()}
         assert call(getattr(full, named.name), sizes | singles | CALLBACKS).dtype == np.float32
+
+
+@pytest.mark.parametrize("number", range(len(FORMULAS)), ids=FORMULAS)
+def test_formula_on_arrays_large_enough_for_the_faster_ways(written, number):
+    definitions, (full, plain) = written
+    named = definitions[number]
+    n = 3 if "kron" in FORMULAS[number] or len(named.axes) > 2 else 12
+    sizes, values = reference.random_point(named, sizes={"m": 600, "n": n})
+    want, got = (call(getattr(module, named.name), sizes | values | CALLBACKS) for module in (plain, full))
+    assert_close(got, want, 1e-8)
 
 
 ADDED = [

@@ -2,15 +2,22 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from derive.core import functions as fn
+from derive.core.answers import Answers
 from derive.core.shapes import Size
 from derive.front.language import read_problem
 from derive.kernels.graph import Op
 from derive.kernels.lower import lower
+from derive.kernels.module import module_source
 from derive.kernels.passes import (
+    clamp,
     factorise,
+    multiply_out_powers,
     order_products,
     scatter,
     share_exponentials,
@@ -21,6 +28,8 @@ from derive.kernels.passes import (
 )
 from derive.kernels.properties import data_only, guarded
 from derive.kernels.rows import is_quadratic, split
+from tests import reference
+from tests.kernels.tools import assert_close, imported
 
 DECLARED = "X: matrix(N, d)\nA: matrix(d, d)\nS: spd matrix(d, d)\ny: vector(N)\nw: vector(d)\nc: labels(N, d)\n"
 N = Size.of("N")
@@ -61,11 +70,37 @@ def roots(program):
         (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Op.LOOP, 0, 1),
         (scatter, "onehot(c).T @ y", Op.SUM_AT, 0, 1),
         (use_symmetry, "A * S + A * S.T", Op.PRODUCT, 2, 1),
+        (multiply_out_powers, "y**4 + y**3", Op.PRODUCT, 0, 1),
+        (clamp, "where(abs(y) <= 2, y**2, 4 * abs(y) - 4)", fn.where, 1, 0),
+        (clamp, "where(abs(y) > 2, 2 * sign(y), y)", fn.where, 1, 0),
+        (clamp, "where(abs(y) <= 2, y**2, 4 * abs(y) - 3)", fn.where, 1, 1),
+        (clamp, "where(abs(y) <= 2, y, 2)", fn.where, 1, 1),
+        (clamp, "where(abs(y) <= 2, 2 * abs(y), y**2)", fn.where, 1, 1),
+        (clamp, "where(abs(y) <= 2, (4 - y**2) * log(4 - y**2), 0)", fn.where, 1, 1),
         (factorise, "logdet(S) + trace(inv(S))", Op.FACTORS, 0, 1),
     ],
 )
 def test_pass(improve, formula, kind, before, after):
     assert (kinds(formula)[kind], kinds(formula, improve)[kind]) == (before, after)
+
+
+@pytest.mark.parametrize(("sign", "is_split"), [("+", True), ("-", False)])
+def test_a_sum_of_products_is_split_into_dot_products_unless_they_cancel(sign, is_split):
+    (root,) = roots(program(f"sum(y**2 {sign} y * exp(y))", use_structure))
+    assert (root.op is Op.ADD) == is_split
+
+
+@settings(max_examples=60)
+@given(st.lists(st.integers(-2, 2), min_size=6, max_size=6), st.sampled_from(["1", "k", "k / 2"]), st.booleans())
+def test_a_clamped_function_keeps_its_values(numbers, limit, is_continuous):
+    a, b, c, d, e, f = numbers
+    inner = f"{a} * u**2 + {b} * u + {c} * abs(u)**3 * k"
+    edge = inner.replace("abs(u)", f"({limit})").replace("u", f"(sign(u) * {limit})") if is_continuous else f
+    outer = f"{edge} + {d} * (abs(u) - {limit}) + {e} * k * (u - sign(u) * {limit})"
+    text = f"u: vector(n)\nk: positive scalar\nr = where(abs(u) < {limit}, {inner}, {outer}) + k"
+    problem, u = read_problem(text, "test.derive"), np.arange(-3, 3.1, 0.25)
+    result = imported(module_source(Answers(problem, problem.definitions, None))).r(u, 1.5)
+    assert_close(result, reference.evaluate(problem.definitions[0], {"n": len(u)}, {"u": u, "k": np.array(1.5)}))
 
 
 def test_products_are_ordered_by_their_cost():

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from derive.kernels.passes.clamp import clamp
 from derive.kernels.passes.factorise import factorise
 from derive.kernels.passes.order import order_products
+from derive.kernels.passes.powers import multiply_out_powers
 from derive.kernels.passes.scatter import scatter
 from derive.kernels.passes.share import share_exponentials, share_sums
 from derive.kernels.passes.stable import stabilise
@@ -12,7 +14,18 @@ from derive.kernels.passes.symmetry import use_symmetry
 from derive.kernels.program import Program
 
 PLAIN_PASSES = (stabilise, share_sums, use_structure, order_products, scatter)
-PASSES = (stabilise, share_sums, share_exponentials, use_structure, order_products, scatter, factorise, use_symmetry)
+PASSES = (
+    stabilise,
+    share_sums,
+    share_exponentials,
+    clamp,
+    use_structure,
+    order_products,
+    scatter,
+    multiply_out_powers,
+    factorise,
+    use_symmetry,
+)
 
 
 def optimise(program: Program, plain: bool = False) -> Program:

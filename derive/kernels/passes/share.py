@@ -52,20 +52,21 @@ def share_exponentials(program: Program) -> Program:
     for node in program.nodes:
         if node.op is Op.ALONG:
             wanted[key(node.term)].add(node.detail)
-    shares = iter([len(wanted[key(node.term)]) > 1 for node in program.nodes if node.op is Op.ALONG])
+    families = iter([wanted[key(node.term)] for node in program.nodes if node.op is Op.ALONG])
 
     def shared(term: Term) -> Term | None:
-        if term.op is not Op.ALONG or not next(shares):
+        if term.op is not Op.ALONG or len(family := next(families)) == 1:
             return None
         (logits,), (axis,) = term.open()
-        if len(logits.axes) == 2:
-            logits = make(Op.SHORT_FIRST, None, [logits])
-        peak = t.along("max", logits, axis)
-        shifted = t.subtract(logits, peak)
+        if "logsumexp" in family:
+            logits = make(Op.SHORT_FIRST, None, [logits]) if len(logits.axes) == 2 else logits
+            shifted = t.subtract(logits, t.along("max", logits, axis))
+        else:
+            shifted = t.along("shifted", logits, axis)
         weights = t.apply(fn.exp, shifted)
         total = t.product([weights], [axis])
         results = {
-            "logsumexp": t.add([peak, t.apply(fn.log, total)]),
+            "logsumexp": t.add([t.along("max", logits, axis), t.apply(fn.log, total)]),
             "log_softmax": t.subtract(shifted, t.apply(fn.log, total)),
             "softmax": t.product([weights, t.power(total, -1)]),
         }

@@ -12,7 +12,7 @@ from derive.kernels.program import Program
 
 log_normcdf = Function("log_normcdf", latex="", numpy="scipy.special.log_ndtr(#0)")
 _expm1 = Function("expm1", latex="", numpy="np.expm1(#0)")
-_logaddexp = Function("logaddexp", latex="", numpy="np.logaddexp(#0, #1)", arity=2)
+logaddexp = Function("logaddexp", latex="", numpy="np.logaddexp(#0, #1)", arity=2)
 
 _DEPTH = 5  # how far to look into an expression
 _PROBABILITIES = (fn.sigmoid, fn.normcdf)  # 1 - f(u) is f(-u)
@@ -92,7 +92,7 @@ def _logarithm(term: Term, depth: int = _DEPTH) -> Term | None:
         case Op.APPLY, fn.normcdf:
             return t.apply(log_normcdf, operands[0])
         case Op.APPLY, fn.cosh:
-            twice = t.apply(_logaddexp, operands[0], t.scaled(-1, operands[0]))
+            twice = t.apply(logaddexp, operands[0], t.scaled(-1, operands[0]))
             return t.subtract(twice, t.apply(fn.log, t.number(2)))
         case Op.APPLY, fn.abs_ if operands[0].detail == "det":
             (matrix,), axes = operands[0].open()
@@ -122,7 +122,7 @@ def _log_of_sum(term: Term, depth: int) -> Term | None:
         return _logarithm(t.apply(taken.detail, t.scaled(-1, taken.operands[0])))
     total, *others = _logarithms(term.operands, depth) or [None]  # type: ignore[list-item]
     for other in others:
-        total = t.apply(_logaddexp, total, other)
+        total = t.apply(logaddexp, *sorted([total, other], key=lambda log: -len(log.axes)))
     return total
 
 
@@ -136,18 +136,7 @@ def _log_of_product(factors: list[Term], bound: Axes, depth: int) -> Term | None
 
 
 def _log_of_positive(term: Term) -> Term | None:
-    return t.apply(fn.log, term) if _is_positive(term) else None
-
-
-def _is_positive(term: Term, depth: int = _DEPTH) -> bool:
-    match term.op:
-        case Op.NUMBER:
-            return bool(term.detail > 0)
-        case Op.INPUT:
-            return "positive" in term.detail.properties and not term.detail.properties & {"lower", "upper", "diagonal"}
-        case Op.POWER | Op.PRODUCT | Op.ADD if depth:
-            return all(_is_positive(x, depth - 1) for x in term.operands[: 1 if term.op is Op.POWER else None])
-    return term.op in (Op.SIZE, Op.ONES) or term.detail is fn.pi
+    return t.apply(fn.log, term) if t.is_positive(term) else None
 
 
 # Other forms

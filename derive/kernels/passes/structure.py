@@ -109,6 +109,8 @@ class _Rules:
         parts = total.operands
         if len(set(total.axes)) < len(total.axes):
             return total.node not in self.named  # only its diagonal is needed
+        if set(total.axes) <= set(over) and not axes_of(others) and total.node not in self.named and _are_dots(parts):
+            return True
         if len(total.axes) < 2 or not set(total.axes) & set(over):
             return False
         if all(map(self._is_wasteful, parts)):
@@ -140,6 +142,13 @@ def _is_outer(product: Term, factors: list[Term]) -> bool:
     for _ in factors:
         joined.update(*(factor.axes for factor in factors if joined & set(factor.axes)))
     return product.axes[-1] not in joined
+
+
+def _are_dots(parts: list[Term]) -> bool:
+    """Whether each part sums as one dot product. A difference is left whole, so that it cancels entry by entry."""
+    scales, rests = zip(*map(t.scale_and_rest, parts), strict=True)
+    counts = {sum(t.base_and_exponent(x)[1] for x in t.factors_of(rest) if x.axes) for rest in rests}
+    return counts == {2} and len({scale > 0 for scale in scales}) == 1
 
 
 def _has_identity(term: Term) -> bool:

@@ -12,8 +12,9 @@ import numpy as np
 
 from derive.kernels.support.threads import _THREADS
 
-_BLOCK = 400_000  # entries that stay in cache
-_WHOLE = 150_000  # entries, below which blocks cost more than they gain
+_BLOCK = 500_000  # entries that stay in cache
+_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_WHOLE = 200_000  # entries, below which blocks cost more than they gain
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
 _Rows: TypeAlias = Callable[..., tuple[Any, ...]]
 
@@ -31,10 +32,12 @@ def _over_rows(
     else:
         return rows(*arrays)
     count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
-    is_for_blas = not width and not sums and entries > 20 and count * entries < _WHOLE_FOR_BLAS
-    work = partial(
-        _in_blocks, rows, stacked, sparse, count if is_for_blas else max(128, max(_BLOCK, 8 * sums) // entries)
-    )
+    is_for_blas = not width and not sums and entries > 20
+    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
+        step = count
+    else:
+        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+    work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)
     return work(_THREADS.map, *arrays)

@@ -12,28 +12,71 @@ from derive.kernels.support.special import Array
 from derive.kernels.support.threads import _THREADS
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
+    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
+        return a.dot(b)  # the cheapest to call
+    (m, k), n = a.shape, b.shape[1]
+    step = _THREADS.uncopied() // (min(m, k) * n)
+    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
+        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
+    end = max(m, k) // step * step
+    if m < k:
+        total = a[:, end:].dot(b[end:])
+        if end:
+            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
+        return total
+    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
+    if end:
+        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
+    np.matmul(a[end:], b, out=result[end:])
+    return result
+
+
+def _outer(*vectors: Array) -> Any:
+    """u @ v.T, summed over one pair of vectors after another, as a single matrix product."""
+    if len(vectors) > 2:
+        return np.array(vectors[::2]).T.dot(np.array(vectors[1::2]))
+    u, v = vectors
+    return u[:, None].dot(v[None]) if len(u) * len(v) < 250_000 else u[:, None] * v  # as in _inner
+
+
 def _inner(a: Array, b: Array) -> Any:
     """The sum of a * b."""
-    if a.size > 200_000:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.einsum(a, range(a.ndim), b, range(a.ndim), ())
-    return np.vdot(a.T, b.T) if a.flags.f_contiguous else np.vdot(a, b)
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    if a.size < 200_000:
+        return np.vdot(a, b)
+    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
+        return np.vdot(a, b)
 
 
 def _sum_of_squares(a: Array) -> Any:
     return _inner(a, a)
 
 
-def _row_sums(a: Array) -> Any:
-    """Several times faster than a.sum(axis=1)."""
-    ones = np.empty(a.shape[1], a.dtype)
-    ones.fill(1)
-    return a.dot(ones)
+_ONES = np.ones(4096), np.ones(4096, np.float32)
+
+
+def _sums(a: Any) -> Any:
+    """The sums along the last axis: as a product, they take a fraction of the time."""
+    length = a.shape[-1]
+    if length <= 4096:
+        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
+    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
 
 
 def _gram(x: Any, weights: Any = None) -> Any:
     """x.T @ diag(weights) @ x. The product of a matrix with itself takes half the work."""
     if not isinstance(x, np.ndarray):
         return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
+    size = x.shape[1]
+    if 4000 <= x.size < 1_000_000 and size <= 256 and _THREADS.uncopied():
+        result, weighted = np.empty((size, size), x.dtype), x if weights is None else x * weights[:, None]
+        for k in range(0, size, 32):  # strips of one triangle are thin products
+            result[k:, k : k + 32] = strip = _matmul(x[:, k:].T, weighted[:, k : k + 32])
+            result[k : k + 32, k:] = strip.T
+        return result
     if weights is not None:
         if x.size < 4000 or not weights.min() >= 0:
             return (x.T * weights).dot(x)
@@ -48,13 +91,16 @@ def _distances(a: Array, b: Array) -> Any:
 
 def _pick(a: Array, positions: Array) -> Any:
     """One entry of each row."""
+    if a.ndim == 2 and a.flags.c_contiguous:
+        return a.take(np.arange(0, a.size, a.shape[1]) + positions)
     return a[np.arange(len(a)), positions]
 
 
 def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
     """A copy, with an amount added to one entry of each row."""
     a = a.copy(order="K")
-    a[np.arange(len(a)), positions] += amounts
+    across, along = (stride // a.itemsize for stride in a.strides)
+    a.ravel("K")[np.arange(0, len(a) * across, across) + (positions if along == 1 else along * positions)] += amounts
     return a
 
 
@@ -134,6 +180,9 @@ class _Factors:
     def inv(self) -> Any:
         if self.kind != "spd":
             return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
+        if len(self.factor) < 40:
+            root = self.lapack("trtri", self.factor, lower=True)[0]
+            return root.T.dot(root)
         half = self.lapack("potri", self.factor, lower=True)[0]
         whole = np.add(half.T, half, order="C")
         np.fill_diagonal(whole, half.diagonal())

@@ -19,10 +19,36 @@ def _sigmoid(z: Any) -> Any:
         return 1 / (1 + np.exp(-z))
 
 
-def _softplus(z: Any) -> Any:
+def _softplus(z: Array) -> Any:
+    if z.item(z.argmax()) < 15:
+        return np.log1p(np.exp(z))
     if z.size < 200:
         return np.logaddexp(0, z)  # one call, but a slow loop
-    return np.log1p(np.exp(-np.abs(z))) + np.maximum(z, 0)
+    return np.log1p(np.exp(-np.abs(z))) + _relu(z)
+
+
+def _logaddexp(a: Any, b: Any) -> Any:
+    if a.size < 200:
+        return np.logaddexp(a, b)  # one call, but a slow loop
+    with np.errstate(invalid="ignore"):  # two equal infinities differ by NaN, which fmin passes over
+        return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0)))
+
+
+def _clip(z: Any, low: Any, high: Any) -> Any:
+    return z.clip(low, high) if z.size > 1000 else np.minimum(np.maximum(z, low), high)
+
+
+def _relu(z: Any) -> Any:
+    return z.clip(0.0, np.inf) if z.size > 2000 else np.maximum(z, 0.0)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    """np.where branches at each entry, and the processor often guesses wrong. This picks by the numbers' bits."""
+    if condition.size < 2000:
+        return np.where(condition, a, b)
+    real = np.result_type(a, b)
+    a, b = (np.asarray(side, real).view(f"i{real.itemsize}") for side in (a, b))
+    return ((a ^ b) * condition.astype(bool, copy=False) ^ b).view(real)
 
 
 def _applied(function: Any, z: Any) -> Any:
@@ -39,22 +65,24 @@ def _peak(z: Array, axis: int = 0) -> Any:
     return np.maximum.reduce(z, axis=axis)
 
 
-def _shifted(z: Array, axis: int) -> Any:
+def _shifted(z: Array, axis: int = 0) -> Any:
+    """Logits with the same softmax, whose exponentials can be summed. Moderate ones serve as they are."""
+    sizes = np.abs(z)
+    if sizes.item(sizes.argmax()) < (16 if z.itemsize == 8 else 7):  # no probability then rounds to 1
+        return z
     z = _short_first(z)
     return z - np.maximum.reduce(z, axis=axis, keepdims=True)
 
 
 def _softmax(z: Array, axis: int = 0) -> Any:
-    weights = _shifted(z, axis)
-    np.exp(weights, out=weights)
+    weights = np.exp(_short_first(_shifted(z, axis)))
     weights *= 1 / weights.sum(axis=axis, keepdims=True)
     return weights
 
 
 def _log_softmax(z: Array, axis: int = 0) -> Any:
-    shifted = _shifted(z, axis)
-    shifted -= np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
-    return shifted
+    shifted = _short_first(_shifted(z, axis))
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
 
 
 def _logsumexp(z: Array, axis: int = 0) -> Any:
