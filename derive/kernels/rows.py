@@ -49,7 +49,7 @@ def split(results: Sequence[Node], given: Collection[Node], size: Size, uses: Ma
             totals[node] = None
         elif parts := _additive_parts(node, children, totals, level, uses):
             totals[node] = None
-            partial.update(parts)
+            partial.update(part for part in parts if part not in results)
     # Each row meets all rows of the other side of a pair, so that side is computed at once.
     at_once = set(walk((node for node in nodes if node.op in _SOURCES), {*given, *totals}))
     sources = {node for node in nodes if size in node.shape and (node in given or node in at_once)}

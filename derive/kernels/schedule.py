@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from derive.kernels.naming import Namer, Variable
 from derive.kernels.program import Program
 
 _LONGEST = 16  # operations and operands in one statement
+_LONGEST_NAME = 13  # that another is built on
 _TRIVIAL = (Op.NUMBER, Op.SIZE)
 
 
@@ -57,10 +59,28 @@ def variables(
     numbers = count(1)
     for node in program.nodes:
         if node in chosen and node not in found:
-            whole = found.get(node.children[0]) if node.op in (Op.FACTORS, Op.ROWS) else None
-            name = namer.new(f"{whole.name}_{node.op.name.lower()}" if whole else f"t{next(numbers)}")
+            name = namer.new(_description(node, found) or f"t{next(numbers)}")
             found[node] = Variable(name, tuple(range(len(node.shape))))
     return found
+
+
+def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
+    """A name such as exp_z, for a function of one value that has a name."""
+    operands = [child for child in node.children if child.op is not Op.NUMBER]
+    if len(operands) != 1 or operands[0] not in found:
+        return None
+    if operands[0].op in (Op.FACTORS, Op.SHORT_FIRST) and operands[0].children[0] in found:
+        operands = operands[0].children
+    name = found[operands[0]].name
+    if node.op in (Op.FACTORS, Op.ROWS):
+        return f"{name}_{node.op.name.lower()}"
+    if len(name) > _LONGEST_NAME or re.fullmatch(r"t\d+", name):
+        return None
+    if node.op in (Op.APPLY, Op.ALONG, Op.MATRIX):
+        return f"{getattr(node.detail, 'name', node.detail)}_{name}"
+    if node.op is Op.PRODUCT and node.bound:
+        return f"sum_{name}"
+    return f"{name}_squared" if t.base_and_exponent(node.term)[1] == 2 else None
 
 
 def _reused(results: Sequence[Node]) -> set[Node]:

@@ -1,6 +1,7 @@
 """Rows in blocks: the same results, in bounded memory, from any thread or process."""
 
 import multiprocessing
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ import scipy.sparse
 import threadpoolctl
 from distributed import Client, LocalCluster
 
+from tests.kernels import losses
 from tests.kernels.tools import (
     GAUSSIAN,
     LEAST_SQUARES,
@@ -62,6 +64,16 @@ def test_blocks_give_what_the_plain_formulas_give(text):
     want, module = call(module_of(text, plain=True).value_and_grad, values), module_of(text)
     assert_close(call(module.value_and_grad, values), want)
     assert_close(call(call(module.Objective, values).value_and_grad, values), want)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_loss(seed):
+    losses.compare_with_plain(losses.random_problem(random.Random(seed)))
+
+
+def test_a_hoisted_sum_that_is_also_part_of_another():
+    loss = "mean(huber(X @ W - Y) @ (Y - onehot(c)).T - onehot(c) @ (X @ W - Y).T)"
+    losses.compare_with_plain(losses.problem(loss))
 
 
 @pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, FEATURES])

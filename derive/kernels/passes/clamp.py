@@ -45,8 +45,17 @@ def _clamped(term: Term) -> Term | None:
     if not slope or not all(_meet(inner, outer, u, limit, side) for side in (1, -1)):
         return None
     m = t.apply(fn.clip, u, t.scaled(-1, limit), limit)
-    beyond = t.product([slope, t.power(limit, -1), m, t.subtract(u, m)])  # m / c is the sign wherever u - m is not 0
-    return t.add([_replaced(inner, {u: m, sign: sign}), *([beyond] if t.value_of(slope) != 0 else [])])
+    # m / c is the sign of u wherever u - m is not 0. A product of two arrays sums faster than abs(u - m).
+    beyond = [t.product([_divided(slope, limit), m, t.subtract(u, m)])] if t.value_of(slope) != 0 else []
+    return t.add([_replaced(inner, {u: m, sign: sign}), *beyond])
+
+
+def _divided(term: Term, divisor: Term) -> Term:
+    factors = t.factors_of(term)
+    if divisor not in factors:
+        return t.product([term, t.power(divisor, -1)])
+    factors.remove(divisor)
+    return t.product(factors)
 
 
 def _is_polynomial(term: Term, variables: Container[Term], depth: int = _DEPTH) -> bool:
