@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest a6da178206a58673).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest eeac54ff965d9692).
 """Identities of The Matrix Cookbook
 
 Symbols:
@@ -91,23 +91,23 @@ from numpy.typing import ArrayLike, NDArray
 # The formulas. `over_rows` calls `rows` on one block of rows after another, and adds up what it returns.
 
 
-def _t5_factors(t5: Array) -> _Factors:
-    t5_factors = _Factors(t5, "t5", "symmetric")
-    return t5_factors
+def _t4_factors(t4: Array) -> _Factors:
+    t4_factors = _Factors(t4, "t4", "symmetric")
+    return t4_factors
 
 
-def _Z_r(Z: Array, t5_factors: _Factors) -> Array:
-    Z_r = t5_factors.solve(Z.T).T
+def _Z_r(Z: Array, t4_factors: _Factors) -> Array:
+    Z_r = t4_factors.solve(Z.T).T
     return Z_r
 
 
-def _t8_factors(t8: Array) -> _Factors:
-    t8_factors = _Factors(t8, "t8", "symmetric")
-    return t8_factors
+def _t7_factors(t7: Array) -> _Factors:
+    t7_factors = _Factors(t7, "t7", "symmetric")
+    return t7_factors
 
 
-def _U_plus(U: Array, t8_factors: _Factors) -> Array:
-    U_plus = t8_factors.solve(U).T
+def _U_plus(U: Array, t7_factors: _Factors) -> Array:
+    U_plus = t7_factors.solve(U).T
     return U_plus
 
 
@@ -122,14 +122,14 @@ def _h_2(y: Array, U_plus: Array) -> Array:
 
 
 def _compute_lambda_1(S_2: Array) -> Scalar:
-    t1 = np.trace(S_2)
-    lambda_1 = (t1 + np.sqrt(t1 ** 2 - 4 * np.linalg.det(S_2))) / 2
+    sum_S_2 = np.trace(S_2)
+    lambda_1 = (sum_S_2 + np.sqrt(sum_S_2 ** 2 - 4 * np.linalg.det(S_2))) / 2
     return lambda_1
 
 
 def _compute_lambda_2(S_2: Array) -> Scalar:
-    t1 = np.trace(S_2)
-    lambda_2 = (t1 - np.sqrt(t1 ** 2 - 4 * np.linalg.det(S_2))) / 2
+    sum_S_2 = np.trace(S_2)
+    lambda_2 = (sum_S_2 - np.sqrt(sum_S_2 ** 2 - 4 * np.linalg.det(S_2))) / 2
     return lambda_2
 
 
@@ -178,22 +178,22 @@ def _compute_phi(C: Array, X: Array) -> Scalar:
 def _compute_psi(E: Array, x: Array, u: Array, over_rows: Any) -> Array:
     def rows(E: Array, x: Array) -> tuple[Any, ...]:
         E = E.T
-        t2 = E.dot(x)
-        return (t2,)
+        t1 = E.dot(x)
+        return (t1,)
 
-    (t2,) = over_rows(rows, E.T, x, sparse=1)
-    psi = np.tanh(t2) + u
+    (t1,) = over_rows(rows, E.T, x, sparse=1)
+    psi = np.tanh(t1) + u
     return psi
 
 
 def _compute_rho(J: Array, x: Array, over_rows: Any) -> Array:
     def rows(J: Array, x: Array) -> tuple[Any, ...]:
         J = J.T
-        t3 = J.dot(x)
-        return (t3,)
+        t2 = J.dot(x)
+        return (t2,)
 
-    (t3,) = over_rows(rows, J.T, x, sparse=1)
-    rho = np.exp(t3)
+    (t2,) = over_rows(rows, J.T, x, sparse=1)
+    rho = np.exp(t2)
     return rho
 
 
@@ -205,11 +205,11 @@ def _compute_f_2(X: Array, b: Array, x: Array) -> Scalar:
 def _compute_chi(A: Array, Z: Array, G: Array, n: int, p: int, over_rows: Any) -> Scalar:
     def rows(Z: Array, G: Array) -> tuple[Any, ...]:
         G = G.T
-        t4 = _matmul(G, Z)
-        return (t4,)
+        t3 = _matmul(G, Z)
+        return (t3,)
 
-    (t4,) = over_rows(rows, Z, G.T, sparse=1, sums=n * p)
-    Phi = np.tanh(t4)
+    (t3,) = over_rows(rows, Z, G.T, sparse=1, sums=n * p)
+    Phi = np.tanh(t3)
     chi = _inner(_gram(Phi), A) + np.exp(Phi).sum()
     return chi
 
@@ -227,14 +227,14 @@ def _compute_S_L(L: Array) -> Array:
 
 def _compute_Z_r(Z: Array, n: int, over_rows: Any) -> Array:
     def rows(Z: Array) -> tuple[Any, ...]:
-        t5 = _gram(Z)
-        return (t5,)
+        t4 = _gram(Z)
+        return (t4,)
 
-    (t5,) = over_rows(rows, Z, sparse=1, sums=n * n)
-    t5_factors = _t5_factors(t5)
+    (t4,) = over_rows(rows, Z, sparse=1, sums=n * n)
+    t4_factors = _t4_factors(t4)
 
     def rows(Z: Array) -> tuple[Any, ...]:
-        Z_r = _Z_r(Z, t5_factors)
+        Z_r = _Z_r(Z, t4_factors)
         return (Z_r,)
 
     (Z_r,) = over_rows(rows, Z, stacked=1, width=n)
@@ -252,18 +252,18 @@ def _compute_Pi(Z: Array, H: Array, m: int, p: int, over_rows: Any) -> Array:
 
 
 def _compute_Pi_plus(Z: Array, H: Array, n: int, p: int, over_rows: Any) -> Array:
-    t6 = _Factors(_gram(H.T), "a matrix", "symmetric")
+    t5 = _Factors(_gram(H.T), "a matrix", "symmetric")
 
     def rows(Z: Array) -> tuple[Any, ...]:
-        t5 = _gram(Z)
-        return (t5,)
+        t4 = _gram(Z)
+        return (t4,)
 
-    (t5,) = over_rows(rows, Z, sparse=1, sums=n * n)
-    t5_factors = _t5_factors(t5)
-    t7 = t5_factors.solve(t6.solve(H)).T
+    (t4,) = over_rows(rows, Z, sparse=1, sums=n * n)
+    t4_factors = _t4_factors(t4)
+    t6 = t4_factors.solve(t5.solve(H)).T
 
     def rows(Z: Array) -> tuple[Any, ...]:
-        Pi_plus = _matmul(t7, Z.T)
+        Pi_plus = _matmul(t6, Z.T)
         return (Pi_plus.T,)
 
     (Pi_plus,) = over_rows(rows, Z, stacked=1, sparse=1, width=p)
@@ -278,14 +278,14 @@ def _compute_Z_1(Z: Array, a: Array, u: Array) -> Array:
 
 def _compute_beta_1(Z: Array, a: Array, u: Array, n: int, over_rows: Any) -> Scalar:
     def rows(Z: Array) -> tuple[Any, ...]:
-        t5 = _gram(Z)
-        return (t5,)
+        t4 = _gram(Z)
+        return (t4,)
 
-    (t5,) = over_rows(rows, Z, sparse=1, sums=n * n)
-    t5_factors = _t5_factors(t5)
+    (t4,) = over_rows(rows, Z, sparse=1, sums=n * n)
+    t4_factors = _t4_factors(t4)
 
     def rows(Z: Array, u: Array) -> tuple[Any, ...]:
-        Z_r = _Z_r(Z, t5_factors)
+        Z_r = _Z_r(Z, t4_factors)
         v_1 = _v_1(u, Z_r)
         return (v_1,)
 
@@ -296,14 +296,14 @@ def _compute_beta_1(Z: Array, a: Array, u: Array, n: int, over_rows: Any) -> Sca
 
 def _compute_v_1(Z: Array, u: Array, n: int, over_rows: Any) -> Array:
     def rows(Z: Array) -> tuple[Any, ...]:
-        t5 = _gram(Z)
-        return (t5,)
+        t4 = _gram(Z)
+        return (t4,)
 
-    (t5,) = over_rows(rows, Z, sparse=1, sums=n * n)
-    t5_factors = _t5_factors(t5)
+    (t4,) = over_rows(rows, Z, sparse=1, sums=n * n)
+    t4_factors = _t4_factors(t4)
 
     def rows(Z: Array, u: Array) -> tuple[Any, ...]:
-        Z_r = _Z_r(Z, t5_factors)
+        Z_r = _Z_r(Z, t4_factors)
         v_1 = _v_1(u, Z_r)
         return (v_1,)
 
@@ -313,14 +313,14 @@ def _compute_v_1(Z: Array, u: Array, n: int, over_rows: Any) -> Array:
 
 def _compute_h_1(Z: Array, a: Array, n: int, over_rows: Any) -> Array:
     def rows(Z: Array) -> tuple[Any, ...]:
-        t5 = _gram(Z)
-        return (t5,)
+        t4 = _gram(Z)
+        return (t4,)
 
-    (t5,) = over_rows(rows, Z, sparse=1, sums=n * n)
-    t5_factors = _t5_factors(t5)
+    (t4,) = over_rows(rows, Z, sparse=1, sums=n * n)
+    t4_factors = _t4_factors(t4)
 
     def rows(Z: Array) -> tuple[Any, ...]:
-        Z_r = _Z_r(Z, t5_factors)
+        Z_r = _Z_r(Z, t4_factors)
         h_1 = Z_r.dot(a)
         return (h_1,)
 
@@ -330,14 +330,14 @@ def _compute_h_1(Z: Array, a: Array, n: int, over_rows: Any) -> Array:
 
 def _compute_w_1(Z: Array, u: Array, n: int, over_rows: Any) -> Array:
     def rows(Z: Array) -> tuple[Any, ...]:
-        t5 = _gram(Z)
-        return (t5,)
+        t4 = _gram(Z)
+        return (t4,)
 
-    (t5,) = over_rows(rows, Z, sparse=1, sums=n * n)
-    t5_factors = _t5_factors(t5)
+    (t4,) = over_rows(rows, Z, sparse=1, sums=n * n)
+    t4_factors = _t4_factors(t4)
 
     def rows(Z: Array, u: Array) -> tuple[Any, ...]:
-        Z_r = _Z_r(Z, t5_factors)
+        Z_r = _Z_r(Z, t4_factors)
         v_1 = _v_1(u, Z_r)
         return (v_1,)
 
@@ -359,15 +359,15 @@ def _compute_U_1(U: Array, b: Array, y: Array) -> Array:
 def _compute_beta_2(U: Array, b: Array, y: Array, n: int, over_rows: Any) -> Scalar:
     def rows(U: Array) -> tuple[Any, ...]:
         U = U.T
-        t8 = _gram(U.T)
-        return (t8,)
+        t7 = _gram(U.T)
+        return (t7,)
 
-    (t8,) = over_rows(rows, U.T, sparse=1, sums=n * n)
-    t8_factors = _t8_factors(t8)
+    (t7,) = over_rows(rows, U.T, sparse=1, sums=n * n)
+    t7_factors = _t7_factors(t7)
 
     def rows(U: Array, y: Array) -> tuple[Any, ...]:
         U = U.T
-        U_plus = _U_plus(U, t8_factors)
+        U_plus = _U_plus(U, t7_factors)
         h_2 = _h_2(y, U_plus)
         return (h_2,)
 
@@ -379,15 +379,15 @@ def _compute_beta_2(U: Array, b: Array, y: Array, n: int, over_rows: Any) -> Sca
 def _compute_v_2(U: Array, b: Array, n: int, over_rows: Any) -> Array:
     def rows(U: Array) -> tuple[Any, ...]:
         U = U.T
-        t8 = _gram(U.T)
-        return (t8,)
+        t7 = _gram(U.T)
+        return (t7,)
 
-    (t8,) = over_rows(rows, U.T, sparse=1, sums=n * n)
-    t8_factors = _t8_factors(t8)
+    (t7,) = over_rows(rows, U.T, sparse=1, sums=n * n)
+    t7_factors = _t7_factors(t7)
 
     def rows(U: Array) -> tuple[Any, ...]:
         U = U.T
-        U_plus = _U_plus(U, t8_factors)
+        U_plus = _U_plus(U, t7_factors)
         v_2 = U_plus.dot(b)
         return (v_2,)
 
@@ -398,15 +398,15 @@ def _compute_v_2(U: Array, b: Array, n: int, over_rows: Any) -> Array:
 def _compute_h_2(U: Array, y: Array, n: int, over_rows: Any) -> Array:
     def rows(U: Array) -> tuple[Any, ...]:
         U = U.T
-        t8 = _gram(U.T)
-        return (t8,)
+        t7 = _gram(U.T)
+        return (t7,)
 
-    (t8,) = over_rows(rows, U.T, sparse=1, sums=n * n)
-    t8_factors = _t8_factors(t8)
+    (t7,) = over_rows(rows, U.T, sparse=1, sums=n * n)
+    t7_factors = _t7_factors(t7)
 
     def rows(U: Array, y: Array) -> tuple[Any, ...]:
         U = U.T
-        U_plus = _U_plus(U, t8_factors)
+        U_plus = _U_plus(U, t7_factors)
         h_2 = _h_2(y, U_plus)
         return (h_2,)
 
@@ -417,15 +417,15 @@ def _compute_h_2(U: Array, y: Array, n: int, over_rows: Any) -> Array:
 def _compute_w_2(U: Array, y: Array, n: int, over_rows: Any) -> Array:
     def rows(U: Array) -> tuple[Any, ...]:
         U = U.T
-        t8 = _gram(U.T)
-        return (t8,)
+        t7 = _gram(U.T)
+        return (t7,)
 
-    (t8,) = over_rows(rows, U.T, sparse=1, sums=n * n)
-    t8_factors = _t8_factors(t8)
+    (t7,) = over_rows(rows, U.T, sparse=1, sums=n * n)
+    t7_factors = _t7_factors(t7)
 
     def rows(U: Array, y: Array) -> tuple[Any, ...]:
         U = U.T
-        U_plus = _U_plus(U, t8_factors)
+        U_plus = _U_plus(U, t7_factors)
         h_2 = _h_2(y, U_plus)
         return (h_2,)
 

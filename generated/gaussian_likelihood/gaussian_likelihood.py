@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 210e07b971926590).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 646d9a1ef43ab878).
 """The Gaussian log-likelihood
 
 Symbols:
@@ -45,26 +45,31 @@ def _R_and_S(X: Array, mu: Array, N: int) -> tuple[Array, Array]:
     return R, S
 
 
-def _ell(Sigma_factors: _Factors, t1: Array, S: Array, N: int, d: int) -> Scalar:
-    ell = -N * (d * float(np.log(2 * np.pi)) + Sigma_factors.logdet() + _inner(t1, S)) / 2
+def _inv_Sigma(Sigma_factors: _Factors) -> Array:
+    inv_Sigma = Sigma_factors.inv()
+    return inv_Sigma
+
+
+def _ell(Sigma_factors: _Factors, inv_Sigma: Array, S: Array, N: int, d: int) -> Scalar:
+    ell = -N * (d * float(np.log(2 * np.pi)) + Sigma_factors.logdet() + _inner(inv_Sigma, S)) / 2
     return ell
 
 
-def _g_mu(Sigma_factors: _Factors, t2: Array) -> Array:
-    g_mu = Sigma_factors.solve(t2)
+def _g_mu(Sigma_factors: _Factors, sum_R: Array) -> Array:
+    g_mu = Sigma_factors.solve(sum_R)
     return g_mu
 
 
 def _compute_ell(X: Array, mu: Array, Sigma: Array, N: int, d: int, over_rows: Any) -> Scalar:
     Sigma_factors = _Sigma_factors(Sigma)
-    t1 = Sigma_factors.inv()
+    inv_Sigma = _inv_Sigma(Sigma_factors)
 
     def rows(X: Array) -> tuple[Any, ...]:
         R, S = _R_and_S(X, mu, N)
         return (S,)
 
     (S,) = over_rows(rows, X, width=d, sums=d * d)
-    ell = _ell(Sigma_factors, t1, S, N, d)
+    ell = _ell(Sigma_factors, inv_Sigma, S, N, d)
     return ell
 
 
@@ -72,17 +77,17 @@ def _compute_value_and_grad(
     X: Array, mu: Array, Sigma: Array, N: int, d: int, over_rows: Any,
 ) -> tuple[Scalar, tuple[Array, Array]]:
     Sigma_factors = _Sigma_factors(Sigma)
-    t1 = Sigma_factors.inv()
+    inv_Sigma = _inv_Sigma(Sigma_factors)
 
     def rows(X: Array) -> tuple[Any, ...]:
         R, S = _R_and_S(X, mu, N)
-        t2 = _sums(R.T)
-        return S, t2
+        sum_R = _sums(R.T)
+        return S, sum_R
 
-    S, t2 = over_rows(rows, X, width=d, sums=d * d)
-    ell = _ell(Sigma_factors, t1, S, N, d)
-    g_mu = _g_mu(Sigma_factors, t2)
-    g_Sigma = N / 2 * (Sigma_factors.solve(Sigma_factors.solve(S).T).T - t1)
+    S, sum_R = over_rows(rows, X, width=d, sums=d * d)
+    ell = _ell(Sigma_factors, inv_Sigma, S, N, d)
+    g_mu = _g_mu(Sigma_factors, sum_R)
+    g_Sigma = N / 2 * (Sigma_factors.solve(Sigma_factors.solve(S).T).T - inv_Sigma)
     return ell, (g_mu, g_Sigma)
 
 
@@ -91,22 +96,22 @@ def _compute_hvp(
     over_rows: Any,
 ) -> tuple[Array, Array]:
     Sigma_factors = _Sigma_factors(Sigma)
-    t3 = Sigma_direction + Sigma_direction.T
-    t4 = Sigma_factors.solve(Sigma_factors.solve(t3).T).T
+    t1 = Sigma_direction + Sigma_direction.T
+    t2 = Sigma_factors.solve(Sigma_factors.solve(t1).T).T
 
     def rows(X: Array) -> tuple[Any, ...]:
         R, S = _R_and_S(X, mu, N)
-        t2 = _sums(R.T)
-        return t2, S
+        sum_R = _sums(R.T)
+        return sum_R, S
 
-    t2, S = over_rows(rows, X, width=d, sums=d * d)
-    g_mu = _g_mu(Sigma_factors, t2)
-    g_mu_change = -1 / 2 * Sigma_factors.solve(t3.dot(g_mu)) - N * Sigma_factors.solve(mu_direction)
-    t5 = -t2[:, None] * mu_direction
-    S_change = 1 / N * (t5.T + t5)
-    t6 = -1 / 2 * _matmul(Sigma_factors.solve(S), t4)
-    t7 = Sigma_factors.solve(Sigma_factors.solve(S_change).T).T - 1 / 2 * _matmul(t4, Sigma_factors.solve(S.T).T) + t6 + 1 / 2 * t4
-    g_Sigma_change = N / 2 * t7
+    sum_R, S = over_rows(rows, X, width=d, sums=d * d)
+    g_mu = _g_mu(Sigma_factors, sum_R)
+    g_mu_change = -1 / 2 * Sigma_factors.solve(t1.dot(g_mu)) - N * Sigma_factors.solve(mu_direction)
+    t3 = -sum_R[:, None] * mu_direction
+    S_change = 1 / N * (t3.T + t3)
+    t4 = -1 / 2 * _matmul(Sigma_factors.solve(S), t2)
+    t5 = Sigma_factors.solve(Sigma_factors.solve(S_change).T).T - 1 / 2 * _matmul(t2, Sigma_factors.solve(S.T).T) + t4 + 1 / 2 * t2
+    g_Sigma_change = N / 2 * t5
     return g_mu_change, g_Sigma_change
 
 
@@ -851,26 +856,43 @@ def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
 
 
 def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
-    """The gradient, turned by the curvature seen in the last steps (L-BFGS), and halved until the value falls."""
-    x, reach = flat.x0, 1.0
+    """The gradient, turned by the curvature seen in the last steps (L-BFGS)."""
+    x, reach, memory = flat.x0, 1.0, min(100, 10 + 5_000_000 // len(flat.x0))
     value, gradient = flat.value_and_grad(x)
     seen: list[tuple[Array, Array]] = []
-    while gradient.any():
+    best, idle = value, 0
+    while gradient.any() and idle < 200:
         step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
-        for _ in range(30 if seen else 200):
-            new_value, new_gradient = flat.value_and_grad(x - step)
-            if new_value < value - 1e-4 * max(gradient @ step, 0) or (x - step == x).all():
-                break
-            step = step / 2
-        if not new_value < value:
-            if not seen:
-                return
+        found = _searched(flat, x, value, gradient, step, 30 if seen else 200)
+        if not found and seen:
             seen = []
             continue
+        if not found and idle:
+            return
+        # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
+        step, value, new_gradient = found or (1e-9 * step, *flat.value_and_grad(x - 1e-9 * step))
         change, reach = gradient - new_gradient, 4 * np.abs(step).max()
-        seen = [*seen[-19:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
-        x, value, gradient = x - step, new_value, new_gradient
-        yield value, flat.unpack(x)
+        seen = [*seen[-memory:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
+        x, gradient, idle = x - step, new_gradient, idle + 1
+        if value < best:
+            best, idle = value, 0
+            yield value, flat.unpack(x)
+
+
+def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, trials: int) -> Any:
+    """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
+    slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
+    for _ in range(trials):
+        new_value, new_gradient = flat.value_and_grad(x - length * step)
+        if new_value < value - 1e-4 * length * slope:
+            low, found = length, (length * step, new_value, new_gradient)
+        else:
+            high = length
+        is_lost_in_rounding = value - length * slope == value or (x - length * step == x).all()
+        if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
+            break
+        length = min(2 * length, (low + high) / 2)
+    return found
 
 
 def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 288fdfe891530cdd).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 14871c7fd11a9437).
 """A Gaussian process
 
 Symbols:
@@ -49,12 +49,12 @@ def _K_f_and_alpha(
     y: Array, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, D: Array,
 ) -> tuple[Array, Array, _Factors, Array]:
     Z = -1 / (2 * ell ** 2) * D
-    t1 = np.exp(Z)
-    K_f = sigma_f ** 2 * t1
+    exp_Z = np.exp(Z)
+    K_f = sigma_f ** 2 * exp_Z
     K = _add_diagonal(K_f, sigma_n ** 2)
     K_factors = _Factors(K, "K", "symmetric")
     alpha = K_factors.solve(y)
-    return t1, K_f, K_factors, alpha
+    return exp_Z, K_f, K_factors, alpha
 
 
 def _L(y: Array, K_factors: _Factors, alpha: Array, N: int) -> Scalar:
@@ -78,7 +78,7 @@ def _grad_sigma_n_to_grad_ell(
 
 def _compute_L(X: Array, y: Array, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, N: int) -> Scalar:
     D = _D(X)
-    t1, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
+    exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     L = _L(y, K_factors, alpha, N)
     return L
 
@@ -87,7 +87,7 @@ def _compute_value_and_grad(
     X: Array, y: Array, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, N: int,
 ) -> tuple[Scalar, tuple[Scalar, Scalar, Scalar]]:
     D = _D(X)
-    t1, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
+    exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     L = _L(y, K_factors, alpha, N)
     Delta_K = _Delta_K(K_factors, alpha)
     grad_sigma_n, grad_sigma_f, grad_ell = _grad_sigma_n_to_grad_ell(ell, sigma_f, sigma_n, D, K_f, Delta_K)
@@ -102,7 +102,7 @@ def _compute_prepare(X: Array) -> Array:
 def _compute_bound_L(
     y: Array, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, D: Array, N: int,
 ) -> Scalar:
-    t1, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
+    exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     L = _L(y, K_factors, alpha, N)
     return L
 
@@ -110,7 +110,7 @@ def _compute_bound_L(
 def _compute_bound_value_and_grad(
     y: Array, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, D: Array, N: int,
 ) -> tuple[Scalar, tuple[Scalar, Scalar, Scalar]]:
-    t1, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
+    exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     L = _L(y, K_factors, alpha, N)
     Delta_K = _Delta_K(K_factors, alpha)
     grad_sigma_n, grad_sigma_f, grad_ell = _grad_sigma_n_to_grad_ell(ell, sigma_f, sigma_n, D, K_f, Delta_K)
@@ -121,19 +121,19 @@ def _compute_bound_hvp(
     y: Array, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, D: Array, sigma_n_direction: Scalar,
     sigma_f_direction: Scalar, ell_direction: Scalar,
 ) -> tuple[Scalar, Scalar, Scalar]:
-    t1, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
+    exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     Delta_K = _Delta_K(K_factors, alpha)
     Z_change = 4 * ell * ell_direction / (2 * ell ** 2) ** 2 * D
-    K_f_change = 2 * sigma_f * sigma_f_direction * t1 + sigma_f ** 2 * (t1 * Z_change)
+    K_f_change = 2 * sigma_f * sigma_f_direction * exp_Z + sigma_f ** 2 * (exp_Z * Z_change)
     K_change = _add_diagonal(K_f_change, 2 * sigma_n * sigma_n_direction)
     alpha_change = -K_factors.solve(K_change.dot(alpha))
-    t2 = _outer(alpha_change, alpha)
-    Delta_K_change = 1 / 2 * (t2 + t2.T + K_factors.solve(K_factors.solve(K_change).T).T)
+    t1 = _outer(alpha_change, alpha)
+    Delta_K_change = 1 / 2 * (t1 + t1.T + K_factors.solve(K_factors.solve(K_change).T).T)
     grad_sigma_n_change = 2 * sigma_n_direction * np.trace(Delta_K) + 2 * sigma_n * np.trace(Delta_K_change)
-    t3 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
-    grad_sigma_f_change = t3 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
-    t4 = -3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
-    grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t4
+    t2 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
+    grad_sigma_f_change = t2 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
+    t3 = -3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
+    grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t3
     return grad_sigma_n_change, grad_sigma_f_change, grad_ell_change
 
 
@@ -719,26 +719,43 @@ def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
 
 
 def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
-    """The gradient, turned by the curvature seen in the last steps (L-BFGS), and halved until the value falls."""
-    x, reach = flat.x0, 1.0
+    """The gradient, turned by the curvature seen in the last steps (L-BFGS)."""
+    x, reach, memory = flat.x0, 1.0, min(100, 10 + 5_000_000 // len(flat.x0))
     value, gradient = flat.value_and_grad(x)
     seen: list[tuple[Array, Array]] = []
-    while gradient.any():
+    best, idle = value, 0
+    while gradient.any() and idle < 200:
         step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
-        for _ in range(30 if seen else 200):
-            new_value, new_gradient = flat.value_and_grad(x - step)
-            if new_value < value - 1e-4 * max(gradient @ step, 0) or (x - step == x).all():
-                break
-            step = step / 2
-        if not new_value < value:
-            if not seen:
-                return
+        found = _searched(flat, x, value, gradient, step, 30 if seen else 200)
+        if not found and seen:
             seen = []
             continue
+        if not found and idle:
+            return
+        # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
+        step, value, new_gradient = found or (1e-9 * step, *flat.value_and_grad(x - 1e-9 * step))
         change, reach = gradient - new_gradient, 4 * np.abs(step).max()
-        seen = [*seen[-19:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
-        x, value, gradient = x - step, new_value, new_gradient
-        yield value, flat.unpack(x)
+        seen = [*seen[-memory:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
+        x, gradient, idle = x - step, new_gradient, idle + 1
+        if value < best:
+            best, idle = value, 0
+            yield value, flat.unpack(x)
+
+
+def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, trials: int) -> Any:
+    """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
+    slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
+    for _ in range(trials):
+        new_value, new_gradient = flat.value_and_grad(x - length * step)
+        if new_value < value - 1e-4 * length * slope:
+            low, found = length, (length * step, new_value, new_gradient)
+        else:
+            high = length
+        is_lost_in_rounding = value - length * slope == value or (x - length * step == x).all()
+        if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
+            break
+        length = min(2 * length, (low + high) / 2)
+    return found
 
 
 def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 83824bf112088a35).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2d8ab92efb59cf41).
 """Well-known matrix identities
 
 Symbols:
@@ -80,9 +80,9 @@ def _Z_2(b_1: Array, W_2: Array, t4: Array) -> tuple[Array, Array, Array]:
     A_1 = _relu(Z_1)
     Z_2 = _matmul(A_1, W_2)
     t5 = _short_first(Z_2)
-    t6 = _peak(t5, axis=1)
-    t7 = np.exp(t5 - t6[:, None])
-    return Z_2, t6, t7
+    max_Z_2 = _peak(t5, axis=1)
+    t6 = np.exp(t5 - max_Z_2[:, None])
+    return Z_2, max_Z_2, t6
 
 
 def _compute_phi(a: Array, x: Array, over_rows: Any) -> Scalar:
@@ -151,9 +151,9 @@ def _compute_L(
         return (t4,)
 
     (t4,) = over_rows(rows, X.T, W_1, sparse=1, sums=h * m)
-    Z_2, t6, t7 = _Z_2(b_1, W_2, t4)
-    t8 = _sums(t6 + np.log(_sums(t7))) / m
-    L = t8 - _inner(Y, Z_2) / m
+    Z_2, max_Z_2, t6 = _Z_2(b_1, W_2, t4)
+    t7 = _sums(max_Z_2 + np.log(_sums(t6))) / m
+    L = t7 - _inner(Y, Z_2) / m
     return L
 
 
@@ -166,30 +166,30 @@ def _compute_Delta(
         return (t4,)
 
     (t4,) = over_rows(rows, X.T, W_1, sparse=1, sums=h * m)
-    Z_2, t6, t7 = _Z_2(b_1, W_2, t4)
-    Delta = 1 / m * (t7 / _sums(t7)[:, None] - Y)
+    Z_2, max_Z_2, t6 = _Z_2(b_1, W_2, t4)
+    Delta = 1 / m * (t6 / _sums(t6)[:, None] - Y)
     return Delta
 
 
 def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) -> Array:
     def rows(X: Array) -> tuple[Any, ...]:
         mu = 1 / m * _sums(X.T)
-        t9 = -mu
-        return (t9,)
+        t8 = -mu
+        return (t8,)
 
-    (t9,) = over_rows(rows, X, sparse=1)
+    (t8,) = over_rows(rows, X, sparse=1)
 
     def rows(X: Array) -> tuple[Any, ...]:
-        t10 = X + t9
-        v = 1 / m * np.einsum("ij,ij->j", t10, t10)
+        t9 = X + t8
+        v = 1 / m * np.einsum("ij,ij->j", t9, t9)
         return (v,)
 
     (v,) = over_rows(rows, X, width=n)
-    t11 = np.sqrt(v + epsilon)
+    t10 = np.sqrt(v + epsilon)
 
     def rows(X: Array) -> tuple[Any, ...]:
-        t10 = X + t9
-        X_hat = t10 / t11
+        t9 = X + t8
+        X_hat = t9 / t10
         return (X_hat,)
 
     (X_hat,) = over_rows(rows, X, stacked=1, width=n)
@@ -198,22 +198,22 @@ def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) ->
 
 def _compute_x_hat(x: Array, epsilon: Scalar, n: int, over_rows: Any) -> Array:
     def rows(x: Array) -> tuple[Any, ...]:
-        t12 = -_sums(x) / n
-        return (t12,)
+        t11 = -_sums(x) / n
+        return (t11,)
 
-    (t12,) = over_rows(rows, x)
-
-    def rows(x: Array) -> tuple[Any, ...]:
-        t13 = x + t12
-        t14 = t13.dot(t13) / n
-        return (t14,)
-
-    (t14,) = over_rows(rows, x)
-    sigma = np.sqrt(t14 + epsilon)
+    (t11,) = over_rows(rows, x)
 
     def rows(x: Array) -> tuple[Any, ...]:
-        t13 = x + t12
-        x_hat = t13 / sigma
+        t12 = x + t11
+        t13 = t12.dot(t12) / n
+        return (t13,)
+
+    (t13,) = over_rows(rows, x)
+    sigma = np.sqrt(t13 + epsilon)
+
+    def rows(x: Array) -> tuple[Any, ...]:
+        t12 = x + t11
+        x_hat = t12 / sigma
         return (x_hat,)
 
     (x_hat,) = over_rows(rows, x, stacked=1)
@@ -228,11 +228,11 @@ def _compute_Pi(X: Array) -> Array:
 def _compute_xi(X: Array, x: Array, y: Array, over_rows: Any) -> Array:
     def rows(X: Array, x: Array) -> tuple[Any, ...]:
         X = X.T
-        t15 = X.dot(x)
-        return (t15,)
+        t14 = X.dot(x)
+        return (t14,)
 
-    (t15,) = over_rows(rows, X.T, x, sparse=1)
-    xi = 1.0 - y * t15
+    (t14,) = over_rows(rows, X.T, x, sparse=1)
+    xi = 1.0 - y * t14
     return xi
 
 

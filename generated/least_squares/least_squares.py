@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest bb6aad7262f7e524).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest efbec34ca78b3449).
 """Least squares
 
 Symbols:
@@ -701,26 +701,43 @@ def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
 
 
 def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
-    """The gradient, turned by the curvature seen in the last steps (L-BFGS), and halved until the value falls."""
-    x, reach = flat.x0, 1.0
+    """The gradient, turned by the curvature seen in the last steps (L-BFGS)."""
+    x, reach, memory = flat.x0, 1.0, min(100, 10 + 5_000_000 // len(flat.x0))
     value, gradient = flat.value_and_grad(x)
     seen: list[tuple[Array, Array]] = []
-    while gradient.any():
+    best, idle = value, 0
+    while gradient.any() and idle < 200:
         step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
-        for _ in range(30 if seen else 200):
-            new_value, new_gradient = flat.value_and_grad(x - step)
-            if new_value < value - 1e-4 * max(gradient @ step, 0) or (x - step == x).all():
-                break
-            step = step / 2
-        if not new_value < value:
-            if not seen:
-                return
+        found = _searched(flat, x, value, gradient, step, 30 if seen else 200)
+        if not found and seen:
             seen = []
             continue
+        if not found and idle:
+            return
+        # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
+        step, value, new_gradient = found or (1e-9 * step, *flat.value_and_grad(x - 1e-9 * step))
         change, reach = gradient - new_gradient, 4 * np.abs(step).max()
-        seen = [*seen[-19:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
-        x, value, gradient = x - step, new_value, new_gradient
-        yield value, flat.unpack(x)
+        seen = [*seen[-memory:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
+        x, gradient, idle = x - step, new_gradient, idle + 1
+        if value < best:
+            best, idle = value, 0
+            yield value, flat.unpack(x)
+
+
+def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, trials: int) -> Any:
+    """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
+    slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
+    for _ in range(trials):
+        new_value, new_gradient = flat.value_and_grad(x - length * step)
+        if new_value < value - 1e-4 * length * slope:
+            low, found = length, (length * step, new_value, new_gradient)
+        else:
+            high = length
+        is_lost_in_rounding = value - length * slope == value or (x - length * step == x).all()
+        if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
+            break
+        length = min(2 * length, (low + high) / 2)
+    return found
 
 
 def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:

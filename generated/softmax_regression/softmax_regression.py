@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest aabfa78696d5fb65).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6a47168af950393d).
 """Softmax regression
 
 Symbols:
@@ -36,26 +36,26 @@ from numpy.typing import ArrayLike, NDArray
 
 def _Z(X: Array, W: Array, b: Array) -> tuple[Array, Array, Array]:
     Z = _matmul(X, W) + b
-    t1 = _shifted(Z, axis=1)
-    t2 = np.exp(t1)
-    t3 = _sums(t2)
-    return t1, t2, t3
+    shifted_Z = _shifted(Z, axis=1)
+    exp_shifted_Z = np.exp(shifted_Z)
+    sum_exp_shifted_Z = _sums(exp_shifted_Z)
+    return shifted_Z, exp_shifted_Z, sum_exp_shifted_Z
 
 
-def _L(Y: Array, t1: Array, t3: Array, N: int) -> Scalar:
-    L = -_inner(Y, t1 - np.log(t3)[:, None]) / N
+def _L(Y: Array, shifted_Z: Array, sum_exp_shifted_Z: Array, N: int) -> Scalar:
+    L = -_inner(Y, shifted_Z - np.log(sum_exp_shifted_Z)[:, None]) / N
     return L
 
 
-def _P(t2: Array, t3: Array) -> Array:
-    P = t2 / t3[:, None]
+def _P(exp_shifted_Z: Array, sum_exp_shifted_Z: Array) -> Array:
+    P = exp_shifted_Z / sum_exp_shifted_Z[:, None]
     return P
 
 
 def _compute_L(X: Array, Y: Array, W: Array, b: Array, N: int, K: int, over_rows: Any) -> Scalar:
     def rows(X: Array, Y: Array) -> tuple[Any, ...]:
-        t1, t2, t3 = _Z(X, W, b)
-        L = _L(Y, t1, t3, N)
+        shifted_Z, exp_shifted_Z, sum_exp_shifted_Z = _Z(X, W, b)
+        L = _L(Y, shifted_Z, sum_exp_shifted_Z, N)
         return (L,)
 
     (L,) = over_rows(rows, X, Y, sparse=1, width=K)
@@ -66,12 +66,12 @@ def _compute_value_and_grad(
     X: Array, Y: Array, W: Array, b: Array, N: int, d: int, K: int, over_rows: Any,
 ) -> tuple[Scalar, tuple[Array, Array]]:
     def rows(X: Array, Y: Array) -> tuple[Any, ...]:
-        t1, t2, t3 = _Z(X, W, b)
-        L = _L(Y, t1, t3, N)
-        P = _P(t2, t3)
-        t4 = P - Y
-        g_W = 1 / N * _matmul(X.T, t4)
-        g_b = 1 / N * _sums(t4.T)
+        shifted_Z, exp_shifted_Z, sum_exp_shifted_Z = _Z(X, W, b)
+        L = _L(Y, shifted_Z, sum_exp_shifted_Z, N)
+        P = _P(exp_shifted_Z, sum_exp_shifted_Z)
+        t1 = P - Y
+        g_W = 1 / N * _matmul(X.T, t1)
+        g_b = 1 / N * _sums(t1.T)
         return L, g_W, g_b
 
     L, g_W, g_b = over_rows(rows, X, Y, sparse=1, width=K, sums=K * d)
@@ -83,8 +83,8 @@ def _compute_hvp(
     over_rows: Any,
 ) -> tuple[Array, Array]:
     def rows(X: Array) -> tuple[Any, ...]:
-        t1, t2, t3 = _Z(X, W, b)
-        P = _P(t2, t3)
+        shifted_Z, exp_shifted_Z, sum_exp_shifted_Z = _Z(X, W, b)
+        P = _P(exp_shifted_Z, sum_exp_shifted_Z)
         Z_change = _matmul(X, W_direction) + b_direction
         P_change = P * (Z_change - np.einsum("ij,ij->i", P, Z_change)[:, None])
         g_W_change = 1 / N * _matmul(X.T, P_change)
@@ -751,26 +751,43 @@ def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
 
 
 def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
-    """The gradient, turned by the curvature seen in the last steps (L-BFGS), and halved until the value falls."""
-    x, reach = flat.x0, 1.0
+    """The gradient, turned by the curvature seen in the last steps (L-BFGS)."""
+    x, reach, memory = flat.x0, 1.0, min(100, 10 + 5_000_000 // len(flat.x0))
     value, gradient = flat.value_and_grad(x)
     seen: list[tuple[Array, Array]] = []
-    while gradient.any():
+    best, idle = value, 0
+    while gradient.any() and idle < 200:
         step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
-        for _ in range(30 if seen else 200):
-            new_value, new_gradient = flat.value_and_grad(x - step)
-            if new_value < value - 1e-4 * max(gradient @ step, 0) or (x - step == x).all():
-                break
-            step = step / 2
-        if not new_value < value:
-            if not seen:
-                return
+        found = _searched(flat, x, value, gradient, step, 30 if seen else 200)
+        if not found and seen:
             seen = []
             continue
+        if not found and idle:
+            return
+        # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
+        step, value, new_gradient = found or (1e-9 * step, *flat.value_and_grad(x - 1e-9 * step))
         change, reach = gradient - new_gradient, 4 * np.abs(step).max()
-        seen = [*seen[-19:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
-        x, value, gradient = x - step, new_value, new_gradient
-        yield value, flat.unpack(x)
+        seen = [*seen[-memory:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
+        x, gradient, idle = x - step, new_gradient, idle + 1
+        if value < best:
+            best, idle = value, 0
+            yield value, flat.unpack(x)
+
+
+def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, trials: int) -> Any:
+    """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
+    slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
+    for _ in range(trials):
+        new_value, new_gradient = flat.value_and_grad(x - length * step)
+        if new_value < value - 1e-4 * length * slope:
+            low, found = length, (length * step, new_value, new_gradient)
+        else:
+            high = length
+        is_lost_in_rounding = value - length * slope == value or (x - length * step == x).all()
+        if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
+            break
+        length = min(2 * length, (low + high) / 2)
+    return found
 
 
 def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:

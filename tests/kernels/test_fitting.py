@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.optimize
-from sklearn import datasets, linear_model
+from sklearn import datasets, linear_model, preprocessing
 
 from tests.kernels.tools import (
     GAUSSIAN,
@@ -123,6 +123,20 @@ def test_structured_parameters(declared, nearest):
     assert_close(flat.value_and_grad(x)[1] @ v, (above - below) / 2e-6, 1e-6)
     assert_close(flat.hessp(x, v), (ahead - behind) / 2e-6, 1e-6)
     assert flat.value(x) == objective.value(flat.unpack(x))
+
+
+@pytest.mark.parametrize(("load", "alpha"), [(datasets.load_breast_cancer, 0.1), (datasets.load_digits, 0.3)])
+def test_fit_finds_its_way_along_the_kinks_of_the_lasso(load, alpha):
+    X, y = map(preprocessing.scale, load(return_X_y=True))
+    text = LINEAR + "a: scalar\nL = norm(y - X @ w)**2 / (2 * N) + a * norm(w, 1)\nminimize L over w"
+    objective = module_of(text).Objective(X, y, alpha)
+    want = linear_model.Lasso(alpha, fit_intercept=False, tol=1e-10).fit(X, y).coef_
+    assert objective.fit(np.zeros(X.shape[1])).history[-1] == pytest.approx(objective.value(want), rel=1e-3)
+
+
+def test_fit_needs_no_scaling_of_the_features():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    assert module_of(LOGISTIC).Objective(X, y).fit(np.zeros(30), 0, max_steps=400).converged
 
 
 def test_a_given_rate_is_plain_gradient_descent():
