@@ -190,6 +190,16 @@ def attention_loss(xp, X, Y, Wq, Wk, Wv):
     return xp.sum((xp.softmax((X @ Wq) @ (X @ Wk).T / Wq.shape[1] ** 0.5, 1) @ (X @ Wv) - Y) ** 2) / 2
 
 
+def gelu_loss(xp, X, Y, W1, b1, W2, b2):
+    Z = X @ W1 + b1
+    return xp.sum((Z * (1 + xp.tanh(0.8 * (Z + 0.045 * Z**3))) / 2 @ W2 + b2 - Y) ** 2) / (2 * len(X))
+
+
+def batch_norm_loss(xp, G, X, gamma, beta):
+    centred = X - xp.mean(X, 0)
+    return xp.sum(G * (gamma * centred / (xp.mean(centred**2, 0) + 1e-5) ** 0.5 + beta))
+
+
 OTHER_SHAPES = ((30, 3), (2_000, 30), (20_000, 1_000))
 
 # Other models and shapes than those above, to show how far the result carries.
@@ -216,6 +226,26 @@ OTHERS = {
         lambda rng, n, d: ({"X": features(rng, n, d)}, {"M": features(rng, 8, d), "a": reals(rng, 8)}),
         mixture_loss,
         ((100, 4), (10_000, 16), (500_000, 16)),
+    ),
+    "GELU network": replace(
+        network,
+        problem=network.problem.replace(
+            "A = tanh(X @ W1 + b1)", "Z = X @ W1 + b1\n    A = Z * (1 + tanh(0.8 * (Z + 0.045 * Z**3))) / 2"
+        ),
+        loss=gelu_loss,
+    ),
+    "batch norm": Model(
+        """G, X: matrix(N, d)
+        gamma, beta: vector(d)
+        C = X - mean(X, axis=0)
+        L = sum(G * (gamma * C / sqrt(mean(C**2, axis=0) + 1e-5) + beta))
+        minimize L over X, gamma, beta""",
+        lambda rng, n, d: (
+            {"G": features(rng, n, d)},
+            {"X": features(rng, n, d), "gamma": reals(rng, d), "beta": reals(rng, d)},
+        ),
+        batch_norm_loss,
+        ((100, 10), (2_000, 100), (100_000, 100)),
     ),
     "attention": Model(
         """X, Y: matrix(T, d)

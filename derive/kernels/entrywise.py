@@ -35,10 +35,12 @@ class EntrywisePrinter(ABC):
         self,
         variables: Mapping[Node, Variable],
         guarded: Container[Node],
+        compared: Container[Node],
         namer: Namer,
         plain: bool,
     ) -> None:
         self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, plain
+        self._compared = compared
         self._steps: dict[Axis, str] = {}  # the axes that a loop around this place runs over
         self._counters: list[str] = []
         self.reads: dict[str, None] = {}
@@ -90,7 +92,7 @@ class EntrywisePrinter(ABC):
         if term.op is Op.ADD:
             return self._sum(operands, order)
         if term.op is Op.PRODUCT:
-            return self._product(operands, order)
+            return self._product(operands, order, term.node in self._compared)
         if term.op is Op.DELTA and len(order) == 2 and all(x.op is Op.POSITIONS for x in operands):
             rows, columns = (self.size(axis.size) for axis in order)
             return call("np.eye", *dict.fromkeys([rows, columns]), *self._typed())
@@ -154,15 +156,19 @@ class EntrywisePrinter(ABC):
         if not rest:
             return self._number(-scale.detail, order)
         own = tuple(axis for axis in order if axis in term.axes)
-        return arranged(self._product([t.number(-scale.detail), *rest], own), own, order)
+        return arranged(self._product([t.number(-scale.detail), *rest], own, term.node in self._compared), own, order)
 
-    def _product(self, factors: list[Term], order: Axes) -> Code:
-        """Scalars meet first, so that an array is gone through once for all of them."""
+    def _product(self, factors: list[Term], order: Axes, is_compared: bool) -> Code:
+        """Scalars meet first, so that an array is gone through once, by multiplying.
+
+        What is compared is divided all the same: 49 / 49 is 1, where 1 / 49 * 49 is less.
+        """
         if self._is_outer(factors, order):
             return self._outer([factors], order)
         scale = t.value_of(factors[0])
         factors, scale = (factors, Fraction(1)) if scale is None else (factors[1:], scale)
-        top, bottom = (abs(scale.numerator), scale.denominator) if is_short(scale) else (abs(scale), 1)
+        is_fraction = is_short(scale) or (is_compared and scale.denominator <= 1000)
+        top, bottom = (abs(scale.numerator), scale.denominator) if is_fraction else (abs(scale), 1)
         scalars = ([literal(Fraction(top))] if top != 1 else [], [literal(Fraction(bottom))] if bottom != 1 else [])
         arrays: tuple[list[Code], list[Code]] = ([], [])
         if len(order) == 2 and len(factors) == 2 and (diagonal := self._diagonal(factors, order)):
@@ -173,9 +179,9 @@ class EntrywisePrinter(ABC):
             below = times == -1 and factor.node not in self._variables
             code = self.code(base, order) if below else self._weight(factor, factors, order)
             (arrays if factor.axes else scalars)[below].append(code)
-        # Multiplying is faster than dividing. The reciprocal of a constant cannot overflow.
         is_constant = all(t.is_constant(factor.node) for factor in factors if not factor.axes)
-        if order and (scalars[0] or (scalars[1] and (scale < 0 or (is_constant and not self._plain)))):
+        has_reciprocal = scalars[1] and (scale < 0 or (is_constant and not self._plain))
+        if order and (scalars[0] or has_reciprocal) and not (is_compared and scalars[1]):
             is_whole = top != 1 and len(scalars[0]) + len(scalars[1]) == 1
             code = fraction([self._number(top, order) if is_whole else fraction(*scalars), *arrays[0]], arrays[1])
         else:
@@ -185,8 +191,9 @@ class EntrywisePrinter(ABC):
         return code
 
     def _is_outer(self, factors: list[Term], order: Axes) -> bool:
-        is_flat = len(order) == len(factors) == 2 and not self._plain
-        return is_flat and {factor.axes for factor in factors} == {order[:1], order[1:]}
+        if self._plain or len(order) != 2 or any(t.base_and_exponent(factor)[1] < 0 for factor in factors):
+            return False
+        return len(factors) == 2 and {factor.axes for factor in factors} == {order[:1], order[1:]}
 
     def _outer(self, products: Iterable[list[Term]], order: Axes) -> Code:
         vectors = [x for factors in products for axis in order for x in factors if axis in x.axes]

@@ -28,6 +28,11 @@ def guarded(results: Iterable[Node]) -> set[Node]:
     return found
 
 
+def compared(results: Iterable[Node]) -> set[Node]:
+    """The nodes on which a comparison rests, so that their last digit can decide a tie."""
+    return set(walk(node for node in walk(results) if node.op is Op.COMPARE or node.detail is fn.sign))
+
+
 def _may_fail(node: Node) -> bool:
     if node.op is Op.POWER:
         times = t.value_of(node.term.operands[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
@@ -95,7 +96,8 @@ class Writer:
             program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
         )
         self._guarded = {node for routine in routines for node in properties.guarded(routine.nodes)}
-        self._printer = Printer(self.variables, self._guarded, namer, plain)
+        compared = properties.compared(node for routine in routines for node in routine.nodes)
+        self._printer = Printer(self.variables, self._guarded, compared, namer, plain)
         self._types = {variable.name: _annotation(node) for node, variable in self.variables.items()} | dict(types)
         ordered = [*first, *(self.variables[node].name for node in program.nodes if node in self.variables), *types]
         self._rank = {name: k for k, name in enumerate(dict.fromkeys(ordered))}
@@ -203,7 +205,9 @@ class Writer:
         rows = Function(self._rows, tuple((name, "Array") for name in names), "tuple[Any, ...]", tuple(body))
         options = [f"stacked={len(sweep.stacked)}"] if sweep.stacked else []
         options += [f"sparse={len(sparse)}"] if sparse else []
-        widths = {_entries(node, size): None for node in sweep.inside if size in node.shape and len(node.shape) > 1}
+        wide = [node for node in sweep.inside if size in node.shape and len(node.shape) > 1]
+        named = Counter(_entries(node, size) for node in wide if node in self.variables)
+        widths = {entries * Size(named[entries] or 1): None for entries in (_entries(node, size) for node in wide)}
         sums = {_entries(node, size): None for node in sweep.totals if len(node.shape) > 1 or node.op is Op.SUM_AT}
         for option, sizes in ("width", widths), ("sums", sums):
             options += [f"{option}={' + '.join(self._printer.size(s).text for s in sizes)}"] if sizes else []

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 0b6432d291dc9b8c).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6562e4b5410d5e08).
 """Self-attention
 
 Symbols:
@@ -80,7 +80,7 @@ def _compute_L(
         L = _L(t3)
         return (L,)
 
-    (L,) = over_rows(rows, t1, t2, width=T + p)
+    (L,) = over_rows(rows, t1, t2, width=2 * T + 2 * p)
     return L
 
 
@@ -102,7 +102,7 @@ def _compute_value_and_grad(
         return L, t4, grad_W_Q, t6
 
     L, t4, grad_W_Q, t6 = over_rows(
-        rows, t1, t2, X_rows, Q_rows, width=T + p + h, sums=T * p + d * h + T * h,
+        rows, t1, t2, X_rows, Q_rows, width=4 * T + 2 * p + h, sums=T * p + d * h + T * h,
     )
     grad_W_V = _matmul(X.T, t4)
     grad_W_K = 1 / h ** 0.5 * _matmul(X.T, t6)
@@ -137,7 +137,7 @@ def _compute_hvp(
         return t7, t8, grad_W_Q_change, t10, t11
 
     t7, t8, grad_W_Q_change, t10, t11 = over_rows(
-        rows, t1, t2, X_rows, Q_rows, Q_change_rows, width=T + p + h, sums=T * p + d * h + T * h,
+        rows, t1, t2, X_rows, Q_rows, Q_change_rows, width=8 * T + 3 * p + h, sums=T * p + d * h + T * h,
     )
     grad_W_V_change = _matmul(X.T, t7) + _matmul(X.T, t8)
     grad_W_K_change = 1 / h ** 0.5 * (_matmul(X.T, t10) + _matmul(X.T, t11))
@@ -313,8 +313,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:
@@ -365,10 +365,10 @@ _THREADS = _Threads()
 _BLOCK = 500_000  # entries that stay in cache
 
 
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -394,7 +394,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2d8ab92efb59cf41).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 8f7d73b0daf794a5).
 """Well-known matrix identities
 
 Symbols:
@@ -192,7 +192,7 @@ def _compute_X_hat(X: Array, epsilon: Scalar, n: int, m: int, over_rows: Any) ->
         X_hat = t9 / t10
         return (X_hat,)
 
-    (X_hat,) = over_rows(rows, X, stacked=1, width=n)
+    (X_hat,) = over_rows(rows, X, stacked=1, width=2 * n)
     return X_hat
 
 
@@ -454,7 +454,7 @@ def _gram(x: Any, weights: Any = None) -> Any:
     if not isinstance(x, np.ndarray):
         return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
     size = x.shape[1]
-    if 4000 <= x.size < 1_000_000 and size <= 256 and _THREADS.uncopied():
+    if 4000 <= x.size < 2_000_000 and size <= 256 and _THREADS.uncopied():
         result, weighted = np.empty((size, size), x.dtype), x if weights is None else x * weights[:, None]
         for k in range(0, size, 32):  # strips of one triangle are thin products
             result[k:, k : k + 32] = strip = _matmul(x[:, k:].T, weighted[:, k : k + 32])
@@ -556,8 +556,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:
@@ -608,10 +608,10 @@ _THREADS = _Threads()
 _BLOCK = 500_000  # entries that stay in cache
 
 
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -637,7 +637,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest d841915005940e7c).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 61c82f2f43f779d0).
 """The Kalman gain
 
 Symbols:
@@ -203,8 +203,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:

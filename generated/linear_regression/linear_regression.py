@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 54aef103870b74a7).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6c4e2bc50d879982).
 """Linear regression with several outputs
 
 Symbols:
@@ -45,7 +45,7 @@ def _compute_L(X: Array, Y: Array, W: Array, b: Array, m: int, over_rows: Any) -
         t1, L = _L(X, Y, W, b)
         return (L,)
 
-    (L,) = over_rows(rows, X, Y, sparse=1, width=m)
+    (L,) = over_rows(rows, X, Y, sparse=1, width=2 * m)
     return L
 
 
@@ -58,7 +58,7 @@ def _compute_value_and_grad(
         db = -2.0 * _sums(t1.T)
         return L, dW, db
 
-    L, dW, db = over_rows(rows, X, Y, sparse=1, width=m, sums=m * n)
+    L, dW, db = over_rows(rows, X, Y, sparse=1, width=2 * m, sums=m * n)
     return L, (dW, db)
 
 
@@ -251,8 +251,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:
@@ -303,10 +303,10 @@ _THREADS = _Threads()
 _BLOCK = 500_000  # entries that stay in cache
 
 
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -332,7 +332,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 941ac61a35d9460c).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest e9a0df7ab4da8979).
 """Matrix factorisation
 
 Symbols:
@@ -58,7 +58,7 @@ def _compute_L(
         t2, t3 = _t2_and_t3(U, E, t1)
         return t2, t3
 
-    t2, t3 = over_rows(rows, R, M, U, width=n)
+    t2, t3 = over_rows(rows, R, M, U, width=2 * n)
     L = _L(V, lambda_, t2, t3)
     return L
 
@@ -73,7 +73,7 @@ def _compute_value_and_grad(
         t4 = _matmul(t1.T, U)
         return t2, t3, t4, grad_U
 
-    t2, t3, t4, grad_U = over_rows(rows, R, M, U, stacked=1, width=n + r, sums=n * r)
+    t2, t3, t4, grad_U = over_rows(rows, R, M, U, stacked=1, width=2 * n + r, sums=n * r)
     L = _L(V, lambda_, t2, t3)
     grad_V = t4 + lambda_ * V
     return L, (grad_U, grad_V)
@@ -93,7 +93,7 @@ def _compute_hvp(
         return t6, t7, grad_U_change
 
     t6, t7, grad_U_change = over_rows(
-        rows, U, R, M, U_direction, stacked=1, sparse=1, width=n + r, sums=n * r,
+        rows, U, R, M, U_direction, stacked=1, sparse=1, width=4 * n + r, sums=n * r,
     )
     grad_V_change = t6 + t7 + lambda_ * V_direction
     return grad_U_change, grad_V_change
@@ -237,8 +237,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:
@@ -289,10 +289,10 @@ _THREADS = _Threads()
 _BLOCK = 500_000  # entries that stay in cache
 
 
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -318,7 +318,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6a47168af950393d).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest cb6cde33372187b5).
 """Softmax regression
 
 Symbols:
@@ -58,7 +58,7 @@ def _compute_L(X: Array, Y: Array, W: Array, b: Array, N: int, K: int, over_rows
         L = _L(Y, shifted_Z, sum_exp_shifted_Z, N)
         return (L,)
 
-    (L,) = over_rows(rows, X, Y, sparse=1, width=K)
+    (L,) = over_rows(rows, X, Y, sparse=1, width=3 * K)
     return L
 
 
@@ -74,7 +74,7 @@ def _compute_value_and_grad(
         g_b = 1 / N * _sums(t1.T)
         return L, g_W, g_b
 
-    L, g_W, g_b = over_rows(rows, X, Y, sparse=1, width=K, sums=K * d)
+    L, g_W, g_b = over_rows(rows, X, Y, sparse=1, width=5 * K, sums=K * d)
     return L, (g_W, g_b)
 
 
@@ -91,7 +91,7 @@ def _compute_hvp(
         g_b_change = 1 / N * _sums(P_change.T)
         return g_W_change, g_b_change
 
-    g_W_change, g_b_change = over_rows(rows, X, sparse=1, width=K, sums=K * d)
+    g_W_change, g_b_change = over_rows(rows, X, sparse=1, width=6 * K, sums=K * d)
     return g_W_change, g_b_change
 
 
@@ -284,8 +284,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:
@@ -336,10 +336,10 @@ _THREADS = _Threads()
 _BLOCK = 500_000  # entries that stay in cache
 
 
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -365,7 +365,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 70032537ac5aa912).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 0951bb918dba5b89).
 """A two-layer network
 
 Symbols:
@@ -69,7 +69,7 @@ def _compute_L(
         L = _L(t1, N)
         return (L,)
 
-    (L,) = over_rows(rows, X, Y, sparse=1, width=h + K)
+    (L,) = over_rows(rows, X, Y, sparse=1, width=2 * h + 2 * K)
     return L
 
 
@@ -88,7 +88,9 @@ def _compute_value_and_grad(
         grad_b1 = _sums(Delta_Z.T)
         return L, grad_W2, grad_b2, grad_W1, grad_b1
 
-    L, grad_W2, grad_b2, grad_W1, grad_b1 = over_rows(rows, X, Y, sparse=1, width=h + K, sums=K * h + d * h)
+    L, grad_W2, grad_b2, grad_W1, grad_b1 = over_rows(
+        rows, X, Y, sparse=1, width=4 * h + 3 * K, sums=K * h + d * h,
+    )
     return L, (grad_W2, grad_b2, grad_W1, grad_b1)
 
 
@@ -113,7 +115,7 @@ def _compute_hvp(
         return grad_W2_change, grad_b2_change, grad_W1_change, grad_b1_change
 
     grad_W2_change, grad_b2_change, grad_W1_change, grad_b1_change = over_rows(
-        rows, X, Y, sparse=1, width=h + K, sums=K * h + d * h,
+        rows, X, Y, sparse=1, width=7 * h + 5 * K, sums=K * h + d * h,
     )
     return grad_W2_change, grad_b2_change, grad_W1_change, grad_b1_change
 
@@ -273,8 +275,8 @@ class _Threads:
 
     def uncopied(self) -> int:
         """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = [getattr(library, "architecture", None) for library in self.blas()]
-        return 1_000_000 if kinds and {*kinds} <= {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+        kinds = {getattr(library, "architecture", None) for library in self.blas()}
+        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
         with self.lock:
@@ -325,10 +327,10 @@ _THREADS = _Threads()
 _BLOCK = 500_000  # entries that stay in cache
 
 
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
@@ -354,7 +356,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

@@ -59,7 +59,7 @@ def known(rows):
 
 @pytest.mark.parametrize("text", SPLITTING)
 def test_blocks_give_what_the_plain_formulas_give(text):
-    values = known(50_001) | ({"b": np.ones(2), "y": np.arange(50_001) % 2} if text is SOFTMAX else {})
+    values = known(80_001) | ({"b": np.ones(2), "y": np.arange(80_001) % 2} if text is SOFTMAX else {})
     assert "over_rows(rows" in source_of(text)
     want, module = call(module_of(text, plain=True).value_and_grad, values), module_of(text)
     assert_close(call(module.value_and_grad, values), want)
@@ -83,7 +83,7 @@ def test_memory_does_not_grow_with_the_rows(text):
         with threadpoolctl.threadpool_limits(1):
             return peak_bytes(call, module_of(text).value_and_grad, values)
 
-    assert peak(800_000) < 1.5 * peak(200_000)
+    assert peak(2_000_000) < 1.5 * peak(500_000)
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -161,6 +161,22 @@ def test_each_entrywise_function_needs_only_its_row(function, plain):
         assert_close(call(imported(source).result, values), reference.evaluate(named, {"n": n}, values))
 
 
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize(
+    ("formula", "ties"),
+    [
+        ("x / 49 >= 1", 1),
+        ("x / 10 == 0.3", 1),
+        ("2 * x / n >= 2", 1),
+        ("1 - abs(sign(1 - x / n))", 1),
+        ("x[:, None] / x[None, :] == 1", 49),
+        ("ones(n, 2) - mean(x @ ones(2).T > 0, axis=0) == 0", 98),
+    ],
+)
+def test_a_tie_of_whole_numbers_is_not_lost_to_a_reciprocal(formula, ties, plain):
+    assert module_of(f"x: vector(n)\nr = sum({formula})", plain).r(np.arange(1.0, 50)) == ties
+
+
 def test_a_size_that_no_argument_reveals_comes_last():
     module = module_of("y: labels(N, K)\nx: vector(n)\ng = grad(sum(x), x)\ncounts = sum(onehot(y), axis=0)")
     assert_close(module.g(3), np.ones(3))

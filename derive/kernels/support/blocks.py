@@ -13,8 +13,8 @@ import numpy as np
 from derive.kernels.support.threads import _THREADS
 
 _BLOCK = 500_000  # entries that stay in cache
-_HALVES = 2_000_000  # entries, below which more than two blocks only make threads wait for each other
-_WHOLE = 200_000  # entries, below which blocks cost more than they gain
+_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
+_WHOLE = 300_000  # entries, below which blocks cost more than they gain
 _WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
 _Rows: TypeAlias = Callable[..., tuple[Any, ...]]
 
@@ -36,7 +36,8 @@ def _over_rows(
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
     else:
-        step = max(128, 8 * sums // entries, count // 2 + 1 if count * entries < _HALVES else _BLOCK // entries)
+        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

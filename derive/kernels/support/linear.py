@@ -71,7 +71,7 @@ def _gram(x: Any, weights: Any = None) -> Any:
     if not isinstance(x, np.ndarray):
         return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
     size = x.shape[1]
-    if 4000 <= x.size < 1_000_000 and size <= 256 and _THREADS.uncopied():
+    if 4000 <= x.size < 2_000_000 and size <= 256 and _THREADS.uncopied():
         result, weighted = np.empty((size, size), x.dtype), x if weights is None else x * weights[:, None]
         for k in range(0, size, 32):  # strips of one triangle are thin products
             result[k:, k : k + 32] = strip = _matmul(x[:, k:].T, weighted[:, k : k + 32])
@@ -99,8 +99,10 @@ def _pick(a: Array, positions: Array) -> Any:
 def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
     """A copy, with an amount added to one entry of each row."""
     a = a.copy(order="K")
-    across, along = (stride // a.itemsize for stride in a.strides)
-    a.ravel("K")[np.arange(0, len(a) * across, across) + (positions if along == 1 else along * positions)] += amounts
+    if a.flags.c_contiguous:
+        a.ravel()[np.arange(0, a.size, a.shape[1]) + positions] += amounts
+    else:
+        a[np.arange(len(a)), positions] += amounts
     return a
 
 

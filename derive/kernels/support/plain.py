@@ -40,6 +40,18 @@ def _log_normcdf(z: Any) -> Any:
     return np.where(z < -30, tail, near)
 
 
+def _pick(a: Array, positions: Array) -> Any:
+    """One entry of each row."""
+    return a[np.arange(len(a)), positions]
+
+
+def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
+    """A copy, with an amount added to one entry of each row."""
+    a = a.copy()
+    a[np.arange(len(a)), positions] += amounts
+    return a
+
+
 def _gram(x: Array, weights: Any = 1) -> Any:
     """x.T @ diag(weights) @ x"""
     return (x.T * weights) @ x
