@@ -36,6 +36,8 @@ def try_module(source: str, answers: Answers) -> None:
     pending: dict[str, tuple[Expr, ...]] = {name_of(output.name): (output,) for output in outputs}
     if optimisation:
         pending["value_and_grad"] = (optimisation.objective.loss, *optimisation.gradients)
+    if "Objective" in module and optimisation:
+        pending["Objective"] = pending["value_and_grad"]
     failures: dict[str, str] = {}
     for point, arguments in _points(answers, name_of):
         for name, results in list(pending.items()):
@@ -103,10 +105,15 @@ def _expected(point: Point, results: tuple[Expr, ...]) -> list[tuple[Any, float]
     ]
 
 
+def _called(function: Any, arguments: dict[str, Any]) -> Any:
+    result = function(*(arguments[name] for name in inspect.signature(function).parameters))
+    return _called(result.value_and_grad, arguments) if isinstance(function, type) else result
+
+
 def _failure(function: Any, arguments: dict[str, Any], expected: list[tuple[Any, float]]) -> str:
     try:
         with np.errstate(all="ignore"):
-            result = function(*(arguments[name] for name in inspect.signature(function).parameters))
+            result = _called(function, arguments)
     except Exception as error:
         return f"fails: {error!r}"
     got = [result[0], *result[1]] if len(expected) > 2 else result if len(expected) == 2 else [result]

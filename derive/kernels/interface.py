@@ -140,7 +140,7 @@ class Interface:
         if bound.prepare:
             hoisted = words(self._writer.variables[node].name for node in bound.prepare.nodes)
             setup += listed("_prepare(", [known, bound.prepare.name, hoisted], ")")
-        if sources := bound.compressible():
+        if sources := bound.compressible(self._plan.program):
             setup += listed("_compress(", [known, words(self._writer.variables[n].name for n in sources)], ")")
         moving = self._names(optimisation.directions)
         for method, routine in ("value", bound.value), ("value_and_grad", bound.value_and_grad), ("hvp", bound.hvp):

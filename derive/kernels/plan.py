@@ -17,7 +17,7 @@ from derive.kernels.lower import lower
 from derive.kernels.naming import Namer
 from derive.kernels.passes import optimise
 from derive.kernels.passes.pairs import marked, separate_pairs
-from derive.kernels.program import Value
+from derive.kernels.program import Program, Value
 from derive.kernels.routines import Routine, row_size
 from derive.kernels.rows import Split, is_quadratic, split
 
@@ -55,16 +55,15 @@ class Bound:
     def routines(self) -> list[Routine]:
         return [*filter(None, [self.prepare]), self.value, self.value_and_grad, self.hvp]
 
-    def compressible(self) -> list[Node]:
+    def compressible(self, program: Program) -> list[Node]:
         """The arrays whose rows a few others can stand for, if the Objective needs only two moments of them."""
         routines = [self.value_and_grad, self.value, self.hvp]
         size = row_size(routines)
         sweeps = [sweep for routine in routines if routine.split for sweep in routine.split.sweeps]
         sources = list({node: None for sweep in sweeps for node in sweep.sources})
         is_data = all(node.op is not Op.INPUT or node.detail in self.data for node in sources)
-        return (
-            sources if is_data and all(map(is_quadratic, sweeps)) and all(n.shape[0] == size for n in sources) else []
-        )
+        rows_come_first = all(program.kept(node).order[0].size == size for node in sources)
+        return sources if is_data and rows_come_first and all(map(is_quadratic, sweeps)) else []
 
 
 class Plan:
@@ -144,7 +143,7 @@ class Plan:
         hoisted = properties.data_only((value.term.node for value in self._values(self._descent)), varying)
         given, prepare = frozenset(hoisted), None
         if hoisted:
-            prepare = self._routine("prepare", tuple(Value(term := node.term, term.axes) for node in hoisted))
+            prepare = self._routine("prepare", tuple(map(self.program.kept, hoisted)))
         value = self._routine(optimisation.objective.loss.name, self._values(self._descent[:1]), given)
         descent = self._routine("value_and_grad", self._values(self._descent), given, grouped=1)
         return Bound(data, prepare, value, descent, self._routine("hvp", self._values(optimisation.curvatures), given))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from derive.core.expr import Expr, Symbol
 from derive.core.shapes import Size
-from derive.kernels.graph import Axes, Node, Renewal, Term, walk, with_operands
+from derive.kernels.graph import Axes, Node, Op, Renewal, Term, walk, with_operands
 from derive.kernels.terms import spread
 
 
@@ -39,6 +39,21 @@ class Program:
     def uses(self) -> Counter[Node]:
         operands = [child for node in self.nodes for child in node.children]
         return Counter([*operands, *(value.term.node for value in self.results.values())])
+
+    @cached_property
+    def name_of(self) -> dict[Node, str]:
+        """The definition that a node is kept as: under its name, and with its order of axes."""
+        found: dict[Node, str] = {}
+        for name, (term, _) in self.names.items():
+            is_plain = len(set(term.axes)) == len(term.axes) and term.op not in (Op.INPUT, Op.NUMBER, Op.SIZE)
+            if is_plain and term.node in self.uses:
+                found.setdefault(term.node, name)
+        return found
+
+    def kept(self, node: Node) -> Value:
+        """The node as a variable holds it."""
+        term, order = self.names[self.name_of[node]] if node in self.name_of else (own := node.term, own.axes)
+        return Value(term, tuple(axis for axis in order if axis in term.axes))
 
     def volume(self, sizes: list[Size] | tuple[Size, ...]) -> int:
         """A guess at the number of entries in an array with these sizes."""

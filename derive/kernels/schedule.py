@@ -43,10 +43,9 @@ def variables(
     found = {
         n: Variable(namer.of(n.detail.name), tuple(range(len(n.shape)))) for n in program.nodes if n.op is Op.INPUT
     }
-    for name, (term, order) in program.names.items():
-        is_plain = len(set(term.axes)) == len(term.axes) and term.op not in _TRIVIAL
-        if is_plain and term.node in program.uses and term.node not in found:
-            found[term.node] = Variable(namer.of(name), tuple(term.axes.index(a) for a in order if a in term.axes))
+    for node, name in program.name_of.items():
+        term, order = program.kept(node)
+        found[node] = Variable(namer.of(name), tuple(map(term.axes.index, order)))
     stepped = _stepped(program.nodes)
     chosen = {*found, *required, *(node for results in routines for node in _reused(results) - stepped)}
     length: dict[Node, int] = {}

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6562e4b5410d5e08).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 13bab6c3b9a91395).
 """Self-attention
 
 Symbols:
@@ -40,18 +40,18 @@ from numpy.typing import ArrayLike, NDArray
 # The formulas. `over_rows` calls `rows` on one block of rows after another, and adds up what it returns.
 
 
-def _Q_to_V(
+def _K_to_V(
     X: Array, Y: Array, W_Q: Array, W_K: Array, W_V: Array, h: int,
 ) -> tuple[Array, Array, Array, Array, Array]:
+    K = _matmul(X, W_K)
     Q = _matmul(X, W_Q)
     t1 = 1 / h ** 0.5 * Q
-    K = _matmul(X, W_K)
     V = _matmul(X, W_V)
     t2 = -Y
-    return Q, t1, K, V, t2
+    return K, Q, t1, V, t2
 
 
-def _A_and_O(t1: Array, K: Array, V: Array, t2: Array) -> tuple[Array, Array, Array]:
+def _A_and_O(K: Array, t1: Array, V: Array, t2: Array) -> tuple[Array, Array, Array]:
     S = _matmul(t1, K.T)
     A = _softmax(S, axis=1)
     O = _matmul(A, V)
@@ -73,10 +73,10 @@ def _Delta_S(A: Array, V: Array, O: Array, t3: Array) -> tuple[Array, Array]:
 def _compute_L(
     X: Array, Y: Array, W_Q: Array, W_K: Array, W_V: Array, T: int, p: int, h: int, over_rows: Any,
 ) -> Scalar:
-    Q, t1, K, V, t2 = _Q_to_V(X, Y, W_Q, W_K, W_V, h)
+    K, Q, t1, V, t2 = _K_to_V(X, Y, W_Q, W_K, W_V, h)
 
     def rows(t1: Array, t2: Array) -> tuple[Any, ...]:
-        A, O, t3 = _A_and_O(t1, K, V, t2)
+        A, O, t3 = _A_and_O(K, t1, V, t2)
         L = _L(t3)
         return (L,)
 
@@ -88,12 +88,12 @@ def _compute_value_and_grad(
     X: Array, Y: Array, W_Q: Array, W_K: Array, W_V: Array, T: int, d: int, p: int, h: int,
     over_rows: Any,
 ) -> tuple[Scalar, tuple[Array, Array, Array]]:
-    Q, t1, K, V, t2 = _Q_to_V(X, Y, W_Q, W_K, W_V, h)
+    K, Q, t1, V, t2 = _K_to_V(X, Y, W_Q, W_K, W_V, h)
     X_rows = X
     Q_rows = Q
 
     def rows(t1: Array, t2: Array, X_rows: Array, Q_rows: Array) -> tuple[Any, ...]:
-        A, O, t3 = _A_and_O(t1, K, V, t2)
+        A, O, t3 = _A_and_O(K, t1, V, t2)
         L = _L(t3)
         t5, Delta_S = _Delta_S(A, V, O, t3)
         t4 = _matmul(A.T, t3)
@@ -113,7 +113,7 @@ def _compute_hvp(
     X: Array, Y: Array, W_Q: Array, W_K: Array, W_V: Array, W_Q_direction: Array, W_K_direction: Array,
     W_V_direction: Array, T: int, d: int, p: int, h: int, over_rows: Any,
 ) -> tuple[Array, Array, Array]:
-    Q, t1, K, V, t2 = _Q_to_V(X, Y, W_Q, W_K, W_V, h)
+    K, Q, t1, V, t2 = _K_to_V(X, Y, W_Q, W_K, W_V, h)
     X_rows = X
     Q_rows = Q
     Q_change = _matmul(X, W_Q_direction)
@@ -122,7 +122,7 @@ def _compute_hvp(
     V_change = _matmul(X, W_V_direction)
 
     def rows(t1: Array, t2: Array, X_rows: Array, Q_rows: Array, Q_change_rows: Array) -> tuple[Any, ...]:
-        A, O, t3 = _A_and_O(t1, K, V, t2)
+        A, O, t3 = _A_and_O(K, t1, V, t2)
         t5, Delta_S = _Delta_S(A, V, O, t3)
         S_change = 1 / h ** 0.5 * (_matmul(Q_change_rows, K.T) + _matmul(Q_rows, K_change.T))
         A_change = A * (S_change - np.einsum("ij,ij->i", A, S_change)[:, None])

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 999e9563059766fd).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest ab6eb68e4be92e29).
 """Batch normalisation
 
 Symbols:
@@ -103,7 +103,8 @@ def _compute_g_X(X: Array, G: Array, gamma: Array, epsilon: Scalar, N: int) -> A
     sigma = _sigma(epsilon, t3)
     X_hat, g_gamma = _X_hat_and_g_gamma(G, t2, sigma)
     g_beta = _g_beta(G)
-    g_X = gamma * (G - 1 / N * (g_beta + X_hat * g_gamma)) / sigma
+    t4 = G - 1 / N * (g_beta + X_hat * g_gamma)
+    g_X = gamma / sigma * t4
     return g_X
 
 

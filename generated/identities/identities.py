@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 8f7d73b0daf794a5).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2766d193b9543da2).
 """Well-known matrix identities
 
 Symbols:
@@ -110,7 +110,7 @@ def _compute_P(X: Array) -> Array:
     t3 = _gram(X)
     t3_factors = _t3_factors(t3)
     X_plus = _X_plus(X, t3_factors)
-    P = _add_diagonal(_matmul(-X, X_plus), 1.0)
+    P = _add_diagonal(-_matmul(X, X_plus), 1.0)
     return P
 
 

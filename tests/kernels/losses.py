@@ -35,24 +35,29 @@ D[i, j] = norm(X[i] - X[j] * s)**2
 """
 
 
-def _value(shape, depth, random, has_pairs):
+def _value(shape, depth, random, has_pairs, lines):
+    """An expression. Some of its parts become definitions, in `lines`, and some of those are transposed."""
     leaves, ways = GRAMMAR[shape]
     if depth <= 0:
         return random.choice(leaves)
     ways = ways if shape == "S" or random.random() < 0.5 else [way.replace("@", f"{{{shape}}}") for way in ENTRYWISE]
-    way = random.choice([way for way in ways if has_pairs or "{P}" not in way])
-    first, *rest = way.split("{")
-    return first + "".join(
-        _value(part[0], depth - random.choice([1, 1, 2]), random, has_pairs) + part[2:] for part in rest
-    )
+    text, *parts = random.choice([way for way in ways if has_pairs or "{P}" not in way]).split("{")
+    for part in parts:
+        text += _value(part[0], depth - random.choice([1, 1, 2]), random, has_pairs, lines) + part[2:]
+    if random.random() < 0.7:
+        return text
+    name, turn = f"T{len(lines)}", random.choice(["", ".T"])
+    lines.append(f"{name} = ({text}){turn}\n")
+    return name + turn
 
 
-def problem(loss):
-    return f"{DECLARED}{DEFINED}L = {loss} + mean(X @ W) + sum(w)\nminimize L over W, w"
+def problem(loss, lines=()):
+    return f"{DECLARED}{DEFINED}{''.join(lines)}L = {loss} + mean(X @ W) + sum(w)\nminimize L over W, w"
 
 
 def random_problem(random):
-    return problem(_value("S", random.choice([4, 5]), random, has_pairs=random.random() < 0.5))
+    lines = []
+    return problem(_value("S", random.choice([4, 5]), random, random.random() < 0.5, lines), lines)
 
 
 def compare_with_plain(text, rows=300):

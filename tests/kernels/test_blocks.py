@@ -76,6 +76,13 @@ def test_a_hoisted_sum_that_is_also_part_of_another():
     losses.compare_with_plain(losses.problem(loss))
 
 
+@pytest.mark.parametrize("shape", [(5, 5), (200, 3), (3, 200)])
+def test_hoisted_values_keep_the_layout_of_their_names(shape):
+    module = module_of(LINEAR + "B = exp(X).T\nL = norm(B.T @ w - y)**2\nminimize L over w")
+    X, y, w = regression(*shape)
+    assert_close(module.Objective(X, y).value(w), np.sum((np.exp(X) @ w - y) ** 2))
+
+
 @pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, FEATURES])
 def test_memory_does_not_grow_with_the_rows(text):
     def peak(rows):

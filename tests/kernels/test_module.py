@@ -125,6 +125,12 @@ def test_the_trial_run_catches_a_wrong_template(tmp_path):
         try_module(module_source(answers, templates=tmp_path), answers)
 
 
+def test_the_trial_run_catches_a_wrong_objective():
+    source = source_of(LEAST_SQUARES).replace("self._value_and_grad(w)", "self._value_and_grad(-w)")
+    with pytest.raises(InternalError, match="Objective gives"):
+        try_module(source, answers_of(LEAST_SQUARES))
+
+
 def test_results_are_separate_arrays():
     module = module_of("c, a, b: vector(n)\nL = exp(c).T @ (a + b)\nminimize L over a, b")
     objective = module.Objective(np.zeros(2))

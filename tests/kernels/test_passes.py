@@ -17,6 +17,7 @@ from derive.kernels.module import module_source
 from derive.kernels.passes import (
     clamp,
     factorise,
+    gather_scales,
     multiply_out_powers,
     order_products,
     scatter,
@@ -101,6 +102,20 @@ def test_a_clamped_function_keeps_its_values(numbers, limit, is_continuous):
     problem, u = read_problem(text, "test.derive"), np.arange(-3, 3.1, 0.25)
     result = imported(module_source(Answers(problem, problem.definitions, None))).r(u, 1.5)
     assert_close(result, reference.evaluate(problem.definitions[0], {"n": len(u)}, {"u": u, "k": np.array(1.5)}))
+
+
+@pytest.mark.parametrize(
+    ("formula", "before", "after"),
+    [("2 * X * w / exp(w)", 3, 1), ("exp(X) @ exp(A) / 3", 2, 1), ("X * w * y[:, None]", 2, 2)],
+)
+def test_small_factors_meet_first(formula, before, after):
+    def large_operations(*passes):
+        nodes = program(formula, use_structure, order_products, *passes).nodes
+        return sum(
+            len(node.links) - 1 for node in nodes if node.op is Op.PRODUCT and len(node.shape) == 2 and N in node.shape
+        )
+
+    assert (large_operations(), large_operations(gather_scales)) == (before, after)
 
 
 def test_products_are_ordered_by_their_cost():

@@ -6,6 +6,7 @@ from derive.kernels.passes.clamp import clamp
 from derive.kernels.passes.factorise import factorise
 from derive.kernels.passes.order import order_products
 from derive.kernels.passes.powers import multiply_out_powers
+from derive.kernels.passes.scales import gather_scales
 from derive.kernels.passes.scatter import scatter
 from derive.kernels.passes.share import share_exponentials, share_sums
 from derive.kernels.passes.stable import stabilise
@@ -25,6 +26,7 @@ PASSES = (
     multiply_out_powers,
     factorise,
     use_symmetry,
+    gather_scales,
 )
 
 

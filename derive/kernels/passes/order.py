@@ -137,19 +137,7 @@ class _Product:
             if key.node not in known:
                 known.record(key, t.product(arrays))
             arrays = [known(key)]
-        return self._scaled_early(arrays) or t.product([*self._scalars, *arrays])
-
-    def _scaled_early(self, arrays: list[Term]) -> Term | None:
-        """c * (A @ B) as (c * A) @ B, where A is far smaller than the product."""
-        if not self._scalars or len(arrays) != 1 or arrays[0].op is not Op.PRODUCT or len(arrays[0].axes) < 2:
-            return None
-        parts, bound = arrays[0].open()
-        volumes = [self._volume(part.axes) for part in parts]
-        if self._volume(arrays[0].axes) <= 4 * max(volumes) or any(part.op in (Op.ONES, Op.DELTA) for part in parts):
-            return None
-        smallest = volumes.index(min(volumes))
-        parts[smallest] = t.product([*self._scalars, parts[smallest]])
-        return t.product(parts, bound)
+        return t.product([*self._scalars, *arrays])
 
 
 def _turned(factor: Term, summed: Axes) -> Term:
