@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 72ca8206c3ba6a04).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6c5ffdc58d4a5fc4).
 """Least squares with one scalar parameter
 
 Symbols:
@@ -333,9 +333,10 @@ def _compress(known: dict[str, Any], names: str) -> None:
         return
     r: Any = np.empty((0, 1 + sum(widths)))
     step = 2000 + 8 * sum(widths)
-    for start in range(0, count, step):
-        parts = [array[start : start + step] for array in arrays]
-        r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")
+    with _THREADS:  # LAPACK's threads can make a narrow QR three times slower
+        for start in range(0, count, step):
+            parts = [array[start : start + step] for array in arrays]
+            r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")
     mean, spread = r[0, 1:] / r[0, 0], r[1:, 1:] * np.sqrt(sum(widths) / count)
     few = np.vstack([mean + spread, mean - spread]).astype(known["dtype"])
     for name, array, part in zip(names.split(), arrays, np.hsplit(few, np.cumsum(widths)[:-1]), strict=True):
