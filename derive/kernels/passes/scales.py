@@ -56,7 +56,8 @@ class _Rules:
         if term.op is not Op.PRODUCT or len(operands) != 2 or len(term.axes) < 2 or term.node not in self.private:
             return None
         smaller, larger = sorted(operands, key=self._volume)
-        is_data = smaller.op is Op.INPUT and smaller.detail not in self._program.parameters
+        base = t.base_and_exponent(smaller)[0]
+        is_data = base.op is Op.INPUT and base.detail not in self._program.parameters
         if is_data or _FAR_SMALLER * self._volume(smaller) > self._volume(term):
             return None
         return t.product([larger, t.product([*scalars, smaller])], bound)
