@@ -35,8 +35,9 @@ def compared(results: Iterable[Node]) -> set[Node]:
 
 def _may_fail(node: Node) -> bool:
     if node.op is Op.POWER:
-        times = t.value_of(node.term.operands[1])
-        return times is None or times < 0 or times.denominator > 1
+        base, exponent = node.term.operands
+        times = t.value_of(exponent)
+        return times is None or ((times < 0 or times.denominator > 1) and not t.is_positive(base))
     return node.op in (Op.CALLBACK, Op.FACTORS, Op.MATRIX, Op.SOLVE) or (
         node.op is Op.APPLY and node.detail not in _HARMLESS
     )

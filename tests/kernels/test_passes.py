@@ -151,5 +151,9 @@ def test_the_last_value_that_depends_on_data_alone_is_hoisted():
     assert [node.detail for node in data_only(roots(lowered), varying)] == [fn.exp]
 
 
+def test_a_division_by_what_is_positive_needs_no_guard():
+    assert not guarded(roots(program("where(y > 0, y / sqrt(2 * N), 0)")))
+
+
 def test_only_what_a_branch_alone_needs_is_guarded():
     assert [node.detail for node in guarded(roots(program("where(y > 0, log(y), exp(y)) + exp(y)")))] == [fn.log]
