@@ -79,9 +79,10 @@ def fraction(top: list[Code], bottom: list[Code]) -> Code:
 
 def spelling(function: Function, plain: bool) -> str | None:
     """The function in Python. None asks for its expansion, which is the way to one that only SciPy has."""
-    own = _WITHOUT_SCIPY.get(function) if plain else None
-    if own or not plain or "scipy." not in function.numpy:
-        return own or function.numpy
+    if plain and function in _WITHOUT_SCIPY:
+        return _WITHOUT_SCIPY[function]
+    if not plain or "scipy." not in function.numpy:
+        return function.numpy
     if hasattr(math, function.sympy or ""):
         return f"np.vectorize(math.{function.sympy}, otypes=[float])(#0)"
     return None if function.expansion else function.numpy

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 from derive.core.expr import Expr, Symbol
-from derive.core.shapes import Size
-from derive.kernels.graph import Axes, Node, Op, Renewal, Term, walk, with_operands
+from derive.kernels.graph import Axes, Axis, Node, Op, Renewal, Term, walk, with_operands
 from derive.kernels.terms import spread
 
 
@@ -41,6 +40,10 @@ class Program:
         return Counter([*operands, *(value.term.node for value in self.results.values())])
 
     @cached_property
+    def defined(self) -> set[Node]:
+        return {value.term.node for value in self.names.values()}
+
+    @cached_property
     def name_of(self) -> dict[Node, str]:
         """The definition that a node is kept as: under its name, and with its order of axes."""
         found: dict[Node, str] = {}
@@ -55,16 +58,16 @@ class Program:
         term, order = self.names[self.name_of[node]] if node in self.name_of else (own := node.term, own.axes)
         return Value(term, tuple(axis for axis in order if axis in term.axes))
 
-    def volume(self, sizes: list[Size] | tuple[Size, ...]) -> int:
-        """A guess at the number of entries in an array with these sizes."""
-        return prod(size.at(self.guesses) for size in sizes)
+    def volume(self, axes: Iterable[Axis]) -> int:
+        """A guess at the number of entries in an array along these axes."""
+        return prod(axis.size.at(self.guesses) for axis in set(axes))
 
     def rewritten(self, rule: Callable[[Term], Term | None], named: set[Node] | None = None) -> Program:
         """The program after `rule` has seen each node, operands first. The rule gives None to leave a node alone.
 
         `named` is filled, as the work goes on, with the new nodes that have a name.
         """
-        renewed, has_name = Renewal(), {value.term.node for value in self.names.values()}
+        renewed = Renewal()
         changed: set[Node] = set()
         for node in self.nodes:
             old = node.term
@@ -73,7 +76,7 @@ class Program:
             renewed.record(old, new)
             if new != old:
                 changed.add(node)
-            if named is not None and node in has_name:
+            if named is not None and node in self.defined:
                 named.add(new.node)
         return replace(
             self,

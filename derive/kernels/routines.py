@@ -118,9 +118,8 @@ class Writer:
         }
         for routine in routines:
             wanted.update(routine.boundaries(), (n for n in walk(routine.nodes, self.variables) if n in self.variables))
-        defined = {value.term.node for value in program.names.values()}
         for stage in stages:
-            self._blocks[stage] = self._stage(stage, wanted, defined)
+            self._blocks[stage] = self._stage(stage, wanted, program.defined)
             for segment in stage.segments:
                 self._stages[segment].append(stage)
 

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2c7b1d97f91e9a5e).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 49269e090ac6efd2).
 """Ridge regression
 
 Symbols:
@@ -291,13 +291,10 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
-            try:
-                with np.errstate(**errors):
-                    for place, task in todo:
-                        results[place] = work(task)
-            finally:
-                np.setbufsize(before)
+            with np.errstate(**errors):  # which also restores the buffer's size
+                np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+                for place, task in todo:
+                    results[place] = work(task)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
@@ -784,12 +781,12 @@ def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, 
     """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
     slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
     for _ in range(trials):
-        new_value, new_gradient = flat.value_and_grad(x - length * step)
+        new_value, new_gradient = flat.value_and_grad(moved := x - length * step)
         if new_value < value - 1e-4 * length * slope:
             low, found = length, (length * step, new_value, new_gradient)
         else:
             high = length
-        is_lost_in_rounding = value - length * slope == value or (x - length * step == x).all()
+        is_lost_in_rounding = value - length * slope == value or (moved == x).all()
         if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
             break
         length = min(2 * length, (low + high) / 2)

@@ -67,9 +67,8 @@ def compare_with_plain(text, rows=300):
     values |= {"c": rng.integers(3, size=rows), "s": 0.7, "K": 3}
     want, module = call(module_of(text, plain=True).value_and_grad, values), imported(source_of(text))
     assert_close(call(module.value_and_grad, values), want, 1e-8)
-    module._WHOLE = module._WHOLE_FOR_BLAS = module._LARGE_BLOCK = module._BLOCK = (
-        0  # so that these few rows go in blocks
-    )
+    # So that these few rows go in blocks:
+    module._WHOLE = module._WHOLE_FOR_BLAS = module._LARGE_BLOCK = module._BLOCK = 0
     for given in values, values | {"X": scipy.sparse.csr_array(values["X"])}:
         assert_close(call(module.value_and_grad, given), want, 1e-8)
         assert_close(call(call(module.Objective, given).value_and_grad, given), want, 1e-8)

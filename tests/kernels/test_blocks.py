@@ -151,6 +151,12 @@ def test_results_repeat_exactly_and_thread_limits_are_restored():
     )
 
 
+def test_blocks_leave_the_size_of_numpys_buffer_alone():
+    before = np.getbufsize()
+    module_of(LEAST_SQUARES).L(*regression(100_000))
+    assert np.getbufsize() == before
+
+
 def test_a_limit_of_one_thread_is_respected():
     seen = set()
     module = module_of(LINEAR + "f: function\nL = sum(f(X @ w))")

@@ -84,7 +84,7 @@ def _slope(term: Term, slopes: dict[Term, Term]) -> Term | None:
 
 def _meet(inner: Term, outer: Term, u: Term, limit: Term, side: int) -> bool:
     """Whether the two are equal where u is side * limit."""
-    unknowns: defaultdict[Term, int] = defaultdict(partial(Random(0).randrange, _PRIME))
+    known: defaultdict[Term, int] = defaultdict(partial(Random(0).randrange, _PRIME))
 
     def residue(term: Term) -> int:
         base, times = t.base_and_exponent(term)
@@ -97,9 +97,8 @@ def _meet(inner: Term, outer: Term, u: Term, limit: Term, side: int) -> bool:
         if term.op in (Op.ADD, Op.PRODUCT) and not term.node.bound:
             residues = map(residue, term.operands)
             return (sum(residues) if term.op is Op.ADD else prod(residues)) % _PRIME
-        return unknowns[term]
+        return known[term]  # a new unknown
 
-    known: dict[Term, int] = {}
     edge = residue(limit)
     known |= {u: side * edge, t.apply(fn.abs_, u): edge, t.apply(fn.sign, u): side}
     return (residue(inner) - residue(outer)) % _PRIME == 0

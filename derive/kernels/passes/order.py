@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from itertools import combinations, pairwise
 
@@ -35,7 +35,7 @@ def order_products(program: Program) -> Program:
 class _Product:
     def __init__(self, term: Term, program: Program) -> None:
         factors, self._bound = term.open()
-        self._program = program
+        self._volume = program.volume
         self._factors = [factor for factor in factors if set(factor.axes) & set(self._bound)]
         self._all = tuple(range(len(self._factors)))
         # What no sum touches is multiplied in last.
@@ -62,9 +62,6 @@ class _Product:
     def key(self, group: Group) -> Term:
         summed = self._summed(group)
         return unordered(Op.PRODUCT, [_turned(self._factors[k], summed) for k in group], summed)
-
-    def _volume(self, axes: Sequence[Axis]) -> int:
-        return self._program.volume([axis.size for axis in dict.fromkeys(axes)])
 
     def _cost(self, left: Group, right: Group) -> float:
         both = tuple(sorted(left + right))

@@ -11,14 +11,13 @@ _FAR_SMALLER = 4  # times
 
 
 def gather_scales(program: Program) -> Program:
-    named, ties = {value.term.node for value in program.names.values()}, compared(program.nodes)
-    originals, rules = iter(program.nodes), _Rules(program)
+    originals, ties, rules = iter(program.nodes), compared(program.nodes), _Rules(program)
 
     def gathered(term: Term) -> Term:
         original = next(originals)
         if term.op is Op.PRODUCT and term.axes and not term.node.bound and original not in ties:
             term = rules.gathered(term) or term
-        if program.uses[original] == 1 and original not in named:
+        if program.uses[original] == 1 and original not in program.defined:
             rules.private.add(term.node)
         return term
 
@@ -31,7 +30,7 @@ class _Rules:
         self.private: set[Node] = set()  # what has one user and no name, and so can be taken apart
 
     def _volume(self, term: Term) -> int:
-        return self._program.volume([axis.size for axis in set(term.axes)])
+        return self._program.volume(term.axes)
 
     def _factors(self, product: Term) -> list[Term]:
         return [part for x in product.operands for part in (t.factors_of(x) if x.node in self.private else [x])]
@@ -43,10 +42,10 @@ class _Rules:
         small = [factor for factor in factors if set(factor.axes) <= axes]
         rest = [factor for factor in factors if factor not in small]
         count = sum(t.value_of(factor) != -1 for factor in small)  # a sum around this takes a sign in for nothing
-        if lesser:
+        if lesser or not count:
             return t.product([t.product(small), *rest]) if count > 1 else None
         for k, factor in enumerate(rest):
-            if count and (scaled := self._scaled_inside(factor, small)):
+            if scaled := self._scaled_inside(factor, small):
                 return t.product([*rest[:k], scaled, *rest[k + 1 :]])
         return None
 

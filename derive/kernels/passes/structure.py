@@ -40,7 +40,7 @@ class _Rules:
         return t.take(term, axis, places)
 
     def _volume(self, term: Term) -> int:
-        return self._program.volume([axis.size for axis in axes_of([term])])
+        return self._program.volume(term.axes)
 
     def _is_wasteful(self, term: Term) -> bool:
         """Whether the array is far larger than what it is made of."""

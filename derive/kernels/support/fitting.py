@@ -207,12 +207,12 @@ def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, 
     """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
     slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
     for _ in range(trials):
-        new_value, new_gradient = flat.value_and_grad(x - length * step)
+        new_value, new_gradient = flat.value_and_grad(moved := x - length * step)
         if new_value < value - 1e-4 * length * slope:
             low, found = length, (length * step, new_value, new_gradient)
         else:
             high = length
-        is_lost_in_rounding = value - length * slope == value or (x - length * step == x).all()
+        is_lost_in_rounding = value - length * slope == value or (moved == x).all()
         if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
             break
         length = min(2 * length, (low + high) / 2)

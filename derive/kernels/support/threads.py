@@ -67,13 +67,10 @@ class _Threads:
         results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
 
         def drain() -> None:
-            before = np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
-            try:
-                with np.errstate(**errors):
-                    for place, task in todo:
-                        results[place] = work(task)
-            finally:
-                np.setbufsize(before)
+            with np.errstate(**errors):  # which also restores the buffer's size
+                np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+                for place, task in todo:
+                    results[place] = work(task)
 
         with self as count:
             helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
