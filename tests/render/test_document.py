@@ -197,3 +197,8 @@ def test_a_missing_or_broken_phrase_file_is_explained(tmp_path, content):
         (tmp_path / "phrases" / "xx.toml").write_text(content)
     with pytest.raises(derive.DeriveError, match="xx"):
         Phrases("xx", tmp_path)
+
+
+def test_a_smooth_change_of_branch_is_not_said_to_lack_a_derivative():
+    text = derive.parse("r: vector(n)\ng = grad(sum(where(abs(r) <= 1, r**2 / 2, abs(r) - 1/2)), r)").render("txt")
+    assert "a derivative need not exist there" in " ".join(text.split())
