@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 876ea22989b50b79).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest c334df61c3b44195).
 """Self-attention
 
 Symbols:
@@ -365,6 +365,9 @@ _BLOCK = 500_000  # entries that stay in cache
 _LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
 
 
+_MOST_ROWS = 65_536  # in a block: on narrow data, the temporaries with one entry a row are most of the memory
+
+
 _WHOLE = 300_000  # entries, below which blocks cost more than they gain
 
 
@@ -392,7 +395,7 @@ def _over_rows(
         step = count
     else:
         block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
-        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1))
+        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1, _MOST_ROWS))
     work = partial(_in_blocks, rows, stacked, sparse, step)
     if any(hasattr(array, "dask") for array in arrays):
         return _on_workers(partial(work, map), arrays, stacked)

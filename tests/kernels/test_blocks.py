@@ -90,6 +90,7 @@ def test_memory_does_not_grow_with_the_rows(text):
         with threadpoolctl.threadpool_limits(1):
             return peak_bytes(call, module_of(text).value_and_grad, values)
 
+    assert peak(800_000) < 1.5 * peak(200_000)
     assert peak(2_000_000) < 1.5 * peak(500_000)
 
 
