@@ -12,8 +12,8 @@ from typing import NamedTuple
 from derive.core import functions as fn
 from derive.core.expr import Function
 from derive.core.spelling import Level
+from derive.kernels.functions import log_normcdf, logaddexp
 from derive.kernels.graph import Axes, Axis
-from derive.kernels.passes.stable import log_normcdf, logaddexp
 
 FASTER_ON_ARRAYS = (fn.sigmoid, fn.softplus, fn.relu, fn.clip, fn.where, logaddexp)  # as in support/special.py
 _WITHOUT_SCIPY = {fn.sigmoid: "_sigmoid(#0)", fn.normcdf: "_normcdf(#0)", log_normcdf: "_log_normcdf(#0)"}

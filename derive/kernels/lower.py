@@ -34,7 +34,7 @@ def lower(
         lowering.term(node)
     names = {node.name: lowering.value(node) for node in every if isinstance(node, e.Named)}
     values = {result: lowering.value(result) for result in results}
-    return Program(values, names, _Guesses(symbols, parameters), frozenset(parameters))
+    return Program(values, names, _Guesses(symbols, parameters), frozenset(parameters), frozenset(symbols))
 
 
 class _Guesses(dict[str, int]):

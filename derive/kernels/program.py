@@ -29,6 +29,7 @@ class Program:
     names: Mapping[str, Value]
     guesses: Mapping[str, int]
     parameters: frozenset[Symbol]
+    symbols: frozenset[Symbol]  # those of the problem. Any other input is a direction.
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from derive.core.shapes import ONE, Size
-from derive.kernels import properties, schedule
+from derive.kernels import guards, properties, schedule
 from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, walk
 from derive.kernels.layout import Function, assignment, bracketed, indented
@@ -20,6 +20,7 @@ from derive.kernels.schedule import Stage
 
 _REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
 _SLIGHT = 24  # characters: a call would be no shorter
+_QUIET = 'with np.errstate(all="ignore"):  # a branch that is not taken need not be defined'
 _VIEWS = (Op.INPUT, Op.TAKE, Op.MERGE, Op.SPLIT, Op.ROWS)
 
 
@@ -77,6 +78,11 @@ class _Block:
         self.reads.update((name, None) for name in reads if name not in self.sets)
         self.sets.update(sets)
 
+    def quiet(self, lines: Iterable[str]) -> list[str]:
+        """The lines to add, so that they run without NumPy's warnings."""
+        last_opened = next((line for line in reversed(self.lines) if not line.startswith(" ")), None)
+        return indented(lines) if last_opened == _QUIET else [_QUIET, *indented(lines)]
+
 
 class Writer:
     """Writes all the routines together, so that a formula that several of them need stands once."""
@@ -95,7 +101,7 @@ class Writer:
         self.variables = schedule.variables(
             program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
         )
-        self._guarded = {node for routine in routines for node in properties.guarded(routine.nodes)}
+        self._guarded = {node for routine in routines for node in guards.guarded(routine.nodes)}
         compared = properties.compared(node for routine in routines for node in routine.nodes)
         self._printer = Printer(self.variables, self._guarded, compared, namer, plain)
         self._types = {variable.name: _annotation(node) for node, variable in self.variables.items()} | dict(types)
@@ -130,12 +136,14 @@ class Writer:
     def _statement(self, node: Node, block: _Block) -> None:
         term, (name, layout) = node.term, self.variables[node]
         code = self._printer.computed(term, [term.axes[k] for k in layout])
-        block.add(self._quiet(assignment([name], code.text), [node, *node.children]), self._take_reads(), [name])
+        lines = assignment([name], code.text)
+        is_quiet = node in self._guarded or self._is_guarded(node.children)
+        block.add(block.quiet(lines) if is_quiet else lines, self._take_reads(), [name])
 
-    def _quiet(self, lines: list[str], nodes: Sequence[Node]) -> list[str]:
-        if not self._guarded or self._guarded.isdisjoint(walk(nodes, self.variables)):
-            return lines
-        return ['with np.errstate(all="ignore"):  # a branch that is not taken need not be defined', *indented(lines)]
+    def _is_guarded(self, nodes: Sequence[Node]) -> bool:
+        """Whether a guarded value is computed where these are written out."""
+        inline = (node for node in walk(nodes, self.variables) if node not in self.variables)
+        return bool(self._guarded) and not self._guarded.isdisjoint(inline)
 
     def _stage(self, stage: Stage, wanted: Collection[Node], defined: Collection[Node]) -> _Block:
         """The stage's statements, or a call of the function that holds them."""
@@ -178,7 +186,8 @@ class Writer:
         if routine.grouped is not None and len(codes) > routine.grouped + 1:
             codes[routine.grouped :] = [f"({', '.join(codes[routine.grouped :])})"]
             types[routine.grouped :] = [_tuple_type(types[routine.grouped :])]
-        block.add(self._quiet(bracketed("return ", codes), routine.nodes), self._take_reads())
+        lines = bracketed("return ", codes)
+        block.add(block.quiet(lines) if self._is_guarded(routine.nodes) else lines, self._take_reads())
         return self._function(routine.name, block, types)
 
     def _result(self, value: Value, is_shared: bool) -> str:
@@ -197,12 +206,15 @@ class Writer:
         sources.sort(key=lambda node: node not in sparse)
         names = [self.variables[node].name for node in sources]
         turned = [name for node, name in zip(sources, names, strict=True) if self._rows_come_second(node, size)]
-        results = [self.variables[node].name for node in (*sweep.totals, *sweep.stacked)]
+        peaks = [self.variables[node].name for node in sweep.totals if t.is_peak(node)]  # stacked, a row for each block
+        results = [self.variables[node].name for node in (*sweep.totals, *sweep.stacked) if not t.is_peak(node)]
         stacked = [self.variables[node].name for node in sweep.stacked if self._rows_come_second(node, size)]
         given = [f"{name}.T" if name in stacked else name for name in results]
+        given += (f"{name}[None]" for name in peaks)
+        results += peaks
         body = [*(f"{name} = {name}.T" for name in turned), *inner.lines, *bracketed("return ", given, as_tuple=True)]
         rows = Function(self._rows, tuple((name, "Array") for name in names), "tuple[Any, ...]", tuple(body))
-        options = [f"stacked={len(sweep.stacked)}"] if sweep.stacked else []
+        options = [f"stacked={len(sweep.stacked) + len(peaks)}"] if sweep.stacked or peaks else []
         options += [f"sparse={len(sparse)}"] if sparse else []
         wide = [node for node in sweep.inside if size in node.shape and len(node.shape) > 1]
         named = Counter(_entries(node, size) for node in wide if node in self.variables)
@@ -213,6 +225,7 @@ class Writer:
         arguments = [self._rows, *(f"{name}.T" if name in turned else name for name in names), *options]
         lines = ["", *rows.lines(), "", *assignment(results, "over_rows", arguments, as_tuple=True)]
         lines += (f"{name} = {name}.T" for name in stacked)
+        lines += (f"{name} = np.asarray({name}).max(axis=0)" for name in peaks)
         block.add(lines[not block.lines :], [*names, *inner.reads, *self._take_reads(), "over_rows"], results)
 
     def _rows_come_second(self, node: Node, size: Size) -> bool:

@@ -16,7 +16,7 @@ _SOURCES = (Op.INPUT, Op.ONES, Op.POSITIONS, Op.ROWS)
 
 @dataclass(frozen=True)
 class Sweep:
-    """One pass over the rows. The `totals` add up over blocks, and the `stacked` values are laid end to end."""
+    """One pass over the rows. The `totals` are sums or peaks over blocks; the `stacked` values are laid end to end."""
 
     sources: tuple[Node, ...]
     inside: tuple[Node, ...]
@@ -78,7 +78,7 @@ def _keeps_rows_apart(node: Node, size: Size, is_given: bool) -> bool:
     if is_given or node.op in _SOURCES:
         return not related or len(node.shape) <= 2
     if size in node.bound:
-        return node.op in (Op.PRODUCT, Op.GRAM, Op.SUM_AT)
+        return node.op in (Op.PRODUCT, Op.GRAM, Op.SUM_AT) or t.is_peak(node)
     return all(axis.size != size for axis in own_axes(node.term))
 
 
@@ -87,6 +87,7 @@ def _additive_parts(
 ) -> list[Node]:
     """The totals that the node adds or scales, if it does no more. It is then a total itself."""
     parts = [child for child in children if child in totals and level[child] == level[node] and uses[child] == 1]
+    parts = [part for part in parts if not t.is_peak(part)]
     others = [child for child in children if child not in parts]
     if node.op is Op.ADD:
         return [] if others else parts

@@ -140,6 +140,13 @@ def subtract(left: Term, right: Term) -> Term:
     return add([left, scaled(-1, right)])
 
 
+def besides(constant: int, term: Term) -> Term | None:
+    """The u of constant + u."""
+    operands = term.operands if term.op is Op.ADD else []
+    rest = [operand for operand in operands if value_of(operand) != constant]
+    return rest[0] if len(operands) == 2 and len(rest) == 1 else None
+
+
 def power(base: Term, exponent: Term | Fraction | int) -> Term:
     exponent = exponent if isinstance(exponent, Term) else number(exponent)
     times, value = value_of(exponent), value_of(base)
@@ -179,6 +186,10 @@ def apply(function: Function, *arguments: Term) -> Term:
     return make(Op.APPLY, function, arguments)
 
 
+def log(term: Term) -> Term:
+    return number(0) if value_of(term) == 1 else apply(fn.log, term)
+
+
 def argument_of(function: Function, term: Term) -> Term | None:
     """The u of function(u), if that is what the term is."""
     return term.operands[0] if term.op is Op.APPLY and term.detail is function else None
@@ -187,6 +198,10 @@ def argument_of(function: Function, term: Term) -> Term | None:
 def along(name: str, term: Term, axis: Axis) -> Term:
     """A reduction along an axis, or one of the softmax family, which keep it."""
     return make(Op.ALONG, name, [spread(term, [axis])], (axis,), () if name in ("max", "logsumexp") else (axis,))
+
+
+def is_peak(node: Node) -> bool:
+    return node.op is Op.ALONG and node.detail == "max"
 
 
 def of_matrix(name: str, matrix: Term, axes: Axes, new: Axes = ()) -> Term:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest db147b77d944ec0b).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 937a1d6cddb0de11).
 """The perceptron
 
 Symbols:
@@ -61,7 +61,7 @@ def _compute_value_and_grad(X: Array, y: Array, w: Array, over_rows: Any) -> tup
     def rows(X: Array, y: Array) -> tuple[Any, ...]:
         z = _z(X, w)
         margin, L = _margin_and_L(y, z)
-        g = -X.T.dot(y * (margin < 0.0))
+        g = -X.T.dot(_where(margin < 0.0, y, 0.0))
         return L, g
 
     L, g = over_rows(rows, X, y, sparse=1)
@@ -185,6 +185,15 @@ Array: TypeAlias = NDArray[Any]
 
 
 Scalar: TypeAlias = float | np.floating[Any]
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    """np.where branches at each entry, and the processor often guesses wrong. This picks by the numbers' bits."""
+    if condition.size < 2000:
+        return np.where(condition, a, b)
+    real = np.result_type(a, b)
+    a, b = (np.asarray(side, real).view(f"i{real.itemsize}") for side in (a, b))
+    return ((a ^ b) * condition.astype(bool, copy=False) ^ b).view(real)
 
 
 _ONES = np.ones(4096), np.ones(4096, np.float32)

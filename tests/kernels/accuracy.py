@@ -1,6 +1,6 @@
 """Random losses at hard inputs: is a kernel as accurate as the typed formula and its reverse-mode derivatives?
 
-`python -m tests.kernels.accuracy 0 500` tries these seeds and prints the faults. With one seed it prints the module too.
+`python -m tests.kernels.accuracy 0 500` tries these seeds and prints the faults. With one seed it prints the module.
 """
 
 import re

@@ -104,6 +104,7 @@ def gradients(result, arrays):
     for number in reached(result):
         for operand, pull in number.operands:
             share = pull(adjoints[number])
+            share = share.result(share.value, (share, lambda g: g))  # the shares might be added in any order
             adjoints[operand] = adjoints[operand] + share if operand in adjoints else share
     return [np.frompyfunc(lambda x: adjoints.get(x) or result.lifted(0), 1, 1)(array) for array in arrays]
 

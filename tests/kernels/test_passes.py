@@ -12,6 +12,7 @@ from derive.core.answers import Answers
 from derive.core.shapes import Size
 from derive.front.language import read_problem
 from derive.kernels.graph import Op
+from derive.kernels.guards import guarded
 from derive.kernels.lower import lower
 from derive.kernels.module import module_source
 from derive.kernels.passes import (
@@ -27,7 +28,7 @@ from derive.kernels.passes import (
     use_structure,
     use_symmetry,
 )
-from derive.kernels.properties import data_only, guarded
+from derive.kernels.properties import data_only
 from derive.kernels.rows import is_quadratic, split
 from tests import reference
 from tests.kernels.tools import assert_close, imported

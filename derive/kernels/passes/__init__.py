@@ -8,19 +8,22 @@ from derive.kernels.passes.order import order_products
 from derive.kernels.passes.powers import multiply_out_powers
 from derive.kernels.passes.scales import gather_scales
 from derive.kernels.passes.scatter import scatter
+from derive.kernels.passes.select import compare_masks, select
 from derive.kernels.passes.share import share_exponentials, share_sums
 from derive.kernels.passes.stable import stabilise
 from derive.kernels.passes.structure import use_structure
 from derive.kernels.passes.symmetry import use_symmetry
 from derive.kernels.program import Program
 
-PLAIN_PASSES = (stabilise, share_sums, use_structure, order_products, scatter)
+PLAIN_PASSES = (compare_masks, stabilise, share_sums, use_structure, select, order_products, scatter)
 PASSES = (
+    compare_masks,
     stabilise,
     share_sums,
     share_exponentials,
     clamp,
     use_structure,
+    select,
     order_products,
     scatter,
     multiply_out_powers,

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from derive.core.shapes import Size
+from derive.kernels import terms as t
 from derive.kernels.graph import Axis, Node, Op, Term, interned, own_axes
 from derive.kernels.program import Program, Value
 
@@ -64,12 +65,13 @@ def _joined(start: Place, nodes: Sequence[Node], among: Collection[Node]) -> set
 
 
 def _is_separable(places: set[Place]) -> bool:
-    """Whether no node has the axis twice, or does more along it than to sum."""
+    """Whether no node has the axis twice, or does more along it than to sum or to find a peak."""
     if len({node for node, _ in places}) < len(places):
         return False
     for node, k in places:
         is_own = len(node.shape) - len(own_axes(node.term)) <= k < len(node.shape)
-        if is_own or (k >= len(node.shape) and node.op not in (Op.PRODUCT, Op.GRAM)):
+        is_total = node.op in (Op.PRODUCT, Op.GRAM) or t.is_peak(node)
+        if is_own or (k >= len(node.shape) and not is_total):
             return False
     return True
 

@@ -8,17 +8,7 @@ from derive.kernels.program import Program
 
 
 def scatter(program: Program) -> Program:
-    return program.rewritten(
-        lambda term: _mask(term) or _added_in_place(term) or _by_class(term) or _sum_by_steps(term)
-    )
-
-
-def _mask(term: Term) -> Term | None:
-    """`1 - eye(n)` and `1 - onehot(y)` are comparisons."""
-    if term.op is not Op.ADD or len(operands := term.operands) != 2 or t.number(1) not in operands:
-        return None
-    equal = t.scaled(-1, operands[operands[0] == t.number(1)])
-    return t.real(make(Op.COMPARE, "!=", equal.operands)) if equal.op is Op.DELTA else None
+    return program.rewritten(lambda term: _added_in_place(term) or _by_class(term) or _sum_by_steps(term))
 
 
 def _added_in_place(term: Term) -> Term | None:

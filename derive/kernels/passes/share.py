@@ -10,6 +10,8 @@ from derive.kernels import terms as t
 from derive.kernels.graph import Axes, Op, Renewal, Term, make, own_axes
 from derive.kernels.program import Program
 
+_FAMILY = ("softmax", "log_softmax", "logsumexp")
+
 
 def unordered(op: Op, operands: list[Term], bound: Axes = ()) -> Term:
     """A term that is the same for any order of the operands. It serves as a key: its own order is arbitrary."""
@@ -50,12 +52,14 @@ def share_exponentials(program: Program) -> Program:
         return operand.node, operand.axes.index(axis)
 
     for node in program.nodes:
-        if node.op is Op.ALONG:
+        if node.op is Op.ALONG and node.detail in _FAMILY:
             wanted[key(node.term)].add(node.detail)
-    families = iter([wanted[key(node.term)] for node in program.nodes if node.op is Op.ALONG])
+    families = iter(
+        [wanted[key(node.term)] for node in program.nodes if node.op is Op.ALONG and node.detail in _FAMILY]
+    )
 
     def shared(term: Term) -> Term | None:
-        if term.op is not Op.ALONG or len(family := next(families)) == 1:
+        if term.op is not Op.ALONG or term.detail not in _FAMILY or len(family := next(families)) == 1:
             return None
         (logits,), (axis,) = term.open()
         if "logsumexp" in family:

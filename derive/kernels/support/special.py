@@ -65,6 +65,11 @@ def _peak(z: Array, axis: int = 0) -> Any:
     return np.maximum.reduce(z, axis=axis)
 
 
+def _finite(peak: Any) -> Any:
+    """A sum that keeps no term has a peak of minus infinity, and needs no shift."""
+    return np.where(np.isfinite(peak), peak, 0)
+
+
 def _shifted(z: Array, axis: int = 0) -> Any:
     """Logits with the same softmax, whose exponentials can be summed. Moderate ones serve as they are."""
     sizes = np.abs(z)

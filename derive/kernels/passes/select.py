@@ -1,0 +1,84 @@
+"""A mask selects. To multiply by it would let a NaN or an infinity through from an entry that it leaves out."""
+
+from __future__ import annotations
+
+from derive.kernels import guards, masks
+from derive.kernels import terms as t
+from derive.kernels.graph import Node, Op, Term, walk
+from derive.kernels.program import Program
+
+
+def compare_masks(program: Program) -> Program:
+    """`1 - eye(n)` becomes a comparison, so that no later pass takes it for a total less the diagonal."""
+
+    def compared(term: Term) -> Term | None:
+        condition = masks.condition_of(term) if term.op is Op.ADD else None
+        return condition and t.real(condition)
+
+    return program.rewritten(compared)
+
+
+def select(program: Program) -> Program:
+    return program.rewritten(_Selection().selected)
+
+
+class _Selection:
+    def __init__(self) -> None:
+        self._seen: set[Node] = set()
+        self._weights: set[Node] = set()  # what is compared with 0 somewhere, as the weights of exponentials are
+        self._layers: set[Node] = set()  # what a matrix product went into
+        self._doubtful: set[Node] = set()  # what a single entry of an input, or a pole, can make infinite
+
+    def selected(self, term: Term) -> Term | None:
+        for node in walk([term.node], self._seen):
+            if node not in self._seen:
+                self._see(node)
+        if term.op is not Op.PRODUCT:
+            return None
+        factors, bound = term.open()
+        conditions = dict.fromkeys(filter(None, map(self._condition, factors)))
+        for condition in conditions:
+            factors = self._under(condition, factors)
+        return t.product(factors, bound) if conditions else None
+
+    def _see(self, node: Node) -> None:
+        self._seen.add(node)
+        if node.op is Op.COMPARE and node.detail == "!=" and node.children[1] is t.number(0).node:
+            self._weights.add(node.children[0])
+        is_matrix_product = node.op is Op.PRODUCT and node.bound and len(node.links) > 1
+        if is_matrix_product or not self._layers.isdisjoint(node.children):
+            self._layers.add(node)
+        is_inherited = not is_matrix_product and not self._doubtful.isdisjoint(node.children)
+        if is_inherited or guards.may_fail(node) or (node.op is Op.INPUT and node.shape):
+            self._doubtful.add(node)
+
+    def _condition(self, factor: Term) -> Term | None:
+        """Where this does not hold, the factor is 0."""
+        if factor.node in self._weights:
+            return masks.nonzero(factor)
+        selection = masks.selection_of(factor)
+        return selection[0] if selection else masks.condition_of(factor)
+
+    def _under(self, condition: Term, factors: list[Term]) -> list[Term]:
+        """The same factors, with those that the condition has to keep out selected by it."""
+        exposed = [factor for factor in factors if self._is_exposed(factor, condition)]
+        if not exposed:
+            return factors
+        rest = [factor for factor in factors if factor not in exposed and masks.condition_of(factor) != condition]
+        narrow = [factor for factor in exposed if set(factor.axes) <= set(condition.axes)]
+        groups = [t.product(narrow)] if narrow else []
+        groups += [factor for factor in exposed if factor not in narrow]
+        return [*(masks.selected(condition, group) for group in groups), *rest]
+
+    def _is_exposed(self, factor: Term, condition: Term) -> bool:
+        own, masked = set(factor.axes), set(condition.axes)
+        is_mask = masks.condition_of(factor) or factor.op in (Op.DELTA, Op.ONES)
+        if is_mask or self._condition(factor) == condition or t.is_constant(factor.node):
+            return False
+        is_weight = condition.detail == "!=" and condition.node.children[0] in self._weights
+        if condition.node in self._layers and not is_weight:
+            # The kink of a layer, as in the gradient through a relu: what flows back through it is finite.
+            return own == masked and factor.node in self._doubtful
+        if own > masked:
+            return factor.op is not Op.INPUT  # a data matrix may be sparse, and is not copied
+        return own <= masked and (bool(own) or factor.node in self._doubtful)
