@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from derive.calculus.flats import off_flats
 from derive.core import functions as fn
 from derive.core.expr import (
     Add,
@@ -27,6 +28,7 @@ from derive.indices.terms import off_diagonal
 
 def apart(distance: Expr, change: Expr) -> Expr:
     """The change of a root or a norm, kept only where the two points of `distance` are different ones."""
+    change = off_flats(distance, change)
     if is_square(distance.shape) and distance.axes and _is_zero_where(distance, None):
         return fn.where(off_diagonal(distance.shape[0]), change, 0)
     for k, i in enumerate(distance.free):
@@ -51,6 +53,11 @@ def _is_zero_where(expr: Expr, meeting: tuple[Index, Index] | None) -> bool:
             return (rational(power) or 0) > 0 and _is_zero_where(inner, meeting)
         case Neg(inner) | Div(inner) | Call(fn.sqrt | fn.abs_, (inner,)):
             return _is_zero_where(inner, meeting)
+        case Entry(Named(body=Build(indices, body)), positions) if meeting and {*meeting} <= {
+            *positions[: len(indices)]
+        }:
+            i, j = (indices[positions.index(index)] for index in meeting)
+            return _is_zero_where(body, (i, j))
         case Sum(index, inner) if index not in (meeting or ()):
             return _is_zero_where(inner, meeting)
     if meeting is None:
