@@ -17,8 +17,9 @@ from derive.indices.algebra import Algebra, has_guard
 from derive.indices.forms import operations
 from derive.indices.lower import direction
 from derive.indices.polynomial import Polynomial, monomial
+from derive.indices.relations import rectified
 from derive.indices.search import Form, shorten
-from derive.indices.terms import Factor, lower_triangle, may_be_singular, slots, spare
+from derive.indices.terms import Factor, lower_triangle, slots, spare
 
 Variable = Symbol | Named
 _LONG = 12  # operations in a passing result that earn it a name even if it is used once
@@ -49,7 +50,7 @@ class Calculator:
     def pull_back(self, outer: Named, inner: Variable, adjoint: Expr) -> Polynomial:
         """The part of the gradient by `inner` that comes through `outer`, whose own gradient is `adjoint`."""
         joint = _spares(outer)
-        exposed = self.algebra.exposing(adjoint, partial(_must_stay_in_sight, outer))
+        exposed = self.algebra.exposing(adjoint, partial(self._must_stay_in_sight, outer))
         weights = poly.rename(exposed, slots(adjoint.shape), joint)
         return poly.multiply(weights, self.local(outer, inner, joint, slots(inner.shape)), joint)
 
@@ -73,7 +74,7 @@ class Calculator:
         """The value, or a new name for it if it is long or much used."""
         length = operations(value)
         worthy = length >= _LONG or (length >= 3 and uses >= 2) or (length >= 2 and uses >= 3)
-        if not worthy or _must_stay_in_sight(variable, value):
+        if not worthy or self._must_stay_in_sight(variable, value):
             return value
         named = self.namer.called([wish], value)
         self._kept.add(named)
@@ -81,16 +82,18 @@ class Calculator:
         self.algebra.price[named] = length - 2 * (uses > 1)
         return named
 
+    def _must_stay_in_sight(self, variable: Variable, gradient: Expr) -> bool:
+        """Whether a gradient by the variable has a part that the next stages must see, in order to cancel it.
 
-def _must_stay_in_sight(variable: Variable, gradient: Expr) -> bool:
-    """Whether a gradient by the variable has a part that the next stages must see, in order to cancel it.
-
-    That is a guard, before something partly undefined, or a division by a probability, which rounds to 0 or to 1.
-    """
-    if has_guard(gradient) and may_be_singular(variable):
-        return True
-    divisors = inputs(*(node.denominator for node in nodes(gradient) if isinstance(node, Div)))
-    return _is_probability(variable) and any(map(_is_probability, divisors))
+        That is a guard, before something partly undefined, or a division by a probability, which rounds to 0 or to 1.
+        """
+        hazards = self.algebra.hazards
+        if has_guard(gradient) and hazards.may_leak(variable):
+            return True
+        if hazards.is_hidden(variable) and any(map(rectified, nodes(gradient))):
+            return True
+        divisors = inputs(*(node.denominator for node in nodes(gradient) if isinstance(node, Div)))
+        return _is_probability(variable) and any(map(_is_probability, divisors))
 
 
 def _is_probability(variable: Variable, depth: int = 1) -> bool:

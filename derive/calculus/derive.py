@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from derive.calculus.answers import answers, holds_derivative, outputs
 from derive.calculus.calculator import structure
 from derive.calculus.derivation import Chain, Derivation, Layout, Result, Stationary, Step, Update
+from derive.calculus.faithful import solver_for_kernels
 from derive.calculus.names import letters_for
 from derive.calculus.origins import norm_kinks, with_zero_at
 from derive.calculus.present import present
@@ -33,7 +34,8 @@ def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
     letters = letters_for(problem)
     gradients = _gradients(problem, letters.taken)
     asked = [*(named for named in gradients.values() if named not in problem.definitions), *problem.definitions]
-    solver = Solver(asked, letters)
+    solver = Solver(asked, letters.copy())
+    for_kernels = solver_for_kernels(asked, solver, letters)
     questions = list(filter(holds_derivative, asked))
     shown = present([solver.restated[named] for named in questions], {named.name for named in asked}, solver.namer)
     teller = Teller(solver, layout)
@@ -49,7 +51,7 @@ def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
         tuple(told.values()),
         tuple(Update(parameter, told[named]) for parameter, named in gradients.items()),
         _stationary_points(problem, gradients, solver),
-        _safe_at_origins(answers(problem, solver, list(gradients.values())), told.values(), solver),
+        _safe_at_origins(answers(problem, for_kernels, list(gradients.values())), told.values(), for_kernels),
         tuple(Chain((Step("end_to_end", d, solver.restated[d]),)) for d in ends if d is not solver.restated[d]),
     )
 

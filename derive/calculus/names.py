@@ -14,6 +14,7 @@ from derive.indices.letters import Letters
 # For each role, the letters to try: for a scalar or a vector, and for a matrix.
 _LETTERS = {
     "residual": ("r e", "R E"),
+    "difference": ("r e", "D E"),
     "argument": ("z u s", "Z U S"),
     "factor": ("s v w", "M B C"),
     "array": ("c v", "D C"),

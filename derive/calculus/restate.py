@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from functools import partial
 
 from derive.calculus.derivation import Rule
+from derive.calculus.differences import with_named_differences
 from derive.calculus.names import Namer
 from derive.calculus.recognise import recognise
 from derive.core import functions as fn
@@ -31,6 +32,7 @@ from derive.core.facts import is_entrywise
 from derive.core.walk import inputs, nodes, replace, rewrite
 from derive.indices.algebra import Algebra
 from derive.indices.forms import operations
+from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
 from derive.indices.terms import mask
 
@@ -54,20 +56,21 @@ def has_indices(expr: Expr) -> bool:
     return any(isinstance(node, Index | Sum | Build) for node in nodes(expr))
 
 
-def as_matrices(expr: Expr, letters: Letters, multiply_out: bool = False) -> Expr:
+def as_matrices(expr: Expr, letters: Letters, hazards: Hazards | None = None, multiply_out: bool = False) -> Expr:
     """The matrix form. It treats names as symbols, so a derivative by one of them stays what it was."""
-    masks: dict[Expr, Expr] = {node: mask(node) for node in inputs(expr) if isinstance(node, Named)}
-    algebra = Algebra(letters)
+    algebra = Algebra(letters, hazards)
+    names = [node for node in inputs(expr) if isinstance(node, Named)]
+    masks: dict[Expr, Expr] = {name: mask(name, algebra.hazards.is_hidden(name)) for name in names}
     polynomial = algebra.lower.terms(replace(expr, masks))
     lifted = algebra.lift(algebra.expand(polynomial) if multiply_out else polynomial, expr.shape)
     return replace(lifted, {mask: node for node, mask in masks.items()})
 
 
 class Restater:
-    """`varying` are the names of whatever the problem differentiates by."""
+    """`varying` are the names of whatever the problem differentiates by. With `hazards`, differences get names too."""
 
-    def __init__(self, letters: Letters, namer: Namer, varying: Collection[str]) -> None:
-        self._letters, self._namer, self._varying = letters, namer, varying
+    def __init__(self, letters: Letters, namer: Namer, varying: Collection[str], hazards: Hazards | None) -> None:
+        self._letters, self._namer, self._varying, self._hazards = letters, namer, varying, hazards
         self._helpers: dict[Expr, Named] = {}
         self._sealed: set[Expr] = set()
         self._moving: set[Expr] = set()
@@ -86,9 +89,7 @@ class Restater:
     def restate(self, written: Expr, owner: str) -> Restatement:
         helpers: list[Named] = []
         recognised = recognise(written, self._sealed)
-        matrices = as_matrices(recognised, self._letters) if has_indices(written) else recognised
-        if isinstance(matrices, Build):
-            matrices = recognised
+        matrices = self._in_matrix_form(self.keep_differences(recognised, owner, helpers))
         named = recognise(matrices, self._sealed)
         forms: list[tuple[Rule, Expr]] = [
             ("recognise", recognised),
@@ -96,10 +97,26 @@ class Restater:
             ("recognise", named),
             ("name_parts", self._outline(named, owner, helpers)),
         ]
-        self._name_shares(forms[-1][1], owner, helpers)
+        for body in (*(helper.body for helper in helpers if self._hazards), forms[-1][1]):
+            self._name_shares(body, owner, helpers)
         before = [written, *(form for _, form in forms)]
         stages = tuple(stage for stage, previous in zip(forms, before, strict=False) if stage[1] is not previous)
         return Restatement(written, stages, tuple(helpers))
+
+    def keep_differences(self, body: Expr, owner: str, helpers: list[Named], spared: Container[Expr] = ()) -> Expr:
+        """The body as a kernel needs it: its differences have names, which are added to `helpers` if they are new."""
+
+        def name(difference: Expr) -> Named:
+            return self._name(self._outline(self._restated(difference), owner, helpers), "difference", owner, helpers)
+
+        return with_named_differences(body, self.varies, name, spared) if self._hazards else body
+
+    def _restated(self, expr: Expr) -> Expr:
+        return recognise(self._in_matrix_form(expr), self._sealed)
+
+    def _in_matrix_form(self, expr: Expr) -> Expr:
+        matrices = as_matrices(expr, self._letters, self._hazards) if has_indices(expr) else expr
+        return expr if isinstance(matrices, Build) else matrices
 
     def _outline(self, body: Expr, owner: str, helpers: list[Named]) -> Expr:
         """Names the long arguments of functions, the sums that repeat, and what has no matrix form."""

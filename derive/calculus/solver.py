@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 
 from derive.calculus.calculator import Calculator
+from derive.calculus.differences import may_cancel
 from derive.calculus.names import Namer
 from derive.calculus.restate import Restatement, Restater, has_indices
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
@@ -17,6 +18,7 @@ from derive.core.walk import definitions, nodes, replace, rewrite, unfold
 from derive.indices.algebra import Algebra
 from derive.indices.entries import summed
 from derive.indices.forms import operations, transposed
+from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
 from derive.indices.search import Form
 
@@ -43,10 +45,16 @@ class Solution:
 
 
 class Solver:
-    def __init__(self, asked: Sequence[Named], letters: Letters) -> None:
-        self.letters, self.namer, self.algebra = letters, Namer(letters), Algebra(letters)
+    """It looks for the shortest formulas. Given the `hazards` of floating point, it looks only among the faithful ones,
+    in which a difference stays a difference and a mask stays a selection.
+    """
+
+    def __init__(self, asked: Sequence[Named], letters: Letters, hazards: Hazards | None = None) -> None:
+        self.letters, self.namer, self.algebra = letters, Namer(letters), Algebra(letters, hazards)
+        self._hazards = hazards
         every = list(nodes(*asked, enter=True))
-        self.restater = Restater(letters, self.namer, {n.variable.name for n in every if isinstance(n, Derivative)})
+        varying = {node.variable.name for node in every if isinstance(node, Derivative)}
+        self.restater = Restater(letters, self.namer, varying, hazards)
         self.calculator = Calculator(self.algebra, self.namer, self.restater.varies)
         self.restated: dict[Expr, Named] = {}
         self.restatements: dict[Named, Restatement] = {}
@@ -73,11 +81,16 @@ class Solver:
         new = with_fields(named, body=restatement.body)
         self.restatements[new] = restatement
         for helper in restatement.helpers:
-            self.algebra.learn(helper)
             self.algebra.price[helper] = min(operations(helper.body), 2)
+            self._learn(helper)
         self.restater.notice(new)
-        self.algebra.learn(new)
+        self._learn(new)
         return new
+
+    def _learn(self, named: Named) -> None:
+        self.algebra.learn(named)
+        if self._hazards and may_cancel(named.body, self.restater.varies):
+            self.algebra.settle(named)
 
     def _solve(self, named: Named) -> Named:
         solution = self.solutions[named] = Solution(replace(named.body, self.restated))
@@ -89,6 +102,7 @@ class Solver:
         body = solution.substituted = self._resolve(named.body, solution)
         is_whole = isinstance(named.body, Derivative) and named.body.by is named.body.variable and solution.passes
         if not is_whole or (has_indices(body) and len(body.axes) <= 2):
+            body = self._with_differences_kept(body, named.name, solution)
             solution.way = self.calculator.shorten(self.algebra.lower.terms(body), body.shape)
             body = solution.way[-1].expr
         answer = with_fields(named, body=body)
@@ -98,6 +112,15 @@ class Solver:
             self._subjects[answer] = subject
             self.algebra.learn(answer, eagerly=False)
         return answer
+
+    def _with_differences_kept(self, body: Expr, owner: str, solution: Solution) -> Expr:
+        """Those that were typed around the derivatives, and not the sums inside their values."""
+        helpers: list[Named] = []
+        derived = set(nodes(*(stretch.last.value for stretch in solution.passes)))
+        body = self.restater.keep_differences(body, owner, helpers, spared=derived)
+        for helper in helpers:
+            self._learn(helper)
+        return body
 
     def _resolve(self, expr: Expr, solution: Solution) -> Expr:
         """`expr` over the restated definitions, with its derivatives worked out."""
@@ -174,7 +197,9 @@ class Solver:
             return ours.get(node.name, node) if isinstance(node, Named) else node
 
         value = rewrite(
-            Solver([whole], self.letters).restated[whole].body, restored, enter=lambda n: n.name not in ours
+            Solver([whole], self.letters, self._hazards).restated[whole].body,
+            restored,
+            enter=lambda n: n.name not in ours,
         )
         value = self.calculator.shorten(self.algebra.lower.terms(value), value.shape)[-1].expr
         return _at(value, (*question.free, *[All()] * len(question.axes))) if question.free else value

@@ -11,6 +11,7 @@ from derive.core.walk import nodes
 from derive.indices import polynomial as poly
 from derive.indices.folding import Product, fold
 from derive.indices.forms import operations, own_operations
+from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
 from derive.indices.lift import Lifter
 from derive.indices.lower import Lowerer
@@ -24,11 +25,13 @@ _DEAR = 2.5  # a price at which a name is not worth folding in
 
 
 class Algebra:
-    def __init__(self, letters: Letters) -> None:
-        self.letters = letters
+    """Given the `hazards` of floating point, it is faithful: it never multiplies out a guard, such as 1 - δ."""
+
+    def __init__(self, letters: Letters, hazards: Hazards | None = None) -> None:
+        self.letters, self.is_faithful, self.hazards = letters, hazards is not None, hazards or Hazards()
         self.price: dict[Expr, float] = {}  # what using a name costs, in operations, if it is not free
-        self.lifter = Lifter(letters, self.cost)
-        self.lower = Lowerer(self.lifter)
+        self.lifter = Lifter(letters, self.cost, self.hazards)
+        self.lower = Lowerer(self.lifter, keeps_guards_whole=self.is_faithful)
         self.lift = self.lifter.lift
         self.rectifiers: dict[Expr, Named] = {}  # for each u, a name for max(0, u)
         self.keeps_guards = False  # set while shortening what will be multiplied by something partly undefined
@@ -47,7 +50,9 @@ class Algebra:
     def learn(self, named: Named, eagerly: bool = True) -> None:
         """Lets answers use this name. If `eagerly`, a function's value that has it is never written any other way."""
         body = self._bodies[named] = self.lower.terms(named.body)
-        if len(body) > 1:
+        if self.is_faithful and any(map(is_guard, poly.atoms(body))) and self.hazards.is_hidden(named):
+            self.settle(named)  # folding would take the guard away from the term's other factors
+        elif len(body) > 1:
             self.lifter.remember(body, named)
         elif eagerly and isinstance(named.body, Call) and named.body.function is fn.sqrt:
             self.lower.names.setdefault(named.body, named)

@@ -15,6 +15,7 @@ from derive.core.shapes import ONE, Shape
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
 from derive.indices.forms import neat_total, spread
+from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
 from derive.indices.network import Layout, lift_term
 from derive.indices.polynomial import Polynomial
@@ -27,7 +28,6 @@ from derive.indices.terms import (
     is_delta,
     is_guard,
     is_spare,
-    may_be_undefined,
     slot,
     slots,
     spare,
@@ -41,8 +41,8 @@ _EFFORT = 1500  # factors that one lifting may look at for what to take out; pas
 class Lifter:
     """Lifts polynomials. A sum that it has been told of comes back under that name or spelling."""
 
-    def __init__(self, letters: Letters, cost: Callable[[Expr], float]) -> None:
-        self.letters, self._cost = letters, cost
+    def __init__(self, letters: Letters, cost: Callable[[Expr], float], hazards: Hazards) -> None:
+        self.letters, self._cost, self._hazards = letters, cost, hazards
         self._sums: dict[Hashable, tuple[Factor, Fraction]] = {}
         self._lifted: dict[Hashable, Expr] = {}
         self.spent = 0  # in all, counted in factors
@@ -97,7 +97,7 @@ class Lifter:
         self.spent += poly.size(polynomial)
         if len(polynomial) > 1 and (self.spent < self._allowed or poly.size(polynomial) < _FEW_FACTORS // 4):
             if known := self.recall(polynomial):
-                yield lift_term(known[1], [known[0]], layout, self.letters)
+                yield lift_term(known[1], [known[0]], layout, self.letters, self._hazards)
             yield from self._branches(polynomial, layout)
             shared = Counter(key for term, coefficient in polynomial.items() for key in _keys(term, coefficient))
             groups = {
@@ -111,21 +111,26 @@ class Lifter:
                     parts = [factored, self.broadcastable(rest, layout)]
                     yield neat_total(parts if next(iter(polynomial)) in group else parts[::-1])
         first = all(coefficient < 0 for coefficient in polynomial.values())
-        yield neat_total(lift_term(c, term, layout, self.letters, first) for term, c in polynomial.items())
+        yield neat_total(
+            lift_term(c, term, layout, self.letters, self._hazards, first) for term, c in polynomial.items()
+        )
 
     def _factored(self, group: Polynomial, layout: Layout) -> Iterator[Expr]:
         """The group as what its terms share times one bracket."""
         scale = _content(list(group.values()))
         rest, outside = poly.scaled(group, 1 / scale), list[Factor]()
         stages = [(rest, outside)] if abs(scale) != 1 else []
-        while len(rest) > 1 and (step := _peel(rest, [*outside, Factor(fn.UNIT, tuple(filter(None, layout)))])):
+        frame = Factor(fn.UNIT, tuple(filter(None, layout)))
+        while len(rest) > 1 and (step := _peel(rest, [*outside, frame], self._hazards)):
             rest, outside = step[0], [*outside, step[1]]
             if len(poly.free_indices(rest)) <= max(2, len(layout)):
                 stages.append((rest, outside))
         for rest, outside in stages[-2:][::-1][: 1 + (poly.size(group) <= _FEW_FACTORS)]:
             free = poly.free_indices(rest)
             free.sort(key=lambda index: layout.index(index) if index in layout else 0.5)
-            yield lift_term(scale, [*outside, Factor(self.over(rest, free), tuple(free))], layout, self.letters)
+            yield lift_term(
+                scale, [*outside, Factor(self.over(rest, free), tuple(free))], layout, self.letters, self._hazards
+            )
 
     def _branches(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
         """[c] a + [not c] b as where(c, a, b)."""
@@ -160,17 +165,17 @@ def _content(coefficients: Sequence[Fraction]) -> Fraction:
     return -common if all(c < 0 for c in coefficients) else common
 
 
-def _peel(polynomial: Polynomial, outside: Sequence[Factor]) -> tuple[Polynomial, Factor] | None:
+def _peel(polynomial: Polynomial, outside: Sequence[Factor], hazards: Hazards) -> tuple[Polynomial, Factor] | None:
     """The polynomial without a factor that all its terms have, and that factor, with its bound indices set free."""
     factors = list({factor: None for term in polynomial for factor in term})
     free = poly.free_indices(polynomial)
-    guards = [factor for factor in factors if is_guard(factor.atom)]
+    guards = hazards.guards(factors)
     diagonals = indices_of(factor for factor in factors if is_delta(factor.atom)) if len(free) == 2 else []
     common = set.intersection(*({factor.atom for factor in term} for term in polynomial))
     busy = {index.name for index in (*indices_of(outside), *free)}
     for model in sorted((f for f in factors if f.atom in common), key=_peeling_order):
         found = [factor for term in polynomial if (factor := _counterpart(model, term))]
-        if len(found) < len(polynomial) or any(may_be_undefined(model, guard) for guard in guards):
+        if len(found) < len(polynomial) or any(hazards.needs(guard, model) for guard in guards):
             continue
         if len(model.indices) == 1 and model.indices[0] in diagonals:  # diag(p) - p pᵀ reads better than p (I - pᵀ)
             continue

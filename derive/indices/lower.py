@@ -68,9 +68,17 @@ def _has_direction(expr: Expr) -> bool:
     return "direction" in expr.properties if isinstance(expr, Symbol) else any(map(_has_direction, expr.children))
 
 
+def _needs_picking(test: Compare) -> bool:
+    """Whether a test of positions would be a product with one-hot rows, as k != y[i] would, and so no guard."""
+    indices = [side for side in test.children if isinstance(side, Index)]
+    if len(indices) == 2 or (indices and test.relation == "=="):
+        return False
+    return bool(test.free) and all(index.size != ONE for index in test.free)
+
+
 class Lowerer:
-    def __init__(self, lifter: Lifter) -> None:
-        self.lifter = lifter
+    def __init__(self, lifter: Lifter, keeps_guards_whole: bool = False) -> None:
+        self.lifter, self._keeps_guards_whole = lifter, keeps_guards_whole
         self.names: dict[Expr, Expr] = {}  # atoms that have a name
         self._lowered: dict[Expr, Polynomial] = {}
         self._tidy: dict[Expr, Expr] = {}
@@ -82,6 +90,8 @@ class Lowerer:
     def terms(self, expr: Expr) -> Polynomial:
         """The polynomial, with an outermost sum as its terms."""
         if isinstance(expr, Add):
+            if self._keeps_guards_whole and is_guard(expr):
+                return self._atom(expr)
             return poly.add(map(self.terms, expr.terms))
         return poly.scaled(self.terms(expr.operand), -1) if isinstance(expr, Neg) else self(expr)
 
@@ -133,6 +143,8 @@ class Lowerer:
             case Delta(left, right):
                 return self._between("==", left, right)
             case Compare(relation, left, right) if is_position(left) or is_position(right):
+                if self._keeps_guards_whole and _needs_picking(expr):
+                    return self._atom(Compare("!=", Build(expr.free, expr), fn.ZERO), expr.free)
                 return self._between(relation, left, right)
             case Compare(relation, left, right) if not left.variables and right.variables:
                 return self(Compare(_MIRRORED[relation], right, left))  # type: ignore[arg-type]

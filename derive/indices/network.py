@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import partial
 
 from derive.core import functions as fn
 from derive.core.expr import (
@@ -32,14 +31,20 @@ from derive.core.shapes import ONE, SCALAR, is_square
 from derive.indices import kronecker
 from derive.indices.entries import entry, summed
 from derive.indices.forms import chain, neat_total, negated, operations, product, quotient, raised, transposed
+from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
-from derive.indices.terms import Factor, indices_of, is_delta, is_guard, lower_triangle, may_be_undefined
+from derive.indices.terms import Factor, indices_of, is_delta, is_guard, lower_triangle
 
 Layout = Sequence[Index | None]  # the indices of the rows, the columns and any further axes; None for a size of 1
 
 
 def lift_term(
-    coefficient: Fraction, factors: Sequence[Factor], layout: Layout, letters: Letters, first: bool = True
+    coefficient: Fraction,
+    factors: Sequence[Factor],
+    layout: Layout,
+    letters: Letters,
+    hazards: Hazards,
+    first: bool = True,
 ) -> Expr:
     """The term, summed over every index that is not in the layout, in a shape that broadcasts to the layout's.
 
@@ -49,16 +54,17 @@ def lift_term(
     network = _Network(coefficient, list(factors), layout, letters)
     if first:
         network.absorb_sign()
-    return network.lifted()
+    return network.lifted(hazards)
 
 
 class _Network:
     def __init__(self, coefficient: Fraction, factors: list[Factor], layout: Layout, letters: Letters) -> None:
         self.coefficient, self.factors, self.layout, self.letters = coefficient, factors, layout, letters
 
-    def lifted(self) -> Expr:
+    def lifted(self, hazards: Hazards) -> Expr:
         self.factors = [_diagonal(factor) for factor in self.factors]
-        self._apply_guards()
+        for guard in sorted(hazards.guards(self.factors), key=lambda guard: len(guard.indices)):
+            self._select(guard, hazards)
         while True:
             self.factors = kronecker.fold(self.factors, self.layout, self._block)
             inner = [index for index in indices_of(self.factors) if index not in self.layout]
@@ -99,22 +105,38 @@ class _Network:
                 self.coefficient = -self.coefficient
                 self.factors[k] = factor._replace(atom=neat_total(map(negated, terms)))
 
-    def _apply_guards(self) -> None:
-        """Puts each factor that may be undefined inside `where`, with the guards that switch it off."""
-        for guard in [factor for factor in self.factors if is_guard(factor.atom)]:
-            risky = self._take(partial(_is_switched_by, guard))
-            if not risky:
-                continue
-            self._take(guard.__eq__)
-            indices = indices_of([*risky, guard])
-            if len(indices) > 2:
-                names = self._lettered(indices)
-                inside = fn.where(self._entries([guard], names), self._entries(risky, names), 0)
-                self.factors.append(Factor(Build(tuple(names.values()), inside), tuple(indices)))
-            else:
-                layout = (*indices, None, None)[:2]
-                inside = fn.where(_hadamard([guard], layout), _hadamard(risky, layout), 0)
-                self.factors.append(Factor(inside, tuple(indices)))
+    # Guards
+
+    def _select(self, guard: Factor, hazards: Hazards) -> None:
+        """Puts the factors that the guard has to switch off inside `where`, those with the same indices together."""
+        own = set(guard.indices)
+        for index in indices_of(factor for factor in self.factors if hazards.needs(guard, factor)):
+            if self._is_summed_within(index, own):  # where(m, X @ w, 0) needs no copy of X
+                self._eliminate(index)
+        groups: dict[frozenset[Index], list[Factor]] = {}
+        for factor in self.factors:
+            is_nested = own <= set(factor.indices) or set(factor.indices) <= own
+            if is_nested and hazards.needs(guard, factor):
+                groups.setdefault(frozenset(own.union(factor.indices)), []).append(factor)
+        for group in groups.values():
+            self._take([guard, *group].__contains__)
+            self.factors.append(self._where(guard, group))
+
+    def _is_summed_within(self, index: Index, indices: set[Index]) -> bool:
+        """Whether the index is summed, no guard has it, and its sum leaves an array over some of these indices."""
+        if index in self.layout or index in indices or index not in indices_of(self.factors):
+            return False
+        is_guarded = any(is_guard(factor.atom) and index in factor.indices for factor in self.factors)
+        return not is_guarded and set(self._neighbours(index)) <= indices
+
+    def _where(self, guard: Factor, factors: list[Factor]) -> Factor:
+        indices = indices_of([*factors, guard])
+        if len(indices) > 2:
+            names = self._lettered(indices)
+            selected = fn.where(self._entries([guard], names), self._entries(factors, names), 0)
+            return Factor(Build(tuple(names.values()), selected), tuple(indices))
+        layout = (*indices, None, None)[:2]
+        return Factor(fn.where(_hadamard([guard], layout), _hadamard(factors, layout), 0), tuple(indices))
 
     # Eliminating an index
 
@@ -230,11 +252,6 @@ class _Network:
         else:
             result = product([scale, core])
         return negated(result) if self.coefficient < 0 else result
-
-
-def _is_switched_by(guard: Factor, factor: Factor) -> bool:
-    mine, its = set(guard.indices), set(factor.indices)
-    return (mine <= its or its <= mine) and may_be_undefined(factor, guard)
 
 
 def _diagonal(factor: Factor) -> Factor:

@@ -92,11 +92,10 @@ def may_be_undefined(factor: Factor, guard: Factor | None = None) -> bool:
     return _has_domain(whole, bool(guard and guard.indices), False)
 
 
-def mask(named: Named) -> Symbol:
+def mask(named: Named, is_hidden: bool) -> Symbol:
     """A symbol to stand for a name, of which nothing is known but whether it may be undefined."""
-    return Symbol(
-        named.name, named.shape, frozenset({"partial"} if _has_domain(named, bool(named.axes), False) else ())
-    )
+    is_partial = is_hidden or _has_domain(named, bool(named.axes), False)
+    return Symbol(named.name, named.shape, frozenset({"partial"} if is_partial else ()))
 
 
 def may_be_singular(expr: Expr) -> bool:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 014437cba2d5b0a2).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 86f4635c06c3a3fe).
 """Batch normalisation
 
 Symbols:
@@ -8,12 +8,13 @@ Symbols:
 
 Formulas:
     mu = mean(X, axis=0)
-    z = mean((X - mu)**2, axis=0) + epsilon
-    sigma = sqrt(z)
-    X_hat = (X - mu) / sigma
+    D = X - mu
+    sigma = sqrt(mean(D**2, axis=0) + epsilon)
+    X_hat = D / sigma
     g_gamma = sum(G * X_hat, axis=0)
     g_beta = sum(G, axis=0)
-    g_X = gamma * (G - (g_beta + X_hat * g_gamma) / N) / sigma
+    Delta_D = gamma * (G - X_hat * g_gamma / N) / sigma
+    g_X = Delta_D - mean(Delta_D, axis=0)
 """
 
 from __future__ import annotations
@@ -41,26 +42,25 @@ def _mu(X: Array, N: int) -> tuple[Array, Array]:
     return mu, t1
 
 
-def _t3(t2: Array, N: int) -> Array:
-    t3 = 1 / N * np.einsum("ij,ij->j", t2, t2)
-    return t3
+def _D(X: Array, t1: Array) -> Array:
+    D = X + t1
+    return D
 
 
-def _sigma(epsilon: Scalar, t3: Array) -> Array:
-    z = t3 + epsilon
-    sigma = np.sqrt(z)
+def _t2(D: Array, N: int) -> Array:
+    t2 = 1 / N * np.einsum("ij,ij->j", D, D)
+    return t2
+
+
+def _sigma(epsilon: Scalar, t2: Array) -> Array:
+    sigma = np.sqrt(t2 + epsilon)
     return sigma
 
 
-def _X_hat_and_g_gamma(G: Array, t2: Array, sigma: Array) -> tuple[Array, Array]:
-    X_hat = t2 / sigma
+def _X_hat_and_g_gamma(G: Array, D: Array, sigma: Array) -> tuple[Array, Array]:
+    X_hat = D / sigma
     g_gamma = np.einsum("ij,ij->j", G, X_hat)
     return X_hat, g_gamma
-
-
-def _g_beta(G: Array) -> Array:
-    g_beta = _sums(G.T)
-    return g_beta
 
 
 def _compute_g_gamma(X: Array, G: Array, epsilon: Scalar, N: int, d: int, over_rows: Any) -> Array:
@@ -71,16 +71,16 @@ def _compute_g_gamma(X: Array, G: Array, epsilon: Scalar, N: int, d: int, over_r
     (t1,) = over_rows(rows, X, sparse=1)
 
     def rows(X: Array) -> tuple[Any, ...]:
-        t2 = X + t1
-        t3 = _t3(t2, N)
-        return (t3,)
+        D = _D(X, t1)
+        t2 = _t2(D, N)
+        return (t2,)
 
-    (t3,) = over_rows(rows, X, width=d)
-    sigma = _sigma(epsilon, t3)
+    (t2,) = over_rows(rows, X, width=d)
+    sigma = _sigma(epsilon, t2)
 
     def rows(X: Array, G: Array) -> tuple[Any, ...]:
-        t2 = X + t1
-        X_hat, g_gamma = _X_hat_and_g_gamma(G, t2, sigma)
+        D = _D(X, t1)
+        X_hat, g_gamma = _X_hat_and_g_gamma(G, D, sigma)
         return (g_gamma,)
 
     (g_gamma,) = over_rows(rows, X, G, width=2 * d)
@@ -89,7 +89,7 @@ def _compute_g_gamma(X: Array, G: Array, epsilon: Scalar, N: int, d: int, over_r
 
 def _compute_g_beta(G: Array, over_rows: Any) -> Array:
     def rows(G: Array) -> tuple[Any, ...]:
-        g_beta = _g_beta(G)
+        g_beta = _sums(G.T)
         return (g_beta,)
 
     (g_beta,) = over_rows(rows, G, sparse=1)
@@ -98,13 +98,12 @@ def _compute_g_beta(G: Array, over_rows: Any) -> Array:
 
 def _compute_g_X(X: Array, G: Array, gamma: Array, epsilon: Scalar, N: int) -> Array:
     mu, t1 = _mu(X, N)
-    t2 = X + t1
-    t3 = _t3(t2, N)
-    sigma = _sigma(epsilon, t3)
-    X_hat, g_gamma = _X_hat_and_g_gamma(G, t2, sigma)
-    g_beta = _g_beta(G)
-    t4 = G - 1 / N * (g_beta + X_hat * g_gamma)
-    g_X = gamma / sigma * t4
+    D = _D(X, t1)
+    t2 = _t2(D, N)
+    sigma = _sigma(epsilon, t2)
+    X_hat, g_gamma = _X_hat_and_g_gamma(G, D, sigma)
+    Delta_D = gamma / sigma * (G + -1 / N * g_gamma * X_hat)
+    g_X = Delta_D - 1 / N * _sums(Delta_D.T)
     return g_X
 
 
@@ -133,7 +132,7 @@ def g_beta(G: ArrayLike) -> Array:
 
 
 def g_X(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, epsilon: Scalar) -> Array:
-    """g_X = gamma * (G - (g_beta + X_hat * g_gamma) / N) / sigma
+    """g_X = Delta_D - mean(Delta_D, axis=0)
 
     Returns an array of shape (N, d).
 
