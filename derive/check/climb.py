@@ -1,4 +1,4 @@
-"""A random search for values that meet inequalities: assumptions, a domain, or one side of a kink."""
+"""A random search for values that meet inequalities: assumptions, or a domain."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from random import Random
 from derive.check import balls
 from derive.check.evaluate import Work
 from derive.check.samples import VARIED, Sample, admissible, draw
+from derive.check.space import unknowns_in
 from derive.core.expr import Compare
 
 _MOVES = 150
@@ -22,11 +23,12 @@ def meets(sample: Sample, bounds: Sequence[Compare], order: int, work: Work) -> 
 def climb(sample: Sample, bounds: Sequence[Compare], order: int, random: Random, work: Work) -> Sample | None:
     """A sample that meets the bounds, which have derivatives up to this order. Each move keeps what does no harm."""
     misses = _misses(sample, bounds, order, work)
+    unknowns = {bound: unknowns_in(bound) for bound in bounds}
     for _ in range(_MOVES):
         if not misses:
             break
         bound, distance = random.choice(misses)
-        if not (movable := [symbol for symbol in sample.numbers if symbol in bound.variables]):
+        if not (movable := [symbol for symbol in sample.numbers if symbol in unknowns[bound]]):
             return None
         symbol = random.choice(movable)
         numbers, move = sample.numbers[symbol].copy(), random.random()

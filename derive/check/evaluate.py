@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache, reduce
 from itertools import islice
 from math import prod
@@ -57,11 +58,24 @@ class Setting:
     on_a_kink: bool = False  # whether a tie between values has been met, so that a slope may depend on the side
 
 
+class Coefficient(e.Symbol):
+    """A weight in what stands for an unspecified function. It is 1 at a point that gives it no value."""
+
+
+def example_terms(name: str, order: int, x: Expr) -> dict[Coefficient, Expr]:
+    """The derivatives of a wave, an exponential, a line and a constant, each under its weight."""
+    rate = e.Number(1 + Fraction(int.from_bytes(name.encode()) % 101, 100))
+    if order == 0:
+        terms = [fn.sin(rate * x + 1), fn.exp(x / 3), x, fn.UNIT]
+    else:
+        wave = fn.sin(rate * x + 1 + order * fn.pi() / 2) * rate**order
+        terms = [wave, fn.exp(x / 3) / 3**order, e.wrap(int(order == 1)), fn.ZERO]
+    return {Coefficient(f"weight {k} of {name}"): term for k, term in enumerate(terms)}
+
+
 def example_function(name: str, order: int, x: Expr) -> Expr:
-    """A derivative of what stands for an unspecified function: it has no symmetry, and takes both signs."""
-    rate = 1 + int.from_bytes(name.encode()) % 101 * e.wrap(1) / 100
-    wave = fn.sin(rate * x + 1 + order * fn.pi() / 2) * rate**order if order else fn.sin(rate * x + 1)
-    return 3 * wave + (fn.exp(x / 3) / 3**order if order else fn.exp(x / 3))
+    """A derivative of what stands for an unspecified function."""
+    return e.Add(tuple(weight * term for weight, term in example_terms(name, order, x).items()))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -154,6 +168,8 @@ class Point:
                 return balls.filled(full, arb(value.numerator) / value.denominator)
             case e.Call():
                 return self._call(node, full, *self._operands(node))
+            case Coefficient():
+                return balls.filled(full, UNIT)
             case e.Pow():
                 return balls.each(self._power, *self._operands(node))
             case e.Compare(relation, left, right):
@@ -168,6 +184,7 @@ class Point:
                 self.setting.work.spend(prod(full))
                 return balls.ones_where(np.eye(full[0]) if kind == "eye" else np.full(full, kind == "ones"))
             case Index():
+                self.setting.work.spend(prod(full))
                 return balls.balls(np.arange(full[0]).reshape(full))
             case e.Entry(base, indices):
                 return self._pick(self(base), base.free, base.axes, indices, node).reshape(full)
@@ -261,6 +278,8 @@ class Point:
                 named[k] = wanted[-1]
         grids = [self.over(position, wanted).astype(float).astype(int) for position in (*free, *named)]
         squeezed = array.reshape(array.shape[: len(free)] + self.lengths(axes))
+        if any(grid.max() >= squeezed.shape[axis] for axis, grid in enumerate(grids)):
+            return balls.filled((*self.lengths([index.size for index in wanted]), 1, 1), NAN)
         picked = squeezed[tuple(grids)] if grids else squeezed.reshape((1,) * (len(wanted) + 2))
         return np.broadcast_to(picked, (*self.lengths([index.size for index in wanted]), 1, 1))
 

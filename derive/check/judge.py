@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from derive.check.numbers import NO_POINT, Numbers
+from derive.check.numbers import Numbers
 from derive.check.prover import prove
 from derive.core.domain import conditions
 from derive.core.errors import InternalError
@@ -16,20 +16,20 @@ from derive.core.verdict import Verdict
 _GUARD_POINTS = 4
 
 
-def judge(left: Expr, right: Expr, assumptions: Iterable[Compare] = (), keeps_domain: bool = False) -> Verdict:
+def judge(left: Expr, right: Expr, assumptions: Iterable[Compare] = (), is_step: bool = False) -> Verdict:
     """Whether the sides are equal, for all sizes and all values at which both are defined and differentiable.
 
-    With `keeps_domain`, the right side must also be defined wherever the left is.
+    In a step of a derivation, the right side must also be defined wherever the left is.
     """
     assumptions = tuple(assumptions)
     if left.shape != right.shape:
         return Verdict("refuted", f"the left side is {describe(left.shape)}, and the right {describe(right.shape)}")
-    proved = prove(left, right, assumptions)
-    numbers = Numbers(left, right, assumptions, keeps_domain)
+    proved = prove(left, right, assumptions, is_step=is_step)
+    numbers = Numbers(left, right, assumptions, is_step)
     numbers.run(_GUARD_POINTS if proved else None)
     verdict = numbers.verdict()
     if proved and verdict.counterexample:
         raise InternalError(f"{left} == {right} was proved, but it fails at {verdict.counterexample}")
-    if proved and verdict.verdict != "refuted" and verdict.reason != NO_POINT:
+    if proved and numbers.allow_a_proof:
         verdict = Verdict("proved")
     return replace(verdict, conditions=conditions(left, right, assumptions=assumptions))

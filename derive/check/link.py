@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -15,10 +15,11 @@ from derive.check.balls import Array
 from derive.check.evaluate import Point, Work
 from derive.check.samples import Sample
 from derive.check.space import Space
-from derive.core.expr import Compare, Expr, Index
+from derive.core.expr import Compare, Expr, Index, wrap
 
 _ACCURACY = 200  # bits, before any for the written numbers
 _GUARD = 40  # bits between the step of a difference and the accuracy
+_SPARE_AT_A_SEAM = 4  # times the usual bits, for the same step
 
 
 class Result(Enum):
@@ -56,9 +57,9 @@ class Reading:
 
 
 class Link:
-    def __init__(self, left: Expr, right: Expr, assumptions: Iterable[Compare], keeps_domain: bool = False) -> None:
-        """With `keeps_domain`, the right side must be defined wherever the left is."""
-        self.left, self.right, self.keeps_domain = left, right, keeps_domain
+    def __init__(self, left: Expr, right: Expr, assumptions: Iterable[Compare], is_step: bool = False) -> None:
+        """In a step of a derivation, the right side must be defined wherever the left is."""
+        self.left, self.right, self.is_step = left, right, is_step
         self.space = Space.of((left, right), assumptions)
         self.free: tuple[Index, ...] = tuple(dict.fromkeys(left.free + right.free))
 
@@ -87,24 +88,43 @@ class Link:
         return replace(reading, result=Result.IMPRECISE)
 
     def read(self, sample: Sample, work: Work, times: int = 1) -> Reading:
-        with balls.precision(self.precision(times)):
-            point = self.point(sample, work, times)
-            left, right = np.broadcast_arrays(point.over(self.left, self.free), point.over(self.right, self.free))
-            work.spend(8 * left.size)
-            gaps = left - right
-            result, at = self._result(left, gaps, arb(2) ** (-self.accuracy * times), point)
+        """Beside a seam, a formula such as (exp(t) - 1) / t loses more bits to a difference, and is read again."""
+        for spare in (1, _SPARE_AT_A_SEAM):
+            with balls.precision(spare * self.precision(times)):
+                point = self.point(sample, work, times)
+                left, right = self._sides(point)
+                work.spend(8 * left.size)
+                gaps = left - right
+                floor = int(self.space.order > 0)  # a difference is a little off even where the derivative is zero
+                allowed = (floor + abs(left)) * arb(2) ** (-self.accuracy * times) + self._slack(sample, gaps, point)
+                result, at = self._result(left, gaps, allowed, point)
+            is_at_a_seam = self.space.order > 0 and point.setting.on_a_kink
+            if not (is_at_a_seam and result in (Result.IMPRECISE, Result.UNDEFINED)):
+                break
         return Reading(result, left, right, gaps, at)
 
-    def _result(self, left: Array, gaps: Array, tolerance: arb, point: Point) -> tuple[Result, tuple[int, ...]]:
+    def _sides(self, point: Point) -> Sequence[Array]:
+        return np.broadcast_arrays(point.over(self.left, self.free), point.over(self.right, self.free))
+
+    def _slack(self, sample: Sample, gaps: Array, point: Point) -> Array:
+        """How far the errors of rounded numbers can move the gaps."""
+        slack = balls.filled((), balls.ZERO)
+        for number in self.space.rounded:
+            off = Point(point.setting, {**sample.values(), number: point(wrap(number.value + number.error))})
+            left, right = self._sides(off)
+            moves = abs(left - right - gaps)
+            slack = slack + np.where(balls.is_finite(moves), moves, balls.filled((), balls.ZERO))
+        return slack
+
+    def _result(self, left: Array, gaps: Array, allowed: Array, point: Point) -> tuple[Result, tuple[int, ...]]:
         """Each value of the free indices is a claim of its own, which needs all the entries of both sides."""
         entries = tuple(range(len(self.free), left.ndim))
         defined = balls.is_finite(gaps).all(axis=entries)
-        floor = int(self.space.order > 0)  # a difference is a little off even where the derivative is zero
-        apart = balls.each(lambda gap, value: abs(gap) > (floor + abs(value)) * tolerance, gaps, left).astype(bool)
+        apart = abs(gaps) > allowed
         if (different := defined & apart.any(axis=entries)).any():
             return Result.DIFFERENT, _first(different)
         narrower = ~defined & balls.is_finite(left).all(axis=entries)
-        if self.keeps_domain and narrower.any() and point.is_moderate():
+        if self.is_step and narrower.any() and point.is_moderate():
             return Result.NARROWER, _first(narrower)
         if not defined.any():
             return Result.UNDEFINED, ()

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from math import prod
 from random import Random
 from typing import TypeAlias
 
 import numpy as np
+from flint import arb
 
 from derive.check import balls
 from derive.check.arrays import projected
 from derive.check.balls import Array
 from derive.check.evaluate import Point, Setting, Work
 from derive.core.expr import Expr, Symbol
+
+_DENOMINATOR = 10**6
 
 # How the entries of one symbol are drawn: given the random source, a function that draws the entry at (i, j).
 Style: TypeAlias = Callable[[Random], Callable[[int, int], float]]
@@ -43,6 +47,7 @@ def scattered(random: Random) -> Callable[[int, int], float]:
 
 ORDINARY = between(-2, 2)
 POSITIVE, NEGATIVE, FRACTIONS, SMALL = between(0.1, 3), between(-3, -0.1), between(0.02, 0.98), between(-0.1, 0.1)
+LAST_CLASSES = between(-2, 2)  # as ORDINARY, but labels take the last two classes
 VARIED = one_of(ORDINARY, POSITIVE, NEGATIVE, FRACTIONS, SMALL, between(2, 10), near_identity)
 
 
@@ -50,13 +55,17 @@ VARIED = one_of(ORDINARY, POSITIVE, NEGATIVE, FRACTIONS, SMALL, between(2, 10), 
 class Sample:
     sizes: Mapping[str, int]
     numbers: Mapping[Symbol, Array]
+    tied: tuple[Symbol, ...] = ()  # set so that an equality such as 3 * t == 1 holds; their numbers are exact fractions
 
     def with_numbers(self, symbol: Symbol, numbers: Array) -> Sample:
         return replace(self, numbers={**self.numbers, symbol: numbers})
 
     def values(self) -> dict[Expr, Array]:
         """At the precision in force."""
-        return {symbol: _structured(symbol, numbers) for symbol, numbers in self.numbers.items()}
+        return {
+            symbol: _structured(symbol, _fractions(numbers) if symbol in self.tied else balls.balls(numbers))
+            for symbol, numbers in self.numbers.items()
+        }
 
     def point(self, step_bits: int, work: Work) -> Point:
         work.spend(sum(numbers.size for numbers in self.numbers.values()))
@@ -68,7 +77,9 @@ def draw(symbol: Symbol, sizes: Mapping[str, int], style: Style, random: Random,
     rows, columns = shape[0], prod(shape[1:])
     work.spend(3 * prod(shape))
     if symbol.classes:
-        return np.array([[random.randrange(symbol.classes.at(sizes))] for _ in range(rows)], dtype=float)
+        classes = symbol.classes.at(sizes)
+        lowest = classes - 2 if style is LAST_CLASSES and classes > 1 else 0
+        return np.array([[random.randrange(lowest, classes)] for _ in range(rows)], dtype=float)
     entry = style(random)
     numbers = np.array([entry(i, j) for i in range(rows) for j in range(columns)], dtype=float)
     return admissible(symbol, numbers.reshape(shape))
@@ -83,14 +94,22 @@ def admissible(symbol: Symbol, numbers: Array) -> Array:
     return numbers
 
 
-def _structured(symbol: Symbol, numbers: Array) -> Array:
+def simple_fraction(number: float) -> Fraction:
+    return Fraction(number).limit_denominator(_DENOMINATOR)
+
+
+def _fractions(numbers: Array) -> Array:
+    fractions = balls.each(simple_fraction, numbers)
+    return balls.each(lambda fraction: arb(fraction.numerator) / fraction.denominator, fractions)
+
+
+def _structured(symbol: Symbol, value: Array) -> Array:
     properties = symbol.properties
     if "symmetric" in properties and "spd" not in properties:
-        return balls.balls(np.tril(numbers) + np.tril(numbers, -1).T)
+        return np.where(np.tri(len(value)), value, value.T)
     if "spd" in properties:
-        factor = balls.balls(np.tril(numbers))
+        factor = np.where(np.tri(len(value)), value, balls.filled((), balls.ZERO))
         return factor @ factor.T
-    value = balls.balls(numbers)
     if "simplex" in properties:
         return value / value.sum(axis=1 if symbol.shape[1] in symbol.axes else 0, keepdims=True)  # type: ignore[no-any-return]
     if "orthogonal" in properties:

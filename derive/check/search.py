@@ -1,26 +1,31 @@
-"""The search for a sample at which two sides differ: over sizes, signs, magnitudes and the sides of kinks."""
+"""The search for a sample at which two sides differ: over sizes, signs, magnitudes, and all that comparisons mark."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 from random import Random
 
 from derive.check import samples
 from derive.check.climb import climb
-from derive.check.evaluate import OutOfWork, Work, meaning
+from derive.check.evaluate import OutOfWork, Work
 from derive.check.link import Link, Reading, Result
-from derive.check.samples import FRACTIONS, NEGATIVE, ORDINARY, POSITIVE, VARIED, Sample, Style, between
+from derive.check.marked_sizes import marked_sizes
+from derive.check.marks import comparisons, equalities, is_of_values
+from derive.check.regions import Regions
+from derive.check.samples import FRACTIONS, LAST_CLASSES, NEGATIVE, ORDINARY, POSITIVE, VARIED, Sample, Style, between
 from derive.core import functions as fn
-from derive.core.domain import conditions, is_position
-from derive.core.expr import Compare, Expr, Pow, Relation
+from derive.core.domain import conditions
+from derive.core.expr import Compare, Pow, Relation
 from derive.core.walk import nodes
 
 _LINK_WORK = 12_000_000  # operations on entries; a million take about a fifth of a second
 _TRIAL_WORK = 2_500_000
-_KINKS = 6
+_REGIONS_WORK, _WORK_FOR_A_MARK = 150_000, 50_000  # to find the regions around one sample
+_START_SIZES = (1, 2, 5)
 _LARGEST_SIZE = 2_000  # that is tried because the claim mentions it
 
 
@@ -28,7 +33,6 @@ _LARGEST_SIZE = 2_000  # that is tried because the claim mentions it
 class Trial:
     sizes: Sequence[int]  # dealt to the names in turn
     style: Style = ORDINARY
-    goal: tuple[Compare, ...] = ()
     times: int = 1  # the usual precision
 
 
@@ -45,43 +49,99 @@ class Search:
         self.link, self.space = link, link.space
         self.agreements: list[Sample] = []
         self.witness: Witness | None = None
-        self.cut_short = False  # whether a trial needed more work or precision than it may have
+        self.cut_short = False  # whether a trial needed more work than it may have
+        self.has_failed = False  # whether a sample was outside the assumptions or the domain, or gave no sharp value
+        self.out_of_reach: Mapping[str, int] | None = None  # sizes that a comparison marks, but that are too large
         self._random = Random(0)
         self._work_left = _LINK_WORK
-        self._trials = self._plan()
+        self._attempts = self._attempt_all()
 
     def run(self, points: int | None = None) -> None:
         """Goes on until the sides differ, or have agreed at so many points."""
         while not self.witness and (points is None or len(self.agreements) < points):
-            if (trial := next(self._trials, None)) is None:
+            if next(self._attempts, None) is None:
                 return
-            allowance = min(_TRIAL_WORK, self._work_left // 2)
-            work = Work(allowance)
-            try:
-                self._try(trial, work)
-            except OutOfWork:
-                self.cut_short = True
-            self._work_left -= allowance - work.left
 
-    def _try(self, trial: Trial, work: Work) -> None:
-        space, random = self.space, self._random
-        sizes = space.sizes_near(dict(zip(space.names, cycle(trial.sizes))), random)
-        if sizes is None:
+    def _attempt_all(self) -> Iterator[Result]:
+        """Pauses after each sample. Those that may use up the work come last."""
+        yield from map(self._attempt, self._plan())
+        marks = comparisons(self.link.left, self.link.right)
+        of_values = [mark for mark in marks if is_of_values(mark)]
+        of_sizes = [mark for mark in marks if not mark.variables and not is_of_values(mark)]
+        starts = self._starts()
+        for start in starts:
+            yield from self._attempt_regions(of_values, start)
+        if of_sizes and starts:
+            for sizes in marked_sizes(self.space, of_sizes, starts[0].sizes):
+                yield from self._attempt_sizes(sizes, of_values)
+        for trial in self._large_trials():
+            yield (result := self._attempt(trial))
+            if result is Result.EQUAL:
+                yield from self._attempt_regions(of_values, self.agreements[-1])
+
+    def _starts(self) -> list[Sample]:
+        """Ordinary samples to look for regions from, one near each of a few sizes."""
+        ordinary = [s for s in self.agreements if all(abs(numbers).max() < 10 for numbers in s.numbers.values())]
+        unused, starts = ordinary or list(self.agreements), []
+        for wanted in _START_SIZES[: len(unused)]:
+            distances = [sum(abs(size - wanted) for size in sample.sizes.values()) for sample in unused]
+            starts.append(unused.pop(distances.index(min(distances))))
+        return starts
+
+    def _attempt(self, trial: Trial) -> Result:
+        sizes = self.space.sizes_near(dict(zip(self.space.names, cycle(trial.sizes))), self._random)
+        return Result.UNDEFINED if sizes is None else self._try(sizes, trial.style, trial.times)
+
+    def _attempt_sizes(self, sizes: Mapping[str, int], marks: Sequence[Compare]) -> Iterator[Result]:
+        yield (result := self._try(sizes, ORDINARY))
+        if result is Result.IMPRECISE:
+            self.out_of_reach = sizes
+        elif result is Result.EQUAL:
+            yield from self._attempt_regions(marks, self.agreements[-1])
+        if any(symbol.classes for symbol in self.space.symbols):
+            yield from (self._try(sizes, LAST_CLASSES) for _ in range(4))
+
+    def _attempt_regions(self, marks: Sequence[Compare], start: Sample) -> Iterator[Result]:
+        if not marks:
             return
-        numbers = {symbol: samples.draw(symbol, sizes, trial.style, random, work) for symbol in space.symbols}
-        bounds = space.value_bounds + trial.goal
-        sample = climb(Sample(sizes, numbers), bounds, space.order, random, work)
-        outside = sample and self._record(sample, trial, work) is Result.UNDEFINED and self._domain
-        if sample and outside and (sample := climb(sample, bounds + self._domain, space.order, random, work)):
-            self._record(sample, trial, work)
+        found: list[Sample] = []
+        ties = [] if self.link.is_step else equalities(self.link.left, self.link.right)
+        with self._allowance(_REGIONS_WORK + _WORK_FOR_A_MARK * len(marks)) as work, suppress(OutOfWork):
+            regions = Regions(self.link, marks, start, work)
+            for sample in regions.samples([mark for mark in marks if mark in ties]):
+                found.append(sample)
+        for sample in found:
+            result = Result.IMPRECISE
+            with self._allowance(_TRIAL_WORK) as work, suppress(OutOfWork):
+                result = self._record(sample, work)
+            yield result
 
-    def _record(self, sample: Sample, trial: Trial, work: Work) -> Result:
-        reading = self.link.compare(sample, work, trial.times)
+    @contextmanager
+    def _allowance(self, most: int) -> Iterator[Work]:
+        allowance = min(most, self._work_left // 2)
+        yield (work := Work(allowance))
+        self._work_left -= allowance - work.left
+
+    def _try(self, sizes: Mapping[str, int], style: Style, times: int = 1) -> Result:
+        space, random = self.space, self._random
+        with self._allowance(_TRIAL_WORK) as work, suppress(OutOfWork):
+            numbers = {symbol: samples.draw(symbol, sizes, style, random, work) for symbol in space.unknowns}
+            sample = climb(Sample(sizes, numbers), space.value_bounds, space.order, random, work)
+            result = self._record(sample, work, times) if sample else Result.UNDEFINED
+            if sample and result is Result.UNDEFINED and self._domain:
+                sample = climb(sample, space.value_bounds + self._domain, space.order, random, work)
+                result = self._record(sample, work, times) if sample else Result.UNDEFINED
+            self.has_failed |= result in (Result.UNDEFINED, Result.IMPRECISE)
+            return result
+        self.cut_short = True
+        return Result.IMPRECISE
+
+    def _record(self, sample: Sample, work: Work, times: int = 1) -> Result:
+        reading = self.link.compare(sample, work, times)
         if reading.result is Result.EQUAL:
             self.agreements.append(sample)
         elif reading.result in (Result.DIFFERENT, Result.NARROWER):
             self.witness = Witness(sample, reading)
-        self.cut_short |= reading.result is Result.IMPRECISE
         return reading.result
 
     @cached_property
@@ -106,11 +166,12 @@ class Search:
         yield from (Trial(self._small_sizes(), style) for style in styles * 2)
         yield from self._extreme_trials()
         yield from (Trial((5, 6, 7)), Trial((7, 6, 5)), Trial((6,), VARIED))
-        for comparison in _comparisons(self.link.left, self.link.right)[:_KINKS]:
-            for relation in ("<", ">"):
-                side = replace(comparison, relation=relation)
-                yield from (Trial(sizes, goal=(side,)) for sizes in ((1,), (2,)))
         yield from (Trial((9, 8)), Trial((2,), times=16))
+
+    def _large_trials(self) -> Iterator[Trial]:
+        count = len(self.space.names)
+        if count and self.space.largest_fixed > 7:
+            yield Trial((self.space.largest_fixed + 1,))
         for number in self.space.numbers[-3:] if count else ():
             for size in (int(number), int(number) + 1) if 7 < number <= _LARGEST_SIZE else ():
                 yield from (Trial([size if j == k else 2 for j in range(count)]) for k in range(min(count, 3)))
@@ -124,15 +185,3 @@ class Search:
 
     def _small_sizes(self) -> list[int]:
         return [self._random.choice((1, 2, 2, 3, 3)) for _ in self.space.names]
-
-
-def _comparisons(*roots: Expr) -> list[Compare]:
-    """The comparisons between values that decide which piece of a function applies, outermost first."""
-    found: dict[Expr, None] = {}
-    todo = list(roots)
-    for node in todo:
-        if node not in found:
-            found[node] = None
-            todo += node.children if (simpler := meaning(node)) is None else [simpler]
-    pairs = {(n.left, n.right): n for n in found if isinstance(n, Compare) and n.variables and not is_position(n.left)}
-    return list(pairs.values())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from math import isfinite
 from random import Random
 from typing import Any
@@ -14,21 +15,26 @@ from flint import arb
 
 from derive.check import balls
 from derive.check.balls import Array
+from derive.check.chain_rule import total
 from derive.check.climb import meets
-from derive.check.evaluate import OutOfWork, Work, example_function
+from derive.check.evaluate import OutOfWork, Work, example_terms
 from derive.check.link import Link, Result
 from derive.check.samples import ORDINARY, POSITIVE, Sample, Style, admissible, among, between, draw
 from derive.check.search import Witness
-from derive.core.expr import Symbol
-from derive.core.shapes import Shape
+from derive.core import functions as fn
+from derive.core.expr import Expr, Number, Symbol
+from derive.core.shapes import SCALAR, Shape
 from derive.core.verdict import Counterexample
 
 _WORK = 1_000_000  # for each stage
 _NUDGE = 2.0**-40
+_SPREADS = (0, 1, 1, 1, 2, 2)
 _WHOLE = (among(0, 1), among(1, 2), among(-1, 0, 1), among(-1, 1, 2), among(1, 2, 3), among(-3, -2, -1, 1, 2, 3))
 
 
 def smallest(link: Link, witness: Witness) -> Witness:
+    if witness.sample.tied:
+        return witness
     shrinker = _Shrinker(link, witness)
     for stage in (shrinker.lower_sizes, shrinker.make_whole, shrinker.clear_entries):
         shrinker.work = Work(_WORK)
@@ -50,7 +56,7 @@ class _Shrinker:
         sample = self.best.sample
         drawn = (self._drawn(sample.sizes, style) for style in _WHOLE for _ in range(6))
         if not self._take(drawn):
-            self._take(self._rounded(sample, digits) for digits in range(-2, 8))
+            self._take(self._rounded(sample, digits, spread) for digits in range(-2, 8) for spread in _SPREADS)
 
     def clear_entries(self) -> None:
         for symbol, numbers in self.best.sample.numbers.items():
@@ -80,10 +86,18 @@ class _Shrinker:
         yield from (self._drawn(sizes, style) for style in (ORDINARY, POSITIVE, ORDINARY))
 
     def _drawn(self, sizes: Mapping[str, int], style: Style) -> Sample:
-        return Sample(sizes, {s: draw(s, sizes, style, self.random, self.work) for s in self.link.space.symbols})
+        return Sample(sizes, {s: draw(s, sizes, style, self.random, self.work) for s in self.link.space.unknowns})
 
-    def _rounded(self, sample: Sample, digits: int) -> Sample:
-        return replace(sample, numbers={s: admissible(s, old.round(digits) + 0) for s, old in sample.numbers.items()})
+    def _rounded(self, sample: Sample, digits: int, spread: int) -> Sample:
+        """With a spread, the last digits may go up or down, which takes a sample off a boundary at a round number."""
+        changes = self._drawn(sample.sizes, between(-spread, spread)).numbers
+        numbers = {
+            symbol: old
+            if symbol.classes
+            else admissible(symbol, (old + changes[symbol] / 10**digits).round(digits) + 0)
+            for symbol, old in sample.numbers.items()
+        }
+        return replace(sample, numbers=numbers)
 
     def _with_entry(self, symbol: Symbol, k: int) -> Iterator[Sample]:
         sample = self.best.sample
@@ -130,8 +144,19 @@ def counterexample(link: Link, witness: Witness) -> Counterexample:
         left=_plain(reading.left[reading.at], link.left.shape, noise),
         right=_plain(reading.right[reading.at], link.right.shape, noise),
         indices={index.name: value for index, value in zip(link.free, reading.at, strict=True)},
-        functions={name: str(example_function(name, 0, Symbol("x"))) for name in link.space.functions},
+        functions={name: _function(name, sample) for name in link.space.functions},
     )
+
+
+def _function(name: str, sample: Sample) -> str:
+    """What stands for an unspecified function, as a formula in x."""
+    terms: list[Expr] = []
+    for weight, term in example_terms(name, 0, Symbol("x")).items():
+        if value := sample.numbers[weight].item():
+            number = Number(Fraction(repr(abs(value))))
+            scaled = number if term is fn.UNIT else term if number is fn.UNIT else number * term
+            terms.append(-scaled if value < 0 else scaled)
+    return str(total(terms, SCALAR) if terms else fn.ZERO)
 
 
 def _plain(array: Array, shape: Shape, noise: arb) -> Any:

@@ -11,8 +11,9 @@ from random import Random
 from flint import arb
 
 from derive.check import balls
-from derive.check.evaluate import Point, Setting, Work
+from derive.check.evaluate import Point, Setting, Work, example_terms
 from derive.core import expr as e
+from derive.core import functions as fn
 from derive.core.expr import Compare, Expr, Symbol
 from derive.core.shapes import Size
 from derive.core.walk import nodes, rational
@@ -24,11 +25,14 @@ _ATTEMPTS = 200  # at sizes that meet the assumptions
 class Space:
     symbols: tuple[Symbol, ...]
     functions: tuple[str, ...]
+    unknowns: tuple[Symbol, ...]  # the symbols, and the weights in what stands for each function
     names: tuple[str, ...]  # of sizes
     largest_fixed: int  # size
     size_bounds: tuple[Compare, ...]
     value_bounds: tuple[Compare, ...]
+    entry_bounds: tuple[Compare, ...]  # n > 7 for x[7], which need not hold where that entry is not taken
     numbers: tuple[Fraction, ...]  # that are written in the expressions, in increasing order
+    rounded: tuple[e.Number, ...]  # those of them that may be a little off
     order: int  # of the highest derivative
     depth: int  # the longest chain of operations
 
@@ -47,23 +51,26 @@ class Space:
         return Space(
             symbols=tuple(node for node in every if isinstance(node, Symbol)),
             functions=tuple({node.name: None for node in every if isinstance(node, e.Unspecified)}),
-            names=_size_names(every),
+            unknowns=tuple(unknowns_in(*roots, *bounds)),
+            names=size_names(every),
             largest_fixed=max(size.number for node in every for size in sizes_in(node)),
-            size_bounds=tuple(bound for bound in bounds if not bound.variables),
-            value_bounds=tuple(bound for bound in bounds if bound.variables),
+            size_bounds=tuple(bound for bound in bounds if not unknowns_in(bound)),
+            value_bounds=tuple(bound for bound in bounds if unknowns_in(bound)),
+            entry_bounds=tuple({bound: None for node in every for bound in _entry_bounds(node)}),
             numbers=tuple(sorted({abs(number) for number in written if number})),
+            rounded=tuple(node for node in every if isinstance(node, e.Number) and node.error),
             order=max(orders.values()),
             depth=max(depths.values()),
         )
 
     def allows(self, sizes: Mapping[str, int]) -> bool:
-        return self._broken(sizes) is None
+        return _broken(self.size_bounds, sizes) is None
 
     def sizes_near(self, wanted: Mapping[str, int], random: Random) -> dict[str, int] | None:
         """These sizes, with those that break an assumption drawn again, from an ever wider choice."""
         sizes = dict(wanted)
         for attempt in range(_ATTEMPTS):
-            if (bound := self._broken(sizes)) is None:
+            if (bound := _broken(self.size_bounds + self.entry_bounds, sizes)) is None:
                 return sizes
             if not (names := _mentions(bound)[0]):
                 break
@@ -73,11 +80,23 @@ class Space:
             sizes[random.choice(names)] = max(1, random.choice(choice))
         return None
 
-    def _broken(self, sizes: Mapping[str, int]) -> Compare | None:
-        for bound in self.size_bounds:
-            if not _holds(bound, tuple((name, sizes[name]) for name in _mentions(bound)[0])):
-                return bound
-        return None
+
+def unknowns_in(*roots: Expr) -> list[Symbol]:
+    """The symbols, and the weights of the unspecified functions, that the roots depend on."""
+    found: dict[Symbol, None] = {}
+    for node in nodes(*roots, enter=True):
+        if isinstance(node, Symbol):
+            found[node] = None
+        elif isinstance(node, e.Unspecified):
+            found.update(dict.fromkeys(example_terms(node.name, 0, fn.ZERO)))
+    return list(found)
+
+
+def _broken(bounds: Sequence[Compare], sizes: Mapping[str, int]) -> Compare | None:
+    for bound in bounds:
+        if not _holds(bound, tuple((name, sizes[name]) for name in _mentions(bound)[0])):
+            return bound
+    return None
 
 
 @lru_cache(maxsize=1 << 12)
@@ -91,7 +110,7 @@ def _holds(bound: Compare, sizes: tuple[tuple[str, int], ...]) -> bool:
 def _mentions(bound: Compare) -> tuple[tuple[str, ...], tuple[Fraction, ...]]:
     """The size names and the numbers in an assumption."""
     every = list(nodes(bound, enter=True))
-    return _size_names(every), tuple(node.value for node in every if isinstance(node, e.Number))
+    return size_names(every), tuple(node.value for node in every if isinstance(node, e.Number))
 
 
 def sizes_in(node: Expr) -> tuple[Size, ...]:
@@ -101,21 +120,22 @@ def sizes_in(node: Expr) -> tuple[Size, ...]:
     return node.shape
 
 
-def _size_names(every: Iterable[Expr]) -> tuple[str, ...]:
+def size_names(every: Iterable[Expr]) -> tuple[str, ...]:
     return tuple({name: None for node in every for size in sizes_in(node) for name in size.names})
 
 
 def _bearing_on(roots: Sequence[Expr], assumptions: Iterable[Compare]) -> list[Compare]:
     """The assumptions that share a symbol with the roots, or are about their sizes, directly or through one another."""
     waiting, found = list(assumptions), []
+    unknowns = {assumption: unknowns_in(assumption) for assumption in waiting}
     symbols: set[Expr] = set()
     names: set[str] = set()
     news: Sequence[Expr] = roots
     while news and waiting:
-        symbols.update(*(root.variables for root in news))
-        names.update(_size_names(nodes(*news, enter=True)))
+        symbols.update(unknowns_in(*news))
+        names.update(size_names(nodes(*news, enter=True)))
         news = joined = [
-            a for a in waiting if symbols & a.variables or (not a.variables and names & {*_mentions(a)[0]})
+            a for a in waiting if symbols & {*unknowns[a]} or (not unknowns[a] and names & {*_mentions(a)[0]})
         ]
         waiting = [a for a in waiting if a not in joined]
         found += joined
@@ -125,6 +145,9 @@ def _bearing_on(roots: Sequence[Expr], assumptions: Iterable[Compare]) -> list[C
 def _implied_bounds(node: Expr) -> Iterator[Compare]:
     if isinstance(node, Symbol) and "orthogonal" in node.properties:
         yield Compare(">=", *map(e.Dimension, node.shape))
+
+
+def _entry_bounds(node: Expr) -> Iterator[Compare]:
     if isinstance(node, e.Entry):
         for size, position in zip(node.base.axes, node.indices, strict=True):
             if rational(position):

@@ -9,11 +9,11 @@ from itertools import pairwise
 from derive.check.chain_rule import ChainRule
 from derive.check.judge import judge
 from derive.check.local import Cut
-from derive.check.numbers import Numbers
+from derive.check.numbers import NO_POINT, Numbers, has_a_point
 from derive.check.prover import prove
 from derive.core.expr import Compare, Derivative, Expr, Named, Subs
 from derive.core.verdict import Verdict
-from derive.core.walk import inputs
+from derive.core.walk import inputs, nodes
 
 _GUARD_POINTS, _TEST_POINTS = 2, 10
 _TWIN_DEPTH = 4
@@ -40,9 +40,12 @@ class StepChecker:
         return verdicts
 
     def _step(self, left: Expr, right: Expr) -> Verdict:
+        # A local check frees names, and so cannot see that the value which is put in is defined nowhere.
+        if not all(has_a_point(node.value, self._stated) for node in nodes(left) if isinstance(node, Subs)):
+            return Verdict("undecided", NO_POINT)
         verdict = self._locally(self._value(left), self._value(right)) if left.shape == right.shape else None
         if verdict is None:
-            return judge(left, right, self._stated, keeps_domain=True)
+            return judge(left, right, self._stated, is_step=True)
         doubts = (tested for twin, tested in self._tested_twins.items() if twin in left.variables | right.variables)
         return next(doubts, verdict) if verdict.verdict == "proved" else verdict
 
@@ -103,10 +106,10 @@ class StepChecker:
 
 
 def _holding(left: Expr, right: Expr, assumptions: tuple[Compare, ...]) -> Verdict | None:
-    numbers = Numbers(left, right, assumptions, keeps_domain=True, quick=True)
+    numbers = Numbers(left, right, assumptions, is_step=True, quick=True)
     numbers.run(_GUARD_POINTS)
     if numbers.refute:
         return None
-    if prove(left, right, assumptions, _PROOF_STEPS):
+    if prove(left, right, assumptions, _PROOF_STEPS, is_step=True):
         return Verdict("proved")
     return numbers.verdict() if numbers.run(_TEST_POINTS) else None

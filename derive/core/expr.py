@@ -153,9 +153,10 @@ def wrap(value: Operand) -> Expr:
 
 
 class Number(Expr):
-    """A whole number or a decimal, never negative."""
+    """A whole number or a decimal, never negative. One that was rounded may be off by its `error`."""
 
     value: Fraction
+    error: Fraction = Fraction(0)
 
 
 class Dimension(Expr):

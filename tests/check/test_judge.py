@@ -13,7 +13,7 @@ from tests.reference import evaluate
 
 @pytest.fixture
 def numbers_alone(monkeypatch):
-    monkeypatch.setattr(judging, "prove", lambda *_: False)
+    monkeypatch.setattr(judging, "prove", lambda *_, **__: False)
 
 
 TRUE = [
@@ -141,7 +141,7 @@ def test_a_verdict_lists_its_conditions():
 
 
 def test_a_proof_that_the_numbers_contradict_is_an_internal_error(monkeypatch):
-    monkeypatch.setattr(judging, "prove", lambda *_: True)
+    monkeypatch.setattr(judging, "prove", lambda *_, **__: True)
     with pytest.raises(InternalError):
         judge(*link("A @ B == B @ A"))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from derive.check.prover.compound import Compound
+from derive.check.prover.indicators import OfBase
 from derive.check.prover.polynomial import Poly, splice, substituted
 from derive.check.prover.powers import power
 from derive.check.prover.terms import Atom, Rational, bound_in, pairing, simplest, without
@@ -15,10 +16,14 @@ Meaning: TypeAlias = Callable[[Atom], Poly | None]
 
 
 class Differentiation:
-    """The derivative, by the product rule and the chain rule, given those of the plain atoms."""
+    """The derivative, by the product rule and the chain rule, given those of the plain atoms.
 
-    def __init__(self, of_plain: Meaning) -> None:
-        self._of_plain = of_plain
+    The rule for a sign, a root or a guarded reciprocal holds only where its base is not zero. Each such base is
+    passed to `note_seam`.
+    """
+
+    def __init__(self, of_plain: Meaning, note_seam: Callable[[Poly], None]) -> None:
+        self._of_plain, self._note_seam = of_plain, note_seam
         self._known: dict[Atom, Poly | None] = {}
 
     def __call__(self, poly: Poly) -> Poly:
@@ -37,6 +42,8 @@ class Differentiation:
                 self._known[atom] = self._of_plain(atom)
             else:
                 varies = any(self._of_atom(inner) for inner in atom.body.atoms())
+                if varies and isinstance(atom, OfBase) and atom.has_seam:
+                    self._note_seam(atom.body)
                 self._known[atom] = atom.derivative(self) if varies else None
         return self._known[atom]
 

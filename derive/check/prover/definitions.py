@@ -30,6 +30,18 @@ class Variable:
         return numbered(BY, (size for axis in self.layout for size in axis))
 
 
+@dataclass(frozen=True)
+class Seam:
+    """A derivative by this variable was taken by a rule that may fail where `base` is zero."""
+
+    variable: Symbol | Named
+    base: Poly
+
+
+def seams() -> list[Seam]:
+    return workspace().once(Seam, list)
+
+
 class Opaque(Atom):
     """`node` is the name that it is, or is a derivative of. Unfolding one brings in only atoms that are less `late`."""
 
@@ -112,7 +124,10 @@ def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
             return factor(_response(atom, by), atom.params + by.indices)
         return None
 
-    return workspace().once((derivative, by, direct), lambda: Differentiation(of_plain))(poly)
+    def note_seam(base: Poly) -> None:
+        seams().append(Seam(by.node, base))
+
+    return workspace().once((derivative, by, direct), lambda: Differentiation(of_plain, note_seam))(poly)
 
 
 def opaque_in(poly: Poly) -> list[Opaque]:

@@ -50,11 +50,24 @@ def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -
     value = factor(atom, indices)
     if not isinstance(atom, Det) and depth and _has_generic_slope(value, apart, depth - 1):
         return True
+    if not isinstance(atom, Det) and _has_a_constant_term(value):
+        return True
     if opaque := opaque_in(value):
         latest = max(opaque, key=lambda name: name.late)
         values: dict[Atom, Poly] = {latest: latest.unfolded()}
         return is_generic(Substitution(values.get)(value), apart, depth)
     return isinstance(atom, Det) and len(atom.matrix.indices) == 2 and _is_invertible_somewhere(atom.matrix)
+
+
+def _has_a_constant_term(poly: Poly) -> bool:
+    """Whether it is a polynomial in free symbols and labels that is a number other than 0 where the symbols are 0."""
+
+    def is_free(atom: Atom) -> bool:
+        return isinstance(atom, Declared) and varies_freely(atom.symbol)
+
+    terms = [term for term in poly if term]
+    is_polynomial = all(n > 0 and (is_free(atom) or atom.one_hot) for term in terms for atom, _, n in term)
+    return () in poly and is_polynomial and all(any(is_free(atom) for atom, _, _ in term) for term in terms)
 
 
 def _has_generic_slope(poly: Poly, apart: Indices, depth: int) -> bool:

@@ -37,6 +37,7 @@ class OfBase(Compound):
 
     even = False
     zero_at_zero = True
+    has_seam = True  # it has a value where the base is zero, but is not smooth there
     keeps_sign = False  # it has the sign of its base, or if it is even, of the base's magnitude
 
     def __init__(self, params: Indices, body: Poly, base: Atom, places: Indices) -> None:

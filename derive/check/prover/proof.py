@@ -29,10 +29,10 @@ _TACTICS: Sequence[tuple[Callable[[Poly], bool], int]] = (
 
 
 class Proof:
-    def __init__(self, left: Expr, right: Expr, assumptions: Sequence[Compare]) -> None:
+    def __init__(self, left: Expr, right: Expr, assumptions: Sequence[Compare], is_step: bool = False) -> None:
         self._sides = left, right
         self._lower = Lowering(left.free + right.free)
-        self._thin_sets = ThinSets(self._lower, left, right)
+        self._thin_sets = ThinSets(self._lower, left, right, is_step)
         self._stages: list[Poly] = []
         for assumption in assumptions:
             workspace().attempt(SIDE_CONDITION_STEPS, partial(self._assume, assumption))
@@ -46,6 +46,7 @@ class Proof:
         (left, right), _ = broadcast([self._lower(side) for side in self._sides])
         return (
             (workspace().attempt(_UNFOLDING_STEPS, partial(self._by_unfolding, left, right)) or self._by_tactics())
+            and self._thin_sets.seams_are_avoided()
             and self._thin_sets.debts_are_paid()
             and self._lower.positions.numbers_are_in_range()
             and not self._lower.stand_ins.hide_a_variable(*self._sides)

@@ -87,6 +87,25 @@ def has_jumps(*roots: Expr) -> bool:
     return False
 
 
+def has_seams(*roots: Expr) -> bool:
+    """Whether a comparison of values or a root stands anywhere. Without one, all is smooth where it is defined."""
+
+    def parts(node: Expr) -> Sequence[Expr]:
+        if isinstance(node, Call) and node.function.expansion:
+            return [node.function.expansion(node)]
+        return [node.body] if isinstance(node, Named) else node.children
+
+    return has_jumps(*roots) or any(
+        _is_real(node) and (isinstance(node, Compare) or (isinstance(node, Pow) and _may_be_a_root(node)))
+        for node in _reached(roots, parts)
+    )
+
+
+def _may_be_a_root(power: Pow) -> bool:
+    exponent = rational(power.exponent)
+    return exponent is None or exponent.denominator > 1
+
+
 def _is_real(node: Expr) -> bool:
     """Whether it depends on more than indices, sizes and labels."""
     return any(isinstance(variable, Symbol) and not variable.classes for variable in node.variables)
@@ -96,9 +115,8 @@ def edges(derivative: Derivative) -> Iterator[Compare | Pow]:
     """The comparisons and the powers at whose boundary what is differentiated is not smooth."""
     variable = derivative.variable
     for node in evaluated(derivative.of, enter=lambda name: name is not variable and variable in name.variables):
-        if isinstance(node, Compare) and variable in node.variables:
-            yield node
-        elif isinstance(node, Pow) and variable in node.base.variables:
-            exponent = rational(node.exponent)
-            if exponent is None or exponent.denominator > 1:
+        match node:
+            case Compare() if variable in node.variables:
+                yield node
+            case Pow(base) if variable in base.variables and _may_be_a_root(node):
                 yield node

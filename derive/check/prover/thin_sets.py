@@ -2,6 +2,9 @@
 
 It does at a kink of what is differentiated, since the claim is made only where the sides are differentiable. And if
 both sides are continuous, it does on any thin set, since equality around such a set extends to it.
+
+Neither holds at a given point. `subs(diff(where(t == 0, 1, (exp(t) - 1) / t), t), t, 0)` is 1/2, although the rule for
+`where` gives 0. So a claim that can sit on the seam of a derivative has to show that it does not.
 """
 
 from __future__ import annotations
@@ -9,9 +12,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property, partial
 
+from derive.check.marks import equalities
 from derive.check.prover.bases import bases, factored_signs
 from derive.check.prover.calculus import Substitution
-from derive.check.prover.definitions import opaque_in
+from derive.check.prover.definitions import Seam, opaque_in, seams
 from derive.check.prover.factoring import signs
 from derive.check.prover.generic import is_generic
 from derive.check.prover.indicators import Null, Step, null
@@ -21,17 +25,17 @@ from derive.check.prover.matrices import Adjugate
 from derive.check.prover.polynomial import Poly, delta, factor
 from derive.check.prover.powers import Pseudo
 from derive.check.prover.rules import reduced, reducer, rules_from
-from derive.check.prover.survey import edges, has_jumps
+from derive.check.prover.survey import edges, has_jumps, has_seams
 from derive.check.prover.terms import NONZERO, ZERO, Atom, Indices, sizes_of
 from derive.check.prover.transcendental import GuardedLog
 from derive.check.prover.unfolding import unfold_facts
 from derive.check.prover.workspace import SIDE_CONDITION_STEPS, workspace
-from derive.core.expr import Expr, Pow
+from derive.core.expr import Expr, Named, Pow
 
 
 class ThinSets:
-    def __init__(self, lower: Lowering, left: Expr, right: Expr) -> None:
-        self._lower, self._sides = lower, (left, right)
+    def __init__(self, lower: Lowering, left: Expr, right: Expr, is_step: bool) -> None:
+        self._lower, self._sides, self._is_step = lower, (left, right), is_step
         self._needs_continuity = False
         self._tried: set[tuple[Atom, Indices]] = set()
 
@@ -58,6 +62,27 @@ class ThinSets:
         # This comes last, since each definition that is unfolded may bring a condition.
         return not self._needs_continuity or self._is_continuous()
 
+    def seams_are_avoided(self) -> bool:
+        """Whether the claim is off the seams of its derivatives, but for a thin set of which it does not speak."""
+        if not seams() or not has_seams(*self._sides):
+            return True
+        return all(workspace().attempt(SIDE_CONDITION_STEPS, partial(self._avoids, seam)) for seam in list(seams()))
+
+    def _avoids(self, seam: Seam) -> bool:
+        if seam.variable in self._singled_out:
+            return _is_nonzero(seam.base)
+        # A symbol moves freely, so its seams are thin. A name is tied to its value, which may be 0 or relu(x).
+        is_tied = self._lower.stand_ins.includes(seam.variable) or (
+            isinstance(seam.variable, Named) and not self._is_step
+        )
+        return not is_tied or is_generic(seam.base) or _is_nonzero(seam.base)
+
+    @cached_property
+    def _singled_out(self) -> set[Expr]:
+        """The variables at one of whose values the claim speaks expressly, as with `t == 0`."""
+        written = () if self._is_step else equalities(*self._sides)
+        return {variable for equality in written for variable in equality.variables}
+
     @cached_property
     def _is_written_without_jumps(self) -> bool:
         return not has_jumps(*self._sides)
@@ -79,7 +104,8 @@ class ThinSets:
     @cached_property
     def _kinks(self) -> list[Poly]:
         """The bases that are zero at the kinks."""
-        found = (edge for derivative in list(self._lower.derivatives) for edge in edges(derivative))
+        derivatives = [node for node in self._lower.derivatives if node.variable not in self._singled_out]
+        found = (edge for derivative in derivatives for edge in edges(derivative))
         return [
             poly
             for edge in found

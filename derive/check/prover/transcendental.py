@@ -54,7 +54,7 @@ class Log(OfBase):
     """The logarithm of the magnitude of a base that is not zero."""
 
     even = True
-    zero_at_zero = False
+    zero_at_zero = has_seam = False
 
     def signs(self) -> int:
         beyond_one = signs(self.body - 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
 from itertools import pairwise
@@ -22,8 +21,6 @@ from derive.core.expr import (
     Entry,
     Expr,
     Mul,
-    Neg,
-    Number,
     Symbol,
     Unspecified,
     eye,
@@ -39,10 +36,10 @@ from derive.front import builtins, operations
 from derive.front.operations import Value
 from derive.front.sympy import arithmetic
 from derive.front.sympy.components import ComponentReader
+from derive.front.sympy.floats import read_float
 from derive.front.sympy.vocabulary import FROM_SYMPY, REWRITTEN
 
 _EXPLICIT_ENTRIES = 100
-_DENOMINATOR = 1000
 
 
 class Reader(ComponentReader):
@@ -55,13 +52,7 @@ class Reader(ComponentReader):
         return wrap(value)
 
     def _Float(self, node: Any) -> Expr:
-        """The number that was typed: 0.1 is one tenth, and Python's 2/3 is two thirds."""
-        is_double = sp.Float(float(node)) == node
-        operations.refuse_huge(value := Fraction(Decimal(repr(float(node)) if is_double else str(node))))
-        simple = value.limit_denominator(_DENOMINATOR)
-        if is_double and simple != value and float(simple) == float(value):
-            return wrap(simple)
-        return Neg(Number(-value)) if value < 0 else Number(value)
+        return read_float(node)
 
     def _Pi(self, _: Any) -> Expr:
         return fn.pi()
