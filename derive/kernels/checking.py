@@ -36,10 +36,20 @@ def _checks(symbol: Symbol) -> list[str]:
         names = [word for word in names if word in ("simplex", "orthogonal") and symbol.axes]
         names += ["positive"] * bool(symbol.properties & {"positive", "spd"}) + ["labels"] * bool(symbol.classes)
     else:
-        has_zeros = bool({"lower", "upper", "diagonal"} & symbol.properties)
-        names += ["positive_where_free" if has_zeros else "positive"] * ("positive" in symbol.properties)
+        if "positive" in symbol.properties:
+            names.append(_positive_check(symbol))
         names += ["symmetric", "definite"] * ("spd" in symbol.properties)
     return [f"_{word}" for word in names]
+
+
+def _positive_check(matrix: Symbol) -> str:
+    """Only the entries that the structure leaves free must be positive."""
+    structures = matrix.properties & {"lower", "upper", "diagonal"}
+    if not structures:
+        return "positive"
+    if len(structures) > 1 or matrix.properties & {"symmetric", "spd"}:
+        return "positive_diagonal"
+    return f"positive_{min(structures)}"
 
 
 def data_options(routines: Sequence[Routine], data: Sequence[Symbol], namer: Namer) -> list[str]:

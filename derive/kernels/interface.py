@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from derive.core.expr import Symbol
+from derive.core.spelling import spell
 from derive.kernels import describe
 from derive.kernels.checking import data_options, factorised_option, table_entry, words
-from derive.kernels.graph import Op
+from derive.kernels.graph import Node, Op
 from derive.kernels.layout import Function, assignment, listed, wrapped
 from derive.kernels.naming import Namer, callback_name
 from derive.kernels.passes.pairs import unmarked
@@ -129,24 +130,24 @@ class Interface:
     def _objective(self, bound: Bound) -> Objective:
         optimisation, new = self._plan.answers.optimisation, self._namer.new
         assert optimisation
-        parameters, self_, known = optimisation.objective.parameters, new("self"), new("known")
-        needed = self._extras(bound.routines[:-1], (*bound.data, *parameters))
-        only_for_hvp = [extra for extra in self._extras([bound.hvp], (*bound.data, *parameters)) if extra not in needed]
-        data = (*self._typed(bound.data), *needed, *((name, f"{kind} | None = None") for name, kind in only_for_hvp))
-        names, own = [name for name, _ in data], self._names(parameters)
-        options = data_options(bound.routines, bound.data, self._namer)
-        setup = assignment([known], "_Checked", ["dict", words(names), *options])
-        setup[-1] += f".known({', '.join(names)})"
-        if bound.prepare:
-            hoisted = words(self._writer.variables[node].name for node in bound.prepare.nodes)
-            setup += listed("_prepare(", [known, bound.prepare.name, hoisted], ")")
-        if sources := bound.compressible(self._plan.program):
-            setup += listed("_compress(", [known, words(self._writer.variables[n].name for n in sources)], ")")
-        moving = self._names(optimisation.directions)
+        parameters, self_, known = optimisation.objective.parameters, new("self"), new("data")
+        symbols = (*bound.data, *parameters)
+        needed = (*self._typed(bound.data), *self._extras(bound.needed, symbols))
+        others = (*self._extras([bound.hvp], symbols), *self._typed(bound.only_assumed))
+        others += self._extras(bound.assumptions.values(), (*symbols, *bound.only_assumed))
+        optional = [
+            (name, f"{kind} | None = None") for name, kind in dict.fromkeys(others) if (name, kind) not in needed
+        ]
+        data = (*needed, *optional)
+        own, moving = self._names(parameters), self._names(optimisation.directions)
+        setup = self._binding(bound, [name for name, _ in data], known)
+        for assumption in self._plan.assumptions:
+            target, count = f"{known}.assumptions[{spell(assumption)!r}]", bound.assumptions.get(assumption)
+            setup += assignment([target], "_Bound", [count.name, words(own), known]) if count else [f"{target} = None"]
         for method, routine in ("value", bound.value), ("value_and_grad", bound.value_and_grad), ("hvp", bound.hvp):
             taken = words(own + moving if method == "hvp" else own)
             options = factorised_option(routine, self._namer)
-            setup += assignment([f"{self_}._{method}"], "_Checked", [routine.name, taken, known, *options])
+            setup += assignment([f"{self_}._{method}"], "_Bound", [routine.name, taken, known, *options])
         return Objective(
             loss=optimisation.objective.loss.name,
             verb=optimisation.objective.sense.replace("ize", "ise"),
@@ -165,11 +166,33 @@ class Interface:
             setup=tuple(setup),
         )
 
+    def _binding(self, bound: Bound, names: Sequence[str], known: str) -> list[str]:
+        """The statements that check an Objective's data, and do the work on it alone."""
+
+        def named(nodes: Iterable[Node]) -> str:
+            return words(self._writer.variables[node].name for node in nodes)
+
+        options = data_options(bound.routines, (*bound.data, *bound.only_assumed), self._namer)
+        if bound.only_assumed:
+            options.append(f"optional={words(self._names(bound.only_assumed))}")
+        check = self._namer.new("check")
+        lines = assignment([check], "_Checked", ["_nothing", words(names), *options])
+        lines += listed(f"{known} = _Data({check}.known(", names, "))")
+        compressible = bound.compressible(self._plan.program)
+        if copied := [node for node in bound.prepared_from if node not in compressible]:
+            lines.append(f"{known}.copy({named(copied)})")
+        if bound.prepare:
+            lines += listed(f"{known}.prepare(", [bound.prepare.name, named(bound.prepare.nodes)], ")")
+        if compressible:
+            lines += listed("_compress(", [known, named(compressible)], ")")
+        return lines
+
     @property
     def symbols(self) -> list[str]:
         """The entries of the table from which arguments are checked."""
         optimisation = self._plan.answers.optimisation
         used = {symbol for export in self._plan.exports for symbol in export.symbols}
+        used.update(self._plan.bound.only_assumed if self._plan.bound else ())
         symbols = [
             *(s for s in self._plan.answers.problem.symbols if s in used),
             *(optimisation.directions if optimisation else ()),

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-_FILES = ("special", "linear", "threads", "blocks", "arguments", "fitting")  # in the order in which a module has them
+# In the order in which a module has them
+_FILES = ("special", "linear", "threads", "arguments", "binding", "blocks", "minimising", "fitting")
 _SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from derive.core.answers import Answers, Optimisation
-from derive.core.expr import Derivative, Expr, Named, Symbol
+from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
 from derive.core.shapes import Size, is_matrix
 from derive.kernels import properties
+from derive.kernels.assumptions import breaches
 from derive.kernels.code import spelling
 from derive.kernels.graph import Node, Op, walk
 from derive.kernels.lower import lower
@@ -50,10 +51,23 @@ class Bound:
     value: Routine
     value_and_grad: Routine
     hvp: Routine
+    assumptions: Mapping[Compare, Routine]  # each counts the entries that break it
+    only_assumed: tuple[Symbol, ...]  # data that only the assumptions need
 
     @property
     def routines(self) -> list[Routine]:
-        return [*filter(None, [self.prepare]), self.value, self.value_and_grad, self.hvp]
+        return [*self.needed, self.hvp, *self.assumptions.values()]
+
+    @property
+    def needed(self) -> list[Routine]:
+        """The routines whose data must be given."""
+        return [*filter(None, [self.prepare]), self.value, self.value_and_grad]
+
+    @property
+    def prepared_from(self) -> list[Node]:
+        """The arrays that `prepare` reads."""
+        read = walk(self.prepare.nodes if self.prepare else ())
+        return [node for node in read if node.op is Op.INPUT and node.shape]
 
     def compressible(self, program: Program) -> list[Node]:
         """The arrays whose rows a few others can stand for, if the Objective needs only two moments of them."""
@@ -63,6 +77,9 @@ class Bound:
         sources = list({node: None for sweep in sweeps for node in sweep.sources})
         is_data = all(node.op is not Op.INPUT or node.detail in self.data for node in sources)
         rows_come_first = all(program.kept(node).order[0].size == size for node in sources)
+        assumed = walk(node for routine in self.assumptions.values() for node in routine.nodes)
+        if any(size in node.shape for node in assumed):
+            return []
         return sources if is_data and rows_come_first and all(map(is_quadratic, sweeps)) else []
 
 
@@ -73,7 +90,10 @@ class Plan:
         self.parameters = optimisation.objective.parameters if optimisation else ()
         self._descent = (optimisation.objective.loss, *optimisation.gradients) if optimisation else ()
         self.shown = tuple(dict.fromkeys((*self._descent, *answers.outputs)))
-        results = (*self.shown, *(optimisation.curvatures if optimisation and not plain else ()))
+        self.assumptions = {} if plain else breaches(answers)
+        self._breaches = {assumption: count for assumption, count in self.assumptions.items() if count is not None}
+        curvatures = optimisation.curvatures if optimisation and not plain else ()
+        results = (*self.shown, *curvatures, *self._breaches.values())
         written = lower(results, answers.problem.symbols, self.parameters, lambda f: spelling(f, plain) is None)
         self.program = optimise(written, plain)
         self._routines: dict[Hashable, Routine] = {}
@@ -146,7 +166,10 @@ class Plan:
             prepare = self._routine("prepare", tuple(map(self.program.kept, hoisted)))
         value = self._routine(optimisation.objective.loss.name, self._values(self._descent[:1]), given)
         descent = self._routine("value_and_grad", self._values(self._descent), given, grouped=1)
-        return Bound(data, prepare, value, descent, self._routine("hvp", self._values(optimisation.curvatures), given))
+        hvp = self._routine("hvp", self._values(optimisation.curvatures), given)
+        assumptions = {a: self._routine("breaches", self._values([n]), given) for a, n in self._breaches.items()}
+        only_assumed = tuple(s for s in self._symbols(*self._breaches.values()) if s not in (*data, *self.parameters))
+        return Bound(data, prepare, value, descent, hvp, assumptions, only_assumed)
 
     @property
     def routines(self) -> list[Routine]:

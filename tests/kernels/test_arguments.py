@@ -1,5 +1,6 @@
 """What a function accepts, and what it says of the rest."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,6 +91,9 @@ def test_sparse_data_stays_sparse():
         ((y, y, w), r"X must be a matrix\(N, d\), but has shape \(6,\)"),
         ((X[:0], y[:0], w), "X must not be empty"),
         ((X, y, w + 1j), "w must be an array of real numbers"),
+        ((scipy.sparse.csr_array(X + 1j), y, w), "X must be an array of real numbers"),
+        ((X, da.from_array(y + 1j), w), "y must be an array of real numbers"),
+        ((X, da.ma.masked_equal(da.from_array(y), 1), w), "y cannot be a masked Dask array"),
         ((X, None, w), "y must be an array of real numbers"),
         (([[1, 2], [3]], y, w), "X must be an array of real numbers"),
         ((X, list("abcdef"), w), "y must be an array of real numbers"),
@@ -110,6 +114,9 @@ def test_a_wrong_argument_is_named(arguments, message):
         ("upper matrix(n, n)", [[1, 2], [0, 1]], [[1, 0], [2, 1]], "upper"),
         ("diagonal matrix(n, n)", [[1, 0], [0, 0]], [[0, 1], [0, 0]], "diagonal"),
         ("positive lower matrix(n, n)", [[1, 0], [2, 1]], [[1, 0], [-2, 1]], "positive"),
+        ("positive lower matrix(n, n)", [[1, 0], [2, 1]], [[1, 0], [0, 1]], "positive on and below"),
+        ("positive upper matrix(n, n)", [[1, 2], [0, 1]], [[1, 0], [0, 1]], "positive on and above"),
+        ("positive diagonal matrix(n, n)", [[1, 0], [0, 1]], [[1, 0], [0, 0]], "positive on its diagonal"),
         ("orthogonal matrix(m, n)", [[0.6], [0.8]], [[1], [1]], "orthonormal"),
         ("simplex matrix(m, n)", [[0.5, 0.5], [1, 0]], [[0.5, 1], [0.5, 0]], "sum to 1"),
         ("simplex vector(n)", [0.5, 0.5], [2, -1], "non-negative"),

@@ -1,8 +1,13 @@
 """Rows in blocks: the same results, in bounded memory, from any thread or process."""
 
+import gc
 import multiprocessing
+import pickle
 import random
+import subprocess
+import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
@@ -12,6 +17,7 @@ import scipy.sparse
 import threadpoolctl
 from distributed import Client, LocalCluster
 
+from derive.kernels.support import threads
 from tests.kernels import losses
 from tests.kernels.tools import (
     GAUSSIAN,
@@ -150,6 +156,46 @@ def test_results_repeat_exactly_and_thread_limits_are_restored():
     assert all(
         np.array_equal(a, b) for result in results for a, b in zip(leaves(result), leaves(results[0]), strict=True)
     )
+
+
+def run_with_module(script, folder):
+    """What the script prints in a new process, which has `kernels` and large `arguments` for it."""
+    (folder / "kernels.py").write_text(source_of(LEAST_SQUARES))
+    start = "import kernels, numpy as np\narguments = np.ones((200_000, 20)), np.zeros(200_000), np.ones(20)\n"
+    done = subprocess.run([sys.executable, "-c", start + script], cwd=folder, capture_output=True, text=True)
+    assert not done.stderr
+    return done.stdout.split()
+
+
+def test_calls_from_other_threads_leave_blas_to_the_program(tmp_path):
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+before = threadpool_info()
+with ThreadPoolExecutor(2) as pool:
+    list(pool.map(lambda _: kernels.L(*arguments), range(40)))
+    print(threadpool_info() == before)
+    with threadpool_limits(1):
+        print(threadpool_info()[0]["num_threads"])
+"""
+    assert run_with_module(script, tmp_path) == ["True", "1"]
+
+
+def test_a_thread_that_outlives_the_main_one(tmp_path):
+    script = """
+import threading
+def late():
+    threading.main_thread().join()
+    print(round(kernels.L(*arguments)))
+threading.Thread(target=late).start()
+"""
+    assert run_with_module(script, tmp_path) == ["400"]
+
+
+def test_the_threads_of_a_dask_task_are_freed():
+    copy = weakref.ref(pickle.loads(pickle.dumps(threads._THREADS)))
+    gc.collect()
+    assert copy() is None
 
 
 def test_blocks_leave_the_size_of_numpys_buffer_alone():

@@ -182,6 +182,34 @@ def test_compression_loses_no_accuracy_near_an_exact_fit():
     )
 
 
+def test_compression_keeps_float32_data_that_is_far_from_zero():
+    rng = np.random.default_rng(0)
+    X, w = (1e4 + rng.normal(size=(20_000, 2))).astype("f4"), np.array([1, -1], "f4")
+    y = (X @ w + 0.01 * rng.normal(size=len(X))).astype("f4")
+    value, gradient = module_of(LEAST_SQUARES).Objective(X, y).value_and_grad(w)
+    residuals = X.astype(float) @ w - y
+    assert value.dtype == gradient.dtype == np.float32
+    assert_close((value, gradient), (np.mean(residuals**2), 2 * residuals @ X / len(X)), 1e-6)
+
+
+@pytest.mark.parametrize("rows", [4, 100])
+@pytest.mark.parametrize("loss", ["mean((X @ w - y)**2)", "mean(exp(X @ w) - y * (X @ w) + y * log(y))"])
+def test_a_change_to_data_that_was_worked_on_is_not_seen(loss, rows):
+    X, y, w = regression(rows)
+    y += 1
+    module = module_of(f"{LINEAR}L = {loss}\nminimize L over w")
+    objective, want = module.Objective(X, y), module.L(X, y, w)
+    y += 1
+    assert_close(objective.value(w), want)
+
+
+def test_a_fit_can_be_pickled_without_its_module():
+    result = module_of(LEAST_SQUARES).Objective(np.eye(2), [1, 2]).fit([0, 0])
+    loaded = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result))))
+    assert_close(loaded.parameters, [1, 2])
+    assert (loaded.history, loaded.reason, loaded.converged) == result[1:]
+
+
 def test_work_on_the_data_alone_is_done_once():
     calls = []
     module = module_of(LINEAR + "f: function\nL = sum(softplus(f(X) @ w))\nminimize L over w")

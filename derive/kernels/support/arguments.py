@@ -27,6 +27,10 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
     return function.__code__.co_varnames[: function.__code__.co_argcount]
 
 
+def _nothing() -> None:
+    """What to check arguments for when they are only to become known."""
+
+
 class _Checked(Generic[_T]):
     """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
     and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
@@ -40,9 +44,11 @@ class _Checked(Generic[_T]):
         sparse: str = "",
         lazy: str = "",
         factorised: str = "",
+        optional: str = "",
     ) -> None:
         self.function, self.names, self.given = function, names.split(), known or {}
         self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.wanted, self.optional = _parameters(function), optional.split()
         self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
         self.passed: dict[tuple[Any, ...], Any] = {}
 
@@ -62,8 +68,8 @@ class _Checked(Generic[_T]):
         return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
-        known, wanted = self.known(*values), _parameters(self.function)
-        if missing := [name for name in wanted if known[name] is None]:
+        known, wanted = self.known(*values), self.wanted
+        if missing := [name for name in wanted if known.get(name) is None]:
             raise TypeError(f"{missing[0]} is needed for this, and was not given")
         given = dict(zip(self.names, values, strict=True))
         scalars = [
@@ -85,29 +91,24 @@ class _Checked(Generic[_T]):
 
     def known(self, *values: Any) -> dict[str, Any]:
         """The arguments as arrays of one precision, and the sizes that they have."""
-        known = {**self.given, **dict(zip(self.names, values, strict=True))}
-        for name in self.symbols:
-            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
         given = dict(zip(self.names, values, strict=True))
-        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        known = self.given | given
+        symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
+        for name in symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+        floats = [known[n].dtype for n in symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
         floats = [dtype for dtype in floats if dtype.kind == "f"]
         known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
-        for name, symbol in self.symbols.items():
+        for name, symbol in symbols.items():
             known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
-        for name, symbol in self.symbols.items():
+        for name, symbol in symbols.items():
             array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
             _check_properties(name, array, known, name in self.factorised)
             known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
         for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if name in self.given and symbol.classes in known.keys() - self.given.keys():
+            if self.given.get(name) is not None and symbol.classes in known.keys() - self.given.keys():
                 _check_properties(name, known[name], known, False)
         return known
-
-
-def _prepare(known: dict[str, Any], function: Callable[..., Any], names: str) -> None:
-    """Adds the results of `function` to what is known."""
-    results = function(*[known[name] for name in _parameters(function)])
-    known.update(zip(names.split(), results if " " in names else [results], strict=True))
 
 
 def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
@@ -116,10 +117,14 @@ def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any
     if hasattr(value, "dask"):
         if not may_be_lazy:
             raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        if isinstance(value._meta, np.ma.MaskedArray):
+            raise TypeError(f"{name} cannot be a masked Dask array: fill it, or leave those rows out")
+        _check_real(name, value.dtype)
         return value.compute_chunk_sizes() if math.isnan(value.size) else value
     if hasattr(value, "toarray"):
         from scipy.sparse import csr_array
 
+        _check_real(name, value.dtype)
         return csr_array(value) if may_be_sparse else value.toarray()
     try:
         array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
@@ -128,6 +133,11 @@ def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any
     except (TypeError, ValueError):
         pass
     raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _check_real(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biufO":
+        raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
 
 
 def _size(size: str, known: dict[str, Any]) -> int | None:
@@ -184,10 +194,16 @@ def _positive(a: Any) -> str | None:
     return None if (a if isinstance(a, float | int) else a.min()) > 0 else "be positive"
 
 
-def _positive_where_free(a: Any) -> str | None:
-    below, above = np.tril(a, -1).any(), np.triu(a, 1).any()
-    free = np.tril(np.triu(np.ones(a.shape), -len(a) * below), a.shape[1] * above)
-    return _positive(a[free > 0])
+def _positive_lower(a: Any) -> str | None:
+    return "be positive on and below its diagonal" if _positive(a[np.tril_indices(len(a))]) else None
+
+
+def _positive_upper(a: Any) -> str | None:
+    return "be positive on and above its diagonal" if _positive(a[np.triu_indices(len(a))]) else None
+
+
+def _positive_diagonal(a: Any) -> str | None:
+    return "be positive on its diagonal" if _positive(a.diagonal()) else None
 
 
 def _simplex(a: Any) -> str | None:

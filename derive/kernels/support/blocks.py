@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from derive.kernels.support.binding import _Data
 from derive.kernels.support.threads import _THREADS
 
 _BLOCK = 500_000  # entries that stay in cache
@@ -98,17 +100,22 @@ def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stack
     return [*parts[0].compute(), *joined]
 
 
-def _compress(known: dict[str, Any], names: str) -> None:
+def _compress(data: _Data, names: str) -> None:
     """Puts in place of these arrays a few rows with the same means and covariances, which is all that the sums need.
 
     The rows come from a QR factorisation: X.T @ X would lose half the digits near an exact fit.
+    They stay in float64, since their rounding errors would not average out as those of many rows do.
     """
+    known = data.known
     arrays = [known[name] for name in names.split()]
-    if any(type(array) is not np.ndarray for array in arrays):
+    count, widths = arrays[0].shape[0], [math.prod(array.shape[1:]) for array in arrays]
+    if any(type(array) is not np.ndarray for array in arrays) or sum(widths) > min(2000, count // 4):
+        data.copy(names)
         return
-    count, widths = len(arrays[0]), [array[0].size for array in arrays]
-    if not sum(widths) <= min(2000, count // 4):
-        return
+    data.is_widened = known["dtype"] is np.float32
+    if data.preparation and data.is_widened:  # it cannot be done again in float64 once the rows are gone
+        known.update(data.in_float64().known, dtype=np.float32)
+    data.preparation = None
     r: Any = np.empty((0, 1 + sum(widths)))
     step = 2000 + 8 * sum(widths)
     with _THREADS:  # LAPACK's threads can make a narrow QR three times slower
@@ -116,7 +123,7 @@ def _compress(known: dict[str, Any], names: str) -> None:
             parts = [array[start : start + step] for array in arrays]
             r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")
     mean, spread = r[0, 1:] / r[0, 0], r[1:, 1:] * np.sqrt(sum(widths) / count)
-    few = np.vstack([mean + spread, mean - spread]).astype(known["dtype"])
+    few = np.vstack([mean + spread, mean - spread])
     for name, array, part in zip(names.split(), arrays, np.hsplit(few, np.cumsum(widths)[:-1]), strict=True):
         known[name] = np.ascontiguousarray(part).reshape(-1, *array.shape[1:])
     known["over_rows"] = partial(_weighted, count / len(few))

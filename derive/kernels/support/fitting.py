@@ -1,14 +1,18 @@
-"""The objective over one flat vector, and the gradient method."""
+"""The objective over one flat vector, and `fit`."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.kernels.support.arguments import _SYMBOLS, _Checked
+from derive.kernels.support.arguments import _SYMBOLS
+from derive.kernels.support.binding import _Bound
+from derive.kernels.support.minimising import _AT_A_KINK, _AT_A_MINIMUM, _Search
 from derive.kernels.support.special import Array
 
 
@@ -30,8 +34,15 @@ class _Chart:
             self.free = np.tril(self.free)
         if is_matrix and {"upper", "diagonal"} & set(words):
             self.free = np.triu(self.free)
-        entries = np.asarray(np.linalg.cholesky(start) if self.rooted else start, float)[self.free]
-        self.start = np.log(entries) if self.logged else entries
+
+    def coordinates(self, a: Any) -> Any:
+        entries = np.asarray(np.linalg.cholesky(a) if self.rooted else a, float)[self.free]
+        return np.log(entries) if self.logged else entries
+
+    def exact(self, a: Any) -> Any:
+        """In float64, without the asymmetry that float32 is allowed."""
+        a = np.asarray(a, float)
+        return (a + a.T) / 2 if self.rooted or self.mirrored else a
 
     def filled(self, entries: Array) -> Any:
         a = np.zeros(self.shape)
@@ -64,16 +75,32 @@ class Flat:
     parameters = flat.unpack(result.x)
     """
 
-    def __init__(
-        self, value: _Checked[Any], descent: _Checked[Any], hvp: _Checked[Any], sign: int, start: Sequence[Any]
-    ) -> None:
+    def __init__(self, value: _Bound, descent: _Bound, hvp: _Bound, sign: int, start: Sequence[Any]) -> None:
         self._value, self._descent, self._hvp, self.sign = value, descent, hvp, sign
+        self.assumptions = descent.data.assumptions
         descent(*start)  # for its errors
         known = descent.known(*start)
         self._dtype, self.start = known["dtype"], [known[name] for name in descent.names]
         self._charts = [_Chart(name, known[name]) for name in descent.names]
-        self._ends = np.cumsum([len(chart.start) for chart in self._charts])[:-1]
-        self.x0 = np.concatenate([chart.start for chart in self._charts])
+        self._ends = np.cumsum([chart.free.sum() for chart in self._charts])[:-1]
+        self.x0 = self.coordinates(self.packed(self.start))
+
+    def in_float64(self) -> Flat:
+        if self._dtype is np.float64:
+            return self
+        data = self._descent.data.in_float64()
+        start = [chart.exact(array) for chart, array in zip(self._charts, self.start, strict=True)]
+        return Flat(self._value.on(data), self._descent.on(data), self._hvp.on(data), self.sign, start)
+
+    def broken(self, parameters: Any) -> list[str]:
+        """The assumptions that do not hold for these parameters."""
+        broken = []
+        for text, count in self.assumptions.items():
+            if count is None:
+                raise FitError(f"fit cannot check `assume {text}`: give its derivative a name, and use that")
+            if count(*self.listed(parameters)):
+                broken.append(text)
+        return broken
 
     def _parts(self, *vectors: Array) -> list[tuple[Any, ...]]:
         return list(zip(self._charts, *(np.split(vector, self._ends) for vector in vectors), strict=True))
@@ -84,6 +111,10 @@ class Flat:
     def packed(self, arrays: Sequence[Any]) -> Any:
         typed = [np.asarray(array, self._dtype)[()] for array in arrays]
         return tuple(typed) if len(typed) > 1 else typed[0]
+
+    def coordinates(self, parameters: Any) -> Any:
+        pairs = zip(self._charts, self.listed(parameters), strict=True)
+        return np.concatenate([chart.coordinates(array) for chart, array in pairs])
 
     def unpack(self, x: Array) -> Any:
         """The parameter, or a tuple of the parameters."""
@@ -121,6 +152,13 @@ class Flat:
             result = [r + chart.bend(p, g, d) for r, (chart, p, d), g in zip(result, parts, gradients, strict=True)]
         return self.sign * np.concatenate(result, dtype=float)
 
+    def curvature(self, x: Array, v: Array) -> Array:
+        """`hessp`, or a difference of gradients if that needs a derivative that was not given."""
+        if all(self._hvp.given.get(name, 0) is not None for name in self._hvp.wanted):
+            return self.hessp(x, v)
+        length = 1e-6 * (1 + np.abs(x).max()) / np.abs(v).max()
+        return (self.value_and_grad(x + length * v)[1] - self.value_and_grad(x - length * v)[1]) / (2 * length)
+
 
 class Fit(NamedTuple):
     """The parameter or a tuple of them, the objective's value at the start and after each step, and why it stopped."""
@@ -130,29 +168,74 @@ class Fit(NamedTuple):
     reason: str
     converged: bool
 
+    def __reduce__(self) -> Any:
+        """As a namespace, which can be loaded where this module cannot be imported."""
+        return SimpleNamespace, (), self._asdict()
+
 
 class FitError(ArithmeticError):
-    """The objective diverged, or was not a number."""
+    """The objective diverged or was not a number, or its optimum breaks an assumption."""
 
 
 def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
     if rate is not None and not rate > 0:
         raise ValueError(f"the rate must be positive, not {rate}")
+    flat = flat.in_float64()
+    start = flat.packed(flat.start)
+    if flat.at(start)[0] == math.inf:
+        raise FitError("the objective or its gradient is not finite at the starting point")
+    with np.errstate(all="ignore"):
+        # First, without a step across an assumption's boundary, beyond which the objective may mean nothing.
+        if rate is None and flat.assumptions and not flat.broken(start):
+            result = _searched(flat, max_steps, stays_inside=True)
+            if result.reason == _AT_A_MINIMUM:
+                return result
+        result = _searched(flat, max_steps) if rate is None else _descended(flat, rate, max_steps)
+        if not (broken := flat.broken(result.parameters)):
+            return result
+    raise FitError(f"the search ends where `assume {broken[0]}` does not hold, and fit does not follow such a boundary")
+
+
+def _searched(flat: Flat, max_steps: int, stays_inside: bool = False) -> Fit:
+    def inside(x: Array) -> tuple[float, Array]:
+        value, gradient = flat.value_and_grad(x)
+        if value < math.inf and flat.broken(flat.unpack(x)):
+            return math.inf, np.zeros_like(x)
+        return value, gradient
+
+    search = _Search(inside if stays_inside else flat.value_and_grad, flat.curvature, flat.x0)
+    steps = ((point.value, flat.unpack(point.x)) for point in search.steps())
+    result = _followed(flat, steps, max_steps)
+    if not search.reason:
+        return result
+    return result._replace(reason=search.reason, converged=search.reason in (_AT_A_MINIMUM, _AT_A_KINK))
+
+
+def _descended(flat: Flat, rate: float, max_steps: int) -> Fit:
+    """Gradient descent. It has converged if the search cannot do noticeably better from where it ends."""
+    result = _followed(flat, _fixed_steps(flat, rate), max_steps)
+    if len(result.history) > max_steps:
+        return result
+    first, last = flat.sign * result.history[0], flat.sign * result.history[-1]
+    noticeable = max(1e-9 * abs(last), 1e-20 * min(abs(first), 1))
+    search = _Search(flat.value_and_grad, flat.curvature, flat.coordinates(result.parameters))
+    is_beaten = any(point.value < last - noticeable for point in islice(search.steps(), max_steps))
+    if is_beaten or search.reason not in (_AT_A_MINIMUM, _AT_A_KINK):
+        return result._replace(reason=f"steps at rate {rate} no longer help, although this is no optimum")
+    return result._replace(reason=search.reason, converged=True)
+
+
+def _followed(flat: Flat, steps: Iterator[tuple[float, Any]], max_steps: int) -> Fit:
+    """Where the steps lead, as a Fit that has not converged."""
     parameters = flat.packed(flat.start)
     history = [flat.at(parameters)[0]]
-    if not math.isfinite(history[0]):
-        raise FitError("the objective or its gradient is not finite at the starting point")
     farthest = 1e30 * (1 + _largest(flat.start))
-    steps = _found_steps(flat) if rate is None else _fixed_steps(flat, rate)
-    with np.errstate(all="ignore"):
-        while len(history) <= max_steps and (step := next(steps, None)):
-            value, parameters = step
-            history.append(value)
-            if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
-                raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
-    converged = len(history) <= max_steps
-    reason = "the objective no longer improves" if converged else f"the limit of {max_steps} steps was reached"
-    return Fit(parameters, [flat.sign * value for value in history], reason, converged)
+    for value, parameters in islice(steps, max_steps):
+        history.append(value)
+        if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
+            raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
+    history = [flat.sign * value for value in history]
+    return Fit(parameters, history, f"the limit of {max_steps} steps was reached", False)
 
 
 def _largest(arrays: Sequence[Any]) -> float:
@@ -177,55 +260,3 @@ def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
     is_growing = rises == sorted(rises) and rises[-1] > 2 * rises[0]
     if rises[-1] == math.inf or ((is_growing or best == first) and rises[-1] > 1e-5 * (abs(first) + 1e-20)):
         raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
-
-
-def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
-    """The gradient, turned by the curvature seen in the last steps (L-BFGS)."""
-    x, reach, memory = flat.x0, 1.0, min(100, 10 + 5_000_000 // len(flat.x0))
-    value, gradient = flat.value_and_grad(x)
-    seen: list[tuple[Array, Array]] = []
-    best, idle = value, 0
-    while gradient.any() and idle < 200:
-        step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
-        found = _searched(flat, x, value, gradient, step, 30 if seen else 200)
-        if not found and seen:
-            seen = []
-            continue
-        if not found and idle:
-            return
-        # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
-        step, value, new_gradient = found or (1e-9 * step, *flat.value_and_grad(x - 1e-9 * step))
-        change, reach = gradient - new_gradient, 4 * np.abs(step).max()
-        seen = [*seen[-memory:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
-        x, gradient, idle = x - step, new_gradient, idle + 1
-        if value < best:
-            best, idle = value, 0
-            yield value, flat.unpack(x)
-
-
-def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, trials: int) -> Any:
-    """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
-    slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
-    for _ in range(trials):
-        new_value, new_gradient = flat.value_and_grad(moved := x - length * step)
-        if new_value < value - 1e-4 * length * slope:
-            low, found = length, (length * step, new_value, new_gradient)
-        else:
-            high = length
-        is_lost_in_rounding = value - length * slope == value or (moved == x).all()
-        if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
-            break
-        length = min(2 * length, (low + high) / 2)
-    return found
-
-
-def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:
-    weights = []
-    for step, change in reversed(seen):
-        weights.append(step @ gradient / (step @ change))
-        gradient = gradient - weights[-1] * change
-    step, change = seen[-1]
-    direction = gradient * (step @ change) / (change @ change)
-    for (step, change), weight in zip(seen, reversed(weights), strict=True):
-        direction = direction + (weight - change @ direction / (step @ change)) * step
-    return direction
