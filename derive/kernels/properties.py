@@ -9,38 +9,10 @@ from derive.core import functions as fn
 from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, walk
 
-_HARMLESS = (fn.where, fn.abs_, fn.sign, fn.maximum, fn.minimum, fn.relu, fn.clip, fn.sigmoid, fn.tanh, fn.softplus)
-
-
-def guarded(results: Iterable[Node]) -> set[Node]:
-    """The nodes that may be undefined in a branch of `where` that is not taken, and those that they pass through."""
-    results = list(results)
-    todo, certain = list(results), set(results)
-    while todo:
-        node = todo.pop()
-        needed = set(node.children[:1] if node.detail is fn.where else node.children) - certain
-        certain |= needed
-        todo += needed
-    found: set[Node] = set()
-    for node in walk(results):
-        if node not in certain and (_may_fail(node) or any(child in found for child in node.children)):
-            found.add(node)
-    return found
-
 
 def compared(results: Iterable[Node]) -> set[Node]:
     """The nodes on which a comparison rests, so that their last digit can decide a tie."""
     return set(walk(node for node in walk(results) if node.op is Op.COMPARE or node.detail is fn.sign))
-
-
-def _may_fail(node: Node) -> bool:
-    if node.op is Op.POWER:
-        base, exponent = node.term.operands
-        times = t.value_of(exponent)
-        return times is None or ((times < 0 or times.denominator > 1) and not t.is_positive(base))
-    return node.op in (Op.CALLBACK, Op.FACTORS, Op.MATRIX, Op.SOLVE) or (
-        node.op is Op.APPLY and node.detail not in _HARMLESS
-    )
 
 
 def sparse_inputs(nodes: Sequence[Node], results: Collection[Node], candidates: Iterable[Node]) -> list[Node]:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 49548c853b7a2036).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4e8be49f0a3e9a8f).
 """Identities of The Matrix Cookbook
 
 Symbols:
@@ -78,7 +78,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from operator import itemgetter
@@ -916,22 +916,17 @@ class _Factors:
 
 
 class _Threads:
-    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed.
+
+    Some libraries take a limit only from one thread, and others keep one for each. So the thread that sets a limit also
+    restores it, and other callers wait for their turn.
+    """
 
     def __init__(self) -> None:
-        self.holders = 0
         self.libraries: Any = None
-        self.limits: list[tuple[Any, int]] = []
-        self.restart()
-        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
-        np.empty(30_000_000, np.uint8)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self.restart)
-
-    def restart(self) -> None:
-        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
-        while self.holders:
-            self.__exit__()
+        self.held: list[tuple[Any, int]] = []
+        self.local = threading.local()  # `depth` counts the `with` blocks that this thread is in
+        self.lock, self.process = threading.Lock(), os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
@@ -949,46 +944,254 @@ class _Threads:
         return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
-        with self.lock:
-            if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
-                self.set_limits(held=True)
-            self.holders += 1
-            return min((limit for _, limit in self.limits), default=1)
+        if depth := getattr(self.local, "depth", 0):
+            self.local.depth = depth + 1
+            return 1
+        if self.process != os.getpid():  # a thread that had its turn during the fork does not exist here
+            self.lock, self.process = threading.Lock(), os.getpid()
+            self.restore()
+        libraries = self.blas()
+        self.lock.acquire()
+        limits = [library.get_num_threads() for library in libraries]
+        # A limit of 1 may be another module's hold, which is not ours to restore.
+        self.held = [(library, limit) for library, limit in zip(libraries, limits, strict=True) if limit > 1]
+        self.local.depth, self.local.has_turn = 1, bool(self.held)
+        for library, _ in self.held:
+            library.set_num_threads(1)
+        if not self.held:
+            self.lock.release()
+        return min(limits, default=1)
 
     def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.set_limits(held=False)
+        self.local.depth -= 1
+        if not self.local.depth and self.local.has_turn:
+            self.restore()
+            self.lock.release()
 
-    def set_limits(self, held: bool) -> None:
-        for library, limit in self.limits:
-            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
-                library.set_num_threads(1 if held else limit)
+    def restore(self) -> None:
+        for library, limit in self.held:
+            library.set_num_threads(limit)
+            if hasattr(library, "clear_controlling_thread"):  # or no other thread could set a limit again
+                library.clear_controlling_thread()
+        self.held = []
 
     def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+        results, todo, handling = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+        errors: list[BaseException] = []
 
         def drain() -> None:
-            with np.errstate(**errors):  # which also restores the buffer's size
-                np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
-                for place, task in todo:
-                    results[place] = work(task)
+            try:
+                with np.errstate(**handling):  # which also restores the buffer's size
+                    np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+                    for place, task in todo:
+                        results[place] = work(task)
+            except BaseException as error:
+                errors.append(error)
+                list(todo)  # nothing more is begun
+
+        def assist() -> None:
+            self.local.depth = 1
+            for library, _ in self.held:
+                library.set_num_threads(1)  # for a library that keeps a limit for each thread
+            drain()
 
         with self as count:
-            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
-            try:
-                drain()
-            finally:
-                list(todo)  # after an error, nothing more is begun
-                for helper in helpers:
-                    if not helper.cancel():
-                        helper.result()
+            helpers = []
+            with suppress(RuntimeError):  # Python may start no threads once it is shutting down
+                for _ in range(min(len(tasks), count) - 1):
+                    helper = threading.Thread(target=assist)
+                    helper.start()
+                    helpers.append(helper)
+            drain()
+            for helper in helpers:
+                helper.join()
+        if errors:
+            raise errors[0]
         return results
 
 
 _THREADS = _Threads()
+
+
+_T = TypeVar("_T")
+
+
+class _Symbol(NamedTuple):
+    sizes: str
+    properties: str = ""
+    checks: Sequence[Callable[..., str | None]] = ()
+    classes: str = ""
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+class _Checked(Generic[_T]):
+    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
+    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., _T],
+        names: str,
+        known: dict[str, Any] | None = None,
+        sparse: str = "",
+        lazy: str = "",
+        factorised: str = "",
+        optional: str = "",
+    ) -> None:
+        self.function, self.names, self.given = function, names.split(), known or {}
+        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.wanted, self.optional = _parameters(function), optional.split()
+        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
+        self.passed: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *values: Any) -> _T:
+        key: tuple[Any, ...] = ()
+        for value in values:
+            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
+        if (passed := self.passed.get(key)) is None:
+            return self.first_call(key, values)
+        arrange, known, scalars, checks = passed
+        for k, check in checks:
+            if check(values[k]):
+                return self.first_call(key, values)  # for its message
+        arguments = [*values, *known]
+        for k, dtype in scalars:
+            arguments[k] = dtype(arguments[k])
+        return self.function(*arrange(arguments))
+
+    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
+        known, wanted = self.known(*values), self.wanted
+        if missing := [name for name in wanted if known.get(name) is None]:
+            raise TypeError(f"{missing[0]} is needed for this, and was not given")
+        given = dict(zip(self.names, values, strict=True))
+        scalars = [
+            name
+            for name, value in given.items()
+            if np.isscalar(value) and name in self.symbols and not known[name].shape
+        ]
+        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
+        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
+            place = {name: k for k, name in enumerate(self.names)}
+            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
+            self.passed[key] = (
+                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
+                tuple(None if name in given else known[name] for name in wanted),
+                [(place[name], known["dtype"]) for name in scalars],
+                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
+            )
+        return self.function(*[known[name] for name in wanted])
+
+    def known(self, *values: Any) -> dict[str, Any]:
+        """The arguments as arrays of one precision, and the sizes that they have."""
+        given = dict(zip(self.names, values, strict=True))
+        known = self.given | given
+        symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
+        for name in symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+        floats = [known[n].dtype for n in symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        floats = [dtype for dtype in floats if dtype.kind == "f"]
+        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
+        for name, symbol in symbols.items():
+            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
+        for name, symbol in symbols.items():
+            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
+            _check_properties(name, array, known, name in self.factorised)
+            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
+        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
+            if self.given.get(name) is not None and symbol.classes in known.keys() - self.given.keys():
+                _check_properties(name, known[name], known, False)
+        return known
+
+
+def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
+    if hasattr(value, "to_dask_array"):
+        value = value.to_dask_array(lengths=True)
+    if hasattr(value, "dask"):
+        if not may_be_lazy:
+            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        if isinstance(value._meta, np.ma.MaskedArray):
+            raise TypeError(f"{name} cannot be a masked Dask array: fill it, or leave those rows out")
+        _check_real(name, value.dtype)
+        return value.compute_chunk_sizes() if math.isnan(value.size) else value
+    if hasattr(value, "toarray"):
+        from scipy.sparse import csr_array
+
+        _check_real(name, value.dtype)
+        return csr_array(value) if may_be_sparse else value.toarray()
+    try:
+        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+        if array.dtype.kind in "biufO" and value is not None:
+            return array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _check_real(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biufO":
+        raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
+    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    for size, length in zip(sizes, array.shape, strict=False):
+        if size.isidentifier():
+            known.setdefault(size, length)
+    fits = array.ndim == len(sizes) and all(
+        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
+    )
+    if not fits:
+        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
+        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
+        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    return array
+
+
+def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
+    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
+    _, _, checks, classes = _SYMBOLS[name]
+    if classes:
+        return [partial(checks[0], _size(classes, known))]
+    return checks[:-1] if is_factorised else checks
+
+
+def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
+    for check in _checks(name, known, is_factorised):
+        if expected := check(array):
+            raise ValueError(f"{name} must {expected}")
+
+
+def _lower(a: Any) -> str | None:
+    return "have only zeros above its diagonal (be lower triangular)" if np.triu(a, 1).any() else None
+
+
+def _symmetric(a: Any) -> str | None:
+    if type(a) is np.ndarray and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
+        return None
+    slack = 1e-5 if a.dtype == np.float32 else 1e-8
+    return None if not (a != a.T).sum() or abs(a - a.T).max() <= slack * abs(a).max() else "be symmetric"
+
+
+def _definite(a: Any) -> str | None:
+    try:
+        np.linalg.cholesky(a)
+    except np.linalg.LinAlgError:
+        return "be positive definite"
+    return None
 
 
 _BLOCK = 500_000  # entries that stay in cache
@@ -1085,175 +1288,6 @@ def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stack
     while len(parts) > 1:
         parts = [dask.delayed(_added)(parts[k : k + 8], 0) for k in range(0, len(parts), 8)]
     return [*parts[0].compute(), *joined]
-
-
-_T = TypeVar("_T")
-
-
-class _Symbol(NamedTuple):
-    sizes: str
-    properties: str = ""
-    checks: Sequence[Callable[..., str | None]] = ()
-    classes: str = ""
-
-
-def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
-    return function.__code__.co_varnames[: function.__code__.co_argcount]
-
-
-class _Checked(Generic[_T]):
-    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
-    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., _T],
-        names: str,
-        known: dict[str, Any] | None = None,
-        sparse: str = "",
-        lazy: str = "",
-        factorised: str = "",
-    ) -> None:
-        self.function, self.names, self.given = function, names.split(), known or {}
-        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
-        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
-        self.passed: dict[tuple[Any, ...], Any] = {}
-
-    def __call__(self, *values: Any) -> _T:
-        key: tuple[Any, ...] = ()
-        for value in values:
-            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
-        if (passed := self.passed.get(key)) is None:
-            return self.first_call(key, values)
-        arrange, known, scalars, checks = passed
-        for k, check in checks:
-            if check(values[k]):
-                return self.first_call(key, values)  # for its message
-        arguments = [*values, *known]
-        for k, dtype in scalars:
-            arguments[k] = dtype(arguments[k])
-        return self.function(*arrange(arguments))
-
-    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
-        known, wanted = self.known(*values), _parameters(self.function)
-        if missing := [name for name in wanted if known[name] is None]:
-            raise TypeError(f"{missing[0]} is needed for this, and was not given")
-        given = dict(zip(self.names, values, strict=True))
-        scalars = [
-            name
-            for name, value in given.items()
-            if np.isscalar(value) and name in self.symbols and not known[name].shape
-        ]
-        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
-        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
-            place = {name: k for k, name in enumerate(self.names)}
-            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
-            self.passed[key] = (
-                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
-                tuple(None if name in given else known[name] for name in wanted),
-                [(place[name], known["dtype"]) for name in scalars],
-                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
-            )
-        return self.function(*[known[name] for name in wanted])
-
-    def known(self, *values: Any) -> dict[str, Any]:
-        """The arguments as arrays of one precision, and the sizes that they have."""
-        known = {**self.given, **dict(zip(self.names, values, strict=True))}
-        for name in self.symbols:
-            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
-        given = dict(zip(self.names, values, strict=True))
-        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
-        floats = [dtype for dtype in floats if dtype.kind == "f"]
-        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
-        for name, symbol in self.symbols.items():
-            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
-        for name, symbol in self.symbols.items():
-            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
-            _check_properties(name, array, known, name in self.factorised)
-            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
-        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if name in self.given and symbol.classes in known.keys() - self.given.keys():
-                _check_properties(name, known[name], known, False)
-        return known
-
-
-def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
-    if hasattr(value, "to_dask_array"):
-        value = value.to_dask_array(lengths=True)
-    if hasattr(value, "dask"):
-        if not may_be_lazy:
-            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
-        return value.compute_chunk_sizes() if math.isnan(value.size) else value
-    if hasattr(value, "toarray"):
-        from scipy.sparse import csr_array
-
-        return csr_array(value) if may_be_sparse else value.toarray()
-    try:
-        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
-        if array.dtype.kind in "biufO" and value is not None:
-            return array.astype(float) if array.dtype.kind == "O" else array
-    except (TypeError, ValueError):
-        pass
-    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
-
-
-def _size(size: str, known: dict[str, Any]) -> int | None:
-    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
-    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
-
-
-def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
-    """The array with these sizes, which become known. A column or a row serves as a vector."""
-    shape, before = array.shape, dict(known)
-    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
-    for size, length in zip(sizes, array.shape, strict=False):
-        if size.isidentifier():
-            known.setdefault(size, length)
-    fits = array.ndim == len(sizes) and all(
-        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
-    )
-    if not fits:
-        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
-        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
-        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
-    if 0 in shape:
-        raise ValueError(f"{name} must not be empty, but has shape {shape}")
-    return array
-
-
-def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
-    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
-    _, _, checks, classes = _SYMBOLS[name]
-    if classes:
-        return [partial(checks[0], _size(classes, known))]
-    return checks[:-1] if is_factorised else checks
-
-
-def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
-    for check in _checks(name, known, is_factorised):
-        if expected := check(array):
-            raise ValueError(f"{name} must {expected}")
-
-
-def _lower(a: Any) -> str | None:
-    return "have only zeros above its diagonal (be lower triangular)" if np.triu(a, 1).any() else None
-
-
-def _symmetric(a: Any) -> str | None:
-    if type(a) is np.ndarray and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
-        return None
-    slack = 1e-5 if a.dtype == np.float32 else 1e-8
-    return None if not (a != a.T).sum() or abs(a - a.T).max() <= slack * abs(a).max() else "be symmetric"
-
-
-def _definite(a: Any) -> str | None:
-    try:
-        np.linalg.cholesky(a)
-    except np.linalg.LinAlgError:
-        return "be positive definite"
-    return None
 
 
 _SYMBOLS = {

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest c0d30cc7cfc34418).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest dd387285a1731701).
 """The Kalman gain
 
 Symbols:
@@ -19,10 +19,13 @@ from __future__ import annotations
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from operator import itemgetter
+from types import SimpleNamespace
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -104,14 +107,15 @@ class Objective:
         R: spd matrix(m, m)
         H: matrix(m, n)
 
-    Arrays are kept without a copy: make a new Objective if they change.
+    Make a new Objective if the data changes: only the arrays that are worked on in advance are copied.
     """
 
     def __init__(self, P: ArrayLike, R: ArrayLike, H: ArrayLike) -> None:
-        known = _Checked(dict, "P R H", sparse="H").known(P, R, H)
-        self._value = _Checked(_compute_J, "K", known)
-        self._value_and_grad = _Checked(_compute_value_and_grad, "K", known)
-        self._hvp = _Checked(_compute_hvp, "K K_direction", known)
+        check = _Checked(_nothing, "P R H", sparse="H")
+        data = _Data(check.known(P, R, H))
+        self._value = _Bound(_compute_J, "K", data)
+        self._value_and_grad = _Bound(_compute_value_and_grad, "K", data)
+        self._hvp = _Bound(_compute_hvp, "K K_direction", data)
 
     def value(self, K: ArrayLike) -> Scalar:
         """The value of J."""
@@ -130,10 +134,10 @@ class Objective:
         return Flat(self._value, self._value_and_grad, self._hvp, 1, [K])
 
     def fit(self, K: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
-        """Minimises J from these parameters, until it no longer improves.
+        """Minimises J from these parameters, in float64. The result says whether it `converged`.
 
         With a `rate`, each step is that multiple of the gradient. Without one, steps are found as it goes.
-        Raises FitError if the value diverges or is not a number.
+        Raises FitError if the value diverges or is not a number, or if the search ends where an assumption is broken.
         """
         return _fit(self.flat(K), rate, max_steps)
 
@@ -174,22 +178,17 @@ def _add_diagonal(a: Array, amounts: Any) -> Any:
 
 
 class _Threads:
-    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed."""
+    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed.
+
+    Some libraries take a limit only from one thread, and others keep one for each. So the thread that sets a limit also
+    restores it, and other callers wait for their turn.
+    """
 
     def __init__(self) -> None:
-        self.holders = 0
         self.libraries: Any = None
-        self.limits: list[tuple[Any, int]] = []
-        self.restart()
-        # Once an array this large has been freed, glibc keeps smaller ones for reuse, and saves their page faults.
-        np.empty(30_000_000, np.uint8)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self.restart)
-
-    def restart(self) -> None:
-        self.lock, self.pool = threading.Lock(), ThreadPoolExecutor()
-        while self.holders:
-            self.__exit__()
+        self.held: list[tuple[Any, int]] = []
+        self.local = threading.local()  # `depth` counts the `with` blocks that this thread is in
+        self.lock, self.process = threading.Lock(), os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
@@ -207,42 +206,69 @@ class _Threads:
         return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
 
     def __enter__(self) -> int:
-        with self.lock:
-            if not self.holders:
-                self.limits = [(library, library.get_num_threads()) for library in self.blas()]
-                self.set_limits(held=True)
-            self.holders += 1
-            return min((limit for _, limit in self.limits), default=1)
+        if depth := getattr(self.local, "depth", 0):
+            self.local.depth = depth + 1
+            return 1
+        if self.process != os.getpid():  # a thread that had its turn during the fork does not exist here
+            self.lock, self.process = threading.Lock(), os.getpid()
+            self.restore()
+        libraries = self.blas()
+        self.lock.acquire()
+        limits = [library.get_num_threads() for library in libraries]
+        # A limit of 1 may be another module's hold, which is not ours to restore.
+        self.held = [(library, limit) for library, limit in zip(libraries, limits, strict=True) if limit > 1]
+        self.local.depth, self.local.has_turn = 1, bool(self.held)
+        for library, _ in self.held:
+            library.set_num_threads(1)
+        if not self.held:
+            self.lock.release()
+        return min(limits, default=1)
 
     def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.set_limits(held=False)
+        self.local.depth -= 1
+        if not self.local.depth and self.local.has_turn:
+            self.restore()
+            self.lock.release()
 
-    def set_limits(self, held: bool) -> None:
-        for library, limit in self.limits:
-            if limit > 1:  # a limit of 1 may be another module's hold, which is not ours to restore
-                library.set_num_threads(1 if held else limit)
+    def restore(self) -> None:
+        for library, limit in self.held:
+            library.set_num_threads(limit)
+            if hasattr(library, "clear_controlling_thread"):  # or no other thread could set a limit again
+                library.clear_controlling_thread()
+        self.held = []
 
     def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        results, todo, errors = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+        results, todo, handling = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
+        errors: list[BaseException] = []
 
         def drain() -> None:
-            with np.errstate(**errors):  # which also restores the buffer's size
-                np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
-                for place, task in todo:
-                    results[place] = work(task)
+            try:
+                with np.errstate(**handling):  # which also restores the buffer's size
+                    np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
+                    for place, task in todo:
+                        results[place] = work(task)
+            except BaseException as error:
+                errors.append(error)
+                list(todo)  # nothing more is begun
+
+        def assist() -> None:
+            self.local.depth = 1
+            for library, _ in self.held:
+                library.set_num_threads(1)  # for a library that keeps a limit for each thread
+            drain()
 
         with self as count:
-            helpers = [self.pool.submit(drain) for _ in range(min(len(tasks), count) - 1)]
-            try:
-                drain()
-            finally:
-                list(todo)  # after an error, nothing more is begun
-                for helper in helpers:
-                    if not helper.cancel():
-                        helper.result()
+            helpers = []
+            with suppress(RuntimeError):  # Python may start no threads once it is shutting down
+                for _ in range(min(len(tasks), count) - 1):
+                    helper = threading.Thread(target=assist)
+                    helper.start()
+                    helpers.append(helper)
+            drain()
+            for helper in helpers:
+                helper.join()
+        if errors:
+            raise errors[0]
         return results
 
 
@@ -263,6 +289,10 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
     return function.__code__.co_varnames[: function.__code__.co_argcount]
 
 
+def _nothing() -> None:
+    """What to check arguments for when they are only to become known."""
+
+
 class _Checked(Generic[_T]):
     """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
     and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
@@ -276,9 +306,11 @@ class _Checked(Generic[_T]):
         sparse: str = "",
         lazy: str = "",
         factorised: str = "",
+        optional: str = "",
     ) -> None:
         self.function, self.names, self.given = function, names.split(), known or {}
         self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
+        self.wanted, self.optional = _parameters(function), optional.split()
         self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
         self.passed: dict[tuple[Any, ...], Any] = {}
 
@@ -298,8 +330,8 @@ class _Checked(Generic[_T]):
         return self.function(*arrange(arguments))
 
     def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
-        known, wanted = self.known(*values), _parameters(self.function)
-        if missing := [name for name in wanted if known[name] is None]:
+        known, wanted = self.known(*values), self.wanted
+        if missing := [name for name in wanted if known.get(name) is None]:
             raise TypeError(f"{missing[0]} is needed for this, and was not given")
         given = dict(zip(self.names, values, strict=True))
         scalars = [
@@ -321,21 +353,22 @@ class _Checked(Generic[_T]):
 
     def known(self, *values: Any) -> dict[str, Any]:
         """The arguments as arrays of one precision, and the sizes that they have."""
-        known = {**self.given, **dict(zip(self.names, values, strict=True))}
-        for name in self.symbols:
-            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
         given = dict(zip(self.names, values, strict=True))
-        floats = [known[n].dtype for n in self.symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
+        known = self.given | given
+        symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
+        for name in symbols:
+            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
+        floats = [known[n].dtype for n in symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
         floats = [dtype for dtype in floats if dtype.kind == "f"]
         known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
-        for name, symbol in self.symbols.items():
+        for name, symbol in symbols.items():
             known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
-        for name, symbol in self.symbols.items():
+        for name, symbol in symbols.items():
             array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
             _check_properties(name, array, known, name in self.factorised)
             known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
         for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if name in self.given and symbol.classes in known.keys() - self.given.keys():
+            if self.given.get(name) is not None and symbol.classes in known.keys() - self.given.keys():
                 _check_properties(name, known[name], known, False)
         return known
 
@@ -346,10 +379,14 @@ def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any
     if hasattr(value, "dask"):
         if not may_be_lazy:
             raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
+        if isinstance(value._meta, np.ma.MaskedArray):
+            raise TypeError(f"{name} cannot be a masked Dask array: fill it, or leave those rows out")
+        _check_real(name, value.dtype)
         return value.compute_chunk_sizes() if math.isnan(value.size) else value
     if hasattr(value, "toarray"):
         from scipy.sparse import csr_array
 
+        _check_real(name, value.dtype)
         return csr_array(value) if may_be_sparse else value.toarray()
     try:
         array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
@@ -358,6 +395,11 @@ def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any
     except (TypeError, ValueError):
         pass
     raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _check_real(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biufO":
+        raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
 
 
 def _size(size: str, known: dict[str, Any]) -> int | None:
@@ -414,6 +456,322 @@ def _definite(a: Any) -> str | None:
     return None
 
 
+class _Data:
+    """What is `known` before the parameters are: the checked arrays, their sizes, and what is prepared from them."""
+
+    def __init__(self, known: dict[str, Any]) -> None:
+        self.known = known
+        self.preparation: tuple[Callable[..., Any], str] | None = None
+        self.is_widened = False  # whether it holds float64, although results are float32
+        self.assumptions: dict[str, _Bound | None] = {}  # for each, the number of entries that break it
+
+    def prepare(self, function: Callable[..., Any], names: str) -> None:
+        """Adds the results of `function` to what is known."""
+        results = function(*[self.known[name] for name in _parameters(function)])
+        self.known.update(zip(names.split(), results if " " in names else [results], strict=True))
+        self.preparation = function, names
+
+    def copy(self, names: str) -> None:
+        """Keeps these arrays as they are now, since a later change would not reach what is worked out from them."""
+        for name in names.split():
+            array = self.known[name]
+            if not isinstance(getattr(array, "base", None), np.memmap):
+                self.known[name] = array.copy("K") if isinstance(array, np.ndarray) else array.copy()
+
+    def in_float64(self) -> _Data:
+        wide = _Data({name: _float64(value) for name, value in self.known.items()})
+        if self.preparation and self.known["dtype"] is np.float32:
+            wide.prepare(*self.preparation)
+        wide.assumptions = {text: count and count.on(wide) for text, count in self.assumptions.items()}
+        return wide
+
+
+class _Bound(_Checked[Any]):
+    """A checked function of the parameters alone."""
+
+    def __init__(self, function: Callable[..., Any], names: str, data: _Data, factorised: str = "") -> None:
+        super().__init__(function, names, data.known, factorised=factorised)
+        self.routine, self.data = function, data
+        if data.is_widened:
+            self.function = partial(_computed_in_float64, function)
+
+    def on(self, data: _Data) -> _Bound:
+        return _Bound(self.routine, " ".join(self.names), data, " ".join(self.factorised))
+
+
+def _float64(value: Any) -> Any:
+    if value is np.float32:
+        return np.float64
+    return value.astype(np.float64) if getattr(value, "dtype", None) == np.float32 else value
+
+
+def _float32(result: Any) -> Any:
+    return tuple(map(_float32, result)) if isinstance(result, tuple) else np.asarray(result, np.float32)[()]
+
+
+def _computed_in_float64(function: Callable[..., Any], *arguments: Sequence[Any]) -> Any:
+    return _float32(function(*map(_float64, arguments)))
+
+
+_AT_A_MINIMUM = "the gradient is negligible"
+
+
+_AT_A_KINK = "no step from this kink helps"
+
+
+_LEVELS_OFF = "the objective levels off, with no optimum"
+
+
+class _Point(NamedTuple):
+    """Outside the function's domain, the value is infinite."""
+
+    x: Array
+    value: float
+    gradient: Array
+
+
+class _BFGS:
+    """An estimate of the inverse Hessian, as root @ root.T. Near a kink, the matrix itself would run out of digits."""
+
+    def __init__(self, scale: Array) -> None:
+        self.root = np.diag(scale)
+
+    def update(self, step: Array, change: Array) -> None:
+        """Learns that this step, a multiple of the last that it gave, changed the gradient by this much."""
+        curvature = step @ change
+        unit = self.last / np.linalg.norm(self.last)
+        self.root += np.outer(step, unit / np.sqrt(curvature) - change @ self.root / curvature)
+
+    def step(self, gradient: Array) -> Any:
+        self.last = -gradient @ self.root
+        return self.root @ self.last
+
+
+class _LimitedBFGS:
+    """The same estimate from the last few steps alone (L-BFGS): cheaper, and quicker to find its scale."""
+
+    def __init__(self, scale: Array) -> None:
+        self.diagonal = scale**2
+        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=min(100, 10 + 5_000_000 // len(scale)))
+
+    def update(self, step: Array, change: Array) -> None:
+        self.pairs.append((step, change))
+        self.diagonal *= (step @ change) / (change**2 @ self.diagonal)
+
+    def step(self, gradient: Array) -> Any:
+        """By the two-loop recursion."""
+        weights = []
+        for step, change in reversed(self.pairs):
+            weights.append(step @ gradient / (step @ change))
+            gradient = gradient - weights[-1] * change
+        direction = self.diagonal * gradient
+        for (step, change), weight in zip(self.pairs, reversed(weights), strict=True):
+            direction += (weight - change @ direction / (step @ change)) * step
+        return -direction
+
+
+class _Search:
+    """`steps()` gives one point after another. When it ends, `reason` says why."""
+
+    def __init__(
+        self, function: Callable[[Array], tuple[float, Array]], hessp: Callable[[Array, Array], Array], x: Array
+    ) -> None:
+        self.function, self.hessp = function, hessp
+        self.start = self.point = self.at(x)
+        self.scale = np.ones(len(x))  # in these units, each parameter has a curvature near 1
+        self.unit = min(abs(self.start.value) or 1, 1)  # what to compare a gain with when the value nears 0
+        self.floor = 1e-30 * self.unit  # a smaller gain than this is none
+        self.random = np.random.default_rng(0)
+        self.reason = ""
+
+    def at(self, x: Array) -> _Point:
+        return _Point(x, *self.function(x))
+
+    def length(self, step: Array) -> Any:
+        return np.linalg.norm(step / self.scale)
+
+    def steps(self) -> Iterator[_Point]:
+        yield from islice(self.quasi_newton_steps(_LimitedBFGS, self.scale, self.point), 100)
+        yield from islice(self.newton_steps(), 30)
+        kind = _BFGS if len(self.scale) <= 1000 else _LimitedBFGS
+        while not self.reason:
+            before = self.point.value
+            yield from islice(self.quasi_newton_steps(kind, self.scale, self.point), 1000 + 10 * len(self.scale))
+            yield from islice(self.newton_steps(), 30)
+            if self.reason or self.has_gained(before):
+                continue
+            # BFGS soon shrinks steps that are too long, but steps that are too short for a narrow valley stay so.
+            yield from islice(self.quasi_newton_steps(kind, 1e6 * self.scale, self.nudged()), 1000)
+            if not self.has_gained(before):
+                self.reason = self.why_stalled()
+        # A loss that only tends to 0, as on separable classes, has a negligible gradient too.
+        twice_as_far = self.at(2 * self.point.x - self.start.x)
+        if 0 <= twice_as_far.value < self.point.value / 2:
+            self.reason = _LEVELS_OFF
+
+    def has_gained(self, before: float) -> bool:
+        return before - self.point.value > 1e-10 * abs(before) + 1e-12 * self.unit
+
+    def nudged(self) -> _Point:
+        """A point near the best one, and off its kinks."""
+        x, value, _ = self.point
+        return self.at(x + 1e-2 * math.sqrt(abs(value)) * self.scale * self.random.normal(size=len(x)))
+
+    def line_search(self, start: _Point, step: Array, trials: int) -> _Point | None:
+        """A point along the step at which the value has fallen and the slope has eased (the weak Wolfe conditions)."""
+        fall = max(-float(start.gradient @ step), 0.0)
+        low, high, length, found = 0.0, math.inf, 1.0, None
+        for _ in range(trials):
+            point = self.at(start.x + length * step)
+            if point.value < start.value - 1e-4 * length * fall:
+                low, found = length, point
+                if -point.gradient @ step < fall / 2:
+                    break
+            else:
+                high = length
+            if start.value - length * fall == start.value or (point.x == start.x).all():
+                break  # the rest is lost in rounding
+            length = min(2 * length, (low + high) / 2)
+        return found
+
+    def quasi_newton_steps(self, kind: type[_BFGS | _LimitedBFGS], scale: Array, point: _Point) -> Iterator[_Point]:
+        estimate, reach, idle = None, 1.0, 0
+        while point.gradient.any() and idle < 200 and not 0 < abs(point.value) < self.floor:
+            if estimate is None:
+                estimate = kind(scale)
+                step = estimate.step(point.gradient)
+                step *= reach / np.abs(step / self.scale).max()
+                found = self.line_search(point, step, 200)
+                if not found and idle:
+                    return
+                # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
+                found = found or self.at(point.x + 1e-9 * step)
+            elif not (found := self.line_search(point, estimate.step(point.gradient), 100)):
+                estimate = None
+                continue
+            step, change = found.x - point.x, found.gradient - point.gradient
+            if step @ change > -1e-10 * (step @ point.gradient) > 0:
+                estimate.update(step, change)
+            else:
+                estimate = None
+            point, reach, idle = found, 4 * np.abs(step / self.scale).max(), idle + 1
+            if point.value < self.point.value:
+                self.point, idle = point, 0
+                yield point
+
+    def newton_steps(self) -> Iterator[_Point]:
+        while True:
+            self.rescale()
+            point, (step, gain) = self.point, self.newton_step()
+            rounding = (1e-15 * self.length(point.x)) ** 2
+            if gain <= max(1e-20 * abs(point.value), rounding, self.floor):
+                if not (found := self.off_a_plateau()):
+                    self.reason = _LEVELS_OFF if self.runs_away(step) else _AT_A_MINIMUM
+            elif not (found := self.line_search(point, step, 30)):
+                # Values can be too coarse to show a gain that slopes still show.
+                whole = self.at(point.x + step)
+                if whole.value <= point.value + 1e-9 * abs(point.value) and abs(whole.gradient @ step) < gain / 2:
+                    found = whole._replace(value=min(whole.value, point.value))
+            if not found:
+                return
+            self.point = found
+            yield found
+
+    def rescale(self) -> None:
+        """Brings the length of each row of the scaled Hessian near 1, as random products measure it (Ruiz's method)."""
+        x, value, gradient = self.point
+        for _ in range(8):
+            probes = (self.scale * self.random.normal(size=len(x)) for _ in range(6))
+            lengths = self.scale * np.sqrt(sum(self.hessp(x, probe) ** 2 for probe in probes) / 6)
+            is_curved = (lengths > 0) & (lengths < math.inf)
+            logs = np.log(np.where(is_curved, lengths, 1))
+            typical = np.median(logs)
+            logs[np.abs(logs - typical) < 1.5] = typical  # so small a difference may be the probes' own scatter
+            self.scale = self.scale * np.exp(-logs / 2)
+            if np.abs(logs).max() < 1:
+                break
+        if not is_curved.all():  # between kinks, slope**2 / value stands for the curvature
+            nearby = x * self.random.uniform(0.5, 1.5, size=(4, len(x)))
+            slopes = np.max([np.abs(gradient), *(np.abs(self.at(other).gradient) for other in nearby)], axis=0)
+            scale = math.sqrt(abs(value) + self.floor) / slopes
+            self.scale = np.where(~is_curved & (scale > 0) & (scale < math.inf), scale, self.scale)
+
+    def newton_step(self) -> tuple[Array, float]:
+        """The Newton step by conjugate gradients, and the fall that its slope promises (the Newton decrement).
+
+        Each direction is made conjugate to all those before it, and its curvature is measured along it. That keeps
+        digits which a Hessian matrix loses when columns of the data are nearly parallel.
+        """
+        x, value, gradient = self.point
+        # How far rounding moves the gradient shows which of its slopes mean something.
+        jitters = 1 + 1e-15 * self.random.normal(size=(4, len(x)))
+        noise = np.array([self.at(x * jitter).gradient - gradient for jitter in jitters])
+        kept = min(len(x), 2 + 2_000_000 // len(x))
+        directions, products = np.zeros((2, kept, len(x)))
+        step, gain, residual = np.zeros(len(x)), 0.0, -gradient
+        for k in range(min(len(x), 1000)):
+            # A rough step will do to go on with, but a verdict needs the flattest directions too.
+            tolerance = 1e-3 if gain > 1e-9 * abs(value) + self.floor else 1e-10
+            if np.linalg.norm(self.scale * residual) <= tolerance * np.linalg.norm(self.scale * gradient):
+                break
+            direction = self.scale**2 * residual
+            for _ in range(2):  # the second pass removes the rounding of the first
+                direction -= (products[:k] @ direction) @ directions[:k]
+            direction /= self.length(direction)
+            product = self.hessp(x, direction)
+            slope, curvature = float(direction @ residual), float(direction @ product)
+            is_noise = abs(slope) <= 30 * np.abs(noise @ direction).max()
+            if is_noise and not curvature > 1e-8:
+                break  # the function may be constant along this direction
+            if not 0 < abs(curvature) < math.inf:
+                return step + direction * math.copysign(math.sqrt(abs(value) + self.floor), slope), math.inf
+            step += slope / abs(curvature) * direction
+            gain += slope * slope / abs(curvature)
+            if curvature < 0:
+                break
+            residual = residual - slope / curvature * product
+            directions[k % kept], products[k % kept] = direction, product / curvature
+        # If the directions were cut short, the scaled gradient still bounds the gain: no curvature exceeds len(x).
+        downhill = -self.scale * (self.scale * gradient) / len(x)
+        least_gain = float(-downhill @ gradient)
+        return (step, gain) if gain >= least_gain / 100 else (downhill, least_gain)
+
+    def off_a_plateau(self) -> _Point | None:
+        """A lower point far down a slope that is next to nothing here, as that of exp(x) is at -100."""
+        x, value, gradient = self.point
+        low, high, noticeable = 0.0, 4000.0, 1e-9 * abs(value) + self.floor
+        for _ in range(10):
+            length = (low + high) / 2
+            point = self.at(x - length * self.scale**2 * gradient)
+            if point.value < value - noticeable:
+                return point
+            low, high = (length, high) if point.value <= value + noticeable else (low, length)
+            if low == 2000:  # it is level all the way
+                break
+        return None
+
+    def runs_away(self, step: Array) -> bool:
+        """Whether a step that gains next to nothing is long, and far beyond it the function has still not turned up."""
+        if self.length(step) <= 1e-6 * self.length(self.point.x):
+            return False
+        far = self.at(self.point.x + 100 * step)
+        return bool(far.value < math.inf and far.gradient @ step <= 0)
+
+    def why_stalled(self) -> str:
+        x, value, gradient = self.point
+        step, gain = self.newton_step()
+        if gain <= 1e-12 * abs(value):
+            return _LEVELS_OFF if self.runs_away(step) else _AT_A_MINIMUM
+        # At a kink the slope jumps within a step that changes neither the value nor the parameters noticeably.
+        fall = -gradient @ step
+        for_value = (1e-9 * abs(value) + 1e3 * self.floor) / fall
+        for_parameters = 1e-10 * self.length(x) / self.length(step)
+        beyond = self.at(x + max(for_value, for_parameters) * step)
+        if beyond.value < math.inf and -beyond.gradient @ step < fall / 2:
+            return _AT_A_KINK
+        return "no step helps, although the gradient is not small"
+
+
 class _Chart:
     """Free coordinates for a parameter, so that no step can take it out of its set.
 
@@ -432,8 +790,15 @@ class _Chart:
             self.free = np.tril(self.free)
         if is_matrix and {"upper", "diagonal"} & set(words):
             self.free = np.triu(self.free)
-        entries = np.asarray(np.linalg.cholesky(start) if self.rooted else start, float)[self.free]
-        self.start = np.log(entries) if self.logged else entries
+
+    def coordinates(self, a: Any) -> Any:
+        entries = np.asarray(np.linalg.cholesky(a) if self.rooted else a, float)[self.free]
+        return np.log(entries) if self.logged else entries
+
+    def exact(self, a: Any) -> Any:
+        """In float64, without the asymmetry that float32 is allowed."""
+        a = np.asarray(a, float)
+        return (a + a.T) / 2 if self.rooted or self.mirrored else a
 
     def filled(self, entries: Array) -> Any:
         a = np.zeros(self.shape)
@@ -466,16 +831,32 @@ class Flat:
     parameters = flat.unpack(result.x)
     """
 
-    def __init__(
-        self, value: _Checked[Any], descent: _Checked[Any], hvp: _Checked[Any], sign: int, start: Sequence[Any]
-    ) -> None:
+    def __init__(self, value: _Bound, descent: _Bound, hvp: _Bound, sign: int, start: Sequence[Any]) -> None:
         self._value, self._descent, self._hvp, self.sign = value, descent, hvp, sign
+        self.assumptions = descent.data.assumptions
         descent(*start)  # for its errors
         known = descent.known(*start)
         self._dtype, self.start = known["dtype"], [known[name] for name in descent.names]
         self._charts = [_Chart(name, known[name]) for name in descent.names]
-        self._ends = np.cumsum([len(chart.start) for chart in self._charts])[:-1]
-        self.x0 = np.concatenate([chart.start for chart in self._charts])
+        self._ends = np.cumsum([chart.free.sum() for chart in self._charts])[:-1]
+        self.x0 = self.coordinates(self.packed(self.start))
+
+    def in_float64(self) -> Flat:
+        if self._dtype is np.float64:
+            return self
+        data = self._descent.data.in_float64()
+        start = [chart.exact(array) for chart, array in zip(self._charts, self.start, strict=True)]
+        return Flat(self._value.on(data), self._descent.on(data), self._hvp.on(data), self.sign, start)
+
+    def broken(self, parameters: Any) -> list[str]:
+        """The assumptions that do not hold for these parameters."""
+        broken = []
+        for text, count in self.assumptions.items():
+            if count is None:
+                raise FitError(f"fit cannot check `assume {text}`: give its derivative a name, and use that")
+            if count(*self.listed(parameters)):
+                broken.append(text)
+        return broken
 
     def _parts(self, *vectors: Array) -> list[tuple[Any, ...]]:
         return list(zip(self._charts, *(np.split(vector, self._ends) for vector in vectors), strict=True))
@@ -486,6 +867,10 @@ class Flat:
     def packed(self, arrays: Sequence[Any]) -> Any:
         typed = [np.asarray(array, self._dtype)[()] for array in arrays]
         return tuple(typed) if len(typed) > 1 else typed[0]
+
+    def coordinates(self, parameters: Any) -> Any:
+        pairs = zip(self._charts, self.listed(parameters), strict=True)
+        return np.concatenate([chart.coordinates(array) for chart, array in pairs])
 
     def unpack(self, x: Array) -> Any:
         """The parameter, or a tuple of the parameters."""
@@ -523,6 +908,13 @@ class Flat:
             result = [r + chart.bend(p, g, d) for r, (chart, p, d), g in zip(result, parts, gradients, strict=True)]
         return self.sign * np.concatenate(result, dtype=float)
 
+    def curvature(self, x: Array, v: Array) -> Any:
+        """`hessp`, or a difference of gradients if that needs a derivative that was not given."""
+        if all(self._hvp.given.get(name, 0) is not None for name in self._hvp.wanted):
+            return self.hessp(x, v)
+        length = 1e-6 * (1 + np.abs(x).max()) / np.abs(v).max()
+        return (self.value_and_grad(x + length * v)[1] - self.value_and_grad(x - length * v)[1]) / (2 * length)
+
 
 class Fit(NamedTuple):
     """The parameter or a tuple of them, the objective's value at the start and after each step, and why it stopped."""
@@ -532,29 +924,74 @@ class Fit(NamedTuple):
     reason: str
     converged: bool
 
+    def __reduce__(self) -> Any:
+        """As a namespace, which can be loaded where this module cannot be imported."""
+        return SimpleNamespace, (), self._asdict()
+
 
 class FitError(ArithmeticError):
-    """The objective diverged, or was not a number."""
+    """The objective diverged or was not a number, or its optimum breaks an assumption."""
 
 
 def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
     if rate is not None and not rate > 0:
         raise ValueError(f"the rate must be positive, not {rate}")
+    flat = flat.in_float64()
+    start = flat.packed(flat.start)
+    if flat.at(start)[0] == math.inf:
+        raise FitError("the objective or its gradient is not finite at the starting point")
+    with np.errstate(all="ignore"):
+        # First, without a step across an assumption's boundary, beyond which the objective may mean nothing.
+        if rate is None and flat.assumptions and not flat.broken(start):
+            result = _searched(flat, max_steps, stays_inside=True)
+            if result.reason == _AT_A_MINIMUM:
+                return result
+        result = _searched(flat, max_steps) if rate is None else _descended(flat, rate, max_steps)
+        if not (broken := flat.broken(result.parameters)):
+            return result
+    raise FitError(f"the search ends where `assume {broken[0]}` does not hold, and fit does not follow such a boundary")
+
+
+def _searched(flat: Flat, max_steps: int, stays_inside: bool = False) -> Fit:
+    def inside(x: Array) -> tuple[float, Array]:
+        value, gradient = flat.value_and_grad(x)
+        if value < math.inf and flat.broken(flat.unpack(x)):
+            return math.inf, np.zeros_like(x)
+        return value, gradient
+
+    search = _Search(inside if stays_inside else flat.value_and_grad, flat.curvature, flat.x0)
+    steps = ((point.value, flat.unpack(point.x)) for point in search.steps())
+    result = _followed(flat, steps, max_steps)
+    if not search.reason:
+        return result
+    return result._replace(reason=search.reason, converged=search.reason in (_AT_A_MINIMUM, _AT_A_KINK))
+
+
+def _descended(flat: Flat, rate: float, max_steps: int) -> Fit:
+    """Gradient descent. It has converged if the search cannot do noticeably better from where it ends."""
+    result = _followed(flat, _fixed_steps(flat, rate), max_steps)
+    if len(result.history) > max_steps:
+        return result
+    first, last = flat.sign * result.history[0], flat.sign * result.history[-1]
+    noticeable = max(1e-9 * abs(last), 1e-20 * min(abs(first), 1))
+    search = _Search(flat.value_and_grad, flat.curvature, flat.coordinates(result.parameters))
+    is_beaten = any(point.value < last - noticeable for point in islice(search.steps(), max_steps))
+    if is_beaten or search.reason not in (_AT_A_MINIMUM, _AT_A_KINK):
+        return result._replace(reason=f"steps at rate {rate} no longer help, although this is no optimum")
+    return result._replace(reason=search.reason, converged=True)
+
+
+def _followed(flat: Flat, steps: Iterator[tuple[float, Any]], max_steps: int) -> Fit:
+    """Where the steps lead, as a Fit that has not converged."""
     parameters = flat.packed(flat.start)
     history = [flat.at(parameters)[0]]
-    if not math.isfinite(history[0]):
-        raise FitError("the objective or its gradient is not finite at the starting point")
     farthest = 1e30 * (1 + _largest(flat.start))
-    steps = _found_steps(flat) if rate is None else _fixed_steps(flat, rate)
-    with np.errstate(all="ignore"):
-        while len(history) <= max_steps and (step := next(steps, None)):
-            value, parameters = step
-            history.append(value)
-            if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
-                raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
-    converged = len(history) <= max_steps
-    reason = "the objective no longer improves" if converged else f"the limit of {max_steps} steps was reached"
-    return Fit(parameters, [flat.sign * value for value in history], reason, converged)
+    for value, parameters in islice(steps, max_steps):
+        history.append(value)
+        if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
+            raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
+    history = [flat.sign * value for value in history]
+    return Fit(parameters, history, f"the limit of {max_steps} steps was reached", False)
 
 
 def _largest(arrays: Sequence[Any]) -> float:
@@ -579,58 +1016,6 @@ def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
     is_growing = rises == sorted(rises) and rises[-1] > 2 * rises[0]
     if rises[-1] == math.inf or ((is_growing or best == first) and rises[-1] > 1e-5 * (abs(first) + 1e-20)):
         raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
-
-
-def _found_steps(flat: Flat) -> Iterator[tuple[float, Any]]:
-    """The gradient, turned by the curvature seen in the last steps (L-BFGS)."""
-    x, reach, memory = flat.x0, 1.0, min(100, 10 + 5_000_000 // len(flat.x0))
-    value, gradient = flat.value_and_grad(x)
-    seen: list[tuple[Array, Array]] = []
-    best, idle = value, 0
-    while gradient.any() and idle < 200:
-        step = _turned(gradient, seen) if seen else reach * gradient / np.abs(gradient).max()
-        found = _searched(flat, x, value, gradient, step, 30 if seen else 200)
-        if not found and seen:
-            seen = []
-            continue
-        if not found and idle:
-            return
-        # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
-        step, value, new_gradient = found or (1e-9 * step, *flat.value_and_grad(x - 1e-9 * step))
-        change, reach = gradient - new_gradient, 4 * np.abs(step).max()
-        seen = [*seen[-memory:], (step, change)] if step @ change > 1e-10 * (step @ gradient) else []
-        x, gradient, idle = x - step, new_gradient, idle + 1
-        if value < best:
-            best, idle = value, 0
-            yield value, flat.unpack(x)
-
-
-def _searched(flat: Flat, x: Array, value: float, gradient: Array, step: Array, trials: int) -> Any:
-    """A multiple of the step at which the value has fallen and the slope has eased, with that value and gradient."""
-    slope, low, high, length, found = max(float(gradient @ step), 0.0), 0.0, math.inf, 1.0, None
-    for _ in range(trials):
-        new_value, new_gradient = flat.value_and_grad(moved := x - length * step)
-        if new_value < value - 1e-4 * length * slope:
-            low, found = length, (length * step, new_value, new_gradient)
-        else:
-            high = length
-        is_lost_in_rounding = value - length * slope == value or (moved == x).all()
-        if is_lost_in_rounding or (low == length and new_gradient @ step < slope / 2):
-            break
-        length = min(2 * length, (low + high) / 2)
-    return found
-
-
-def _turned(gradient: Array, seen: list[tuple[Array, Array]]) -> Any:
-    weights = []
-    for step, change in reversed(seen):
-        weights.append(step @ gradient / (step @ change))
-        gradient = gradient - weights[-1] * change
-    step, change = seen[-1]
-    direction = gradient * (step @ change) / (change @ change)
-    for (step, change), weight in zip(seen, reversed(weights), strict=True):
-        direction = direction + (weight - change @ direction / (step @ change)) * step
-    return direction
 
 
 _SYMBOLS = {

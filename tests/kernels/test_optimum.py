@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.optimize
+import threadpoolctl
 from sklearn import datasets, linear_model
 
 from tests.kernels.tools import GAUSSIAN, LEAST_SQUARES, LINEAR, LOGISTIC, RIDGE, SOFTMAX, module_of, regression
@@ -87,6 +88,7 @@ def test_a_line_through_unix_times(text, extras, estimator, seconds):
     assert_reaches(result, (slope, estimator.intercept_ - 1.7e9 * slope), 1e-5)
 
 
+@threadpoolctl.threadpool_limits.wrap(1)  # its many small products are slow on a busy machine otherwise
 def test_many_columns_of_many_scales():
     X, y, _ = regression(1500, 1001)
     scales = 10 ** np.random.default_rng(0).uniform(-4, 4, 1001)

@@ -152,7 +152,7 @@ class Flat:
             result = [r + chart.bend(p, g, d) for r, (chart, p, d), g in zip(result, parts, gradients, strict=True)]
         return self.sign * np.concatenate(result, dtype=float)
 
-    def curvature(self, x: Array, v: Array) -> Array:
+    def curvature(self, x: Array, v: Array) -> Any:
         """`hessp`, or a difference of gradients if that needs a derivative that was not given."""
         if all(self._hvp.given.get(name, 0) is not None for name in self._hvp.wanted):
             return self.hessp(x, v)

@@ -221,7 +221,7 @@ class _Search:
             if not 0 < abs(curvature) < math.inf:
                 return step + direction * math.copysign(math.sqrt(abs(value) + self.floor), slope), math.inf
             step += slope / abs(curvature) * direction
-            gain += slope**2 / abs(curvature)
+            gain += slope * slope / abs(curvature)
             if curvature < 0:
                 break
             residual = residual - slope / curvature * product
