@@ -171,11 +171,18 @@ class Problem:
 
 
 def _require(step: Step) -> None:
-    """A refuted step is a fault of ours. One that cannot be decided comes of a problem too large or defined nowhere."""
+    """A refuted step is a fault of ours, unless `subs` puts a derivative on a seam of its formula.
+
+    One that cannot be decided comes of a problem that is too large or is defined nowhere.
+    """
     assert step.verdict
     if step.verdict.holds:
         return
     equation = shorten(f"{step.left} == {step.right}", 300, placeholder=" ...")
     if step.verdict.verdict == "undecided":
         raise DeriveError(f"no result is given, since the step {equation} cannot be checked: {step.verdict.reason}")
+    from derive.check.marks import substitutes_in_a_derivative
+
+    if substitutes_in_a_derivative(step.left):
+        raise DeriveError(f"no result is given, since the formula for the derivative fails at the point in {step.left}")
     raise InternalError(f"a step of the derivation ({step.rule}) is refuted: {equation}\n{step.verdict.reason}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from derive.check.marks import substitutes_in_a_derivative
 from derive.check.numbers import Numbers
 from derive.check.prover import prove
 from derive.core.domain import conditions
@@ -19,12 +20,13 @@ _GUARD_POINTS = 4
 def judge(left: Expr, right: Expr, assumptions: Iterable[Compare] = (), is_step: bool = False) -> Verdict:
     """Whether the sides are equal, for all sizes and all values at which both are defined and differentiable.
 
-    In a step of a derivation, the right side must also be defined wherever the left is.
+    In a step of a derivation, the right side must also be defined wherever the left is. A step claims nothing at
+    the kinks that its derivation lists, unless `subs` puts it there.
     """
     assumptions = tuple(assumptions)
     if left.shape != right.shape:
         return Verdict("refuted", f"the left side is {describe(left.shape)}, and the right {describe(right.shape)}")
-    proved = prove(left, right, assumptions, is_step=is_step)
+    proved = prove(left, right, assumptions, off_seams=is_step and not substitutes_in_a_derivative(left, right))
     numbers = Numbers(left, right, assumptions, is_step)
     numbers.run(_GUARD_POINTS if proved else None)
     verdict = numbers.verdict()

@@ -33,6 +33,12 @@ def equalities(*roots: Expr) -> list[Compare]:
     return [node for node in written if node.relation in _TIES and is_of_values(node)]
 
 
+def substitutes_in_a_derivative(*roots: Expr) -> bool:
+    """Whether `subs` may put a derivative on a seam of its formula."""
+    bodies = [node.body for node in nodes(*roots, enter=True) if isinstance(node, e.Subs)]
+    return any(isinstance(node, e.Derivative) for node in nodes(*bodies, enter=True))
+
+
 def is_of_values(comparison: Compare) -> bool:
     """Whether it depends on more than sizes, indices and labels."""
     return any(not symbol.classes for symbol in unknowns_in(comparison))

@@ -9,6 +9,7 @@ from itertools import pairwise
 from derive.check.chain_rule import ChainRule
 from derive.check.judge import judge
 from derive.check.local import Cut
+from derive.check.marks import substitutes_in_a_derivative
 from derive.check.numbers import NO_POINT, Numbers, has_a_point
 from derive.check.prover import prove
 from derive.core.expr import Compare, Derivative, Expr, Named, Subs
@@ -45,9 +46,15 @@ class StepChecker:
             return Verdict("undecided", NO_POINT)
         verdict = self._locally(self._value(left), self._value(right)) if left.shape == right.shape else None
         if verdict is None:
-            return judge(left, right, self._stated, is_step=True)
+            return self._as_a_whole(left, right)
         doubts = (tested for twin, tested in self._tested_twins.items() if twin in left.variables | right.variables)
         return next(doubts, verdict) if verdict.verdict == "proved" else verdict
+
+    def _as_a_whole(self, left: Expr, right: Expr) -> Verdict:
+        verdict = judge(left, right, self._stated, is_step=True)
+        # At a true kink, such as that of abs at 0, there is no derivative, and the formula's value is the convention.
+        is_at_a_kink = verdict.reason == NO_POINT and substitutes_in_a_derivative(left)
+        return Verdict("proved") if is_at_a_kink and prove(left, right, self._stated, off_seams=True) else verdict
 
     def _value(self, expr: Expr) -> Expr:
         """An equal expression with local derivatives only, in which equal definitions of one name are one node."""
@@ -110,6 +117,6 @@ def _holding(left: Expr, right: Expr, assumptions: tuple[Compare, ...]) -> Verdi
     numbers.run(_GUARD_POINTS)
     if numbers.refute:
         return None
-    if prove(left, right, assumptions, _PROOF_STEPS, is_step=True):
+    if prove(left, right, assumptions, _PROOF_STEPS, off_seams=not substitutes_in_a_derivative(left, right)):
         return Verdict("proved")
     return numbers.verdict() if numbers.run(_TEST_POINTS) else None

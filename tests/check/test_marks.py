@@ -3,8 +3,10 @@
 import pytest
 import sympy as sp
 
+import derive
 from derive.check.judge import judge
 from derive.check.prover import prove
+from derive.core.errors import DeriveError
 from tests.claims import link
 
 FALSE = [
@@ -119,3 +121,14 @@ def test_a_counterexample_gives_the_function_that_it_used():
     example = judge(*link("abs(f(0)) == f(0)")).counterexample
     assert float(sp.sympify(example.functions["f"]).subs("x", 0)) == pytest.approx(example.right)
     assert example.right < 0
+
+
+def test_a_result_at_a_seam_is_refused_where_the_formula_fails():
+    problem = derive.parse("t: scalar; g = subs(diff(where(t == 0, 1, (exp(t) - 1) / t), t), t, 0)")
+    with pytest.raises(DeriveError, match="fails at the point"):
+        problem.results()
+
+
+def test_a_result_at_a_true_kink_keeps_its_conventional_value():
+    (result,) = derive.parse("x: vector(n); g = subs(grad(sum(abs(x)), x), x, 0)").results()
+    assert result["source"] == ["g = sign(zeros(n))"]

@@ -29,27 +29,27 @@ _STEPS_FOR_A_LAYER = 4_000
 
 
 def prove(
-    left: Expr, right: Expr, assumptions: Iterable[Compare] = (), steps: int = STEPS, is_step: bool = False
+    left: Expr, right: Expr, assumptions: Iterable[Compare] = (), steps: int = STEPS, off_seams: bool = False
 ) -> bool:
     """Whether the sides are shown to be equal wherever both are defined and differentiable. False means "not shown".
 
-    A step of a derivation claims nothing at the kinks that the derivation lists, unless `subs` puts it there.
+    With `off_seams`, nothing is claimed where the formula of what is differentiated has a tie.
     """
     if left.shape != right.shape:
         return False
     assumptions = tuple(assumptions)
-    is_evident = partial(_within, _STEPS_FOR_A_LAYER, assumptions, is_step)
+    is_evident = partial(_within, _STEPS_FOR_A_LAYER, assumptions, off_seams)
     shallower = peeled(left, right, is_evident) or peeled(right, left, is_evident)
-    is_shown = partial(_within, steps, assumptions, is_step)
+    is_shown = partial(_within, steps, assumptions, off_seams)
     return bool(shallower and is_shown(*shallower)) or is_shown(left, right)
 
 
-def _within(steps: int, assumptions: Sequence[Compare], is_step: bool, left: Expr, right: Expr) -> bool:
+def _within(steps: int, assumptions: Sequence[Compare], off_seams: bool, left: Expr, right: Expr) -> bool:
     """If that fails and there are small fixed sizes, it tries again with those written out."""
     for explicit in (False, True):
         space = Workspace(steps, explicit)
         with space.entered(), suppress(Unprovable, Exhausted, RecursionError):
-            if left is right or Proof(left, right, assumptions, is_step).succeeds():
+            if left is right or Proof(left, right, assumptions, off_seams).succeeds():
                 return True
         if not space.saw_small_size:
             break

@@ -29,10 +29,10 @@ _TACTICS: Sequence[tuple[Callable[[Poly], bool], int]] = (
 
 
 class Proof:
-    def __init__(self, left: Expr, right: Expr, assumptions: Sequence[Compare], is_step: bool = False) -> None:
+    def __init__(self, left: Expr, right: Expr, assumptions: Sequence[Compare], off_seams: bool = False) -> None:
         self._sides = left, right
         self._lower = Lowering(left.free + right.free)
-        self._thin_sets = ThinSets(self._lower, left, right, is_step)
+        self._thin_sets = ThinSets(self._lower, left, right, off_seams)
         self._stages: list[Poly] = []
         for assumption in assumptions:
             workspace().attempt(SIDE_CONDITION_STEPS, partial(self._assume, assumption))

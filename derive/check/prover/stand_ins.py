@@ -34,9 +34,6 @@ class StandIns:
         self._structures[name] = variable.properties if isinstance(variable, Symbol) else self.structure(variable)
         return Named(name, value)
 
-    def includes(self, variable: Symbol | Named) -> bool:
-        return variable.name in self._structures
-
     def structure(self, variable: Symbol | Named) -> frozenset[str]:
         """The structure that a derivative by a stand-in is projected onto."""
         return self._structures.get(variable.name, frozenset())

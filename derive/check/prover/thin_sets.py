@@ -30,12 +30,12 @@ from derive.check.prover.terms import NONZERO, ZERO, Atom, Indices, sizes_of
 from derive.check.prover.transcendental import GuardedLog
 from derive.check.prover.unfolding import unfold_facts
 from derive.check.prover.workspace import SIDE_CONDITION_STEPS, workspace
-from derive.core.expr import Expr, Named, Pow
+from derive.core.expr import Expr, Pow, Symbol
 
 
 class ThinSets:
-    def __init__(self, lower: Lowering, left: Expr, right: Expr, is_step: bool) -> None:
-        self._lower, self._sides, self._is_step = lower, (left, right), is_step
+    def __init__(self, lower: Lowering, left: Expr, right: Expr, off_seams: bool) -> None:
+        self._lower, self._sides, self._off_seams = lower, (left, right), off_seams
         self._needs_continuity = False
         self._tried: set[tuple[Atom, Indices]] = set()
 
@@ -64,23 +64,20 @@ class ThinSets:
 
     def seams_are_avoided(self) -> bool:
         """Whether the claim is off the seams of its derivatives, but for a thin set of which it does not speak."""
-        if not seams() or not has_seams(*self._sides):
+        if self._off_seams or not seams() or not has_seams(*self._sides):
             return True
         return all(workspace().attempt(SIDE_CONDITION_STEPS, partial(self._avoids, seam)) for seam in list(seams()))
 
     def _avoids(self, seam: Seam) -> bool:
         if seam.variable in self._singled_out:
             return _is_nonzero(seam.base)
-        # A symbol moves freely, so its seams are thin. A name is tied to its value, which may be 0 or relu(x).
-        is_tied = self._lower.stand_ins.includes(seam.variable) or (
-            isinstance(seam.variable, Named) and not self._is_step
-        )
-        return not is_tied or is_generic(seam.base) or _is_nonzero(seam.base)
+        # A symbol moves freely, so its seams are thin. A name, as `subs` makes too, may stand for 0 or relu(x).
+        return isinstance(seam.variable, Symbol) or is_generic(seam.base) or _is_nonzero(seam.base)
 
     @cached_property
     def _singled_out(self) -> set[Expr]:
         """The variables at one of whose values the claim speaks expressly, as with `t == 0`."""
-        written = () if self._is_step else equalities(*self._sides)
+        written = () if self._off_seams else equalities(*self._sides)
         return {variable for equality in written for variable in equality.variables}
 
     @cached_property
