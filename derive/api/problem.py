@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import linecache
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
@@ -62,11 +63,13 @@ class Problem:
         from derive.calculus.derive import derive
         from derive.check.answers import check_answers
         from derive.check.steps import StepChecker
+        from derive.seams.mend import with_seams
 
         derivation = derive(self.stated, self.layout).checked(StepChecker(self.stated.assumptions))
         for chain in chains(derivation):
             for step in chain.steps:
                 _require(step)
+        derivation = replace(derivation, answers=with_seams(derivation.answers))
         if (overall := check_answers(derivation.answers)).verdict == "refuted":
             raise InternalError(overall.reason)
         return derivation

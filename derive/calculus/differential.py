@@ -31,12 +31,17 @@ from derive.core.walk import rational, replace
 from derive.indices.forms import chain, negated, product, raised, spread, total
 
 
+def differential(expr: Expr, changes: Mapping[Expr, Expr]) -> Expr:
+    """The first-order change of an expression when these parts of it change by these amounts."""
+    return _Differential(changes)(expr) or spread(fn.ZERO, expr.shape)
+
+
 def differential_of(named: Named, changes: Mapping[Expr, Expr]) -> Expr:
     """The first-order change of a definition when its variables change by these amounts.
 
     Where a rule gives the function's own value, as that of `exp` does, the definition's name stands for it.
     """
-    change = _Differential(changes)(named.body) or spread(fn.ZERO, named.shape)
+    change = differential(named.body, changes)
     return replace(change, {named.body: named}) if isinstance(named.body, Call) else change
 
 
@@ -100,6 +105,8 @@ class _Differential:
     def _call(self, call: Call) -> Expr | None:
         function, x, axis = call.function, call.argument, call.axis
         dx = self._of(x)
+        if function.differential:
+            return function.differential(call, dx)
         if function.linear:
             return self._product_rule(call.arguments, lambda *parts: function(*parts, axis=axis))
         if (rate := slope(call)) is not None:

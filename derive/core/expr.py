@@ -288,6 +288,7 @@ class Function:
     domain: Callable[[Call], Compare] | None = None
     takes_axis: bool = False
     linear: bool = field(default=False, kw_only=True)  # in each argument
+    differential: Callable[[Call, Expr], Expr] | None = field(default=None, kw_only=True)  # for a change of argument
 
     def __call__(self, *arguments: Operand, axis: int | None = None) -> Call:
         return Call(self, tuple(map(wrap, arguments)), axis)

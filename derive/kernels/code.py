@@ -10,6 +10,7 @@ from string import ascii_letters
 from typing import NamedTuple
 
 from derive.core import functions as fn
+from derive.core.diagonalising import DIAGONALISING
 from derive.core.expr import Function
 from derive.core.spelling import Level
 from derive.kernels.functions import log_normcdf, logaddexp
@@ -25,6 +26,7 @@ MATRIX_FUNCTIONS = {
     "adjugate": "_adjugate(#0)",
     "tril": "np.tril(#0)",
     "triu": "np.triu(#0)",
+    **{function.name: function.numpy for function in DIAGONALISING},
 }
 _LETTERS = ascii_letters[8:] + ascii_letters[:8]
 

@@ -8,6 +8,7 @@ from functools import cache
 
 from derive.core import expr as e
 from derive.core import functions as fn
+from derive.core.diagonalising import DIAGONALISING
 from derive.core.shapes import ONE, SCALAR, Shape, Size, is_matrix, is_vector
 from derive.core.walk import nodes, rational
 from derive.kernels import terms as t
@@ -18,7 +19,7 @@ Places = Sequence[Axis | None]  # one for each size of a shape; None where that 
 
 _ROWS, _FEATURES, _FEW = 20_000, 100, 10
 _ALONG = (fn.logsumexp, fn.softmax, fn.log_softmax)
-_OF_MATRIX = (fn.inv, fn.det, fn.logdet, fn.adjugate, fn.tril, fn.triu)
+_OF_MATRIX = (fn.inv, fn.det, fn.logdet, fn.adjugate, fn.tril, fn.triu, *DIAGONALISING)
 
 
 def lower(

@@ -1,0 +1,171 @@
+"""Where the seams are: each switch and each radicand, solved for a part of the formula that can be moved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from derive.core import functions as fn
+from derive.core.expr import Add, Build, Call, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
+from derive.core.facts import is_nonnegative, is_positive
+from derive.core.shapes import SCALAR, broadcast
+from derive.core.walk import nodes, rational
+from derive.indices.forms import negated, product, total
+from derive.seams.formula import Formula
+from derive.seams.kinks import Pieces, is_norm, is_squared_norm, pieces, radicand
+
+_ODD = (fn.sin, fn.tan, fn.sinh, fn.tanh, fn.arctan, fn.erf, fn.log1p)  # 0 at 0, and rising
+
+
+@dataclass(frozen=True)
+class Seam:
+    """The points at which `pivot` equals `value`.
+
+    A straight path through such a point moves the pivot along a line. But a sum of squares moves like a square, and
+    any other radicand can only move along a ray. At the seam of a root, `radial` is the norm or radicand that is 0.
+    """
+
+    pivot: Expr
+    value: Expr
+    path: Literal["line", "square", "ray"] = "line"
+    radial: Expr | None = None
+
+    @property
+    def offset(self) -> Expr:
+        """What is 0 exactly at the seam, and smooth around it."""
+        if self.radial is None:
+            return self.pivot if self.value is fn.ZERO else self.pivot - self.value
+        return (is_norm(self.radial) and radicand(self.radial)) or self.radial
+
+
+def seams(formula: Formula) -> Iterator[Seam]:
+    """Those of roots come first, since the special case that guards a root belongs to its seam."""
+    moving = [node for node in formula.nodes if formula.varies(node)]
+    for node in moving:
+        under = radicand(node)
+        if under is not None and not is_positive(under) and not all(map(is_squared_norm, formula.users[node])):
+            yield _of_root(node if is_norm(node) else under, formula)
+    for node in moving:
+        if (kink := pieces(node, formula.varies)) and not is_positive(kink.switch):
+            yield from _of_kink(kink, formula)
+
+
+def _of_kink(kink: Pieces, formula: Formula) -> Iterator[Seam]:
+    left, right = (kink.left, kink.right) if formula.varies(kink.left) else (kink.right, kink.left)
+    if right is fn.ZERO and _way_to_square(left):
+        yield _of_root(left, formula)
+        return
+    solutions = list(_solutions(left, right, formula))
+    shared = [seam for seam in solutions if len(formula.users[seam.pivot]) > 1]
+    # A kink that stands alone and takes a side gives a one-sided derivative, which is right if there is a derivative.
+    yield from shared if shared or kink.takes_a_side else solutions[:1]
+
+
+def _solutions(node: Expr, value: Expr, formula: Formula) -> Iterator[Seam]:
+    """The equation node == value, solved for ever deeper parts of the node."""
+    if not _can_take(node, value) or (value is fn.ZERO and radicand(node)):
+        return
+    if not (value is fn.ZERO and isinstance(node, Call) and node.function is fn.abs_):
+        yield Seam(node, value)
+    if node not in formula.sealed:
+        for part, its_value in _inverted(node, value, formula):
+            yield from _solutions(part, its_value, formula)
+
+
+def _can_take(node: Expr, value: Expr) -> bool:
+    fits = broadcast([node.shape, value.shape]) == node.shape and set(value.free) <= set(node.free)
+    return fits and not (node.variables <= value.variables and node in nodes(value, enter=True))
+
+
+def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Expr]]:
+    """Operands of the node, each with a value at which the node has this one."""
+    is_zero, is_plain = value is fn.ZERO, value.shape == SCALAR and not value.free
+    match node:
+        case Named(body=part) if not value.free:
+            return [(part, value)]
+        case Entry(part) | Build(body=part) if is_plain:
+            return [(part, value)]
+        case Transpose(part):
+            return [(part, value.T)]
+        case Neg(part):
+            return [(part, _minus(value))]
+        case Add(terms):
+            ways = ((term, total([value, *map(_minus, _without(terms, k))])) for k, term in enumerate(terms))
+            return [(term, rest) for term, rest in ways if formula.varies(term) and _can_take(term, rest)][:1]
+        case Mul(factors):
+            places = [k for k, factor in enumerate(factors) if formula.varies(factor)]
+            return [(factors[k], value if is_zero else value / product(_without(factors, k))) for k in places]
+        case Div(top, bottom) if formula.varies(top):
+            return [(top, value if is_zero else value * bottom)]
+        case Call(fn.abs_, (part,)):
+            return [(part, value)] if is_zero else [(part, value), (part, negated(value))]
+        case Call(fn.exp, (part,)) if not is_zero:
+            return [(part, fn.ZERO if value is fn.UNIT else fn.log(value))]
+        case Call(fn.log, (part,)):
+            return [(part, fn.UNIT if is_zero else fn.exp(value))]
+        case Call(function, (part,)) if function in _ODD and is_zero:
+            return [(part, value)]
+    return []
+
+
+def _minus(value: Expr) -> Expr:
+    return value if value is fn.ZERO else negated(value)
+
+
+def _without(parts: tuple[Expr, ...], place: int) -> tuple[Expr, ...]:
+    return parts[:place] + parts[place + 1 :]
+
+
+def _of_root(under: Expr, formula: Formula) -> Seam:
+    way = _way_to_square(under)
+    if not way:
+        return Seam(under, fn.ZERO, "square" if is_nonnegative(under) else "ray", under)
+    radial = next(node for node in way if _squared(node) or not _only_scales(node))
+    shared = [seam for seam in _solutions(way[-1], fn.ZERO, formula) if len(formula.users[seam.pivot]) > 1]
+    deepest = shared[-1] if shared else Seam(way[-1], fn.ZERO)
+    return Seam(deepest.pivot, deepest.value, "line", radial)
+
+
+def _only_scales(node: Expr) -> bool:
+    return isinstance(node, Named | Entry | Build | Transpose | Mul | Div) or is_squared_norm(node)
+
+
+def _way_to_square(node: Expr) -> list[Expr]:
+    """The nodes from this one down to an x that it vanishes with, like a norm of x or its square. Or none."""
+    if squared := _squared(node):
+        return [node, squared]
+    match node:
+        case Named(body=part) | Entry(part) | Build(body=part) | Transpose(part) | Sum(body=part) | Div(part):
+            parts: tuple[Expr, ...] = (part,)
+        case Mul(factors):
+            parts = factors
+        case Call(fn.sum_ | fn.mean | fn.trace, (part,)):
+            parts = (part,)
+        case Pow(part) if is_squared_norm(node):
+            parts = (part,)
+        case _:
+            return []
+    return next(([node, *way] for part in parts if part.variables and (way := _way_to_square(part))), [])
+
+
+def _squared(node: Expr) -> Expr | None:
+    """The x of ‖x‖, x², x·x or xᵀ A x."""
+    match node:
+        case Call(fn.norm, (x,)):
+            return x
+        case Pow(x, exponent) if rational(exponent) == 2 and not is_norm(x):
+            return x
+        case Mul(factors) | MatMul(factors) | Call(fn.dot, factors):
+            cores = [core for factor in factors for core in _linear_operands(factor) if core.variables]
+            return next((core for core in cores if cores.count(core) > 1), None)
+    return None
+
+
+def _linear_operands(node: Expr) -> list[Expr]:
+    match node:
+        case Transpose(part) | Call(fn.solve, (_, part)):
+            return _linear_operands(part)
+        case MatMul(factors):
+            return [core for factor in factors for core in _linear_operands(factor)]
+    return [node]
