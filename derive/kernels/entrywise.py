@@ -125,6 +125,8 @@ class EntrywisePrinter(ABC):
         if term.detail is fn.where and all(t.is_constant(branch.node) for branch in operands[1:]):
             codes[1] = call(self.dtype(), codes[1])
         if not self._plain and term.detail in FASTER_ON_ARRAYS and set(operands[0].axes) & set(order):
+            if term.detail is fn.where and t.value_of(operands[2]) == 0 and set(operands[1].axes) & set(order):
+                return call("_masked", *codes[:2])
             return call(f"_{term.detail.name}", *codes)
         return filled(spelling(term.detail, self._plain) or "", codes)
 
@@ -140,16 +142,27 @@ class EntrywisePrinter(ABC):
         return term.op in ops and term.node not in self._variables
 
     def _sum(self, operands: list[Term], order: Axes) -> Code:
+        """In the order given, so that what cancels first still does. Products, which round anyway, may come later."""
         outer = [x for x in operands if self._is_inline(x, Op.PRODUCT) and self._is_outer(t.factors_of(x), order)]
         operands = [x for x in operands if x not in outer]
-        negative = [self._is_inline(x, Op.PRODUCT, Op.NUMBER) and t.scale_and_rest(x)[0] < 0 for x in operands]
-        first = None if outer else negative.index(False) if False in negative else 0
-        total = self._outer(map(t.factors_of, outer), order) if first is None else self.code(operands[first], order)
-        for k, operand in enumerate(operands):
-            if k != first:
-                part = self._negated(operand, order) if negative[k] else self.code(operand, order)
-                total = infix(total, "-" if negative[k] else "+", part, Level.SUM)
-        return total
+        if not operands:
+            return self._outer(map(t.factors_of, outer), order)
+        if outer and len(operands) == 1 and self._is_negative(operands[0]):
+            return infix(
+                self._outer(map(t.factors_of, outer), order), "-", self._negated(operands[0], order), Level.SUM
+            )
+        if len(operands) > 1 and self._is_negative(operands[0]) and not self._is_negative(operands[1]):
+            operands[:2] = operands[1], operands[0]
+        total = self.code(operands[0], order)
+        for operand in operands[1:]:
+            if self._is_negative(operand):
+                total = infix(total, "-", self._negated(operand, order), Level.SUM)
+            else:
+                total = infix(total, "+", self.code(operand, order), Level.SUM)
+        return infix(total, "+", self._outer(map(t.factors_of, outer), order), Level.SUM) if outer else total
+
+    def _is_negative(self, term: Term) -> bool:
+        return self._is_inline(term, Op.PRODUCT, Op.NUMBER) and t.scale_and_rest(term)[0] < 0
 
     def _negated(self, term: Term, order: Axes) -> Code:
         scale, *rest = t.factors_of(term)

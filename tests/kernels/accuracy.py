@@ -18,10 +18,10 @@ from tests.kernels.tools import call, leaves, module_of, source_of
 MULTIPLE = 50  # of the typed formula's error
 _ROUNDINGS = 3  # runs of the typed formula, of which the worst counts
 SIZES = {"N": 5, "d": 2, "K": 3}
-DECLARED = """X: matrix(N, d)
+DECLARED = """X, U: matrix(N, d)
 C: matrix(K, d)
 S: spd matrix(d, d)
-Z, B: matrix(N, K)
+Z, B, G: matrix(N, K)
 A, R: matrix(N, N)
 y, u, m, t, z: vector(N)
 p: positive vector(N)
@@ -36,7 +36,8 @@ PARAMETERS = ("C", "Z", "A", "z", "w", "l")
 GRAMMAR = {
     "f": ["(#)**2", "abs(#)", "relu(#)**2", "tanh(#)", "softplus(#)", "log(1 + (#)**2)", "sqrt(1 + (#)**2)",
           "exp(-(#)**2)", "(#)**4", "where(abs(#) <= s, (#)**2 / 2, s * (abs(#) - s / 2))", "minimum((#)**2, 2)",
-          "minimum(exp(#), 2)", "where(abs(#) > s, abs(#) - s, 0)"],
+          "minimum(exp(#), 2)", "where(abs(#) > s, abs(#) - s, 0)",
+          "where(abs(#) <= s, 1 - (1 - ((#) / s)**2)**3, 1)"],
     "decay": ["exp(-#)", "exp(-# / s)", "1 / (1 + #)", "log(1 + #)", "sqrt(1 + #)", "#"],
     "distance": ["sum((#)**2 / l)", "sum(((#) / l)**2)", "sum((#)**2)", "(#).T @ inv(S) @ (#)", "dot(#, w)**2",
                  "dot(#, l * (#))", "sum(abs(#) * l)"],
@@ -64,6 +65,10 @@ LOSSES = [
     "L = sum({f:dot(X[i], w) - u[i]} for i in range(N) if m[i] > 0)",
     "L = sum({f:where(m > 0, X @ w - u, 0)})",
     "L = sum(where(m > 0, u * {f:{residual}}, {f:{residual}}))",
+    "L = sum({f:dot(U[i], w) - y[i]} for i in range(N) if m[i] > 0)",
+    "h = {f:z - u}; L = sum(where(m > 0, log(1 + h**2), 0))",
+    "L = sum({f:A - A.T + R} @ p)",
+    "L = sum(m * softplus(-z) + (1 - m) * softplus(z))",
     "L = sum(where(z > y, log(z - y), {f:z - y}))",
 ]
 # These have to hold even where the typed formula overflows.
@@ -76,6 +81,17 @@ STABLE_LOSSES = [
     "h = {weighted:{score}}; q = h / sum(h); L = sum((q - m)**2)",
     "E = {masked:A}; P = E / sum(E, axis=1, keepdims=True); L = sum((P @ t - p)**2)",
     "L = sum(log(sum({masked:A}, axis=1)))",
+    "E = {masked:A}; L = sum(((E @ B) / sum(E, axis=1, keepdims=True) - B)**2)",
+    "E = {masked:A}; L = sum(((E @ t) / (E @ p) - m)**2)",
+    "e = {score}; L = log(sum({weighted:e}) / sum({weighted:e}))",
+    "e = {score}; L = sum(log({weighted:e} + p * exp(y)))",
+    "e = {score}; L = sum({weighted:e} / (1 + sum({weighted:e})) * t)",
+    "e = {score}; L = sum(log(mean(exp(A[i, j] + e[j]) for j in range(N)) + exp(y[i])) for i in range(N))",
+    "P = softmax(A, axis=1); L = -sum(log(sum(P[i, j] for j in {others})) for i in range(N))",
+    "q = softmax(Z[0]); L = -sum(log(sum(q[k] * exp(-(y[i] - C[k, 0])**2) for k in range(K))) for i in range(N))",
+    "P = softmax({logits} + G, axis=1); L = -sum(log(P[i, c[i]]) for i in range(N))",
+    "P = softmax({logits} + G, axis=1); L = -sum(where(P > 0, P * log(P), 0))",
+    "P = softmax({logits}, axis=1); L = -sum(log(1 - P[i, c[i]]) for i in range(N))",
     "L = sum(log(1 - softmax({score})))",
     "P = softmax({logits}, axis=1); L = -sum(B * log(P) + (1 - B) * log(1 - P))",
     "P = softmax({logits}, axis=1); L = -sum(log(P[i, c[i]]) for i in range(N))",
@@ -137,6 +153,7 @@ def _inputs(rng, offset, scale, has_ties):
         return offset + scale * (spread.round() if has_ties else spread)
 
     m = rng.permutation([1, 1, 0, *rng.integers(2, size=N - 3)])
+    c = rng.integers(K, size=N)
     root = rng.normal(size=(d, d))
     return {
         "X": far(N, d),
@@ -146,13 +163,15 @@ def _inputs(rng, offset, scale, has_ties):
         "y": far(N),
         "z": far(N),
         "u": np.where(m, far(N), rng.choice([np.nan, np.inf, -np.inf], N)),
+        "U": np.where(m[:, None], far(N, d), rng.choice([np.nan, np.inf, 1], (N, d))),
         "m": m,
         "B": rng.integers(2, size=(N, K)),
         "R": np.maximum(rng.integers(2, size=(N, N)), np.eye(N)[rng.permutation(N)]),
         "S": root @ root.T + np.eye(d),
         "t": rng.integers(4, size=N),
         "p": rng.uniform(0.5, 2, N),
-        "c": rng.integers(K, size=N),
+        "c": c,
+        "G": np.where(np.eye(K)[c] + rng.integers(2, size=(N, K)), 0, -np.inf),
         "w": rng.dirichlet(np.ones(d)),
         "l": rng.uniform(0.5, 2, d),
         "s": rng.uniform(0.5, 2),

@@ -164,7 +164,7 @@ def functions(arithmetic):
         "minimum": lambda x, cap: where(x >= cap, cap, x),
         "where": where,
         "sum": total,
-        "mean": lambda x, axis=None: total(x, axis) / (x.size if axis is None else x.shape[axis]),
+        "mean": lambda x, axis=None: np.mean(x if isinstance(x, np.ndarray) else np.array(list(x)), axis),
         "norm": lambda x, axis=None: sqrt(total(x**2, axis)),
         "softmax": softmax,
         "logsumexp": lambda z, axis=None: log(total(exp(z), axis)),

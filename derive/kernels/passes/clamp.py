@@ -1,7 +1,7 @@
 """A polynomial that goes on as a straight line outside an interval needs no branch.
 
 With m = clip(u, -c, c), `where(abs(u) <= c, f(u), g(u))` is f(m) + slope * abs(u - m), if g is a line on each side and
-meets f at both ends. Robust losses, their gradients and soft thresholds are of this kind.
+meets f at both ends. Huber's loss and its gradient are of this kind.
 """
 
 from __future__ import annotations
@@ -31,6 +31,8 @@ def _clamped(term: Term) -> Term | None:
     condition, inner, outer = term.operands
     if condition.detail not in ("<", "<=", ">", ">="):
         return None
+    if not outer.axes:
+        return None  # a NaN takes this branch, and must give its value
     size, limit = condition.operands
     if (">" in condition.detail) != (limit.detail is fn.abs_):
         inner, outer = outer, inner

@@ -9,10 +9,11 @@ Shifts cancel as symbols, so a quotient needs the exponential of their differenc
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import combinations
 
 from derive.core import functions as fn
 from derive.kernels import masks
@@ -21,7 +22,9 @@ from derive.kernels.functions import finite, log_normcdf, logaddexp
 from derive.kernels.graph import Axes, Axis, Node, Op, Renewal, Term, axes_of, make, own_axes, walk
 from derive.kernels.program import Program
 
-_DEEPEST = 12  # operations between an exponential and a value that is still seen as made of it
+# The operations between an exponential and a value that is still seen as made of it. A bounded value is let go first.
+_DEEPEST, _DEEPEST_BOUNDED = 22, 12
+_MOST_GATHERED = 6
 _MINUS_INFINITY = t.number(-(2**1024))
 
 Shift = Mapping[Term, Fraction]  # a sum of multiples of terms
@@ -63,6 +66,10 @@ class _Growth:
     is_bounded: bool  # as a probability is, which can underflow but not overflow
     depth: int = 0
 
+    @property
+    def is_near(self) -> bool:
+        return self.depth <= (_DEEPEST_BOUNDED if self.is_bounded else _DEEPEST)
+
 
 class Exponentials:
     """Sees each node of a program, operands first."""
@@ -76,12 +83,13 @@ class Exponentials:
         self._split_nodes: dict[Node, tuple[Axes, Scaled]] = {}
         self._positive: set[Node] = set()  # mantissas of sums
         self._peaks: set[Node] = set()
+        self._summands: set[Node] = set()  # the sums of shifts that peaks were taken of
         self._rank: dict[Node, int] = {}
 
     def see(self, term: Term) -> None:
         for node in walk([term.node], self._seen):
             is_new = node not in self._seen and node not in self._growth
-            if is_new and (growth := self._growth_of(node.term)) and growth.depth <= _DEEPEST:
+            if is_new and (growth := self._growth_of(node.term)) and growth.is_near:
                 self._growth[node] = growth
             is_direction = node.op is Op.INPUT and node.detail not in self._symbols
             if is_direction or not self._directed.isdisjoint(node.children):
@@ -130,6 +138,12 @@ class Exponentials:
         value = self._split(term)
         return self._exponent(value.shift), value.mantissa
 
+    def has_seen(self, term: Term) -> bool:
+        return term.node in self._seen
+
+    def is_peak(self, term: Term) -> bool:
+        return term.node in self._peaks
+
     # Quotients
 
     def quotient(self, term: Term) -> Term | None:
@@ -150,6 +164,8 @@ class Exponentials:
     def _times(self, term: Term, outer: Scaled) -> Term:
         """term * exp(outer.shift). The shift moves into sums, until it meets the exponentials that it cancels."""
         term = self._as_written(term)
+        if not set(axes_of(outer.shift)) <= set(term.axes):
+            return self._joined(outer * self._split(term))
         if _is_sum(term) and term.op is Op.ADD and term.node in self._growth:
             return t.add(self._times(operand, outer) for operand in term.operands)
         factors, bound = self._factors(term)
@@ -164,7 +180,7 @@ class Exponentials:
             value *= self._split(last)
         if bound and self._is_too_wide(value.shift, term):
             return t.product([self._joined(outer), term])
-        return t.product([*value.factors, self._joined(Scaled((), value.shift))], bound)
+        return self._joined(value, bound)
 
     def _is_too_wide(self, shift: Shift, term: Term) -> bool:
         """Whether unrelated exponentials would meet in an array that is larger than any factor of a matrix product."""
@@ -240,7 +256,7 @@ class Exponentials:
         if not inner:
             return Scaled((t.product(value.factors, bound),)) * outer
         weights = [weight for weight in self._weights(value) if set(weight.axes) & set(bound)]
-        peak = _kept(self._exponent(inner), weights)
+        peak = self._kept(inner, weights)
         for axis in bound:
             peak = t.along("max", peak, axis) if axis in peak.axes else peak
         return self._lowered([Scaled(value.factors, inner)], peak, bound) * outer
@@ -248,15 +264,24 @@ class Exponentials:
     def _added(self, parts: list[Scaled]) -> Scaled:
         if all(part.shift == parts[0].shift for part in parts):
             return Scaled((t.add(part.mantissa for part in parts),), parts[0].shift)
-        exponents = dict.fromkeys(_kept(self._exponent(part.shift), self._weights(part)) for part in parts)
+        exponents = dict.fromkeys(self._kept(part.shift, self._weights(part)) for part in parts)
         return self._lowered(parts, reduce(partial(t.apply, fn.maximum), exponents), ())
 
+    def _kept(self, shift: Shift, weights: Sequence[Term]) -> Term:
+        """The shift where no weight is 0, and minus infinity elsewhere."""
+        if len(above := [part for part in shift if shift[part] > 0]) > 1:
+            self._summands.add(self._gathered(shift, above)[0].node)
+        exponent = self._exponent(shift)
+        for weight in dict.fromkeys(weights):
+            exponent = t.apply(fn.where, masks.nonzero(weight), exponent, _MINUS_INFINITY)
+        return exponent
+
     def _lowered(self, parts: list[Scaled], largest: Term, bound: Axes) -> Scaled:
-        """The sum of the parts, each less the largest shift. That is minus infinity if nothing is kept."""
+        """The sum of the parts, each less the largest shift."""
         peak = t.apply(finite, largest)
         self._peaks.add(peak.node)
         lowered = [part * _exp(peak, -1) for part in parts]
-        mantissa = t.add(t.product([*part.factors, self._joined(Scaled((), part.shift))], bound) for part in lowered)
+        mantissa = t.add(self._joined(part, bound) for part in lowered)
         if all(map(self._is_positive, parts)):
             self._positive.add(mantissa.node)
         return Scaled((mantissa,)) * _exp(peak)
@@ -267,16 +292,18 @@ class Exponentials:
     def _weights(self, value: Scaled) -> list[Term]:
         """The factors that may be 0. A direction is left out, so that a sum and its change have one peak."""
         doubtful = [x for x in value.factors if not t.is_constant(x.node) and not self._is_positive(Scaled((x,)))]
-        return [x for x in doubtful if x.node not in self._directed and not t.is_identity(x)]
+        above = [x for x in doubtful if t.base_and_exponent(x)[1] > 0]
+        return [x for x in above if x.node not in self._directed and not t.is_identity(x)]
 
-    def _joined(self, value: Scaled) -> Term:
-        return t.product([*value.factors, t.apply(fn.exp, self._exponent(value.shift))] if value.shift else [])
+    def _joined(self, value: Scaled, bound: Axes = ()) -> Term:
+        """The value as one term, summed over these axes."""
+        exponentials = [t.apply(fn.exp, self._exponent(value.shift))] if value.shift else []
+        return t.product([*value.factors, *exponentials], bound)
 
     def _exponent(self, shift: Shift) -> Term:
         """A shift as a term. Its parts are subtracted in pairs first, since they may be large and nearly equal."""
-        for part in shift:
-            self._rank.setdefault(part.node, len(self._rank))
-        left = dict(sorted(shift.items(), key=lambda item: (-len(item[0].axes), self._rank[item[0].node])))
+        shift = self._as_in_peaks(shift)
+        left = {part: shift[part] for part in self._in_order(shift)}
         differences = []
         for above in left:
             for below in left:
@@ -286,11 +313,26 @@ class Exponentials:
                     left[below] += times
         return t.add([*differences, *(t.scaled(times, part) for part, times in left.items() if times)])
 
+    def _as_in_peaks(self, shift: Shift) -> Shift:
+        """Parts that were added to find a peak are added in the same way, so that the largest less the peak is 0."""
+        above = [part for part in shift if shift[part] > 0][:_MOST_GATHERED]
+        for count in range(len(above), 1, -1):
+            for parts in combinations(above, count):
+                total, times = self._gathered(shift, parts)
+                if total.node in self._summands:
+                    return {total: times} | {part: shift[part] for part in shift if part not in parts}
+        return shift
 
-def _kept(exponent: Term, weights: Sequence[Term]) -> Term:
-    for weight in dict.fromkeys(weights):
-        exponent = t.apply(fn.where, masks.nonzero(weight), exponent, _MINUS_INFINITY)
-    return exponent
+    def _gathered(self, shift: Shift, parts: Sequence[Term]) -> tuple[Term, Fraction]:
+        """These parts of the shift, as a multiple of one term."""
+        times = min(shift[part] for part in parts)
+        return t.add(t.scaled(shift[part] / times, part) for part in self._in_order(parts)), times
+
+    def _in_order(self, parts: Collection[Term]) -> list[Term]:
+        """One order for every use, so that equal shifts become one node."""
+        for part in parts:
+            self._rank.setdefault(part.node, len(self._rank))
+        return sorted(parts, key=lambda part: (-len(part.axes), self._rank[part.node]))
 
 
 def _is_sum(term: Term) -> bool:

@@ -16,11 +16,18 @@ def _added_in_place(term: Term) -> Term | None:
     if term.op is not Op.ADD or len(term.axes) != 2:
         return None
     operands = term.operands
-    sparse = {k: found for k, operand in enumerate(operands) if (found := _one_in_each_row(operand))}
-    total = t.add(operand for k, operand in enumerate(operands) if k not in sparse)
-    for amounts, places, column in sparse.values():
-        total = make(Op.ADD_AT, None, [t.spread(total, term.axes), amounts, places], (column,), (column,))
-    return total if sparse else None
+    if not any(map(_one_in_each_row, operands)):
+        return None
+    if _one_in_each_row(operands[0]):
+        operands[:2] = operands[1::-1]  # no other change of order leaves the rounding as it is
+    dense: list[Term] = []
+    for operand in operands:
+        if found := _one_in_each_row(operand):
+            amounts, places, column = found
+            dense = [make(Op.ADD_AT, None, [t.spread(t.add(dense), term.axes), amounts, places], (column,), (column,))]
+        else:
+            dense.append(operand)
+    return t.add(dense)
 
 
 def _one_in_each_row(term: Term) -> tuple[Term, Term, Axis] | None:

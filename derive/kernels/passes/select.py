@@ -7,6 +7,8 @@ from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, Term, walk
 from derive.kernels.program import Program
 
+_DEPTH = 4  # how far to look into a factor for a mask
+
 
 def compare_masks(program: Program) -> Program:
     """`1 - eye(n)` becomes a comparison, so that no later pass takes it for a total less the diagonal."""
@@ -36,7 +38,7 @@ class _Selection:
         if term.op is not Op.PRODUCT:
             return None
         factors, bound = term.open()
-        conditions = dict.fromkeys(filter(None, map(self._condition, factors)))
+        conditions = {condition: None for factor in factors for condition in self._conditions(factor)}
         for condition in conditions:
             factors = self._under(condition, factors)
         return t.product(factors, bound) if conditions else None
@@ -52,12 +54,23 @@ class _Selection:
         if is_inherited or guards.may_fail(node) or (node.op is Op.INPUT and node.shape):
             self._doubtful.add(node)
 
-    def _condition(self, factor: Term) -> Term | None:
-        """Where this does not hold, the factor is 0."""
-        if factor.node in self._weights:
-            return masks.nonzero(factor)
-        selection = masks.selection_of(factor)
-        return selection[0] if selection else masks.condition_of(factor)
+    def _conditions(self, term: Term, depth: int = _DEPTH) -> list[Term]:
+        """Where any of these does not hold, the term is 0."""
+        if term.node in self._weights:
+            return [masks.nonzero(term)]
+        if condition := masks.condition_of(term):
+            return [condition]
+        if selection := masks.selection_of(term):
+            return [selection[0]]
+        base, times = t.base_and_exponent(term)
+        if not depth or not t.is_entrywise(term.node):
+            return []
+        if term.op is Op.PRODUCT:
+            return [condition for factor in term.operands for condition in self._conditions(factor, depth - 1)]
+        if term.op is Op.ADD:
+            first, *others = (self._conditions(part, depth - 1) for part in term.operands)
+            return [condition for condition in first if all(condition in other for other in others)]
+        return self._conditions(base, depth - 1) if times > 1 else []
 
     def _under(self, condition: Term, factors: list[Term]) -> list[Term]:
         """The same factors, with those that the condition has to keep out selected by it."""
@@ -73,7 +86,7 @@ class _Selection:
     def _is_exposed(self, factor: Term, condition: Term) -> bool:
         own, masked = set(factor.axes), set(condition.axes)
         is_mask = masks.condition_of(factor) or factor.op in (Op.DELTA, Op.ONES)
-        if is_mask or self._condition(factor) == condition or t.is_constant(factor.node):
+        if is_mask or condition in self._conditions(factor) or t.is_constant(factor.node):
             return False
         is_weight = condition.detail == "!=" and condition.node.children[0] in self._weights
         if condition.node in self._layers and not is_weight:

@@ -26,14 +26,14 @@ def unordered(op: Op, operands: list[Term], bound: Axes = ()) -> Term:
 
 
 def share_sums(program: Program) -> Program:
-    """Sums that differ only in order or in sign, as `a - b` and `b - a` do, are computed once."""
+    """Sums that differ only in sign, as `a - b` and `b - a` do, are computed once."""
     first = Renewal()
 
     def shared(term: Term) -> Term | None:
         if term.op is not Op.ADD:
             return None
         operands = term.operands
-        keys = {1: unordered(Op.ADD, operands), -1: unordered(Op.ADD, [t.scaled(-1, x) for x in operands])}
+        keys = {1: _as_rounded(operands), -1: _as_rounded([t.scaled(-1, x) for x in operands])}
         for sign, key in keys.items():
             if key.node in first:
                 return t.scaled(sign, first(key))
@@ -41,6 +41,11 @@ def share_sums(program: Program) -> Program:
         return None
 
     return program.rewritten(shared)
+
+
+def _as_rounded(operands: list[Term]) -> Term:
+    """A key for a sum. Only its first two terms can change places with no change in the rounding."""
+    return make(Op.ADD, None, [unordered(Op.ADD, operands[:2]), *operands[2:]])
 
 
 def share_exponentials(program: Program) -> Program:

@@ -26,7 +26,12 @@ def _stable(term: Term, exponentials: Exponentials) -> Term | None:
     if inner := t.argument_of(fn.log1p, term):
         return _log1p(inner, exponentials)
     if term.op is Op.ADD:
-        return _cross_entropy(term) or _normal(term) or _exp_less_one(term)
+        return (
+            _cross_entropy(term, exponentials)
+            or _normal(term)
+            or _exp_less_one(term)
+            or _peak_first(term, exponentials)
+        )
     if term.op is Op.PRODUCT:
         return exponentials.quotient(term)
     return None
@@ -99,6 +104,17 @@ def _is_unsigned(term: Term) -> bool:
 # Other forms
 
 
+def _peak_first(term: Term, exponentials: Exponentials) -> Term | None:
+    """z - (peak + log(mantissa)) is (z - peak) - log(mantissa), in which a large z rounds nothing away."""
+    operands = term.operands
+    for total, other in (operands, operands[::-1]) if len(operands) == 2 else ():
+        sign, total = t.scale_and_rest(total)
+        if abs(sign) == 1 and total.op is Op.ADD and exponentials.is_peak(total.operands[0]):
+            peak, *rest = (t.scaled(sign, part) for part in total.operands)
+            return t.add([t.add([other, peak]), *rest])
+    return None
+
+
 def _exp_less_one(term: Term) -> Term | None:
     for sign in (1, -1):
         if (rest := t.besides(-sign, term)) and (u := t.argument_of(fn.exp, t.scaled(sign, rest))):
@@ -118,14 +134,19 @@ def _normal(term: Term) -> Term | None:
     return None
 
 
-def _cross_entropy(term: Term) -> Term | None:
-    """a softplus(-z) + (1 - a) softplus(z) is softplus(z) - a z, with one exponential in place of two."""
+def _cross_entropy(term: Term, exponentials: Exponentials) -> Term | None:
+    """a softplus(-z) + (1 - a) softplus(z), with one exponential in place of two."""
     parts = [_weighted_softplus(operand) for operand in term.operands]
     if len(parts) != 2 or not parts[0] or not parts[1]:
         return None
     for (scale, weight, minus_z), (other_scale, complement, z) in (parts[0], parts[1]), (parts[1], parts[0]):
         if scale == other_scale and minus_z == t.scaled(-1, z) and t.besides(1, complement) == t.scaled(-1, weight):
-            return t.scaled(scale, t.subtract(t.apply(fn.softplus, z), t.product([weight, z])))
+            if any(exponentials.has_seen(t.apply(fn.sigmoid, u)) for u in (z, minus_z)):
+                # The logarithm of a sigmoid, as typed, keeps no digits of a loss near 0 either.
+                return t.scaled(scale, t.subtract(t.apply(fn.softplus, z), t.product([weight, z])))
+            miss = t.subtract(t.real(make(Op.COMPARE, ">", [z, t.number(0)])), weight)
+            tail = t.apply(fn.softplus, t.scaled(-1, t.apply(fn.abs_, z)))
+            return t.scaled(scale, t.add([tail, t.product([miss, z])]))
     return None
 
 

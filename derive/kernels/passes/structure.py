@@ -111,11 +111,10 @@ class _Rules:
             return total.node not in self.named  # only its diagonal is needed
         if set(total.axes) <= set(over) and not axes_of(others) and total.node not in self.named and _are_dots(parts):
             return True
-        if len(total.axes) < 2 or not set(total.axes) & set(over):
+        if len(total.axes) < 2 or not set(total.axes) & set(over) or sum(map(_is_exact, parts)) > 1:
             return False
         if all(map(self._is_wasteful, parts)):
             return not any(set(total.axes) <= set(other.axes) for other in others)
-        # A mask such as `1 - eye` stays beside a matrix: taking off its diagonal afterwards would cancel.
         if any(self._volume(other) >= self._volume(total) for other in others):
             return False
         if all(self._is_wasteful(part) or len(part.axes) < len(total.axes) for part in parts):
@@ -149,6 +148,12 @@ def _are_dots(parts: list[Term]) -> bool:
     scales, rests = zip(*map(t.scale_and_rest, parts), strict=True)
     counts = {sum(t.base_and_exponent(x)[1] for x in t.factors_of(rest) if x.axes) for rest in rests}
     return counts == {2} and len({scale > 0 for scale in scales}) == 1
+
+
+def _is_exact(part: Term) -> bool:
+    """Whether this only repeats an array. The difference of two such parts is exact, and must be taken first."""
+    arrays = [x for x in t.factors_of(part) if x.op is not Op.ONES and not t.is_constant(x.node)]
+    return len(arrays) == 1 and arrays[0].op is not Op.DELTA and not arrays[0].node.bound
 
 
 def _has_identity(term: Term) -> bool:

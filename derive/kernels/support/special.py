@@ -51,6 +51,13 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
     return ((a ^ b) * condition.astype(bool, copy=False) ^ b).view(real)
 
 
+def _masked(condition: Any, a: Any) -> Any:
+    """np.where(condition, a, 0), as fast as a product. A product of the bits lets no NaN through."""
+    if a.size < 1000 and condition.size < 1000:
+        return np.where(condition, a, 0.0)
+    return (a.view(f"i{a.itemsize}") * condition.astype(bool, copy=False)).view(a.dtype)
+
+
 def _applied(function: Any, z: Any) -> Any:
     """The caller's function, which may return its own argument, or one number for all entries."""
     return function(z) + np.zeros_like(z)
@@ -66,8 +73,9 @@ def _peak(z: Array, axis: int = 0) -> Any:
 
 
 def _finite(peak: Any) -> Any:
-    """A sum that keeps no term has a peak of minus infinity, and needs no shift."""
-    return np.where(np.isfinite(peak), peak, 0)
+    """A sum that keeps no term has a peak of minus infinity, which could not be subtracted from itself."""
+    limit = 1e37 if peak.itemsize == 4 else 1e307
+    return np.minimum(np.maximum(peak, -limit), limit)
 
 
 def _shifted(z: Array, axis: int = 0) -> Any:

@@ -1,0 +1,44 @@
+"""log(1 - p) of a softmax p, in a form that keeps its digits, and whose derivatives do.
+
+At most one probability is near 1. Its complement is the sum of the others, and theirs lose nothing by subtraction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from fractions import Fraction
+
+from derive.core import functions as fn
+from derive.core.expr import Add, Call, Compare, Entry, Expr, Named, Neg, wrap
+from derive.core.walk import rewrite
+
+_LARGE = wrap(Fraction(3, 4))  # no rounding lets two probabilities exceed this
+
+
+def with_stable_complements(expr: Expr, sealed: Collection[Expr]) -> Expr:
+    """It looks through every definition but the `sealed` ones."""
+
+    def seen(node: Expr) -> Expr:
+        while isinstance(node, Named) and node not in sealed:
+            node = node.body
+        return node
+
+    def log_of_complement(probability: Expr) -> Expr | None:
+        match seen(probability):
+            case Entry(base, indices) if whole := log_of_complement(base):
+                return Entry(whole, indices)
+            case Call(fn.softmax, _, axis):
+                is_large = Compare(">", probability, _LARGE)
+                small = fn.where(is_large, 0, probability)
+                return fn.where(is_large, fn.log(fn.kept(fn.sum_(small, axis=axis))), fn.log1p(-small))
+        return None
+
+    def visit(node: Expr) -> Expr:
+        if not isinstance(node, Call) or node.function not in (fn.log, fn.log1p):
+            return node
+        match node.function, seen(node.argument):
+            case (fn.log, Add((fn.UNIT, Neg(probability)))) | (fn.log1p, Neg(probability)):
+                return log_of_complement(probability) or node
+        return node
+
+    return rewrite(expr, visit)
