@@ -20,10 +20,9 @@ from derive.kernels import masks
 from derive.kernels import terms as t
 from derive.kernels.functions import finite, log_normcdf, logaddexp
 from derive.kernels.graph import Axes, Axis, Node, Op, Renewal, Term, axes_of, make, own_axes, walk
+from derive.kernels.passes.growth import LEVEL, Degree, Growth, complemented, growth_of
 from derive.kernels.program import Program
 
-# The operations between an exponential and a value that is still seen as made of it. A bounded value is let go first.
-_DEEPEST, _DEEPEST_BOUNDED = 22, 12
 _MOST_GATHERED = 6
 _MINUS_INFINITY = t.number(-(2**1024))
 
@@ -58,19 +57,6 @@ def _product(values: Iterable[Scaled]) -> Scaled:
     return reduce(Scaled.__mul__, values, Scaled())
 
 
-@dataclass(frozen=True)
-class _Growth:
-    """How a value is made of exponentials. Its degree counts those above the line, less those below."""
-
-    degree: Fraction
-    is_bounded: bool  # as a probability is, which can underflow but not overflow
-    depth: int = 0
-
-    @property
-    def is_near(self) -> bool:
-        return self.depth <= (_DEEPEST_BOUNDED if self.is_bounded else _DEEPEST)
-
-
 class Exponentials:
     """Sees each node of a program, operands first."""
 
@@ -78,7 +64,7 @@ class Exponentials:
         self._symbols = program.symbols
         self._directed: set[Node] = set()  # what depends on the direction of a Hessian product
         self._seen: set[Node] = set()
-        self._growth: dict[Node, _Growth] = {}
+        self._growth: dict[Node, Growth] = {}
         self._written = Renewal()  # the quotients as they were before they were rewritten
         self._split_nodes: dict[Node, tuple[Axes, Scaled]] = {}
         self._positive: set[Node] = set()  # mantissas of sums
@@ -89,37 +75,15 @@ class Exponentials:
     def see(self, term: Term) -> None:
         for node in walk([term.node], self._seen):
             is_new = node not in self._seen and node not in self._growth
-            if is_new and (growth := self._growth_of(node.term)) and growth.is_near:
+            if is_new and (growth := growth_of(node.term, self._growth)):
                 self._growth[node] = growth
             is_direction = node.op is Op.INPUT and node.detail not in self._symbols
             if is_direction or not self._directed.isdisjoint(node.children):
                 self._directed.add(node)
             self._seen.add(node)
 
-    def _growth_of(self, term: Term) -> _Growth | None:
-        if _elementary(term):
-            return _Growth(Fraction(1), is_bounded=term.detail not in (fn.exp, fn.cosh))
-        operands = _carriers(term)
-        found = [self._growth[x.node] for x in operands if x.node in self._growth]
-        if not found:
-            return None
-        degrees = [growth.degree for growth in found]
-        is_bounded = all(growth.is_bounded for growth in found)
-        degree = min(degrees) if min(degrees) < 0 else max(degrees)
-        if term.op is Op.PRODUCT:
-            degree = sum(degrees, Fraction(0))
-        elif term.op is Op.POWER:
-            degree *= t.base_and_exponent(term)[1]
-        elif term.op is Op.ADD and degree > 0:
-            # Neither `sigmoid(z) + y` nor `exp(z) - y` is a sum of exponentials.
-            others = [x for x in operands if x.node not in self._growth]
-            if others and (is_bounded or any(t.scale_and_rest(x)[0] < 0 for x in others)):
-                return None
-        depth = 1 + max(growth.depth for growth in found)
-        return _Growth(degree, is_bounded and degree > 0, depth) if degree else _Growth(Fraction(1), True, depth)
-
-    def _degree(self, term: Term) -> Fraction:
-        return self._growth[term.node].degree if term.node in self._growth else Fraction(0)
+    def _degree(self, term: Term) -> Degree:
+        return self._growth[term.node].degree if term.node in self._growth else LEVEL
 
     def _as_written(self, term: Term) -> Term:
         return self._written(term) if term.node in self._written else term
@@ -130,7 +94,7 @@ class Exponentials:
         """The a and b of log(term) = a + log(b), if the term is made of exponentials."""
         if term.node not in self._growth:
             return None
-        if term.op is Op.ADD and not _elementary(term):
+        if term.op is Op.ADD and not complemented(term):
             parts = [self._split(operand) for operand in term.operands]
             if not any(map(self._weights, parts)) and all(map(self._is_positive, parts)):
                 logs = [t.add([self._exponent(part.shift), t.log(part.mantissa)]) for part in parts]
@@ -149,9 +113,9 @@ class Exponentials:
     def quotient(self, term: Term) -> Term | None:
         """A product with exponentials both above and below the line, in which they meet as shifts."""
         degrees = [self._degree(factor) for factor in term.operands]
-        if not min(degrees) < 0 < max(degrees):
+        if not min(degrees) < LEVEL < max(degrees):
             return None
-        result = t.spread(self._times(term, Scaled()), term.axes)
+        result = t.spread(self._times(term, Scaled(), opens_bounded=False), term.axes)
         if term.node in self._growth and self._is_new(result, term):
             self._written.record(result, term)
             self._growth[result.node] = self._growth[term.node]
@@ -161,39 +125,49 @@ class Exponentials:
         """Whether the result can stand for the quotient. What is left after cancelling may be one of its own parts."""
         return result.node not in self._seen and not t.is_constant(result.node) and len(result.axes) == len(term.axes)
 
-    def _times(self, term: Term, outer: Scaled) -> Term:
-        """term * exp(outer.shift). The shift moves into sums, until it meets the exponentials that it cancels."""
-        term = self._as_written(term)
+    def _times(self, term: Term, outer: Scaled, opens_bounded: bool) -> Term:
+        """term * exp(outer.shift). The shift moves into sums, until it meets the exponentials that it cancels.
+
+        Probabilities stay as they are, unless one stands below the line.
+        """
         if not set(axes_of(outer.shift)) <= set(term.axes):
-            return self._joined(outer * self._split(term))
+            is_open = self._is_open(term, opens_bounded)
+            return self._joined(outer * (self._split(term) if is_open else Scaled((term,))))
+        term = self._as_written(term)
         if _is_sum(term) and term.op is Op.ADD and term.node in self._growth:
-            return t.add(self._times(operand, outer) for operand in term.operands)
-        factors, bound = self._factors(term)
-        sums = [factor for factor in factors if _is_sum(factor) and factor.node in self._growth]
-        last = min(sums, key=lambda total: (self._degree(total) > 0, -len(total.axes)), default=None)
+            return t.add(self._times(operand, outer, opens_bounded) for operand in term.operands)
+        opens_bounded |= any(self._degree(factor).probabilities < 0 for factor in self._factors(term, False)[0])
+        factors, bound = self._factors(term, opens_bounded)
+        closed = [factor for factor in factors if not self._is_open(factor, opens_bounded)]
+        factors = [factor for factor in factors if factor not in closed]
+        last = min(filter(_is_sum, factors), key=lambda x: (self._degree(x) > LEVEL, -len(x.axes)), default=None)
         if last:
             factors.remove(last)
-        value = _product([outer, *map(self._split, factors)])
+        value = _product([Scaled(tuple(closed)), outer, *map(self._split, factors)])
         if last and set(axes_of(value.shift)) <= set(last.axes):
-            return t.product([*value.factors, self._times(last, Scaled((), value.shift))], bound)
+            return t.product([*value.factors, self._times(last, Scaled((), value.shift), opens_bounded)], bound)
         if last:
             value *= self._split(last)
         if bound and self._is_too_wide(value.shift, term):
             return t.product([self._joined(outer), term])
         return self._joined(value, bound)
 
+    def _is_open(self, term: Term, opens_bounded: bool) -> bool:
+        """Whether the term is to be taken apart into a mantissa and a shift."""
+        return term.node in self._growth and (opens_bounded or not self._degree(term).is_bounded)
+
     def _is_too_wide(self, shift: Shift, term: Term) -> bool:
         """Whether unrelated exponentials would meet in an array that is larger than any factor of a matrix product."""
         widest = max(len(factor.axes) for factor in term.operands)
         return len(axes_of(shift)) > widest and not any(part.node in self._peaks for part in shift)
 
-    def _factors(self, term: Term) -> tuple[list[Term], Axes]:
+    def _factors(self, term: Term, opens_bounded: bool) -> tuple[list[Term], Axes]:
         """The factors, with products and selections among them written out, and the axes that are summed over."""
         todo, bound = term.open() if term.op is Op.PRODUCT else ([term], ())
         factors = []
         while todo:
             factor = todo.pop(0)
-            if factor.node not in self._growth:
+            if not self._is_open(factor, opens_bounded):
                 factors.append(factor)
             elif selection := masks.selection_of(factor := self._as_written(factor)):
                 todo[:0] = [t.real(selection[0]), selection[1]]
@@ -223,7 +197,7 @@ class Exponentials:
         if elementary := _elementary(term):
             return elementary
         if term.op is Op.PRODUCT or masks.selection_of(term):
-            factors, bound = self._factors(term)
+            factors, bound = self._factors(term, opens_bounded=True)
             return self._summed(_product(map(self._split, factors)), bound)
         operands, bound = term.open()
         if term.op is Op.ADD:
@@ -336,24 +310,12 @@ class Exponentials:
 
 
 def _is_sum(term: Term) -> bool:
-    return (term.op is Op.ADD and not _elementary(term)) or (term.op is Op.PRODUCT and bool(term.node.bound))
-
-
-def _carriers(term: Term) -> list[Term]:
-    """The operands whose shifts pass through the operation."""
-    if term.op in (Op.ADD, Op.PRODUCT):
-        return term.operands
-    if term.op in (Op.POWER, Op.TAKE) or (term.op is Op.MATRIX and masks.selection_of(term)):
-        return term.operands[:1]
-    return term.operands[1:] if term.detail is fn.where else []
+    return (term.op is Op.ADD and not complemented(term)) or (term.op is Op.PRODUCT and bool(term.node.bound))
 
 
 def _elementary(term: Term) -> Scaled | None:
     """A function whose logarithm can be computed directly."""
-    if rest := t.besides(1, term):
-        probability = t.scaled(-1, rest)
-        if probability.detail in (fn.sigmoid, fn.normcdf):
-            return _elementary(t.apply(probability.detail, t.scaled(-1, probability.operands[0])))
+    term = complemented(term) or term
     if term.op not in (Op.APPLY, Op.ALONG):
         return None
     operands, bound = term.open()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from derive.core import functions as fn
 from derive.kernels import guards, masks
 from derive.kernels import terms as t
 from derive.kernels.graph import Node, Op, Term, walk
@@ -14,6 +15,8 @@ def compare_masks(program: Program) -> Program:
     """`1 - eye(n)` becomes a comparison, so that no later pass takes it for a total less the diagonal."""
 
     def compared(term: Term) -> Term | None:
+        if term.detail is fn.where and (condition := masks.condition_of(term.operands[0])):
+            return t.apply(fn.where, condition, *term.operands[1:])
         condition = masks.condition_of(term) if term.op is Op.ADD else None
         return condition and t.real(condition)
 
