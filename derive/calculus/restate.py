@@ -7,6 +7,7 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass
 from functools import partial
 
+from derive.calculus.complement import with_stable_complements
 from derive.calculus.derivation import Rule
 from derive.calculus.differences import with_named_differences
 from derive.calculus.names import Namer
@@ -88,9 +89,9 @@ class Restater:
 
     def restate(self, written: Expr, owner: str) -> Restatement:
         helpers: list[Named] = []
-        recognised = recognise(written, self._sealed)
+        recognised = self._recognised(written)
         matrices = self._in_matrix_form(self.keep_differences(recognised, owner, helpers))
-        named = recognise(matrices, self._sealed)
+        named = self._recognised(matrices)
         forms: list[tuple[Rule, Expr]] = [
             ("recognise", recognised),
             ("matrix_form", matrices),
@@ -102,6 +103,10 @@ class Restater:
         before = [written, *(form for _, form in forms)]
         stages = tuple(stage for stage, previous in zip(forms, before, strict=False) if stage[1] is not previous)
         return Restatement(written, stages, tuple(helpers))
+
+    def _recognised(self, expr: Expr) -> Expr:
+        recognised = recognise(expr, self._sealed)
+        return with_stable_complements(recognised, self._sealed) if self._hazards else recognised
 
     def keep_differences(self, body: Expr, owner: str, helpers: list[Named], spared: Container[Expr] = ()) -> Expr:
         """The body as a kernel needs it: its differences have names, which are added to `helpers` if they are new."""

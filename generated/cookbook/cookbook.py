@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4e8be49f0a3e9a8f).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest ad1a7bb32c0b87fe).
 """Identities of The Matrix Cookbook
 
 Symbols:
@@ -272,7 +272,7 @@ def _compute_Pi_plus(Z: Array, H: Array, n: int, p: int, over_rows: Any) -> Arra
 
 
 def _compute_Z_1(Z: Array, a: Array, u: Array) -> Array:
-    Z_1 = _outer(u, a) + Z
+    Z_1 = Z + _outer(u, a)
     return Z_1
 
 
@@ -352,7 +352,7 @@ def _compute_w_1(Z: Array, u: Array, n: int, over_rows: Any) -> Array:
 
 
 def _compute_U_1(U: Array, b: Array, y: Array) -> Array:
-    U_1 = _outer(b, y) + U
+    U_1 = U + _outer(b, y)
     return U_1
 
 

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest be06e35ff4f2d410).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest c0949775d84e40eb).
 """The perceptron
 
 Symbols:
@@ -64,7 +64,7 @@ def _compute_value_and_grad(X: Array, y: Array, w: Array, over_rows: Any) -> tup
     def rows(X: Array, y: Array) -> tuple[Any, ...]:
         z = _z(X, w)
         margin, L = _margin_and_L(y, z)
-        g = -X.T.dot(_where(margin < 0.0, y, 0.0))
+        g = -X.T.dot(_masked(margin < 0.0, y))
         return L, g
 
     L, g = over_rows(rows, X, y, sparse=1)
@@ -191,13 +191,11 @@ Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
 
-def _where(condition: Any, a: Any, b: Any) -> Any:
-    """np.where branches at each entry, and the processor often guesses wrong. This picks by the numbers' bits."""
-    if condition.size < 2000:
-        return np.where(condition, a, b)
-    real = np.result_type(a, b)
-    a, b = (np.asarray(side, real).view(f"i{real.itemsize}") for side in (a, b))
-    return ((a ^ b) * condition.astype(bool, copy=False) ^ b).view(real)
+def _masked(condition: Any, a: Any) -> Any:
+    """np.where(condition, a, 0), as fast as a product. A product of the bits lets no NaN through."""
+    if a.size < 1000 and condition.size < 1000:
+        return np.where(condition, a, 0.0)
+    return (a.view(f"i{a.itemsize}") * condition.astype(bool, copy=False)).view(a.dtype)
 
 
 _ONES = np.ones(4096), np.ones(4096, np.float32)

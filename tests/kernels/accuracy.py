@@ -85,7 +85,7 @@ STABLE_LOSSES = [
     "E = {masked:A}; L = sum(((E @ t) / (E @ p) - m)**2)",
     "e = {score}; L = log(sum({weighted:e}) / sum({weighted:e}))",
     "e = {score}; L = sum(log({weighted:e} + p * exp(y)))",
-    "e = {score}; L = sum({weighted:e} / (1 + sum({weighted:e})) * t)",
+    "e = {score}; L = sum({weighted:e} / (1 + sum({weighted:e})) * p)",
     "e = {score}; L = sum(log(mean(exp(A[i, j] + e[j]) for j in range(N)) + exp(y[i])) for i in range(N))",
     "P = softmax(A, axis=1); L = -sum(log(sum(P[i, j] for j in {others})) for i in range(N))",
     "q = softmax(Z[0]); L = -sum(log(sum(q[k] * exp(-(y[i] - C[k, 0])**2) for k in range(K))) for i in range(N))",

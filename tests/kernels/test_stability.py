@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from tests.kernels.tools import assert_close, module_of
+from tests.kernels.tools import assert_close, call, module_of
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.parametrize("plain", [False, True])]
 Z = np.array([1000.0, -1000.0, 0.0])
@@ -122,3 +122,55 @@ def test_a_sum_that_leaves_out_a_large_diagonal(plain):
 def test_distances_between_close_points_far_from_the_origin(plain):
     module = module_of("X: matrix(N, d)\nD[i, j] = norm(X[i] - X[j])**2", plain)
     assert_close(module.D(1e9 + np.array([[0.0, 0], [3, 4]])), np.array([[0, 25], [25, 0]]))
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        "sum(exp(z[j]) for j in range(n) if t[j] >= t[i])",
+        "sum(exp(z[j]) for j in range(i, n))",
+        "sum(where(t >= t[i], exp(z), 0))",
+        "((t[None, :] >= t[:, None]) @ exp(z))[i]",
+        "(triu(ones(n, n)) @ exp(z))[i]",
+    ],
+)
+def test_a_log_sum_over_a_risk_set(total, plain):
+    function = descent(f"L = sum(log({total}) - z[i] for i in range(n))", plain, "t: vector(n)")
+    times = [np.arange(3.0)] * ("t" in total.replace("triu", ""))
+    assert_close(function(np.array([3000.0, -1000, -1000]), *times), (LOG_2, np.array([0, -0.5, 0.5])))
+
+
+@pytest.mark.parametrize("gap", [40, 1000])
+@pytest.mark.parametrize("loss", ["sum(log(1 - p))", "sum(log1p(-p))", "log(1 - p[0])", "sum(log(q))"])
+def test_the_complement_of_a_softmax(loss, gap, plain):
+    function = descent(f"p = exp(z) / sum(exp(z))\nq = 1 - p\nL = {loss}", plain)
+    assert_close(function(np.array([gap, 0.0, 0])), (LOG_2 - gap, np.array([-1, 0.5, 0.5])))
+
+
+@pytest.mark.parametrize("missing", [np.nan, np.inf])
+@pytest.mark.parametrize("copies", [1, 1000])
+def test_a_missing_target_under_a_mask(missing, copies, plain):
+    function = descent("L = sum(where(m > 0, softplus(z - y)**2, 0))", plain, "y, m: vector(n)")
+    got = function(*np.tile([[1.0, 1], [1, missing], [1, 0]], copies))
+    assert_close(got, (copies * LOG_2**2, np.tile([LOG_2, 0], copies)))
+
+
+def test_an_overflow_beyond_a_cap(plain):
+    assert_close(descent("L = sum(minimum(exp(z), 2))", plain)(Z), (3, np.array([0, 0, 1])))
+
+
+def test_a_nan_takes_the_other_branch(plain):
+    module = module_of("z: vector(n)\nr = where(abs(z) <= 2, z**2, 4)", plain)
+    assert_close(module.r(np.array([1, np.nan])), np.array([1, 4]))
+
+
+def test_an_overflow_that_is_taken_still_warns(plain):
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        module_of("z: vector(n)\nL = sum(exp(z))", plain).L(Z)
+
+
+@pytest.mark.parametrize("formula", ["-A + eye(n) + B", "-A - (-eye(n)) + B", "A - A.T + x @ x.T"])
+def test_a_sum_keeps_its_order(formula, plain):
+    module = module_of(f"A, B: matrix(n, n)\nx: vector(n)\nr = {formula}", plain)
+    known = {"A": np.eye(2), "B": np.full((2, 2), 1e-20), "x": np.full(2, 1e-10)}
+    assert_close(1e20 * call(module.r, known), np.ones((2, 2)))

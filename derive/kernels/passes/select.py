@@ -24,13 +24,14 @@ def compare_masks(program: Program) -> Program:
 
 
 def select(program: Program) -> Program:
-    return program.rewritten(_Selection().selected)
+    return program.rewritten(_Selection(program).selected)
 
 
 class _Selection:
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self._parameters = program.parameters
         self._seen: set[Node] = set()
-        self._weights: set[Node] = set()  # what is compared with 0 somewhere, as the weights of exponentials are
+        self._weights: set[Node] = set()  # the weights of exponentials, and data that serves as a mask somewhere
         self._layers: set[Node] = set()  # what a matrix product went into
         self._doubtful: set[Node] = set()  # what a single entry of an input, or a pole, can make infinite
 
@@ -48,8 +49,10 @@ class _Selection:
 
     def _see(self, node: Node) -> None:
         self._seen.add(node)
-        if node.op is Op.COMPARE and node.detail == "!=" and node.children[1] is t.number(0).node:
-            self._weights.add(node.children[0])
+        if node.op is Op.COMPARE and node.children[1] is t.number(0).node:
+            compared = node.children[0]
+            if node.detail == "!=" or (compared.op is Op.INPUT and compared.detail not in self._parameters):
+                self._weights.add(compared)
         is_matrix_product = node.op is Op.PRODUCT and node.bound and len(node.links) > 1
         if is_matrix_product or not self._layers.isdisjoint(node.children):
             self._layers.add(node)
