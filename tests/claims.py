@@ -10,8 +10,10 @@ import numpy as np
 from derive import catalog
 from derive.core import expr as e
 from derive.core.errors import ShapeError
+from derive.core.op import Call
+from derive.core.structure import Structure
 from derive.core.walk import nodes, rewrite
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 
 SYMBOLS = """
@@ -37,8 +39,8 @@ def true_links():
 
 def _variants(node):
     """A sign, a factor, a transpose, swapped operands or indices, another function, or a dropped hypothesis."""
-    if isinstance(node, e.Symbol) and node.properties:
-        yield lambda: replace(node, properties=frozenset())
+    if isinstance(node, e.Symbol) and node.structure:
+        yield lambda: replace(node, structure=Structure.NONE)
     yield from (lambda: -node, lambda: 2 * node, lambda: node.T)
     if isinstance(node, e.Entry):
         if len({*node.base.axes}) == 1:
@@ -52,7 +54,7 @@ def _variants(node):
 def mutants(left, right):
     every = list(nodes(left, right, enter=True))
     fixed = {part for n in every if isinstance(n, e.Entry) for part in n.indices}
-    fixed |= {n.arguments[1] for n in every if isinstance(n, e.Call) and n.function.name == "matrix_power"}
+    fixed |= {n.arguments[1] for n in every if isinstance(n, Call) and n.op.name == "matrix_power"}
     variables = {part for n in every if isinstance(n, e.Derivative) for part in (n.by, n.variable)}
     for node in (node for node in nodes(left, right) if node not in fixed):
         for variant in _variants(node):

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.special
 
 from derive.core import expr as e
-from derive.core.shapes import is_square
+from derive.core.op import Call
+from derive.core.shapes import is_square, is_tensor, is_vector, to_numpy
 from derive.core.walk import nodes
 
 RELATIONS = {
@@ -23,35 +24,69 @@ RELATIONS = {
 
 
 def adjugate(a):
-    n = len(a)
-    minors = [[np.linalg.det(np.delete(np.delete(a, j, 0), i, 1)) for j in range(n)] for i in range(n)]
-    return np.array(minors) * (-1.0) ** np.add.outer(range(n), range(n))
+    n = a.shape[-1]
+    minors = [[np.linalg.det(np.delete(np.delete(a, j, -2), i, -1)) for j in range(n)] for i in range(n)]
+    return np.moveaxis(np.array(minors), (0, 1), (-2, -1)) * (-1.0) ** np.add.outer(range(n), range(n))
+
+
+# Each takes its arguments in their whole shapes, in which a vector is a column.
+FUNCTIONS = {
+    **{name: getattr(np, name) for name in ["exp", "log", "log1p", "sqrt", "sign", "abs"]},
+    **{name: getattr(np, name) for name in ["sin", "cos", "tan", "arctan", "sinh", "cosh", "tanh"]},
+    **{name: getattr(np, name) for name in ["where", "maximum", "minimum", "clip", "tril", "triu", "kron", "outer"]},
+    **{name: getattr(np.linalg, name) for name in ["inv", "det", "solve", "trace", "diagonal"]},
+    **{name: getattr(scipy.special, name) for name in ["erf", "gammaln", "digamma"]},
+    "pi": lambda: np.pi,
+    "sigmoid": scipy.special.expit,
+    "normcdf": scipy.special.ndtr,
+    "softplus": lambda x: np.logaddexp(0, x),
+    "relu": lambda x: np.maximum(x, 0),
+    "polygamma": lambda x, k: scipy.special.polygamma(int(k.item()), x),
+    "adjugate": adjugate,
+    "diag": np.diagflat,
+    "dot": np.vdot,
+    "vec": lambda a: a.ravel(order="F"),
+    "logdet": lambda a: np.linalg.slogdet(a)[1],
+    "matrix_power": lambda a, k: np.linalg.matrix_power(a, int(k.item())),
+}
+ALONG_AXES = {
+    "sum": np.sum,
+    "mean": np.mean,
+    "norm": np.linalg.vector_norm,
+    "pnorm": lambda x, p, axis: np.linalg.vector_norm(x, ord=p.item(), axis=axis),
+    **{name: getattr(scipy.special, name) for name in ("logsumexp", "softmax", "log_softmax")},
+}
+
+
+def declared(symbol):
+    return set(symbol.structure.words) if isinstance(symbol, e.Symbol) else set()
 
 
 def project(symbol, a):
-    properties = getattr(symbol, "properties", frozenset())
-    if properties & {"symmetric", "spd"}:
-        return (a + a.T) / 2
-    keep = {"diagonal": lambda a: np.diag(np.diag(a)), "lower": np.tril, "upper": np.triu}
-    return next((keep[word](a) for word in keep if word in properties), a)
+    words = declared(symbol)
+    if words & {"symmetric", "spd"}:
+        return (a + a.mT) / 2
+    keep = {"diagonal": lambda a: np.triu(np.tril(a)), "lower": np.tril, "upper": np.triu}
+    return next((keep[word](a) for word in keep if word in words), a)
 
 
 def sample(symbol, sizes, rng):
     """A random value with the symbol's declared properties."""
+    words, shape = declared(symbol), [size.at(sizes) for size in to_numpy(symbol.shape)]
     if symbol.classes:
-        return rng.integers(symbol.classes.at(sizes), size=symbol.shape[0].at(sizes))
+        return rng.integers(symbol.classes.at(sizes), size=shape or 1)
     a = rng.normal(size=[size.at(sizes) for size in symbol.shape]) * 0.7
-    if symbol.properties & {"positive", "simplex"}:
+    if words & {"positive", "simplex"}:
         a = np.abs(a) + 0.3
-    if "simplex" in symbol.properties:
-        a /= a.sum(axis=1 if symbol.shape[1].at(sizes) > 1 or len(symbol.axes) == 2 else 0, keepdims=True)
-    if "spd" in symbol.properties:
-        a = a @ a.T + np.eye(len(a))
-    if "orthogonal" in symbol.properties:
+    if "simplex" in words:
+        a /= a.sum(axis=0 if is_vector(symbol.shape) else -1, keepdims=True)
+    if "spd" in words:
+        a = a @ a.mT + np.eye(a.shape[-1])
+    if "orthogonal" in words:
         a = np.linalg.qr(a)[0]
-    if is_square(symbol.shape) and symbol.properties & {"lower", "upper", "diagonal"}:
-        a += np.diag(np.sign(np.diag(a)))
-    return project(symbol, a).reshape([size.at(sizes) for size in symbol.axes])
+    if is_square(symbol.shape) and words & {"lower", "upper", "diagonal"}:
+        a += np.sign(a) * np.eye(a.shape[-1])
+    return project(symbol, a).reshape(shape if is_tensor(symbol.shape) else [size.at(sizes) for size in symbol.axes])
 
 
 def random_point(*roots, seed=0, sizes=None):
@@ -70,7 +105,7 @@ def random_point(*roots, seed=0, sizes=None):
 def evaluate(expr, sizes, values, indices=None):
     """The value as a kernel returns it: a vector or a row has one axis."""
     point = Point(sizes, values, {})
-    return point.squeezed(expr, indices or {})
+    return point(expr, indices or {}) if is_tensor(expr.shape) else point.squeezed(expr, indices or {})
 
 
 def called(kernel, known):
@@ -108,9 +143,11 @@ class Point:
                 return self.values[name]
             case e.Index(name):
                 return at[name]
+            case e.Aligned(operand):
+                return self(operand, at)
             case e.Named(body=body):
                 return self(body, {})
-            case e.Call():
+            case Call():
                 return self.call(expr, at)
             case e.Unspecified(_, order, argument):
                 return np.sin(self(argument, at) + order * np.pi / 2)
@@ -133,23 +170,32 @@ class Point:
         if isinstance(expr, e.Compare | e.Delta):
             return RELATIONS[getattr(expr, "relation", "==")](*operands)
         if isinstance(expr, e.Neg | e.Transpose):
-            return -operands[0] if isinstance(expr, e.Neg) else operands[0].T
+            return -operands[0] if isinstance(expr, e.Neg) else operands[0].mT
         binary = {e.Add: np.add, e.Mul: np.multiply, e.Div: np.divide, e.Pow: np.power, e.MatMul: operator.matmul}
         return reduce(binary[type(expr)], operands)
 
     def call(self, expr, at):
-        """Runs the NumPy spelling of the table, so that it is independent of the expansions."""
-        name = expr.function.name
-        flat = name in ("diag", "dot", "outer", "norm", "pnorm", "onehot") and expr.argument.axes
-        arguments = [self.squeezed(a, at) if flat else self(a, at) for a in expr.arguments]
-        if name == "onehot":
-            return np.eye(expr.argument.classes.at(self.sizes))[arguments[0].astype(int)]
-        if name in ("matrix_power", "pnorm"):
-            arguments[1] = int(arguments[1].item()) if name == "matrix_power" else arguments[1].item()
-        code = expr.function.numpy.replace("#axis", str(expr.axis)).replace("#", "_")
-        return eval(
-            code, {"np": np, "scipy": scipy, "adjugate": adjugate} | {f"_{k}": a for k, a in enumerate(arguments)}
-        )
+        name, detail = expr.op.name, expr.detail
+        arguments = [self(argument, at) for argument in expr.arguments]
+        match name:
+            case "onehot":
+                return np.eye(expr.argument.classes.at(self.sizes))[arguments[0].astype(int)]
+            case "take":
+                return np.take(arguments[0], self.squeezed(expr.arguments[1], at).astype(int), axis=detail)
+            case "einsum":
+                return np.einsum(str(detail), *(self.squeezed(argument, at) for argument in expr.arguments))
+            case "transpose":
+                return arguments[0].transpose(detail)
+            case "reshape":
+                return arguments[0]
+            case "slice":
+                places = [
+                    start.at(self.sizes) + step * np.arange(length.at(self.sizes)) for start, length, step in detail
+                ]
+                return arguments[0][np.ix_(*places)]
+            case "concatenate":
+                return np.concatenate([np.array(a, ndmin=len(expr.shape)) for a in arguments], axis=detail)
+        return ALONG_AXES[name](*arguments, axis=expr.axis) if name in ALONG_AXES else FUNCTIONS[name](*arguments)
 
     def along(self, expr, direction, at, step=2e-3):
         x = expr.variable

@@ -2,11 +2,12 @@
 
 from hypothesis import strategies as st
 
+from derive import ops
 from derive.core import expr as e
-from derive.core import functions as fn
-from derive.core.shapes import ONE, SCALAR, Size, is_matrix, is_square, is_vector
+from derive.core.shapes import SCALAR, is_matrix, is_square, is_vector
+from derive.core.sizes import ONE, Size
 from derive.core.spelling import spell
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 
 DECLARATIONS = """
 X, Y: matrix(m, n)
@@ -25,8 +26,8 @@ a: positive scalar
 SYMBOLS = {symbol.name: symbol for symbol in read_problem(DECLARATIONS).symbols}
 M, N = Size.of("m"), Size.of("n")
 SHAPES = [SCALAR, (M, ONE), (N, ONE), (M, N), (N, N)]
-SMOOTH = [fn.exp, fn.sin, fn.tanh, fn.sigmoid, fn.softplus, fn.arctan, fn.erf, fn.normcdf, fn.cos]
-KINKED = [fn.relu, fn.abs_]
+SMOOTH = [ops.exp, ops.sin, ops.tanh, ops.sigmoid, ops.softplus, ops.arctan, ops.erf, ops.normcdf, ops.cos]
+KINKED = [ops.relu, ops.abs_]
 
 
 @st.composite
@@ -55,16 +56,16 @@ def expressions(draw, shape, depth=3, names=(), kinks=True):
 
     def guarded():
         u = of(shape)
-        return fn.where(e.Compare(">", u, fn.ZERO), choose([fn.log1p, fn.sqrt])(u + 1), of(shape))
+        return ops.where(e.Compare(">", u, ops.ZERO), choose([ops.log1p, ops.sqrt])(u + 1), of(shape))
 
     def by_rows(size):
         i = index(size)
-        term = fn.tanh(e.Entry(of((size, ONE)), (i,)) * of(shape))
+        term = ops.tanh(e.Entry(of((size, ONE)), (i,)) * of(shape))
         return e.Sum(i, term * e.Entry(of((size, shape[0])), (i, e.All())) if is_vector(shape) else term)
 
     def pairs():
         i, j, v = e.Index("i", M), e.Index("j", M), of((M, N))
-        distance = fn.norm(e.Entry(v, (i, e.All())) - e.Entry(v, (j, e.All()))) ** 2
+        distance = ops.norm(e.Entry(v, (i, e.All())) - e.Entry(v, (j, e.All()))) ** 2
         return e.Sum(i, e.Sum(j, 1 / (1 + distance), e.Compare(choose(["!=", "<"]), j, i)))
 
     ways = [
@@ -76,44 +77,44 @@ def expressions(draw, shape, depth=3, names=(), kinks=True):
         lambda: choose(SMOOTH)(of(shape)),
         lambda: of(shape) ** choose([2, 3]),
         lambda: of(shape) / (1 + broadcast() ** 2),
-        lambda: choose([fn.log, fn.sqrt])(1 + of(shape) ** 2),
+        lambda: choose([ops.log, ops.sqrt])(1 + of(shape) ** 2),
         lambda: choose([2, 3]) * of(shape) / choose([2, e.Dimension(M), SYMBOLS["a"]]),
         lambda: by_rows(choose([M, N])),
     ]
     if kinks:
-        ways += [lambda: choose(KINKED)(of(shape)), lambda: fn.maximum(of(shape), broadcast()), guarded]
+        ways += [lambda: choose(KINKED)(of(shape)), lambda: ops.maximum(of(shape), broadcast()), guarded]
     if shape == SCALAR:
         i = index(M)
         ways += [
-            lambda: choose([fn.sum_, fn.mean, fn.logsumexp])(of(choose(SHAPES[1:]))),
-            lambda: fn.norm(of(choose(SHAPES[1:]))) ** 2,
-            lambda: choose([fn.trace, fn.det])(of((N, N))),
-            lambda: fn.logdet(_definite(of((M, N)))),
+            lambda: choose([ops.sum_, ops.mean, ops.logsumexp])(of(choose(SHAPES[1:]))),
+            lambda: ops.norm(of(choose(SHAPES[1:]))) ** 2,
+            lambda: choose([ops.trace, ops.det])(of((N, N))),
+            lambda: ops.logdet(_definite(of((M, N)))),
             lambda: e.Sum(i, e.Entry(of((M, N)), (i, e.Entry(SYMBOLS["c"], (i,))))),
-            lambda: e.Entry(of((M, N)), (fn.ZERO, fn.UNIT)),
-            lambda: fn.vec(of((M, N))).T @ fn.kron(of((N, N)), of((M, M))) @ fn.vec(of((M, N))),
+            lambda: e.Entry(of((M, N)), (ops.ZERO, ops.UNIT)),
+            lambda: ops.vec(of((M, N))).T @ ops.kron(of((N, N)), of((M, M))) @ ops.vec(of((M, N))),
             pairs,
         ]
     elif is_vector(shape):
         ways += [
-            lambda: choose([fn.sum_, fn.mean, fn.logsumexp])(of((shape[0], choose([M, N]))), axis=1),
-            lambda: fn.sum_(of((choose([M, N]), shape[0])), axis=0),
-            lambda: choose([fn.softmax, fn.log_softmax])(of(shape)),
-            lambda: fn.diag(of((shape[0], shape[0]))),
-            lambda: fn.solve(_definite(of((M, shape[0]))), of(shape)),
+            lambda: choose([ops.sum_, ops.mean, ops.logsumexp])(of((shape[0], choose([M, N]))), axis=1),
+            lambda: ops.sum_(of((choose([M, N]), shape[0])), axis=0),
+            lambda: choose([ops.softmax, ops.log_softmax])(of(shape)),
+            lambda: ops.diagonal(of((shape[0], shape[0]))),
+            lambda: ops.solve(_definite(of((M, shape[0]))), of(shape)),
         ]
     elif is_matrix(shape):
         ways += [
-            lambda: fn.softmax(of(shape), axis=choose([0, 1])),
-            lambda: fn.outer(of((shape[0], ONE)), of((shape[1], ONE))),
-            lambda: choose([fn.tril, fn.triu])(of(shape)),
+            lambda: ops.softmax(of(shape), axis=choose([0, 1])),
+            lambda: ops.outer(of((shape[0], ONE)), of((shape[1], ONE))),
+            lambda: choose([ops.tril, ops.triu])(of(shape)),
             lambda: of(shape[::-1]).T,
         ]
         if is_square(shape):
             ways += [
-                lambda: fn.diag(of((shape[0], ONE))),
-                lambda: fn.inv(_definite(of((M, shape[0])))),
-                lambda: fn.matrix_power(of(shape), 2),
+                lambda: ops.diag(of((shape[0], ONE))),
+                lambda: ops.inv(_definite(of((M, shape[0])))),
+                lambda: ops.matrix_power(of(shape), 2),
                 lambda: of(shape) - e.eye(shape[0]),
             ]
     return choose(ways)()
@@ -134,7 +135,7 @@ def problems(draw, depth=2):
     f = e.Named("f", draw(expressions(shape, depth, tuple(names), kinks)))
     free = [v for v in (*SYMBOLS.values(), *names) if v in f.variables and v.name not in "Qc"]
     x = draw(st.sampled_from(free or [SYMBOLS["x"]]))
-    arguments = [f, e.Entry(x, (fn.ZERO, fn.UNIT)[: len(x.axes)]) if kind == "diff" and x.axes else x]
+    arguments = [f, e.Entry(x, (ops.ZERO, ops.UNIT)[: len(x.axes)]) if kind == "diff" and x.axes else x]
     if kind in ("jvp", "vjp", "hvp"):
         arguments.append(draw(expressions((f if kind == "vjp" else x).shape, 0)))
     lines = [f"{named.name} = {spell(named.body)}" for named in (*names, f)]

@@ -12,8 +12,8 @@ from derive.calculus.derivation import Layout
 from derive.core.errors import DeriveError, Place, ShapeError
 from derive.core.expr import Named, Symbol
 from derive.core.shapes import SCALAR
-from derive.front import builtins
-from derive.front.language import ProblemBuilder
+from derive.readers.builder import builtins
+from derive.readers.language.statements import ProblemBuilder
 
 Kind = Literal["grad", "jacobian", "hessian"]
 

@@ -22,7 +22,7 @@ from derive.calculus.derivation import Derivation, Layout, Step, chains
 from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
 from derive.core.spelling import spell_definition
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 
 if TYPE_CHECKING:
     from derive.api.findings import Findings
@@ -60,9 +60,9 @@ class Problem:
     @deep()
     def derivation(self) -> Derivation:
         """The derivation, with every step checked, and then its answers against the problem as it was stated."""
-        from derive.calculus.derive import derive
         from derive.check.answers import check_answers
-        from derive.check.steps import StepChecker
+        from derive.check.steps.checker import StepChecker
+        from derive.explain.results import derive
         from derive.seams.mend import with_seams
 
         derivation = derive(self.stated, self.layout).checked(StepChecker(self.stated.assumptions))
@@ -91,7 +91,7 @@ class Problem:
     def module_source(self, plain: bool = False, templates: Path | None = None) -> str:
         """The text of the NumPy module, tried against the checker. A `plain` one has the formulas alone."""
         from derive.api.trial import try_module
-        from derive.kernels.module import module_source
+        from derive.targets.numpy.module import module_source
 
         source = module_source(self.derivation.answers, plain, templates)
         try_module(source, self.derivation.answers)
@@ -109,8 +109,8 @@ class Problem:
     @deep()
     def document(self, lang: str = "en", brief: bool = False, templates: Path | None = None) -> Document:
         """What every format lays out. The code in it is the plain module."""
-        from derive.kernels.module import module_source
         from derive.render.document import document
+        from derive.targets.numpy.module import module_source
 
         source = "" if brief or not self.derivation.results else module_source(self.derivation.answers, True, templates)
         return document(self.derivation, self._findings, source, lang, brief, templates)
@@ -184,7 +184,7 @@ def _require(step: Step) -> None:
     equation = shorten(f"{step.left} == {step.right}", 300, placeholder=" ...")
     if step.verdict.verdict == "undecided":
         raise DeriveError(f"no result is given, since the step {equation} cannot be checked: {step.verdict.reason}")
-    from derive.check.marks import substitutes_in_a_derivative
+    from derive.check.numeric.marks import substitutes_in_a_derivative
 
     if substitutes_in_a_derivative(step.left):
         raise DeriveError(f"no result is given, since the formula for the derivative fails at the point in {step.left}")

@@ -19,17 +19,18 @@ from derive.calculus.derivation import Result, chains
 from derive.core.errors import Place
 from derive.core.expr import Expr, Named, Symbol
 from derive.core.problem import Claim
-from derive.core.shapes import ONE, SCALAR
+from derive.core.shapes import SCALAR
+from derive.core.sizes import ONE
 from derive.core.spelling import spell_definition
 from derive.core.verdict import Outcome
 from derive.core.walk import unfold
-from derive.front import builtins
-from derive.front.language import shape_zeros
-from derive.front.operations import Value
-from derive.front.sympy.problem import Statements
-from derive.front.sympy.writer import Writer
 from derive.indices.entries import entry
 from derive.indices.letters import Letters
+from derive.readers.builder import builtins
+from derive.readers.builder.values import Value
+from derive.readers.language.statements import shape_zeros
+from derive.readers.sympy.problem import Statements
+from derive.readers.sympy.writer import Writer
 from derive.render import notebook
 from derive.render.document import described
 from derive.render.report import claim_text, hint_text

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from derive.check import balls, samples
-from derive.check.evaluate import OutOfWork, Point, Work, example_function
-from derive.check.space import Space
+from derive.check.numeric import balls, samples
+from derive.check.numeric.evaluate import OutOfWork, Point, Work, example_function
+from derive.check.numeric.space import Space
 from derive.core.answers import Answers
 from derive.core.errors import InternalError
 from derive.core.expr import Expr, Symbol
 from derive.core.limits import DERIVATIVE_ORDER
-from derive.kernels.module import python_name
-from derive.kernels.naming import callback_name
+from derive.targets.numpy.module import python_name
+from derive.targets.numpy.naming import callback_name
 
 _STYLES = (samples.ORDINARY, samples.POSITIVE, samples.near_identity)
 _WORK = 300_000

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.calculus.calculator import project
+from derive import ops
 from derive.calculus.differential import differential_of
 from derive.calculus.solver import Solver
-from derive.core import functions as fn
 from derive.core.answers import Answers, Optimisation
 from derive.core.expr import Derivative, Div, Expr, Named, Pow, Symbol, zeros
 from derive.core.problem import Objective, Problem
@@ -43,10 +42,10 @@ def _optimisation(objective: Objective, gradients: tuple[Named, ...], solver: So
     for parameter in objective.parameters:
         directions.append(Symbol(solver.namer.reserve([f"{parameter.name}_direction"]), parameter.shape))
         changes[parameter] = algebra.lift(
-            project(algebra.lower(directions[-1]), parameter, slots(parameter.shape)), parameter.shape
+            solver.calculator.project(algebra.lower(directions[-1]), parameter, slots(parameter.shape)), parameter.shape
         )
     for named in definitions(*gradients):
-        if (change := differential_of(named, changes)) not in (fn.ZERO, zeros(named.shape)):
+        if (change := differential_of(named, changes)) not in (ops.ZERO, zeros(named.shape)):
             changes[named] = solver.namer.called([f"{named.name}_change"], rewrite(change, _divided_twice))
     return Optimisation(
         objective, gradients, tuple(directions), tuple(changes.get(g, zeros(g.shape)) for g in gradients)

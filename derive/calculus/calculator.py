@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import partial
 
+from derive import ops
 from derive.calculus.differential import differential_of
 from derive.calculus.names import Namer
-from derive.core import functions as fn
-from derive.core.expr import Call, Div, Expr, Index, Named, Symbol, eye
+from derive.core.expr import Div, Expr, Index, Named, Symbol, eye
+from derive.core.op import Call
 from derive.core.shapes import Shape
+from derive.core.sizes import ONE
+from derive.core.structure import Structure
 from derive.core.walk import inputs, nodes
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra, has_guard
@@ -19,7 +21,7 @@ from derive.indices.lower import direction
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.relations import rectified
 from derive.indices.search import Form, shorten
-from derive.indices.terms import Factor, lower_triangle, slots, spare
+from derive.indices.terms import Factor, slots, spare
 
 Variable = Symbol | Named
 _LONG = 12  # operations in a passing result that earn it a name even if it is used once
@@ -39,12 +41,7 @@ class Calculator:
         marks = [spare(50 + k, size) for k, size in enumerate(inner.axes)]
         if (outer, inner) not in self._locals:
             change = direction(inner.shape)
-            terms = []
-            for term, coefficient in self.algebra.lower.terms(differential_of(outer, {inner: change})).items():
-                [picked] = [factor for factor in term if factor.atom is change]
-                deltas = [Factor(eye(i.size), (i, j)) for i, j in zip(picked.indices, marks, strict=True)]
-                terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=coefficient))
-            self._locals[outer, inner] = poly.add(terms)
+            self._locals[outer, inner] = self._coefficient(differential_of(outer, {inner: change}), change, marks)
         return poly.rename(self._locals[outer, inner], (*slots(outer.shape), *marks), (*rows, *columns))
 
     def pull_back(self, outer: Named, inner: Variable, adjoint: Expr) -> Polynomial:
@@ -60,6 +57,24 @@ class Calculator:
         rows, extra = own[: len(outer.axes)], own[len(outer.axes) :]
         change = self.algebra.lower.at(tangent, (*joint, *extra))
         return poly.multiply(self.local(outer, inner, rows, joint), change, joint)
+
+    def project(self, polynomial: Polynomial, variable: Variable, indices: Sequence[Index]) -> Polynomial:
+        """The polynomial, projected over these indices onto the variable's structure."""
+        if not structure(variable):
+            return polynomial
+        given, joint = direction(variable.shape), _spares(variable)
+        projection = self._coefficient(ops.projected(given, structure(variable)), given, joint)
+        projection = poly.rename(projection, slots(variable.shape), indices)
+        return poly.multiply(poly.rename(polynomial, indices, joint), projection, joint)
+
+    def _coefficient(self, linear: Expr, change: Expr, marks: Sequence[Index]) -> Polynomial:
+        """What multiplies change[marks] in an expression that is linear in the change."""
+        terms = []
+        for term, coefficient in self.algebra.lower.terms(linear).items():
+            [picked] = [factor for factor in term if factor.atom is change]
+            deltas = [Factor(eye(i.size), (i, j)) for i, j in zip(picked.indices, marks, strict=True)]
+            terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=coefficient))
+        return poly.add(terms)
 
     def shorten(self, polynomial: Polynomial, shape: Shape, keep_guards: bool = False) -> tuple[Form, ...]:
         self.algebra.keeps_guards = keep_guards
@@ -100,7 +115,7 @@ def _is_probability(variable: Variable, depth: int = 1) -> bool:
     """Whether it is a sigmoid or a softmax, or is made from one in a single definition."""
     if not isinstance(variable, Named):
         return False
-    if isinstance(variable.body, Call) and variable.body.function in (fn.sigmoid, fn.softmax):
+    if isinstance(variable.body, Call) and variable.body.op in (ops.sigmoid, ops.softmax):
         return True
     return depth > 0 and any(_is_probability(used, depth - 1) for used in inputs(variable.body))
 
@@ -109,20 +124,7 @@ def _spares(variable: Variable) -> list[Index]:
     return [spare(10 + k, size) for k, size in enumerate(variable.axes)]
 
 
-def structure(variable: Expr) -> str | None:
-    """The linear space of matrices that a symbol is declared to lie in."""
-    properties = variable.properties if isinstance(variable, Symbol) and len(variable.axes) == 2 else frozenset()
-    words = properties & {"symmetric", "diagonal", "lower", "upper"}
-    return "symmetric" if "spd" in properties else min(words, default=None)
-
-
-def project(polynomial: Polynomial, variable: Variable, indices: Sequence[Index]) -> Polynomial:
-    """The polynomial, projected over these indices onto the variable's structure."""
-    match structure(variable):
-        case None:
-            return polynomial
-        case "symmetric":
-            return poly.scaled(poly.add([polynomial, poly.rename(polynomial, indices, indices[::-1])]), Fraction(1, 2))
-        case word:
-            mask = eye(variable.shape[0]) if word == "diagonal" else lower_triangle(variable.shape)
-            return poly.multiply(polynomial, monomial(Factor(mask, tuple(indices[:: -1 if word == "upper" else 1]))))
+def structure(variable: Expr) -> Structure:
+    """The linear space of matrices that a symbol is declared to lie in, if any."""
+    is_of_matrices = isinstance(variable, Symbol) and ONE not in variable.shape[-2:]
+    return variable.structure.subspace if isinstance(variable, Symbol) and is_of_matrices else Structure.NONE

@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from fractions import Fraction
 
-from derive.core import functions as fn
-from derive.core.expr import Add, Call, Compare, Entry, Expr, Named, Neg, wrap
+from derive import ops
+from derive.core.expr import Add, Compare, Entry, Expr, Named, Neg, wrap
+from derive.core.op import Call
 from derive.core.walk import rewrite
 
 _LARGE = wrap(Fraction(3, 4))  # no rounding lets two probabilities exceed this
@@ -27,17 +28,17 @@ def with_stable_complements(expr: Expr, sealed: Collection[Expr]) -> Expr:
         match seen(probability):
             case Entry(base, indices) if whole := log_of_complement(base):
                 return Entry(whole, indices)
-            case Call(fn.softmax, _, axis):
+            case Call(ops.softmax, _, axis):
                 is_large = Compare(">", probability, _LARGE)
-                small = fn.where(is_large, 0, probability)
-                return fn.where(is_large, fn.log(fn.kept(fn.sum_(small, axis=axis))), fn.log1p(-small))
+                small = ops.where(is_large, 0, probability)
+                return ops.where(is_large, ops.log(ops.sum_(small, axis=axis).kept), ops.log1p(-small))
         return None
 
     def visit(node: Expr) -> Expr:
-        if not isinstance(node, Call) or node.function not in (fn.log, fn.log1p):
+        if not isinstance(node, Call) or node.op not in (ops.log, ops.log1p):
             return node
-        match node.function, seen(node.argument):
-            case (fn.log, Add((fn.UNIT, Neg(probability)))) | (fn.log1p, Neg(probability)):
+        match node.op, seen(node.argument):
+            case (ops.log, Add((ops.UNIT, Neg(probability)))) | (ops.log1p, Neg(probability)):
                 return log_of_complement(probability) or node
         return node
 

@@ -14,7 +14,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from derive.core.answers import Answers
-from derive.core.domain import Condition, Kink
+from derive.core.condition import Condition
+from derive.core.domain import Kink
 from derive.core.expr import Derivative, Expr, Named, Symbol
 from derive.core.problem import Problem
 from derive.core.verdict import Verdict

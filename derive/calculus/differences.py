@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.expr import Add, All, Build, Entry, Expr, Named, Neg
 from derive.core.facts import is_nonnegative, is_positive
-from derive.core.shapes import ONE, is_row
+from derive.core.shapes import is_row
+from derive.core.sizes import ONE
 from derive.core.walk import nodes
 
 
@@ -19,7 +20,7 @@ def may_cancel(expr: Expr, varies: Callable[[Expr], bool]) -> bool:
     match expr:
         case Build(body=inner) | Neg(inner):
             return may_cancel(inner, varies)
-        case Add((fn.UNIT, Neg(share))) if is_positive(expr) or not varies(share):
+        case Add((ops.UNIT, Neg(share))) if is_positive(expr) or not varies(share):
             return False
         case Add(terms):
             return bool(expr.variables) and not all(map(is_nonnegative, terms))

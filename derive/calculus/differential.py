@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TypeGuard
 
+from derive import ops
 from derive.calculus.distances import apart
-from derive.core import functions as fn
 from derive.core.expr import (
     Add,
+    Aligned,
     Build,
-    Call,
     Compare,
     Div,
     Entry,
@@ -23,17 +23,20 @@ from derive.core.expr import (
     Sum,
     Transpose,
     Unspecified,
+    aligned,
     wrap,
+    zeros,
 )
-from derive.core.scalars import slope
-from derive.core.shapes import is_vector
+from derive.core.op import Axis, Call
+from derive.core.shapes import from_numpy, is_vector
+from derive.core.sizes import ONE
 from derive.core.walk import rational, replace
 from derive.indices.forms import chain, negated, product, raised, spread, total
 
 
 def differential(expr: Expr, changes: Mapping[Expr, Expr]) -> Expr:
     """The first-order change of an expression when these parts of it change by these amounts."""
-    return _Differential(changes)(expr) or spread(fn.ZERO, expr.shape)
+    return _Differential(changes)(expr) or spread(ops.ZERO, expr.shape)
 
 
 def differential_of(named: Named, changes: Mapping[Expr, Expr]) -> Expr:
@@ -55,11 +58,11 @@ class _Differential:
             result = self._changes.get(expr)
             if result is None and any(self(child) for child in expr.children):
                 result = self._rule(expr)
-            self._known[expr] = None if result is None or result is fn.ZERO else spread(result, expr.shape)
+            self._known[expr] = None if result is None or result is ops.ZERO else spread(result, expr.shape)
         return self._known[expr]
 
     def _of(self, expr: Expr) -> Expr:
-        return self(expr) or fn.ZERO
+        return self(expr) or ops.ZERO
 
     def _product_rule(self, operands: tuple[Expr, ...], combine: Callable[..., Expr]) -> Expr:
         changed = [(k, d) for k, operand in enumerate(operands) if (d := self(operand))]
@@ -74,6 +77,8 @@ class _Differential:
                 return negated(d(operand))
             case Transpose(operand):
                 return _signed(d(operand), lambda change: change.T)
+            case Aligned(operand, shape):
+                return _signed(d(operand), lambda change: aligned(change, shape))
             case Mul(factors):
                 return self._product_rule(factors, lambda *parts: product(parts))
             case MatMul(factors):
@@ -81,14 +86,14 @@ class _Differential:
             case Div(top, bottom):
                 first = [_signed(d(top), lambda change: change / bottom)] if self(top) else []
                 return total([*first, *([negated(product([top, d(bottom)]) / bottom**2)] if self(bottom) else [])])
-            case Pow(Call(fn.norm, (x,), axis), exponent) if rational(exponent) == 2:
+            case Pow(Call(ops.norm, (x,), axis), exponent) if rational(exponent) == 2:
                 return product([wrap(2), _inner(x, d(x), axis)])
             case Pow(base, exponent) if (power := rational(exponent)) is not None:
-                change = product([wrap(power), raised(base, power - 1) if power != 1 else fn.UNIT, d(base)])
+                change = product([wrap(power), raised(base, power - 1) if power != 1 else ops.UNIT, d(base)])
                 return None if power == 0 else apart(base, change) if 0 < power < 1 else change
             case Pow(base, exponent):
                 first = [product([exponent, base ** (exponent - 1), d(base)])] if self(base) else []
-                return total([*first, *([product([expr, fn.log(base), d(exponent)])] if self(exponent) else [])])
+                return total([*first, *([product([expr, ops.log(base), d(exponent)])] if self(exponent) else [])])
             case Unspecified(name, order, argument):
                 return product([Unspecified(name, order + 1, argument), d(argument)])
             case Entry(base, indices):
@@ -103,44 +108,47 @@ class _Differential:
         return None
 
     def _call(self, call: Call) -> Expr | None:
-        function, x, axis = call.function, call.argument, call.axis
+        function, x, axis = call.op, call.argument, call.axis
         dx = self._of(x)
         if function.differential:
             return function.differential(call, dx)
         if function.linear:
-            return self._product_rule(call.arguments, lambda *parts: function(*parts, axis=axis))
-        if (rate := slope(call)) is not None:
+            return self._product_rule(call.arguments, call.with_arguments)
+        if function.slope:
+            rate = function.slope(call)
             change = Div(dx, rate.denominator) if _is_reciprocal(rate) else product([rate, dx])
-            return None if rate is fn.ZERO else apart(x, change) if function is fn.sqrt else change
+            return None if rate is ops.ZERO else apart(x, change) if function is ops.sqrt else change
         match call:
-            case Call(fn.where, (test, yes, no)):
-                return fn.where(test, self._of(yes), self._of(no)) if self(yes) or self(no) else None
-            case Call(fn.maximum | fn.minimum, (a, b)) if not self(b):  # so that a tie goes to the constant
+            case Call(ops.where, (test, yes, no)):
+                return ops.where(test, self._of(yes), self._of(no)) if self(yes) or self(no) else None
+            case Call(ops.maximum | ops.minimum, (a, b)) if not self(b):  # so that a tie goes to the constant
                 return self(function(b, a))
-            case Call(fn.inv):
+            case Call(ops.inv):
                 return negated(chain(call, dx, call))
-            case Call(fn.det):
-                return fn.trace(chain(fn.adjugate(x), dx))
-            case Call(fn.logdet):
-                return fn.trace(chain(fn.inv(x), dx))
-            case Call(fn.adjugate):
-                return self(fn.det(x) * fn.inv(x))
-            case Call(fn.norm):
+            case Call(ops.det):
+                return ops.trace(chain(ops.adjugate(x), dx))
+            case Call(ops.logdet):
+                return ops.trace(chain(ops.inv(x), dx))
+            case Call(ops.adjugate):
+                return self(aligned(ops.det(x), from_numpy((*x.shape[:-2], ONE, ONE))) * ops.inv(x))
+            case Call(ops.norm):
                 return apart(call, _inner(x, dx, axis) / call)
-            case Call(fn.pnorm, (_, p)) if not self(p) and rational(p) != 1:
-                return apart(call, _inner(fn.sign(x) * fn.abs_(x) ** (p - 1), dx, axis) / call ** (p - 1))
-            case Call(fn.logsumexp) if axis is None and len(x.axes) > 1:  # softmax needs an axis for a matrix
-                return fn.sum_(fn.exp(x - call) * dx)
-            case Call(fn.logsumexp):
-                return _inner(fn.softmax(x, axis=axis), dx, axis)
-            case Call(fn.softmax):
-                return call * (dx - fn.kept(fn.sum_(call * dx, axis=axis)))
-        assert function.expansion
-        return self(function.expansion(call))
+            case Call(ops.pnorm, (_, p)) if not self(p) and rational(p) != 1:
+                return apart(call, _inner(ops.sign(x) * ops.abs_(x) ** (p - 1), dx, axis) / call ** (p - 1))
+            case Call(ops.logsumexp) if axis is None and len(x.axes) > 1:  # softmax needs an axis for a matrix
+                return ops.sum_(ops.exp(x - call) * dx)
+            case Call(ops.logsumexp):
+                return _inner(ops.softmax(x, axis=axis), dx, axis)
+            case Call(ops.softmax):
+                return call * (dx - ops.sum_(call * dx, axis=axis).kept)
+            case Call(ops.concatenate, parts):
+                return call.with_arguments(*(self(part) or zeros(part.shape) for part in parts))
+        assert call.definition, f"{function} needs a rule here"
+        return self(call.definition)
 
 
 def _is_reciprocal(expr: Expr) -> TypeGuard[Div]:
-    return isinstance(expr, Div) and expr.numerator is fn.UNIT
+    return isinstance(expr, Div) and expr.numerator is ops.UNIT
 
 
 def _signed(change: Expr, build: Callable[[Expr], Expr]) -> Expr:
@@ -148,5 +156,5 @@ def _signed(change: Expr, build: Callable[[Expr], Expr]) -> Expr:
     return negated(build(change.operand)) if isinstance(change, Neg) else build(change)
 
 
-def _inner(a: Expr, b: Expr, axis: int | None) -> Expr:
-    return chain(a.T, b) if is_vector(a.shape) else fn.sum_(a * b, axis=axis)
+def _inner(a: Expr, b: Expr, axis: Axis) -> Expr:
+    return chain(a.T, b) if is_vector(a.shape) else ops.sum_(a * b, axis=axis)

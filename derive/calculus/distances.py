@@ -2,25 +2,10 @@
 
 from __future__ import annotations
 
+from derive import ops
 from derive.calculus.flats import off_flats
-from derive.core import functions as fn
-from derive.core.expr import (
-    Add,
-    Build,
-    Call,
-    Compare,
-    Div,
-    Entry,
-    Expr,
-    Index,
-    MatMul,
-    Mul,
-    Named,
-    Neg,
-    Pow,
-    Sum,
-    Transpose,
-)
+from derive.core.expr import Add, Build, Compare, Div, Entry, Expr, Index, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
+from derive.core.op import Call
 from derive.core.shapes import is_square, is_vector
 from derive.core.walk import rational, replace
 from derive.indices.terms import off_diagonal
@@ -30,11 +15,11 @@ def apart(distance: Expr, change: Expr) -> Expr:
     """The change of a root or a norm, kept only where the two points of `distance` are different ones."""
     change = off_flats(distance, change)
     if is_square(distance.shape) and distance.axes and _is_zero_where(distance, None):
-        return fn.where(off_diagonal(distance.shape[0]), change, 0)
+        return ops.where(off_diagonal(distance.shape[0]), change, 0)
     for k, i in enumerate(distance.free):
         for j in distance.free[k + 1 :]:
             if i.size == j.size and _is_zero_where(distance, (i, j)):
-                return fn.where(Compare("!=", i, j), change, 0)
+                return ops.where(Compare("!=", i, j), change, 0)
     return change
 
 
@@ -51,7 +36,7 @@ def _is_zero_where(expr: Expr, meeting: tuple[Index, Index] | None) -> bool:
             return any(_is_zero_where(factor, meeting) for factor in factors)
         case Pow(inner, power):
             return (rational(power) or 0) > 0 and _is_zero_where(inner, meeting)
-        case Neg(inner) | Div(inner) | Call(fn.sqrt | fn.abs_, (inner,)):
+        case Neg(inner) | Div(inner) | Call(ops.sqrt | ops.abs_, (inner,)):
             return _is_zero_where(inner, meeting)
         case Entry(Named(body=Build(indices, body)), positions) if meeting and {*meeting} <= {
             *positions[: len(indices)]
@@ -67,7 +52,7 @@ def _is_zero_where(expr: Expr, meeting: tuple[Index, Index] | None) -> bool:
         return square and _is_zero_where(expr.body if isinstance(expr, Named) else expr.T, None)
     if isinstance(expr, Entry) and set(expr.indices) == set(meeting) and len(expr.indices) == 2:
         return _is_zero_where(expr.base, None)
-    if isinstance(expr, Call) and expr.function in (fn.norm, fn.pnorm, fn.sum_, fn.mean):
+    if isinstance(expr, Call) and expr.op in (ops.norm, ops.pnorm, ops.sum_, ops.mean):
         return _is_zero_where(expr.argument, meeting)
     return (
         isinstance(expr, MatMul | Transpose | Call)
@@ -77,4 +62,4 @@ def _is_zero_where(expr: Expr, meeting: tuple[Index, Index] | None) -> bool:
 
 
 def _is_multilinear(expr: Expr) -> bool:
-    return not isinstance(expr, Call) or expr.function.linear
+    return not isinstance(expr, Call) or expr.op.linear

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
+from derive import ops
 from derive.calculus.solver import Solver
-from derive.core import functions as fn
-from derive.core.expr import Add, Call, Expr, Named, Symbol
+from derive.core.expr import Add, Expr, Named, Symbol
+from derive.core.op import Call
 from derive.core.walk import nodes
 from derive.indices.hazards import Hazards, hidden_symbols
 from derive.indices.letters import Letters
@@ -41,8 +42,8 @@ def _outlines(roots: Sequence[Expr]) -> dict[Expr, frozenset[int]]:
             case Add():
                 sizes = tuple(sorted([*node.axes, *(index.size for index in node.free)]))
                 outlines[node] = unit(Add, sizes, frozenset(parts[:2]), *parts[2:])  # only the first addition commutes
-            case Call(fn.where):
-                outlines[node] = unit(fn.where, parts[0], frozenset(parts[1:]))
+            case Call(ops.where):
+                outlines[node] = unit(ops.where, parts[0], frozenset(parts[1:]))
             case _:
                 outlines[node] = frozenset().union(*parts)
     return outlines

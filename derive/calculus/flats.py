@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-from derive.core import functions as fn
-from derive.core.expr import (
-    Add,
-    Build,
-    Call,
-    Compare,
-    Div,
-    Entry,
-    Expr,
-    MatMul,
-    Mul,
-    Named,
-    Neg,
-    Pow,
-    Sum,
-    Transpose,
-)
+from derive import ops
+from derive.core.expr import Add, Build, Compare, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
 from derive.core.facts import is_positive
+from derive.core.op import Call
 from derive.core.walk import nodes, remembered
 
-_WITH_FLAT_PIECES = (fn.relu, fn.maximum, fn.minimum, fn.clip, fn.where, fn.sign, fn.tril, fn.triu)
-_ZERO_AT_ZERO = (fn.abs_, fn.sqrt, fn.norm, fn.pnorm, fn.log1p, fn.tanh, fn.sinh, fn.sin, fn.tan, fn.arctan, fn.erf)
+_WITH_FLAT_PIECES = (ops.relu, ops.maximum, ops.minimum, ops.clip, ops.where, ops.sign, ops.tril, ops.triu)
+_ZERO_AT_ZERO = (
+    ops.abs_,
+    ops.sqrt,
+    ops.norm,
+    ops.pnorm,
+    ops.log1p,
+    ops.tanh,
+    ops.sinh,
+    ops.sin,
+    ops.tan,
+    ops.arctan,
+    ops.erf,
+)
 
 
 def off_flats(radicand: Expr, change: Expr) -> Expr:
     """The change of a root or a norm, kept only where `radicand` is not 0, if it may stay 0 as its variables move."""
-    return fn.where(Compare("!=", radicand, fn.ZERO), change, 0) if _may_stay_zero(radicand) else change
+    return ops.where(Compare("!=", radicand, ops.ZERO), change, 0) if _may_stay_zero(radicand) else change
 
 
 @remembered
@@ -63,4 +61,4 @@ def _pieces_may_cancel(terms: tuple[Expr, ...]) -> bool:
 
 
 def _is_piecewise(node: Expr) -> bool:
-    return isinstance(node, Call) and node.function in (fn.abs_, *_WITH_FLAT_PIECES)
+    return isinstance(node, Call) and node.op in (ops.abs_, *_WITH_FLAT_PIECES)

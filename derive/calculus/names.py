@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 from itertools import count
 
-from derive.core.expr import Expr, Index, Named, Sum
+from derive.core.expr import Aligned, Constant, Expr, Index, Named, Sum, Symbol
+from derive.core.facts import is_entrywise
+from derive.core.op import Call
 from derive.core.problem import Problem
-from derive.core.shapes import ONE
+from derive.core.shapes import is_tensor
+from derive.core.sizes import ONE
 from derive.core.walk import nodes
 from derive.indices.letters import Letters
 
@@ -28,11 +31,21 @@ _LETTERS = {
 def letters_for(problem: Problem) -> Letters:
     """Index letters, with those of the author's definitions and claims kept."""
     sides = [side for claim in problem.claims for side in claim.sides]
-    written = nodes(*problem.definitions, *sides, enter=True)
+    written = list(nodes(*problem.definitions, *sides, enter=True))
     used = [node.index if isinstance(node, Sum) else node for node in written if isinstance(node, Index | Sum)]
     firsts = {index.size: index for index in reversed(used)}
     sizes = [size for symbol in problem.symbols for size in (*symbol.shape, symbol.classes or ONE) if size != ONE]
-    return Letters(problem.names, sizes, [index for index in used if firsts[index.size] is index])
+    return Letters(
+        problem.names,
+        sizes,
+        [index for index in used if firsts[index.size] is index],
+        any(map(_is_written_tensor, written)),
+    )
+
+
+def _is_written_tensor(node: Expr) -> bool:
+    """Whether it has more than two axes, other than as a derivative or by components."""
+    return is_tensor(node.shape) and isinstance(node, Symbol | Constant | Aligned | Call) and not is_entrywise(node)
 
 
 class Namer:

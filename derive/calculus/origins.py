@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace as with_fields
 from typing import TypeVar, cast
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.answers import Answers
 from derive.core.domain import Kink, conditions
-from derive.core.expr import Call, Compare, Derivative, Div, Expr, Mul, Named, Transpose
+from derive.core.expr import Compare, Derivative, Div, Expr, Mul, Named, Transpose
 from derive.core.facts import inside
+from derive.core.op import Call
 from derive.core.walk import nodes, remembered, replace, rewrite, rewrite_all
 
 T = TypeVar("T", bound=Expr)
@@ -26,7 +27,7 @@ def norm_kinks(question: Expr, answer: Expr) -> Iterator[Kink]:
         needed = (inside(condition.subject) for condition in conditions(question.of))
         is_first = not any(isinstance(node, Derivative) for node in nodes(question.of, enter=True))
         if is_first and not any(subject in (call, inside(call.argument)) for subject in needed):
-            yield Kink(call, length, fn.ZERO)
+            yield Kink(call, length, ops.ZERO)
 
 
 @remembered
@@ -38,9 +39,9 @@ def _divisors(expr: Expr) -> tuple[Expr, ...]:
 
 
 def _norms_below(node: Expr) -> Iterator[Expr]:
-    below = node.denominator if isinstance(node, Div) else fn.UNIT
+    below = node.denominator if isinstance(node, Div) else ops.UNIT
     for part in below.factors if isinstance(below, Mul) else (below,):
-        if isinstance(call := _norm_of(part), Call) and call.function is fn.norm:
+        if isinstance(call := _norm_of(part), Call) and call.op is ops.norm:
             yield part
 
 
@@ -56,7 +57,7 @@ def with_zero_at(kinks: Collection[Kink], names: Collection[str], answers: Answe
         if not isinstance(node, Div):
             return node
         lengths = [part for part in _norms_below(node) if _norm_of(part) in norms]
-        guarded = {part: fn.where(Compare("==", part, fn.ZERO), 1, part) for part in lengths}
+        guarded = {part: ops.where(Compare("==", part, ops.ZERO), 1, part) for part in lengths}
         return Div(node.numerator, replace(node.denominator, dict[Expr, Expr](guarded)))
 
     def visit(node: Expr) -> Expr:

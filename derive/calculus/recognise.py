@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from derive.core import functions as fn
-from derive.core.domain import is_position
-from derive.core.expr import Add, Call, Div, Entry, Expr, Mul, Named, Neg, Pow, Transpose
+from derive import ops
+from derive.core.expr import Add, Aligned, Div, Entry, Expr, Mul, Named, Neg, Pow, Transpose
 from derive.core.facts import is_definite, is_positive
+from derive.core.op import Call
+from derive.core.positions import is_position
 from derive.core.walk import rational, rewrite
 from derive.indices.forms import negated, product
 
@@ -29,21 +30,21 @@ class _Recogniser:
     def _exponent(self, expr: Expr) -> Expr | None:
         """The u of exp(u)."""
         seen = self._seen(expr)
-        return seen.argument if isinstance(seen, Call) and seen.function is fn.exp else None
+        return seen.argument if isinstance(seen, Call) and seen.op is ops.exp else None
 
     def _one_plus_exp(self, expr: Expr) -> Expr | None:
         match self._seen(expr):
-            case Add((fn.UNIT, other)) | Add((other, fn.UNIT)):
+            case Add((ops.UNIT, other)) | Add((other, ops.UNIT)):
                 return self._exponent(other)
         return None
 
     def _sum_of_exp(self, expr: Expr, kept: bool) -> Call | None:
         """logsumexp(u) for sum(exp(u)). With `kept`, the sum must broadcast back along its axis."""
         seen = self._seen(expr)
-        turned = isinstance(seen, Transpose)
-        match self._seen(seen.T) if turned else seen:
-            case Call(fn.sum_, (terms,), axis) if turned == (kept and axis == 0) and (u := self._exponent(terms)):
-                return fn.logsumexp(u, axis=axis) if 0 < len(u.axes) <= 2 else None
+        total = self._seen(seen.operand) if kept and isinstance(seen, Transpose | Aligned) else seen
+        match total:
+            case Call(ops.sum_, (terms,), axis) if (u := self._exponent(terms)) and u.axes:
+                return ops.logsumexp(u, axis=axis) if not kept or total.kept.shape == seen.shape else None
         return None
 
     def __call__(self, node: Expr) -> Expr:
@@ -51,23 +52,29 @@ class _Recogniser:
             case Div(top, bottom):
                 return self._quotient(top, bottom) or node
             case Pow(base, exponent) if rational(exponent) == -1:
-                return self._quotient(fn.UNIT, base) or node
-            case Call(fn.log1p, (x,)) if u := self._exponent(x):
-                return fn.softplus(u)
-            case Call(fn.log, (x,)):
+                return self._quotient(ops.UNIT, base) or node
+            case Call(ops.log1p, (x,)) if u := self._exponent(x):
+                return ops.softplus(u)
+            case Call(ops.log, (x,)):
                 return self._logarithm(x) or node
-            case Call(fn.det, (Call(fn.matrix_power, (x, power)),)):
-                return fn.det(x) ** power
-            case Call(fn.det, (Call(fn.inv, (x,)),)):
-                return 1 / fn.det(x)
-            case Call(fn.exp, (x,)):
+            case Call(ops.det, (Call(ops.matrix_power, (x, power)),)):
+                return ops.det(x) ** power
+            case Call(ops.det, (Call(ops.inv, (x,)),)):
+                return 1 / ops.det(x)
+            case Call(ops.exp, (x,)):
                 match self._seen(x):
-                    case Call(fn.log_softmax, (u,), axis):
-                        return fn.softmax(u, axis=axis)
+                    case Call(ops.log_softmax, (u,), axis):
+                        return ops.softmax(u, axis=axis)
                     case Add((u, Neg(shift))):
-                        axes = [None] if len(u.axes) == 1 else [0, 1] if len(u.axes) == 2 else []
-                        found = (a for a in axes if self._seen(shift) is fn.kept(fn.logsumexp(u, axis=a)))
-                        return next((fn.softmax(u, axis=a) for a in found), node)
+                        whole = self._seen(shift)
+                        whole = whole.operand if isinstance(whole, Transpose | Aligned) else whole
+                        if isinstance(whole, Call) and whole.op is ops.logsumexp and whole.argument is u:
+                            is_usual = whole.axis is not None or len(u.axes) == 1
+                            return (
+                                ops.softmax(u, axis=whole.axis)
+                                if is_usual and whole.kept is self._seen(shift)
+                                else node
+                            )
         return node
 
     def _quotient(self, top: Expr, bottom: Expr) -> Expr | None:
@@ -77,28 +84,30 @@ class _Recogniser:
             rest = list(factors)
             if own:
                 rest.remove(own)
-            return product([*rest, fn.sigmoid(u if own else negated(u))])
+            return product([*rest, ops.sigmoid(u if own else negated(u))])
         if (whole := self._sum_of_exp(bottom, kept=True)) and self._exponent(top) is whole.argument:
-            return fn.softmax(whole.argument, axis=whole.axis) if whole.axis is not None or len(top.axes) == 1 else None
+            return (
+                ops.softmax(whole.argument, axis=whole.axis) if whole.axis is not None or len(top.axes) == 1 else None
+            )
         return None
 
     def _logarithm(self, x: Expr) -> Expr | None:
         if u := self._one_plus_exp(x):
-            return fn.softplus(u)
+            return ops.softplus(u)
         if whole := self._sum_of_exp(x, kept=False):
             return whole
         match x:
-            case Call(fn.exp, (u,)):
+            case Call(ops.exp, (u,)):
                 return u
             case Entry(base, indices) if any(isinstance(i, Entry) and is_position(i) for i in indices) and is_positive(
                 base
             ):
-                return Entry(fn.log(base), indices)  # the logarithm of each class, of which the label picks one
+                return Entry(ops.log(base), indices)  # the logarithm of each class, of which the label picks one
             case Div(top, bottom) if self._exponent(top) and is_positive(bottom):
-                return self(fn.log(top)) - self(fn.log(bottom))
+                return self(ops.log(top)) - self(ops.log(bottom))
         match self._seen(x):
-            case Call(fn.det, (matrix,)) if is_definite(matrix):
-                return fn.logdet(matrix)
-            case Call(fn.abs_, (Call(fn.det, (matrix,)),)):
-                return fn.logdet(matrix)
+            case Call(ops.det, (matrix,)) if is_definite(matrix):
+                return ops.logdet(matrix)
+            case Call(ops.abs_, (Call(ops.det, (matrix,)),)):
+                return ops.logdet(matrix)
         return None

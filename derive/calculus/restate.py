@@ -7,29 +7,15 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass
 from functools import partial
 
+from derive import ops
 from derive.calculus.complement import with_stable_complements
 from derive.calculus.derivation import Rule
 from derive.calculus.differences import with_named_differences
 from derive.calculus.names import Namer
 from derive.calculus.recognise import recognise
-from derive.core import functions as fn
-from derive.core.expr import (
-    Add,
-    Build,
-    Call,
-    Compare,
-    Div,
-    Expr,
-    Index,
-    MatMul,
-    Mul,
-    Named,
-    Pow,
-    Sum,
-    Symbol,
-    Unspecified,
-)
+from derive.core.expr import Add, Build, Compare, Div, Expr, Index, MatMul, Mul, Named, Pow, Sum, Symbol, Unspecified
 from derive.core.facts import is_entrywise
+from derive.core.op import Call
 from derive.core.walk import inputs, nodes, replace, rewrite
 from derive.indices.algebra import Algebra
 from derive.indices.forms import operations
@@ -148,9 +134,9 @@ class Restater:
         """Names the softmax that the derivative of each logsumexp will bring."""
         for node in nodes(body):
             match node:
-                case Call(fn.logsumexp | fn.log_softmax, (x,), axis) if self.varies(x) and not x.free:
+                case Call(ops.logsumexp | ops.log_softmax, (x,), axis) if self.varies(x) and not x.free:
                     if axis is not None or len(x.axes) == 1:
-                        self._name(fn.softmax(x, axis=axis), "shares", owner, helpers)
+                        self._name(ops.softmax(x, axis=axis), "shares", owner, helpers)
 
     def _name(self, part: Expr, role: str, owner: str, helpers: list[Named]) -> Named:
         if part not in self._helpers:
@@ -170,13 +156,13 @@ class Restater:
 
 
 def _is_norm(operands: tuple[Expr, ...]) -> bool:
-    return any(isinstance(operand, Call) and operand.function is fn.norm for operand in operands)
+    return any(isinstance(operand, Call) and operand.op is ops.norm for operand in operands)
 
 
 def _role(node: Expr) -> str | None:
     """What the operands of a nonlinear node would be called."""
-    if isinstance(node, Pow) or (isinstance(node, Call) and node.function in (fn.norm, fn.pnorm, fn.abs_)):
+    if isinstance(node, Pow) or (isinstance(node, Call) and node.op in (ops.norm, ops.pnorm, ops.abs_)):
         return "residual" if isinstance(node.children[0], Add) else "factor"
-    if isinstance(node, Call) and not node.function.linear and node.function not in (fn.where, fn.matrix_power):
-        return "argument" if is_entrywise(node) or node.function.takes_axis else "factor"
+    if isinstance(node, Call) and not node.op.linear and node.op not in (ops.where, ops.matrix_power, ops.concatenate):
+        return "argument" if is_entrywise(node) or node.op.takes_axis else "factor"
     return "argument" if isinstance(node, Compare | Unspecified) else "factor" if isinstance(node, Div) else None

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 
+from derive import ops
 from derive.calculus.calculator import Calculator
 from derive.calculus.differences import may_cancel
 from derive.calculus.names import Namer
 from derive.calculus.restate import Restatement, Restater, has_indices
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
-from derive.core import functions as fn
-from derive.core.expr import All, Build, Derivative, Entry, Expr, Named, Subs, Symbol, jacobian, zeros
-from derive.core.shapes import SCALAR
+from derive.core.expr import All, Build, Derivative, Entry, Expr, Named, Subs, Symbol, aligned, jacobian, zeros
+from derive.core.shapes import SCALAR, Shape, is_tensor
 from derive.core.walk import definitions, nodes, replace, rewrite, unfold
 from derive.indices.algebra import Algebra
 from derive.indices.entries import summed
@@ -40,7 +40,7 @@ class Solution:
 
     question: Expr  # its body, over the restated definitions
     passes: list[Pass] = field(default_factory=list)
-    substituted: Expr = fn.ZERO  # the question with each derivative replaced by its value
+    substituted: Expr = ops.ZERO  # the question with each derivative replaced by its value
     way: tuple[Form, ...] = ()  # from there to the answer, if there was more to do
 
 
@@ -148,7 +148,7 @@ class Solver:
             self._sweeps[None, variable, along], target = sweep, top
         stages = sweep.reach(target)  # type: ignore[arg-type]
         solution.passes.append(Pass(sweep, tuple(stages), last := sweep.stages[target]))
-        return last.value if last.value.shape == derivative.shape else transposed(last.value)
+        return last.value if last.value.shape == derivative.shape else _reoriented(last.value, derivative.shape)
 
     def _named(self, expr: Expr) -> Named:
         if isinstance(expr, Named):
@@ -174,7 +174,7 @@ class Solver:
             joint, indices = (columns, rows) if derivative.kind == "jvp" else (rows, columns)
             value = summed(joint, value * _at(along, joint))
         value = Build(indices, value) if indices else value
-        return value if value.shape == derivative.shape else value.T
+        return aligned(value, derivative.shape)
 
     def _by_shifting(self, derivative: Derivative, name: Named) -> Expr:
         """A derivative by a name, of something that is itself derived.
@@ -203,6 +203,10 @@ class Solver:
         )
         value = self.calculator.shorten(self.algebra.lower.terms(value), value.shape)[-1].expr
         return _at(value, (*question.free, *[All()] * len(question.axes))) if question.free else value
+
+
+def _reoriented(value: Expr, shape: Shape) -> Expr:
+    return aligned(value, shape) if is_tensor(value.shape) or is_tensor(shape) else transposed(value)
 
 
 def _at(array: Expr, positions: Sequence[Expr]) -> Expr:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.calculus.calculator import structure
+from derive import ops
 from derive.calculus.derivation import Chain, Stationary, Step
 from derive.calculus.solver import Solver
-from derive.core import functions as fn
 from derive.core.domain import conditions
 from derive.core.expr import Compare, Expr, Named, Subs, Symbol, eye, zeros
-from derive.core.shapes import ONE, SCALAR, Shape, Size
+from derive.core.shapes import SCALAR, Shape, is_tensor
+from derive.core.sizes import ONE, Size
 from derive.core.walk import definitions
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
@@ -24,8 +24,8 @@ _MOST_DEFINITIONS = 12  # between the parameter and the gradient; a longer way h
 
 def stationary(parameter: Symbol, gradient: Named, solver: Solver, assumptions: Sequence[Compare]) -> Stationary | None:
     if (
-        structure(parameter)
-        or parameter.properties
+        is_tensor(parameter.shape)
+        or parameter.structure
         or sum(parameter in d.variables for d in definitions(gradient)) > _MOST_DEFINITIONS
     ):
         return None
@@ -49,14 +49,14 @@ def stationary(parameter: Symbol, gradient: Named, solver: Solver, assumptions: 
         return None
     scalar = _multiple_of_identity(algebra, a)
     if scalar is not None:
-        left, value = scalar * parameter if scalar is not fn.UNIT else parameter, b / scalar
+        left, value = scalar * parameter if scalar is not ops.UNIT else parameter, b / scalar
     elif on_left:
-        left, value = chain(a, parameter), chain(fn.inv(a), b)
+        left, value = chain(a, parameter), chain(ops.inv(a), b)
     else:
-        left, value = chain(parameter, a), chain(b, fn.inv(a))
+        left, value = chain(parameter, a), chain(b, ops.inv(a))
     if scalar is not None or len(algebra.lower.terms(a)) == 1:
         value = _short(algebra, algebra.lower.terms(value), value.shape)
-    zero = zeros(parameter.shape) if parameter.axes else fn.ZERO
+    zero = zeros(parameter.shape) if parameter.axes else ops.ZERO
     check = Chain((Step("stationary", Subs(gradient.body, parameter, value), zero, (parameter,)),))
     needs = conditions(value, assumptions=assumptions)
     return Stationary(parameter, (left, b), value, needs, check)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from derive.calculus.calculator import Calculator, Variable, project, structure
-from derive.core import functions as fn
+from derive import ops
+from derive.calculus.calculator import Calculator, Variable, structure
 from derive.core.expr import Derivative, Expr, Named, Symbol, eye, grad, jacobian
 from derive.core.shapes import shape_with
+from derive.core.structure import Structure
 from derive.core.walk import inputs, nodes, replace
 from derive.indices import polynomial as poly
 from derive.indices.algebra import has_guard
@@ -39,7 +40,7 @@ class Backward:
 
     def __init__(self, calculator: Calculator, top: Named, weights: Expr | None) -> None:
         self.calculator, self.start, self.weights = calculator, top, weights
-        self.seed = weights or fn.UNIT
+        self.seed = weights or ops.UNIT
         self.stages: dict[Variable, Stage] = {}
         self.named: dict[Expr, Derivative] = {}  # the derivative that each new name stands for
         self._users: dict[Variable, list[Named]] = {}
@@ -77,7 +78,7 @@ class Backward:
         calculator, users = self.calculator, tuple(self._users.get(variable, ()))
         parts = [self.through(variable, user, self.handle(user)) for user in users]
         whole = calculator.algebra.lower.terms(self.seed) if variable is self.start else poly.add(parts)
-        whole = project(whole, variable, slots(variable.shape))
+        whole = calculator.project(whole, variable, slots(variable.shape))
         way = calculator.shorten(whole, variable.shape, keep_guards=may_be_singular(variable))
         guarded = any(may_be_singular(user) and has_guard(self.handle(user)) for user in users)
         handle = way[-1].expr
@@ -94,7 +95,7 @@ class Backward:
 
     def _prelude(self, variable: Variable) -> tuple[Expr, ...]:
         adjoints = {user: self.handle(user) for user in self._users.get(variable, ())}
-        shares = [s for s in inputs(*adjoints.values()) if isinstance(s, Symbol) and "simplex" in s.properties]
+        shares = [s for s in inputs(*adjoints.values()) if isinstance(s, Symbol) and Structure.SIMPLEX in s.structure]
         if not shares or structure(variable):
             return ()
         plain: dict[Expr, Expr] = {symbol: Symbol(symbol.name, symbol.shape) for symbol in shares}
@@ -113,7 +114,7 @@ class Forward:
         shape = variable.shape if along else shape_with(variable.axes * 2)
         rows, columns = slots(shape)[: len(variable.axes)], slots(shape)[len(variable.axes) :]
         identity = monomial(*(Factor(eye(i.size), (i, j)) for i, j in zip(rows, columns, strict=False)))
-        seed = project(calculator.algebra.lower.terms(along) if along else identity, variable, rows)
+        seed = calculator.project(calculator.algebra.lower.terms(along) if along else identity, variable, rows)
         self.seed = calculator.algebra.lift(seed, shape)
 
     def question(self, named: Variable) -> Derivative:

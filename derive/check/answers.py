@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
-from derive.check.chain_rule import entry, projected, total
-from derive.check.numbers import Numbers
-from derive.core import functions as fn
+from derive import ops
+from derive.check.numeric.numbers import Numbers
+from derive.check.steps.chain_rule import entry, projected, total
 from derive.core.answers import Answers
 from derive.core.expr import Derivative, Expr, Index, Mul, Subs, Sum, Symbol, grad
 from derive.core.shapes import SCALAR
@@ -85,4 +85,4 @@ def _along(scalar: Expr, directions: Mapping[Symbol, Expr]) -> Expr:
     for symbol, direction in directions.items():
         scalar = Subs(scalar, symbol, symbol + _TIME * projected(direction, symbol))
         scalar.variables, scalar.free  # noqa: B018 - cached now, so that the long chain never recurses
-    return Subs(Derivative("diff", scalar, _TIME), _TIME, fn.ZERO)
+    return Subs(Derivative("diff", scalar, _TIME), _TIME, ops.ZERO)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from derive.check.marks import substitutes_in_a_derivative
-from derive.check.numbers import Numbers
+from derive.check.numeric.marks import substitutes_in_a_derivative
+from derive.check.numeric.numbers import Numbers
 from derive.check.prover import prove
 from derive.core.domain import conditions
 from derive.core.errors import InternalError

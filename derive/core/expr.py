@@ -6,15 +6,17 @@ hashing costs nothing. That hash is an address: to keep output reproducible, ite
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeAlias, cast, dataclass_transform
 from weakref import WeakValueDictionary
 
 from derive.core.errors import ShapeError
-from derive.core.shapes import ONE, SCALAR, Shape, Size, axes, broadcast, describe, is_vector, shape_with
+from derive.core.shapes import SCALAR, Shape, axes, broadcast, broadcast_sizes, describe, is_vector, shape_with
+from derive.core.sizes import ONE, Size
+from derive.core.structure import Structure
 
 Operand: TypeAlias = "Expr | int | Fraction"
 Relation = Literal["<", "<=", ">", ">=", "==", "!="]
@@ -80,13 +82,23 @@ class Expr(metaclass=_Node):
         fields = ((name, getattr(self, name)) for name in type(self).__match_args__)
         return type(self)(*(renewed(value) if name in self._operands else value for name, value in fields))
 
+    @property
+    def head(self) -> tuple[Any, ...]:
+        """All that the node is, but for its operands."""
+        fields = (name for name in type(self).__match_args__ if name not in self._operands)
+        return type(self), *(getattr(self, name) for name in fields)
+
+    @property
+    def bound(self) -> tuple[Index, ...]:
+        """The indices that this node binds."""
+        return ()
+
     @cached_property
     def free(self) -> tuple[Index, ...]:
         """The free indices, in order of appearance."""
         if isinstance(self, Index):
             return (self,)
-        bound = (self.index,) if isinstance(self, Sum) else self.indices if isinstance(self, Build) else ()
-        return tuple({index: None for child in self.children for index in child.free if index not in bound})
+        return tuple({index: None for child in self.children for index in child.free if index not in self.bound})
 
     @cached_property
     def variables(self) -> frozenset[Expr]:
@@ -97,8 +109,10 @@ class Expr(metaclass=_Node):
 
     @property
     def T(self) -> Expr:
-        """The transpose. That of a scalar is itself, and two transposes cancel."""
-        return self if self.shape == SCALAR else self.operand if isinstance(self, Transpose) else Transpose(self)
+        """The transpose of the last two axes. That of a scalar is itself, and two transposes cancel."""
+        if self.shape[-2:] == SCALAR:
+            return self
+        return self.operand if isinstance(self, Transpose) else Transpose(self)
 
     def __add__(self, other: Operand) -> Expr:
         return Add((*(self.terms if isinstance(self, Add) else (self,)), wrap(other)))
@@ -133,11 +147,6 @@ class Expr(metaclass=_Node):
     def __rtruediv__(self, other: Operand) -> Expr:
         return wrap(other) / self
 
-    def __repr__(self) -> str:
-        from derive.core.spelling import spell
-
-        return spell(self)
-
 
 def wrap(value: Operand) -> Expr:
     """An expression for a Python number: -1/2 is `Neg(Div(1, 2))`."""
@@ -159,6 +168,9 @@ class Number(Expr):
     error: Fraction = Fraction(0)
 
 
+ZERO, UNIT = wrap(0), wrap(1)
+
+
 class Dimension(Expr):
     """A size used as a scalar."""
 
@@ -174,11 +186,11 @@ class Constant(Expr):
 
 
 class Symbol(Expr):
-    """A declared symbol. A vector of labels has `classes`; `display` is the LaTeX given with `as`."""
+    """A declared symbol. Labels have `classes`; `display` is the LaTeX given with `as`."""
 
     name: str
     sizes: Shape = SCALAR
-    properties: frozenset[str] = frozenset()
+    structure: Structure = Structure.NONE
     classes: Size | None = None
     display: str | None = None
 
@@ -186,16 +198,23 @@ class Symbol(Expr):
         return self.sizes
 
 
+class Differential(Symbol):
+    """A small change dX, in a step that a reader sees."""
+
+    of: str = ""  # the name X
+
+
 class Named(Expr):
     """A definition: one opaque node, until a stage asks for its `body`.
 
-    `column` marks a vector that was defined with `keepdims` or `[:, None]`. It matters only to how it is spelled.
+    `ndim` is its number of axes in NumPy, where `keepdims` or `None` gave it more than its shape shows: 2 for a vector
+    that stands as a column. That matters only to how it is spelled.
     """
 
     name: str
     body: Expr
     display: str | None = None
-    column: bool = False
+    ndim: int = 0
 
     def _shape(self) -> Shape:
         self.variables  # noqa: B018 - cached now, so that a long chain of definitions never recurses
@@ -204,7 +223,7 @@ class Named(Expr):
         return self.body.shape
 
 
-# Arithmetic. All but MatMul and Transpose act entry by entry, and broadcast.
+# Arithmetic. All but MatMul, Transpose and Aligned act entry by entry, and broadcast.
 
 
 class Add(Expr):
@@ -237,7 +256,7 @@ class Pow(Expr):
 
 
 class Compare(Expr):
-    """1 where the relation holds and 0 elsewhere, between values or between indices."""
+    """1 where the relation holds and 0 elsewhere, between values or between positions."""
 
     relation: Relation
     left: Expr
@@ -246,14 +265,19 @@ class Compare(Expr):
 
 
 class MatMul(Expr):
+    """A product of matrices, over the last two axes. The leading axes broadcast."""
+
     factors: tuple[Expr, ...]
     _operands = ("factors",)
 
     def _shape(self) -> Shape:
-        for left, right in zip(self.factors, self.factors[1:], strict=False):
-            if len(left.shape) > 2 or len(right.shape) > 2 or left.shape[1] != right.shape[0]:
-                raise ShapeError(f"cannot multiply {describe(left.shape)} by {describe(right.shape)}")
-        return self.factors[0].shape[0], self.factors[-1].shape[1]
+        shape = self.factors[0].shape
+        for factor in self.factors[1:]:
+            leading = broadcast_sizes(shape[:-2], factor.shape[:-2])
+            if leading is None or shape[-1] is not factor.shape[-2]:
+                raise ShapeError(f"cannot multiply {describe(shape)} by {describe(factor.shape)}")
+            shape = (*leading, shape[-2], factor.shape[-1])
+        return shape
 
 
 class Transpose(Expr):
@@ -261,53 +285,32 @@ class Transpose(Expr):
     _operands = ("operand",)
 
     def _shape(self) -> Shape:
-        if len(self.operand.shape) > 2:
-            raise ShapeError(f"{describe(self.operand.shape)} has no transpose; index it instead")
-        return self.operand.shape[::-1]
+        *leading, rows, columns = self.operand.shape
+        return (*leading, columns, rows)
 
 
-# Functions
+class Aligned(Expr):
+    """The operand with sizes of 1 put in or taken out, as by `X[:, None, :]` or `s[..., 0]`. See `aligned`."""
 
-
-@dataclass(frozen=True, eq=False)
-class Function:
-    """One row of the table in `functions`. In `latex` and `numpy`, `#0` and `#1` stand for the arguments.
-
-    Its meaning is `sympy` (the name of a scalar SymPy function), or `expansion` (the call in simpler operations).
-    The few with neither are the primitives of linear algebra, which each stage knows by name.
-    """
-
-    name: str
-    latex: str
-    numpy: str
-    arity: int = 1
-    shape: Callable[[Call], Shape] | None = None  # None: entry by entry
-    sympy: str | None = None
-    expansion: Callable[[Call], Expr] | None = None
-    slope: Callable[[Call], Expr] | None = None  # the derivative as textbooks spell it, where SymPy's is longer
-    domain: Callable[[Call], Compare] | None = None
-    takes_axis: bool = False
-    linear: bool = field(default=False, kw_only=True)  # in each argument
-    differential: Callable[[Call, Expr], Expr] | None = field(default=None, kw_only=True)  # for a change of argument
-
-    def __call__(self, *arguments: Operand, axis: int | None = None) -> Call:
-        return Call(self, tuple(map(wrap, arguments)), axis)
-
-
-class Call(Expr):
-    """A function of the table. `axis` is set only for a matrix argument; a reduction along it gives a vector."""
-
-    function: Function
-    arguments: tuple[Expr, ...]
-    axis: int | None = None
-    _operands = ("arguments",)
+    operand: Expr
+    sizes: Shape
+    _operands = ("operand",)
 
     def _shape(self) -> Shape:
-        return self.function.shape(self) if self.function.shape else super()._shape()
+        assert axes(self.sizes) == self.operand.axes
+        return self.sizes
 
-    @property
-    def argument(self) -> Expr:
-        return self.arguments[0]
+
+def aligned(expr: Expr, shape: Shape) -> Expr:
+    """The same entries in a shape that has the same axes."""
+    if expr.shape == shape:
+        return expr
+    if isinstance(expr, Aligned) or (isinstance(expr, Transpose) and ONE in expr.shape[-2:]):
+        return aligned(expr.operand, shape)
+    return expr.T if ONE in shape[-2:] and expr.T.shape == shape else Aligned(expr, shape)
+
+
+# Functions. Those of the language are calls of operations: see `op`.
 
 
 class Unspecified(Expr):
@@ -327,14 +330,18 @@ class Index(Expr):
     size: Size
 
 
+class Dummy(Index):
+    """A bound index in the definition of an operation. No other index has its name, so it captures none."""
+
+
 class All(Expr):
     """The `:` of `A[:, j]`."""
 
 
 class Entry(Expr):
-    """`base[indices]`, with one for each axis: an Index, a Number, an entry of labels, or All.
+    """`base[indices]`, with one for each axis: a position (see `positions`), or All.
 
-    A row comes as a vector.
+    The result has no needless size of 1, so a row comes as a vector. Outside its axis a position has no entry.
     """
 
     base: Expr
@@ -352,7 +359,7 @@ class Entry(Expr):
 
 
 class Delta(Expr):
-    """The Kronecker delta of two indices."""
+    """The Kronecker delta of two positions."""
 
     left: Expr
     right: Expr
@@ -367,6 +374,10 @@ class Sum(Expr):
     condition: Expr | None = None
     _operands = ("body", "condition")
 
+    @property
+    def bound(self) -> tuple[Index, ...]:
+        return (self.index,)
+
     def _shape(self) -> Shape:
         return self.body.shape
 
@@ -377,6 +388,10 @@ class Build(Expr):
     indices: tuple[Index, ...]
     body: Expr
     _operands = ("body",)
+
+    @property
+    def bound(self) -> tuple[Index, ...]:
+        return self.indices
 
     def _shape(self) -> Shape:
         return shape_with((*(index.size for index in self.indices), *self.body.axes))

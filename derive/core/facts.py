@@ -1,15 +1,18 @@
-"""What declarations alone tell about an expression, wherever it is defined. False means "not known"."""
+"""What declarations alone tell about an expression, wherever it is defined. False means "not known".
+
+A fact about a matrix holds of a tensor if it holds for each matrix in its last two axes.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
 
-from derive.core import functions as fn
 from derive.core.expr import (
     Add,
+    Aligned,
+    All,
     Build,
-    Call,
     Compare,
     Constant,
     Delta,
@@ -28,16 +31,16 @@ from derive.core.expr import (
     Transpose,
     Unspecified,
 )
-from derive.core.shapes import SCALAR, is_square, is_vector
+from derive.core.op import Call
+from derive.core.shapes import SCALAR, is_square
+from derive.core.structure import Structure
 from derive.core.walk import rational, remembered
-
-_HAS_ZEROS = frozenset({"diagonal", "lower", "upper"})
 
 
 def is_entrywise(expr: Expr) -> bool:
     """Whether each entry of the node comes from the same entry of its broadcast operands."""
     if isinstance(expr, Call):
-        return expr.function.shape is None
+        return expr.op.is_entrywise
     return isinstance(expr, Add | Neg | Mul | Div | Pow | Compare | Unspecified)
 
 
@@ -52,27 +55,38 @@ def are_transposes(left: Expr, right: Expr) -> bool:
     return left.T is right or (left is right and is_symmetric(left))
 
 
+def _is_scalar(expr: Expr) -> bool:
+    """Whether it is a scalar or a stack of scalars."""
+    return expr.shape[-2:] == SCALAR
+
+
+def _source_of_matrices(expr: Expr) -> Expr | None:
+    """The expression whose matrices this one only names, transposes, stacks or picks from."""
+    match expr:
+        case Named(body=source) | Transpose(source):
+            return source
+        case Entry(source, (*_, All(), All())) | Aligned(source) | Build(body=source):
+            return source if source.shape[-2:] == expr.shape[-2:] else None
+    return None
+
+
 @remembered
 def is_symmetric(expr: Expr) -> bool:
-    if not is_square(expr.shape) or expr.shape == SCALAR:
-        return expr.shape == SCALAR
+    if _is_scalar(expr) or not is_square(expr.shape):
+        return _is_scalar(expr)
+    if source := _source_of_matrices(expr):
+        return is_symmetric(source)
     match expr:
-        case Symbol(properties=properties):
-            return bool(properties & {"symmetric", "spd", "diagonal"})
+        case Symbol(structure=structure):
+            return structure.is_symmetric or Structure.DIAGONAL in structure
         case Constant():
             return True
-        case Named(body=inner) | Transpose(inner) | Sum(body=inner):
-            return is_symmetric(inner)
-        case Call(fn.inv | fn.adjugate | fn.matrix_power, (inner, *_)):
-            return is_symmetric(inner)
-        case Build((i, j), body) if body.shape == SCALAR:
+        case Sum(body=body):
+            return is_symmetric(body)
+        case Build((*_, i, j), body) if body.shape == SCALAR and i.size is j.size is expr.shape[-1]:
             return _pattern(body, {i: 0, j: 1}) == _pattern(body, {i: 1, j: 0})
-        case Call(fn.diag):
+        case Call(op) if op.facts.symmetric(expr):
             return True
-        case Call(fn.outer, (left, right)):
-            return left is right
-        case Call(fn.kron, operands):
-            return all(map(is_symmetric, operands))
         case MatMul(factors):
             cores = [_unscaled(factor) for factor in factors]
             return all(map(are_transposes, cores, reversed(cores)))
@@ -83,7 +97,10 @@ def is_symmetric(expr: Expr) -> bool:
 
 
 def _pattern(expr: Expr, roles: dict[Expr, int], any_sign: bool = False) -> Hashable:
-    """What stays of a formula by components when operands that commute are swapped, or a square's base is negated."""
+    """What stays of a formula by components when operands that commute are swapped, or a square's base is negated.
+
+    (x[i] - x[j])**2 has one pattern whether i has role 0 and j role 1, or the other way round.
+    """
     match expr:
         case Add(terms):
             signed = [(isinstance(t, Neg), _pattern(t.operand if isinstance(t, Neg) else t, roles)) for t in terms]
@@ -91,28 +108,30 @@ def _pattern(expr: Expr, roles: dict[Expr, int], any_sign: bool = False) -> Hash
             return Add, frozenset(frozenset(Counter((s != flip, t) for s, t in signed).items()) for flip in signs)
         case Pow(base, exponent) if (rational(exponent) or 1) % 2 == 0:
             return Pow, _pattern(base, roles, any_sign=True), exponent
-        case Call(fn.norm | fn.pnorm | fn.abs_ | fn.cos | fn.cosh as function, (x, *rest), axis):
-            return function, axis, _pattern(x, roles, any_sign=True), *(_pattern(other, roles) for other in rest)
-        case Entry(base, indices) if is_symmetric(base) and not base.free:
-            return base, frozenset(_pattern(index, roles) for index in indices)
-        case Mul() | Delta() | Call(fn.dot) | Compare("==" | "!="):
-            parts = Counter(_pattern(child, roles) for child in expr.children)
-            return type(expr), getattr(expr, "relation", None), frozenset(parts.items())
+        case Call(op, (x, *rest), axis) if op.facts.even:
+            return op, axis, _pattern(x, roles, any_sign=True), *(_pattern(other, roles) for other in rest)
+        case Entry(base, (*leading, i, j)) if is_symmetric(base) and not _is_scalar(base) and not base.free:
+            return base, *(_pattern(k, roles) for k in leading), frozenset([_pattern(i, roles), _pattern(j, roles)])
+    if _commutes(expr):
+        parts = Counter(_pattern(child, roles) for child in expr.children)
+        return expr.head, frozenset(parts.items())
     if not expr.free or not expr.children:
         return roles.get(expr, expr)
-    own = [
-        getattr(expr, field, None)
-        for field in ("function", "axis", "relation", "index", "name", "order", "kind", "symbol")
-    ]
-    bound = expr.indices if isinstance(expr, Build) else ()
-    if roles.keys() & {*bound, getattr(expr, "index", None)}:
+    if roles.keys() & {*expr.bound}:
         return object()  # an index is bound anew inside: not known
-    return type(expr), *own, bound, *(_pattern(child, roles) for child in expr.children)
+    return expr.head, *(_pattern(child, roles) for child in expr.children)
+
+
+def _commutes(expr: Expr) -> bool:
+    if isinstance(expr, Call):
+        return expr.op.facts.commutative
+    return isinstance(expr, Mul | Delta) or (isinstance(expr, Compare) and expr.relation in ("==", "!="))
 
 
 def _unscaled(expr: Expr) -> Expr:
-    arrays = [child for child in expr.children if child.shape != SCALAR]
-    scaled = isinstance(expr, Neg | Mul) or (isinstance(expr, Div) and expr.denominator.shape == SCALAR)
+    """The A of -A, c * A or A / c."""
+    arrays = [child for child in expr.children if not _is_scalar(child)]
+    scaled = isinstance(expr, Neg | Mul) or (isinstance(expr, Div) and _is_scalar(expr.denominator))
     return _unscaled(arrays[0]) if scaled and len(arrays) == 1 else expr
 
 
@@ -122,49 +141,34 @@ def is_positive(expr: Expr) -> bool:
     match expr:
         case Number(value):
             return value > 0
-        case Symbol(properties=properties):
-            return ("positive" in properties and not properties & _HAS_ZEROS) or (
-                expr.shape == SCALAR and "spd" in properties
-            )
-        case (
-            Dimension()
-            | Constant("ones")
-            | Call(fn.pi | fn.exp | fn.sigmoid | fn.softplus | fn.softmax | fn.cosh | fn.normcdf)
-        ):
-            return True
+        case Symbol(structure=structure) if Structure.POSITIVE in structure:
+            return not structure.has_zeros
+        case Symbol(structure=structure):
+            return Structure.SPD in structure and _is_scalar(expr)
+        case Dimension(size):
+            return size.is_at_least(1)
+        case Constant(kind):
+            return kind == "ones"
+        case Call(op):
+            return op.facts.positive(expr)
         case Add((Number(value), Neg(inner))) if value >= 1 and _is_below_one(inner):
             return True
         case Add(terms):
             return all(map(is_nonnegative, terms)) and any(map(is_positive, terms))
-        case (
-            Mul(operands)
-            | MatMul(operands)
-            | Call(fn.sum_ | fn.mean | fn.sqrt | fn.minimum | fn.dot | fn.outer, operands)
-        ):
-            return all(map(is_positive, operands))
-        case Call(fn.maximum, operands):
-            return any(map(is_positive, operands))
+        case Mul(factors) | MatMul(factors):
+            return all(map(is_positive, factors))
         case Div(top, bottom):
             return is_positive(top) and is_nonnegative(bottom)
-        case (
-            Named(body=inner)
-            | Transpose(inner)
-            | Pow(inner)
-            | Entry(inner)
-            | Build(body=inner)
-            | Sum(body=inner, condition=None)
-        ):
+        case Named(body=inner) | Transpose(inner) | Aligned(inner) | Entry(inner) | Build(body=inner):
             return is_positive(inner)
-        case Call(fn.det | fn.trace, (matrix,)):
-            return is_definite(matrix)
-        case Call(fn.diag, (matrix,)) if is_vector(expr.shape):
-            return is_definite(matrix)
+        case Pow(inner) | Sum(body=inner, condition=None):
+            return is_positive(inner)
     return False
 
 
 def _is_below_one(expr: Expr) -> bool:
     expr = inside(expr.base if isinstance(expr, Entry) else expr)
-    return isinstance(expr, Call) and expr.function in (fn.sigmoid, fn.normcdf, fn.tanh)
+    return isinstance(expr, Call) and expr.op.facts.below_one
 
 
 @remembered
@@ -174,69 +178,65 @@ def is_nonnegative(expr: Expr) -> bool:
     match expr:
         case Number() | Constant() | Compare() | Delta():
             return True
-        case Call(fn.abs_ | fn.relu | fn.norm | fn.pnorm | fn.sqrt | fn.onehot):
-            return True
-        case Symbol(properties=properties):
-            return bool(properties & {"positive", "simplex"})
+        case Symbol(structure=structure):
+            return Structure.POSITIVE in structure or Structure.SIMPLEX in structure
+        case Call(op, arguments):
+            return op.facts.nonnegative(expr) or (op.linear and all(map(is_nonnegative, arguments)))
         case Pow(base, exponent):
             power = rational(exponent)
             return is_nonnegative(base) or (power is not None and (power.denominator > 1 or power % 2 == 0))
-        case Mul((left, right)) | Call(fn.dot, (left, right)) if left is right:
+        case Mul((left, right)) if left is right:
             return True
-        case MatMul() if expr.shape == SCALAR and is_semidefinite(expr):
+        case MatMul() if _is_scalar(expr) and is_semidefinite(expr):
             return True
-        case Call(fn.maximum, operands):
-            return any(map(is_nonnegative, operands))
-        case Call(fn.where, (_, *branches)):
-            return all(map(is_nonnegative, branches))
-        case Named(body=inner) | Transpose(inner) | Entry(inner) | Build(body=inner) | Sum(body=inner):
+        case Named(body=inner) | Transpose(inner) | Aligned(inner) | Entry(inner) | Build(body=inner) | Sum(body=inner):
             return is_nonnegative(inner)
-    keeps_sign = isinstance(expr, Add | Mul | Div | MatMul) or (isinstance(expr, Call) and expr.function.linear)
-    return keeps_sign and all(map(is_nonnegative, expr.children))
+    return isinstance(expr, Add | Mul | Div | MatMul) and all(map(is_nonnegative, expr.children))
 
 
 @remembered
 def is_definite(expr: Expr) -> bool:
     """Whether a matrix is symmetric and positive definite."""
-    if expr.shape == SCALAR:
+    if _is_scalar(expr):
         return is_positive(expr)
+    if source := _source_of_matrices(expr):
+        return is_definite(source)
     match expr:
-        case Symbol(properties=properties):
-            return "spd" in properties or {"positive", "diagonal"} <= properties
-        case Constant("eye"):
-            return True
-        case Named(body=inner) | Transpose(inner):
-            return is_definite(inner)
-        case Call(fn.inv, (inner,)):
-            return is_semidefinite(inner)
-        case Call(fn.diag, (inner,)) if is_vector(inner.shape):
-            return is_positive(inner)
+        case Symbol(structure=structure):
+            return Structure.SPD in structure or Structure.POSITIVE | Structure.DIAGONAL in structure
+        case Constant(kind):
+            return kind == "eye"
+        case Call(op):
+            return op.facts.definite(expr)
         case Add(terms):
-            return all(t.shape == expr.shape and is_semidefinite(t) for t in terms) and any(map(is_definite, terms))
-        case Mul(operands) | Call(fn.kron, operands):
-            return all(map(is_definite, operands))
+            are_matrices = not any(map(_is_scalar, terms))
+            return are_matrices and all(map(is_semidefinite, terms)) and any(map(is_definite, terms))
+        case Mul(factors):  # Schur's product theorem
+            return all(map(is_definite, factors))
         case Div(top, bottom):
-            return bottom.shape == SCALAR and is_positive(bottom) and is_definite(top)
+            return _is_scalar(bottom) and is_positive(bottom) and is_definite(top)
     return False
 
 
 @remembered
 def is_semidefinite(expr: Expr) -> bool:
     """Whether a matrix is symmetric with no negative eigenvalue."""
+    if isinstance(expr, MatMul):  # Aᵀ S A
+        half = len(expr.factors) // 2
+        middle = expr.factors[half : len(expr.factors) - half]
+        is_mirrored = all(map(are_transposes, expr.factors[:half], reversed(expr.factors)))
+        return is_mirrored and all(map(is_semidefinite, middle))
+    if _is_scalar(expr):
+        return is_nonnegative(expr)
+    if source := _source_of_matrices(expr):
+        return is_semidefinite(source)
     match expr:
-        case MatMul(factors):
-            cores, middle = factors[: len(factors) // 2], factors[len(factors) // 2 : (len(factors) + 1) // 2]
-            return all(map(are_transposes, cores, reversed(factors))) and all(map(is_semidefinite, middle))
-        case _ if expr.shape == SCALAR:
-            return is_nonnegative(expr)
-        case Named(body=inner) | Transpose(inner) | Sum(body=inner):
-            return is_semidefinite(inner)
-        case Call(fn.outer, (left, right)):
-            return left is right
-        case Call(fn.diag, (inner,)) if is_vector(inner.shape):
-            return is_nonnegative(inner)
+        case Sum(body=body):
+            return is_semidefinite(body)
+        case Call(op) if op.facts.semidefinite(expr):
+            return True
         case Add(operands) | Mul(operands):
             return all(map(is_semidefinite, operands))
         case Div(top, bottom):
-            return bottom.shape == SCALAR and is_nonnegative(bottom) and is_semidefinite(top)
+            return _is_scalar(bottom) and is_nonnegative(bottom) and is_semidefinite(top)
     return is_definite(expr)

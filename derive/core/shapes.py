@@ -1,70 +1,77 @@
-"""Sizes and shapes.
+"""Shapes. Every value is a matrix or a stack of matrices, so a shape has at least two sizes.
 
-Scalars, vectors, rows and matrices all have two sizes: 1×1, n×1, 1×n and m×n. So a 1×1 product is a scalar, and
-broadcasting is NumPy's rule for two axes. Only Jacobians, Hessians and definitions by components have more.
+A scalar is 1×1, a vector n×1 and a row 1×n. So a 1×1 product is a scalar, and broadcasting is NumPy's rule alone.
+Further sizes stand in front, and the first of them is never 1. The sizes other than 1 are the value's *axes*.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Iterable, Sequence
 
 from derive.core.errors import ShapeError
-
-
-@dataclass(frozen=True, order=True)
-class Size:
-    """A whole number times named sizes. Products come from `kron` and `vec`."""
-
-    number: int = 1
-    names: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(size: int | str) -> Size:
-        return Size(size) if isinstance(size, int) else Size(1, (size,))
-
-    def __mul__(self, other: Size) -> Size:
-        return Size(self.number * other.number, tuple(sorted(self.names + other.names)))
-
-    def __str__(self) -> str:
-        return "*".join(self.names if self.number == 1 and self.names else (str(self.number), *self.names))
-
-    def at(self, sizes: Mapping[str, int]) -> int:
-        return self.number * prod(sizes[name] for name in self.names)
-
+from derive.core.sizes import ONE, Size
 
 Shape = tuple[Size, ...]
 
-ONE = Size()
 SCALAR: Shape = (ONE, ONE)
 
 
-def axes(shape: Shape) -> tuple[Size, ...]:
+def axes(shape: Sequence[Size]) -> tuple[Size, ...]:
     """The sizes that take an index: none for a scalar, one for a vector or a row."""
-    return tuple(size for size in shape if size != ONE)
+    return tuple(size for size in shape if size is not ONE)
+
+
+def from_numpy(sizes: Iterable[Size]) -> Shape:
+    """The shape of a NumPy array with these sizes. One size makes a vector."""
+    shape = tuple(sizes)
+    while len(shape) > 2 and shape[0] is ONE:
+        shape = shape[1:]
+    return shape + SCALAR[len(shape) :]
+
+
+def to_numpy(shape: Shape) -> tuple[Size, ...]:
+    """The sizes of the NumPy array that holds a value of this shape: a vector has one, and a scalar none."""
+    return axes(shape) if shape[1:] == (ONE,) else shape
 
 
 def shape_with(sizes: Iterable[Size]) -> Shape:
-    """The shape with these axes. One axis makes a vector."""
-    kept = axes(tuple(sizes))
-    return (*kept, ONE, ONE)[: max(2, len(kept))]
+    """The shape with these axes, and no needless size of 1."""
+    return from_numpy(axes(tuple(sizes)))
+
+
+def padded(sizes: Sequence[Size], rank: int) -> tuple[Size, ...]:
+    """The sizes, with ones in front to make up this many."""
+    return (*[ONE] * (rank - len(sizes)), *sizes)
 
 
 def is_vector(shape: Shape) -> bool:
-    return shape[0] != ONE and shape[1] == ONE
+    return len(shape) == 2 and shape[0] is not ONE and shape[1] is ONE
 
 
 def is_row(shape: Shape) -> bool:
-    return shape[0] == ONE and shape[1] != ONE
+    return shape[0] is ONE and shape[1] is not ONE
 
 
 def is_matrix(shape: Shape) -> bool:
     return len(shape) == 2 and ONE not in shape
 
 
+def is_tensor(shape: Shape) -> bool:
+    return len(shape) > 2
+
+
 def is_square(shape: Shape) -> bool:
-    return len(shape) == 2 and shape[0] == shape[1]
+    """Whether it is a square matrix, or a stack of them."""
+    return shape[-2] is shape[-1]
+
+
+def broadcast_sizes(left: Sequence[Size], right: Sequence[Size]) -> tuple[Size, ...] | None:
+    """NumPy's rule: the sizes are matched from the end, and a 1 stretches. None if they do not fit."""
+    rank = max(len(left), len(right))
+    pairs = list(zip(padded(left, rank), padded(right, rank), strict=True))
+    if all(a is b or ONE in (a, b) for a, b in pairs):
+        return tuple(b if a is ONE else a for a, b in pairs)
+    return None
 
 
 def broadcast(shapes: Iterable[Shape]) -> Shape:
@@ -72,14 +79,9 @@ def broadcast(shapes: Iterable[Shape]) -> Shape:
     for shape in shapes:
         if shape in (result, SCALAR):
             continue
-        if result == SCALAR:
-            result = shape
-        elif len(result) == len(shape) == 2 and all(
-            a == b or ONE in (a, b) for a, b in zip(result, shape, strict=True)
-        ):
-            result = tuple(b if a == ONE else a for a, b in zip(result, shape, strict=True))
-        else:
+        if (common := broadcast_sizes(result, shape)) is None:
             raise ShapeError(f"{describe(result)} and {describe(shape)} do not fit entry by entry")
+        result = common
     return result
 
 
@@ -87,7 +89,7 @@ def describe(shape: Shape) -> str:
     """The shape in a message's words: "a vector(n)"."""
     if shape == SCALAR:
         return "a scalar"
-    kind = (
-        "a vector" if is_vector(shape) else "a row" if is_row(shape) else "a matrix" if len(shape) == 2 else "an array"
-    )
+    if is_tensor(shape):
+        return f"a tensor({', '.join(map(str, shape))})"
+    kind = "a vector" if is_vector(shape) else "a row" if is_row(shape) else "a matrix"
     return f"{kind}({', '.join(map(str, axes(shape)))})"

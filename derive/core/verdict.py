@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from derive.core.domain import Condition
+from derive.core.condition import Condition
 
 Outcome = Literal["proved", "tested", "skipped", "undecided", "refuted"]
 STRONGEST_FIRST: tuple[Outcome, ...] = ("proved", "tested", "skipped", "undecided", "refuted")

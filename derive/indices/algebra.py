@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
-from derive.core import functions as fn
-from derive.core.expr import Add, Build, Call, Expr, MatMul, Named, Transpose
+from derive import ops
+from derive.core.expr import Add, Build, Expr, MatMul, Named, Transpose
+from derive.core.op import Call
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
 from derive.indices.folding import Product, fold
@@ -54,7 +55,7 @@ class Algebra:
             self.settle(named)  # folding would take the guard away from the term's other factors
         elif len(body) > 1:
             self.lifter.remember(body, named)
-        elif eagerly and isinstance(named.body, Call) and named.body.function is fn.sqrt:
+        elif eagerly and isinstance(named.body, Call) and named.body.op is ops.sqrt:
             self.lower.names.setdefault(named.body, named)
         elif len(poly.free_indices(body)) == len(named.axes) and named.body.children and any(body):
             [(term, coefficient)] = body.items()
@@ -89,8 +90,8 @@ class Algebra:
 
         def opened(atom: Expr) -> Polynomial | None:
             match atom:
-                case Call(fn.where, (test, yes, no)) if fn.ZERO not in (yes, no) and is_inside(atom):
-                    return self.lower.terms(fn.where(test, yes, 0) + fn.where(test, 0, no))
+                case Call(ops.where, (test, yes, no)) if ops.ZERO not in (yes, no) and is_inside(atom):
+                    return self.lower.terms(ops.where(test, yes, 0) + ops.where(test, 0, no))
             return self.inside(atom) if isinstance(atom, Add) and is_inside(atom) and not is_guard(atom) else None
 
         return self._repeatedly(self.lower.terms(expr), opened) if is_inside(expr) else self.lower(expr)
@@ -185,4 +186,4 @@ def _is_spread(term: Expr, whole: Add) -> bool:
 
 
 def has_guard(expr: Expr) -> bool:
-    return any(is_guard(node) or (isinstance(node, Call) and node.function is fn.where) for node in nodes(expr))
+    return any(is_guard(node) or (isinstance(node, Call) and node.op is ops.where) for node in nodes(expr))

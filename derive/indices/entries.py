@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import reduce
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.expr import (
+    Aligned,
     All,
     Build,
-    Call,
     Compare,
     Constant,
     Delta,
     Derivative,
     Div,
+    Dummy,
     Entry,
     Expr,
     Index,
@@ -29,8 +30,11 @@ from derive.core.expr import (
     ones,
 )
 from derive.core.facts import is_entrywise
-from derive.core.shapes import ONE, SCALAR, Shape, Size, is_square, is_vector
-from derive.core.walk import rational
+from derive.core.op import Call
+from derive.core.positions import affine
+from derive.core.shapes import Shape, is_square
+from derive.core.sizes import ONE, Size
+from derive.core.walk import rational, replace
 from derive.indices.forms import negated, product
 from derive.indices.letters import Letters
 
@@ -75,33 +79,45 @@ class _Writer:
         return _Writer(self.letters, (*self.busy, *indices))
 
     def at(self, expr: Expr, where: Position) -> Expr:
-        where = [None if size == ONE else where[k] for k, size in enumerate(expr.shape)]
+        where = [None if size == ONE else where[k] for k, size in enumerate(expr.shape, -len(expr.shape))]
         given = tuple(position for position in where if position is not None)
         match expr:
             case Constant(kind):
                 return (
                     delta(given[0], given[1], expr.shape[0])
                     if kind == "eye" and given
-                    else fn.ZERO
+                    else ops.ZERO
                     if kind == "zeros"
-                    else fn.UNIT
+                    else ops.UNIT
                 )
             case Transpose(operand):
-                return self.at(operand, where[::-1])
+                return self.at(operand, [*where[:-2], where[-1], where[-2]])
+            case Aligned(operand):
+                return self.at(operand, _placed(operand.shape, given))
             case MatMul(factors):
                 return self._chain(factors, where)
             case Entry(base, indices):
                 supply = iter(given)
-                return self.at(base, _placed(base.shape, [next(supply) if isinstance(i, All) else i for i in indices]))
+                return self.at(
+                    base, _placed(base.shape, [next(supply) if isinstance(i, All) else _tidied(i) for i in indices])
+                )
+            case Sum(Dummy() as index, body, None):  # of a definition, so it is ours to tidy
+                own = [index]
+                while isinstance(body, Sum) and isinstance(body.index, Dummy):
+                    own, body = [*own, body.index], body.body
+                picked = self.letters.pick_all((i.size for i in own), self.busy)
+                body = replace(body, dict(zip(own, picked, strict=True)))
+                return summed(picked, self.within(picked).at(body, where))
             case Sum(index, body, condition):
                 new = self.letters.pick(index.size, self.busy)
                 body = self.within([new]).at(self.letters.rename(body, {index: new}), where)
                 return Sum(new, body, condition and self.letters.rename(condition, {index: new}))
             case Build(indices, body):
-                body = self.letters.rename(body, dict(zip(indices, given, strict=False)))
+                values: dict[Expr, Expr] = dict(zip(indices, given, strict=False))
+                body = replace(body, values) if isinstance(indices[0], Dummy) else self.letters.rename(body, values)
                 return self.at(body, _placed(body.shape, given[len(indices) :]))
-            case Pow(Call(fn.norm, (operand,), axis), exponent) if rational(exponent) == 2:
-                return self.at(fn.sum_(operand**2, axis=axis), where)
+            case Pow(Call(ops.norm, (operand,), axis), exponent) if rational(exponent) == 2:
+                return self.at(ops.sum_(operand**2, axis=axis), where)
             case Derivative("grad" | "jacobian" | "diff", of, by) if not isinstance(by, Entry) and given:
                 upper, lower = given[: len(of.axes)], given[len(of.axes) :]
                 if isinstance(of, Derivative):
@@ -118,49 +134,48 @@ class _Writer:
     def _chain(self, factors: Sequence[Expr], where: Position) -> Expr:
         """A product of matrices. A diagonal factor passes its index on, so it needs no sum of its own."""
         last = max((k for k, factor in enumerate(factors) if not _diagonal_of(factor)), default=-1)
-        here, inner, placed = where[0], list[Index](), []
+        *leading, here, end = where
+        inner, placed = list[Index](), []
         for k, factor in enumerate(factors):
             if last >= 0 and (vector := _diagonal_of(factor)):
                 placed.append((vector, [here, None]))
                 continue
-            onward = where[1] if k == last % len(factors) else None
-            if k != last % len(factors) and factor.shape[1] != ONE:
-                inner.append(onward := self.letters.pick(factor.shape[1], (*self.busy, *inner)))
-            placed.append((factor, [here, onward]))
+            onward = end if k == last % len(factors) else None
+            if k != last % len(factors) and factor.shape[-1] != ONE:
+                inner.append(onward := self.letters.pick(factor.shape[-1], (*self.busy, *inner)))
+            placed.append((factor, [*leading, here, onward]))
             here = onward
         return summed(inner, _times([self.within(inner).at(factor, position) for factor, position in placed]))
 
     def _call(self, call: Call, where: Position) -> Expr | None:
-        function = call.function
-        if function is fn.sum_ or function is fn.trace:
-            shape = call.argument.shape
-            over = [k for k, size in enumerate(shape) if size != ONE and call.axis in (None, k)]
-            new = self.letters.pick_all((shape[k] for k in over[: 1 if function is fn.trace else None]), self.busy)
-            inner = [new[min(over.index(k), len(new) - 1)] if k in over else where[0] for k in range(len(shape))]
-            return summed(new, self.within(new).at(call.argument, inner))
-        if function is fn.diag and call.shape != SCALAR:
-            if is_vector(call.shape):
-                return self.at(call.argument, [where[0], where[0]])
-            return _times([self.at(call.argument, [where[0], None]), self.at(eye(call.shape[0]), where)])
-        if function is fn.onehot and where[0] and where[1]:
-            return Delta(Entry(call.argument, (where[0],)), where[1]) if where[1].free else None
-        if function in (fn.tril, fn.triu) and where[0] and where[1]:
-            kept: Expr = Compare(">=" if function is fn.tril else "<=", where[0], where[1])
-            if not is_square(call.shape):  # indices of different sizes cannot be compared
-                kept = Entry(function(ones(call.shape)), (where[0], where[1]))
-            return kept if (value := self.at(call.argument, where)) is fn.UNIT else fn.where(kept, value, 0)
-        opaque = function in (fn.logdet, fn.softmax) or (function is fn.norm and call.axis is None)
-        if function.shape and function.expansion and not opaque:
-            return self.at(function.expansion(call), where)
-        return None
+        """None for a call that reads better as it is, with its entry picked."""
+        *_, row, column = where
+        match call:
+            case Call(ops.onehot) if column and not column.free:
+                return None
+            case Call(ops.tril | ops.triu as op, (matrix,)) if row and column:
+                kept: Expr = Compare(">=" if op is ops.tril else "<=", row, column)
+                if not is_square(call.shape):  # indices of different sizes cannot be compared
+                    kept = Entry(op(ones(call.shape[-2:])), (row, column))
+                value = self.at(matrix, where)
+                return kept if value is ops.UNIT else ops.where(kept, value, 0)
+            case Call(ops.logdet | ops.softmax | ops.kron | ops.vec | ops.concatenate) | Call(ops.norm, _, None):
+                return None
+        return (
+            None
+            if call.op.is_entrywise or call.op.is_primitive or not call.definition
+            else self.at(call.definition, where)
+        )
+
+
+def _tidied(position: Expr) -> Expr:
+    """(i + 1) + 1 as i + 2."""
+    place = affine(position) if position.children else None
+    return place.expr if place else position
 
 
 def _diagonal_of(expr: Expr) -> Expr | None:
-    return (
-        expr.argument
-        if isinstance(expr, Call) and expr.function is fn.diag and is_vector(expr.argument.shape)
-        else None
-    )
+    return expr.argument if isinstance(expr, Call) and expr.op is ops.diag and expr.axes else None
 
 
 def _times(factors: list[Expr]) -> Expr:

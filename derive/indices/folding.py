@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from derive.core.expr import Expr, Index
-from derive.core.facts import is_positive, is_symmetric
+from derive.core.facts import is_positive
 from derive.indices.forms import operations
 from derive.indices.terms import Factor, Term, indices_of, is_bound, slots
 
@@ -65,8 +65,7 @@ def _same(a: Factor, b: Factor) -> bool:
 
 
 def _readings(factor: Factor) -> list[tuple[Index, ...]]:
-    turns = len(factor.indices) == 2 and is_symmetric(factor.atom)
-    return [factor.indices, factor.indices[::-1]] if turns else [factor.indices]
+    return [factor.indices, factor.turned.indices] if factor.is_symmetric else [factor.indices]
 
 
 def _quotient(term: Term, divisor: Sequence[Factor], times: int) -> list[Factor]:

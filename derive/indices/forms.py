@@ -6,10 +6,29 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
 
-from derive.core import functions as fn
-from derive.core.expr import Add, Build, Call, Div, Expr, MatMul, Mul, Neg, Pow, Sum, Transpose, ones, wrap, zeros
+from derive import ops
+from derive.core.expr import (
+    Add,
+    Aligned,
+    Build,
+    Div,
+    Expr,
+    MatMul,
+    Mul,
+    Neg,
+    Pow,
+    Sum,
+    Transpose,
+    aligned,
+    ones,
+    wrap,
+    zeros,
+)
 from derive.core.facts import is_entrywise, is_symmetric
-from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_square, is_vector
+from derive.core.op import Call
+from derive.core.shapes import SCALAR, Shape, is_row, is_square, is_tensor, is_vector
+from derive.core.sizes import ONE
+from derive.core.spelling import is_product_with_vector, keeps_dimensions
 
 
 @lru_cache(maxsize=1 << 16)
@@ -28,10 +47,14 @@ def own_operations(expr: Expr) -> int:
         count = len(expr.factors) - 1
     elif isinstance(expr, Build | Sum):
         count = 3
-    if is_entrywise(expr) and is_matrix(expr.shape):  # a column takes [:, None], and a row needs no .T
+    elif isinstance(expr, Call) and expr.op is ops.einsum:  # dear enough that a short product of matrices wins
+        count = max(3, 2 * len(expr.arguments) - 3)
+    elif isinstance(expr, Aligned) and (keeps_dimensions(expr) or is_product_with_vector(expr)):
+        count = 0
+    if is_entrywise(expr) and len(expr.axes) > 1:  # a column takes [:, None], and a row needs no .T
         count += sum(is_vector(child.shape) for child in expr.children)
         rows = [child for child in expr.children if is_row(child.shape) and not child.T.children]
-        count -= len(rows) * (not is_square(expr.shape))
+        count -= len(rows) * (is_tensor(expr.shape) or not is_square(expr.shape))
     return count
 
 
@@ -41,8 +64,10 @@ def negated(expr: Expr) -> Expr:
 
 def total(terms: Iterable[Expr]) -> Expr:
     """The sum as it comes."""
-    flat = [part for term in terms if term is not fn.ZERO for part in (term.terms if isinstance(term, Add) else [term])]
-    return Add(tuple(flat)) if len(flat) > 1 else flat[0] if flat else fn.ZERO
+    flat = [
+        part for term in terms if term is not ops.ZERO for part in (term.terms if isinstance(term, Add) else [term])
+    ]
+    return Add(tuple(flat)) if len(flat) > 1 else flat[0] if flat else ops.ZERO
 
 
 def neat_total(terms: Iterable[Expr]) -> Expr:
@@ -55,8 +80,8 @@ def neat_total(terms: Iterable[Expr]) -> Expr:
 
 
 def product(factors: Iterable[Expr]) -> Expr:
-    flat = [part for f in factors if f is not fn.UNIT for part in (f.factors if isinstance(f, Mul) else [f])]
-    return Mul(tuple(flat)) if len(flat) > 1 else flat[0] if flat else fn.UNIT
+    flat = [part for f in factors if f is not ops.UNIT for part in (f.factors if isinstance(f, Mul) else [f])]
+    return Mul(tuple(flat)) if len(flat) > 1 else flat[0] if flat else ops.UNIT
 
 
 def chain(*factors: Expr) -> Expr:
@@ -65,33 +90,35 @@ def chain(*factors: Expr) -> Expr:
 
 
 def raised(base: Expr, power: Fraction | int) -> Expr:
-    return base if power == 1 else fn.sqrt(base) if power == Fraction(1, 2) else base ** wrap(power)
+    return base if power == 1 else ops.sqrt(base) if power == Fraction(1, 2) else base ** wrap(power)
 
 
 def quotient(powers: Iterable[tuple[Expr, Fraction | int]]) -> Expr:
     """The entrywise product of these powers, as one fraction."""
     powers = list(powers)
     top, bottom = (_powers([(base, sign * power) for base, power in powers if sign * power > 0]) for sign in (1, -1))
-    return top if bottom is fn.UNIT else Div(top, bottom)
+    return top if bottom is ops.UNIT else Div(top, bottom)
 
 
 def _powers(powers: list[tuple[Expr, Fraction | int]]) -> Expr:
     roots = [base for base, power in powers if power == Fraction(1, 2) and base.shape == SCALAR]
     rest = [raised(base, power) for base, power in powers if not (power == Fraction(1, 2) and base.shape == SCALAR)]
-    return product([*rest, fn.sqrt(product(roots))] if roots else rest)
+    return product([*rest, ops.sqrt(product(roots))] if roots else rest)
 
 
 @lru_cache(maxsize=1 << 14)
 def transposed(expr: Expr) -> Expr:
     """The shortest way to write the transpose."""
-    if isinstance(expr, Transpose) or expr.shape == SCALAR:
+    if isinstance(expr, Transpose) or expr.shape[-2:] == SCALAR:
         return expr.T
     if is_symmetric(expr):
         return expr
     if isinstance(expr, MatMul):
         inward = chain(*map(transposed, reversed(expr.factors)))
-    elif isinstance(expr, Add | Neg | Mul | Div | Pow) or (isinstance(expr, Call) and expr.function is fn.kron):
+    elif isinstance(expr, Add | Neg | Mul | Div | Pow) or (isinstance(expr, Call) and expr.op is ops.kron):
         inward = expr.with_children(map(transposed, expr.children))
+    elif isinstance(expr, Aligned) and ONE in expr.shape[-2:]:
+        return aligned(expr, expr.T.shape)
     else:
         return expr.T
     return (
@@ -103,11 +130,11 @@ def spread(expr: Expr, shape: Shape) -> Expr:
     """`expr` broadcast to the whole shape."""
     if expr.shape == shape:
         return expr
-    if expr is fn.ZERO:
+    if expr is ops.ZERO:
         return zeros(shape)
     if isinstance(expr, Neg):
         return Neg(spread(expr.operand, shape))
-    if expr.shape == SCALAR:
+    if expr.shape == SCALAR or is_tensor(shape):
         return product([expr, ones(shape)])
     return (
         chain(expr, ones(shape[1:] + SCALAR[1:]).T)

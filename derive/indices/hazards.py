@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.domain import own_conditions
-from derive.core.expr import Call, Compare, Div, Expr, MatMul, Named, Pow, Sum, Symbol
+from derive.core.expr import Compare, Div, Expr, MatMul, Named, Pow, Sum, Symbol
+from derive.core.op import Call
 from derive.core.walk import nodes, operands_first, rational
 from derive.indices.relations import rectified
 from derive.indices.terms import Factor, is_guard, may_be_singular, may_be_undefined
 
-_CAPS = (fn.where, fn.maximum, fn.minimum, fn.clip, fn.relu)
-_UNBOUNDED = (fn.exp, fn.log, fn.sinh, fn.cosh)  # infinite at some floating-point number
-_BOUNDED = (fn.sigmoid, fn.softmax, fn.tanh)
+_CAPS = (ops.where, ops.maximum, ops.minimum, ops.clip, ops.relu)
+_UNBOUNDED = (ops.exp, ops.log, ops.sinh, ops.cosh)  # infinite at some floating-point number
+_BOUNDED = (ops.sigmoid, ops.softmax, ops.tanh)
 
 
 class Hazards:
@@ -46,14 +47,14 @@ class Hazards:
     def guards(self, factors: Sequence[Factor]) -> list[Factor]:
         """Those among the factors, and one for each max(0, u), beside which a term drops its [u > 0]."""
         cut_off = (f for f in factors if f.power > 0 and rectified(f.atom) and self.is_hidden(f.atom))
-        implied = [Factor(Compare("!=", factor.atom, fn.ZERO), factor.indices) for factor in cut_off]
+        implied = [Factor(Compare("!=", factor.atom, ops.ZERO), factor.indices) for factor in cut_off]
         return list(dict.fromkeys([*(factor for factor in factors if is_guard(factor.atom)), *implied]))
 
 
 def hidden_symbols(roots: Sequence[Expr]) -> Iterator[Symbol]:
     """The symbols that may be missing under a mask, or that may lead to an overflow beyond a cap."""
     every = list(nodes(*roots, enter=True))
-    capped = [part for node in every if isinstance(node, Call) and node.function in _CAPS for part in node.arguments]
+    capped = [part for node in every if isinstance(node, Call) and node.op in _CAPS for part in node.arguments]
     overflowing = filter(_may_overflow, operands_first(capped, _passes_on_infinity))
     for variables in (*map(_masked, every), *(node.variables for node in overflowing)):
         yield from (variable for variable in variables if isinstance(variable, Symbol))
@@ -62,9 +63,9 @@ def hidden_symbols(roots: Sequence[Expr]) -> Iterator[Symbol]:
 def _masked(node: Expr) -> frozenset[Expr]:
     """The variables of which the node ignores some entries."""
     match node:
-        case Call(fn.where, (_, yes, no)):
+        case Call(ops.where, (_, yes, no)):
             return yes.variables ^ no.variables
-        case Sum(body=kept, condition=Expr()) | Call(fn.tril | fn.triu, (kept,)):
+        case Sum(body=kept, condition=Expr()) | Call(ops.tril | ops.triu, (kept,)):
             return kept.variables
     return frozenset()
 
@@ -84,4 +85,4 @@ def _passes_on_infinity(node: Expr) -> Sequence[Expr]:
 def _may_overflow(node: Expr) -> bool:
     if isinstance(node, Pow) and rational(node.exponent) != 1:
         return True
-    return bool(own_conditions(node)) or (isinstance(node, Call) and node.function in _UNBOUNDED)
+    return bool(own_conditions(node)) or (isinstance(node, Call) and node.op in _UNBOUNDED)

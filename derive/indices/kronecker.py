@@ -1,24 +1,23 @@
-"""Kronecker axes. A `pairing` ties an index of size m*n to two indices; here it becomes `vec` or `kron` again."""
+"""Kronecker axes. A placement ties an index of size m*n to two indices; here it becomes `vec` or `kron`, if it can."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import permutations
 
-from derive.core import functions as fn
-from derive.core.expr import All, Build, Entry, Expr, Index, eye, ones
-from derive.core.shapes import ONE
+from derive import ops
+from derive.core.expr import Expr, Index, eye, ones
+from derive.core.sizes import ONE
 from derive.indices.forms import spread
-from derive.indices.letters import Letters
-from derive.indices.relations import is_pairing
-from derive.indices.terms import Factor, indices_of
+from derive.indices.placements import Placement
+from derive.indices.terms import Factor, indices_of, slots
 
 Block = Callable[[Sequence[Factor], Index | None, Index | None], Expr]
 
 
 def fold(factors: list[Factor], layout: Sequence[Index | None], block: Block) -> list[Factor]:
     """The factors, with each pairing whose parts are summed replaced by a `vec` or a `kron`, where one fits."""
-    pairings = [f for f in factors if is_pairing(f.atom) and not set(f.indices[1:]) & set(layout)]
+    pairings = [f for f in factors if _is_pairing(f) and not set(f.indices[1:]) & set(layout)]
     groups = [*([first, second] for first, second in permutations(pairings, 2)), *([first] for first in pairings)]
     for group in groups:
         parts = [index for pairing in group for index in pairing.indices[1:]]
@@ -31,9 +30,14 @@ def fold(factors: list[Factor], layout: Sequence[Index | None], block: Block) ->
     return factors
 
 
+def _is_pairing(factor: Factor) -> bool:
+    placement = Placement.of(factor._replace(indices=slots(factor.atom.shape)))
+    return placement is not None and len(placement.parts) == 2 and placement.is_reshape
+
+
 def _matrix(factors: list[Factor], row: Index, column: Index | None, block: Block) -> Expr:
     if row is column:
-        return fn.diag(spread(block(factors, row, None), (row.size, ONE))) if factors else eye(row.size)
+        return ops.diag(spread(block(factors, row, None), (row.size, ONE))) if factors else eye(row.size)
     shape = (row.size, column.size if column else ONE)
     return spread(block(factors, row, column), shape) if factors else ones(shape)
 
@@ -48,27 +52,18 @@ def _one(pairing: Factor, inside: list[Factor], block: Block) -> Factor | None:
     whole, major, minor = pairing.indices
     outside = [index for index in indices_of(inside) if index not in (major, minor)]
     if not outside:
-        return Factor(fn.vec(_matrix(inside, minor, major, block)), (whole,))
+        return Factor(ops.vec(_matrix(inside, minor, major, block)), (whole,))
     for first, second in ((outside[0], None), (None, outside[0])):
         if major is not minor and (parts := _split(inside, (major, first), (minor, second))):
             left, right = _matrix(parts[0], major, first, block), _matrix(parts[1], minor, second, block)
-            return Factor(fn.kron(left, right), (whole, outside[0]))
+            return Factor(ops.kron(left, right), (whole, outside[0]))
     return None
 
 
 def _two(pairings: list[Factor], inside: list[Factor], block: Block) -> Factor | None:
     (row, a, b), (column, c, d) = (pairing.indices for pairing in pairings)
     if (a, b) == (c, d) and _split(inside, (a, b)):
-        return Factor(fn.diag(fn.vec(_matrix(inside, b, a, block))) if inside else eye(row.size), (row, column))
+        return Factor(ops.diag(ops.vec(_matrix(inside, b, a, block))) if inside else eye(row.size), (row, column))
     if len({a, c} & {b, d}) == 0 and (parts := _split(inside, (a, c), (b, d))):
-        return Factor(fn.kron(_matrix(parts[0], a, c, block), _matrix(parts[1], b, d, block)), (row, column))
+        return Factor(ops.kron(_matrix(parts[0], a, c, block), _matrix(parts[1], b, d, block)), (row, column))
     return None
-
-
-def written_out(factor: Factor, letters: Letters) -> Factor:
-    """A pairing that could not be folded, in terms that the language has."""
-    if not is_pairing(factor.atom):
-        return factor
-    whole, *parts = indices = letters.pick_all(factor.atom.shape)
-    units = (Entry(eye(index.size), (index, All())) for index in parts)
-    return factor._replace(atom=Build(indices, Entry(fn.kron(*units), (whole,))))

@@ -6,12 +6,22 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import count
 
 from derive.core.expr import Build, Expr, Index, Sum
-from derive.core.shapes import Size
+from derive.core.sizes import Size
 
 
 class Letters:
-    def __init__(self, taken: Iterable[str] = (), sizes: Iterable[Size] = (), used: Iterable[Index] = ()) -> None:
-        """`used` are the author's own indices, which their sizes keep. `taken` grows as helpers get names."""
+    def __init__(
+        self,
+        taken: Iterable[str] = (),
+        sizes: Iterable[Size] = (),
+        used: Iterable[Index] = (),
+        has_tensors: bool = False,
+    ) -> None:
+        """`used` are the author's own indices, which their sizes keep. `taken` grows as helpers get names.
+
+        An author who `has_tensors` reads a result with many axes in batched matrix form, and any other by components.
+        """
+        self.has_tensors = has_tensors
         self.taken = set(taken)
         self._of: dict[Size, list[Index]] = {}
         for index in used:
@@ -21,7 +31,7 @@ class Letters:
             self.pick(size)
 
     def copy(self) -> Letters:
-        twin = Letters(self.taken)
+        twin = Letters(self.taken, has_tensors=self.has_tensors)
         twin._of = {size: list(indices) for size, indices in self._of.items()}
         return twin
 

@@ -8,26 +8,30 @@ from fractions import Fraction
 from itertools import count, permutations
 from math import gcd
 
-from derive.core import functions as fn
-from derive.core.expr import Build, Expr, Transpose, eye
+from derive import ops
+from derive.core.expr import Build, Expr, Index, Transpose, aligned, eye
 from derive.core.facts import inside
-from derive.core.shapes import ONE, Shape
+from derive.core.shapes import Shape, from_numpy
+from derive.core.sizes import ONE
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
+from derive.indices.axes import Components, Layout, in_order, widest_first
 from derive.indices.forms import neat_total, spread
 from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
-from derive.indices.network import Layout, lift_term
+from derive.indices.network import lift_term
 from derive.indices.polynomial import Polynomial
 from derive.indices.relations import opposite
 from derive.indices.terms import (
     Factor,
+    Slot,
     Term,
     indices_of,
     is_bound,
     is_delta,
     is_guard,
     is_spare,
+    layout_of,
     slot,
     slots,
     spare,
@@ -35,6 +39,7 @@ from derive.indices.terms import (
 
 _TRIED_GROUPS = 3  # ways of grouping that are compared, for a sum of up to _FEW_FACTORS
 _FEW_FACTORS = 40
+_PERMUTED_AXES = 4  # a known sum with more axes is recognised only in their own order
 _EFFORT = 1500  # factors that one lifting may look at for what to take out; past it, sums stay as they are
 
 
@@ -51,13 +56,11 @@ class Lifter:
     def remember(self, polynomial: Polynomial, atom: Expr) -> None:
         """Notes that a polynomial over the atom's slots is that atom."""
         own = slots(atom.shape)
-        for order in [own, own[::-1]] if len(own) == 2 else [own]:
+        orders = list(permutations(own)) if len(own) <= _PERMUTED_AXES else []
+        for order in (*orders, own):  # a symmetric sum is several of them; keep it the right way round
             new = tuple(slot(k, index.size) for k, index in enumerate(order))
             key, lead = poly.signature(poly.rename(polynomial, order, new))
             self._sums[key] = Factor(atom, own).renamed(dict(zip(order, new, strict=True))), lead
-        if len(own) == 2:  # a symmetric sum is both; keep it the right way round
-            key, lead = poly.signature(polynomial)
-            self._sums[key] = Factor(atom, own), lead
         self._lifted.clear()
 
     def recall(self, polynomial: Polynomial) -> tuple[Factor, Fraction] | None:
@@ -73,7 +76,7 @@ class Lifter:
     def lift(self, polynomial: Polynomial, shape: Shape) -> Expr:
         """The expression of this shape whose entries, over the shape's slots, are the polynomial."""
         self._allowed = self.spent + _EFFORT
-        return self.over(polynomial, [None if size == ONE else slot(k, size) for k, size in enumerate(shape)])
+        return self.over(polynomial, layout_of(shape))
 
     def over(self, polynomial: Polynomial, layout: Layout) -> Expr:
         if len(layout) <= 2:
@@ -82,12 +85,15 @@ class Lifter:
             if len(polynomial) > 1 and all(layout) and sum(isinstance(n, Transpose) for n in nodes(ways[0])) > 1:
                 ways.append(self.broadcastable(polynomial, layout[::-1]).T)
             return spread(min(ways, key=self._cost), tuple(index.size if index else ONE for index in layout))
+        shape = from_numpy(index.size if index else ONE for index in layout)
+        if self.letters.has_tensors and not _has_leading_delta(polynomial, layout):
+            return spread(self.broadcastable(polynomial, layout), shape)
         old = [index for index in layout if index]
         new = self.letters.pick_all(index.size for index in old)
-        return Build(new, self.broadcastable(poly.rename(polynomial, old, new), new))
+        return aligned(Build(new, self.broadcastable(poly.rename(polynomial, old, new), Components(new))), shape)
 
     def broadcastable(self, polynomial: Polynomial, layout: Layout) -> Expr:
-        key = (tuple(polynomial.items()), tuple(layout))
+        key = (tuple(polynomial.items()), tuple(layout), isinstance(layout, Components))
         if key not in self._lifted:
             ways = list(self._ways(polynomial, layout))
             self._lifted[key] = min(ways, key=self._cost) if len(ways) > 1 else ways[0]
@@ -120,28 +126,53 @@ class Lifter:
         scale = _content(list(group.values()))
         rest, outside = poly.scaled(group, 1 / scale), list[Factor]()
         stages = [(rest, outside)] if abs(scale) != 1 else []
-        frame = Factor(fn.UNIT, tuple(filter(None, layout)))
+        frame = Factor(ops.UNIT, tuple(filter(None, layout)))
         while len(rest) > 1 and (step := _peel(rest, [*outside, frame], self._hazards)):
             rest, outside = step[0], [*outside, step[1]]
-            if len(poly.free_indices(rest)) <= max(2, len(layout)):
+            if len(poly.free_indices(rest)) <= self._most_axes(group, layout):
                 stages.append((rest, outside))
         for rest, outside in stages[-2:][::-1][: 1 + (poly.size(group) <= _FEW_FACTORS)]:
             free = poly.free_indices(rest)
             free.sort(key=lambda index: layout.index(index) if index in layout else 0.5)
+            if len(free) > 2 and self.letters.has_tensors:
+                free = in_order(free, *widest_first(factor for term in rest for factor in term), layout)
             yield lift_term(
                 scale, [*outside, Factor(self.over(rest, free), tuple(free))], layout, self.letters, self._hazards
             )
+
+    def _most_axes(self, group: Polynomial, layout: Layout) -> int:
+        """How many a bracket may have: no more than the result or, among tensors, than one of the factors."""
+        widths = [len(factor.indices) for term in group for factor in term] if self.letters.has_tensors else []
+        return max(2, len(layout), *widths)
 
     def _branches(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
         """[c] a + [not c] b as where(c, a, b)."""
         guards = [f for term in polynomial for f in term if is_guard(f.atom) and not any(map(is_bound, f.indices))]
         for on, off in permutations(dict.fromkeys(guards), 2):
-            if len(layout) == 2 and on.indices == off.indices and inside(off.atom) is opposite(on.atom):
+            if (
+                not isinstance(layout, Components)
+                and on.indices == off.indices
+                and inside(off.atom) is opposite(on.atom)
+            ):
                 rest = {term: c for term, c in polynomial.items() if on not in term and off not in term}
                 parts = (poly.monomial(on), _beside(polynomial, on), _beside(polynomial, off))
-                branches = fn.where(*(self.broadcastable(part, layout) for part in parts))
+                branches = ops.where(*(self.broadcastable(part, layout) for part in parts))
                 yield neat_total([branches, self.broadcastable(rest, layout)])
                 return
+
+
+def natural_order(*polynomials: Polynomial) -> list[Index]:
+    """The free indices, in the order in which to make them an array's axes."""
+    free = poly.free_indices({term: Fraction(1) for polynomial in polynomials for term in polynomial})
+    if len(free) <= 2 or all(isinstance(index, Slot) for index in free):
+        return free
+    return in_order(free, *widest_first(factor for polynomial in polynomials for term in polynomial for factor in term))
+
+
+def _has_leading_delta(polynomial: Polynomial, layout: Layout) -> bool:
+    """Whether a delta ties two axes other than the last two, as in a Jacobian. That reads best by components."""
+    deltas = (factor for term in polynomial for factor in term if is_delta(factor.atom))
+    return any({*factor.indices} != {*layout[-2:]} for factor in deltas)
 
 
 def _beside(polynomial: Polynomial, factor: Factor) -> Polynomial:

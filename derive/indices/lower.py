@@ -8,64 +8,62 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import lru_cache
 
-from derive.core import functions as fn
-from derive.core.domain import is_position
+from derive import ops
 from derive.core.expr import (
     Add,
+    Aligned,
     All,
     Build,
-    Call,
     Compare,
     Constant,
     Delta,
     Div,
     Entry,
     Expr,
-    Function,
     Index,
     MatMul,
     Mul,
     Neg,
     Number,
     Pow,
+    Relation,
     Sum,
     Symbol,
     Transpose,
     Unspecified,
+    aligned,
     eye,
 )
 from derive.core.facts import is_entrywise, is_positive
-from derive.core.shapes import ONE, SCALAR, Shape, Size, is_vector
+from derive.core.op import Call
+from derive.core.positions import affine, is_position, range_of
+from derive.core.shapes import SCALAR, Shape, padded
+from derive.core.sizes import ONE
 from derive.core.walk import rational
 from derive.indices import polynomial as poly
 from derive.indices.forms import operations, transposed
-from derive.indices.lift import Lifter
+from derive.indices.lift import Lifter, natural_order
+from derive.indices.placements import Placement
 from derive.indices.polynomial import Polynomial, monomial
-from derive.indices.relations import opposite, pairing
-from derive.indices.terms import (
-    Factor,
-    is_bound,
-    is_guard,
-    lower_triangle,
-    off_diagonal,
-    slot,
-    slots,
-    spare,
-)
+from derive.indices.relations import opposite
+from derive.indices.terms import Factor, is_bound, is_guard, layout_of, lower_triangle, off_diagonal, slot, slots, spare
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
-def direction(shape: Shape) -> Symbol:
+class Direction(Symbol):
     """The small change of a variable that a differential is linear in."""
-    return Symbol("∂", shape, frozenset({"direction"}))
+
+
+def direction(shape: Shape) -> Symbol:
+    return Direction("∂", shape)
 
 
 @lru_cache(maxsize=1 << 14)
 def _has_direction(expr: Expr) -> bool:
-    return "direction" in expr.properties if isinstance(expr, Symbol) else any(map(_has_direction, expr.children))
+    return isinstance(expr, Direction) or any(map(_has_direction, expr.children))
 
 
 def _needs_picking(test: Compare) -> bool:
@@ -119,22 +117,34 @@ class Lowerer:
                 return poly.scaled(self(operand), -1)
             case Add():
                 whole = self.terms(expr)
-                return whole if _has_direction(expr) or len(poly.free_indices(whole)) > 2 else self.bracket(whole)
+                return (
+                    self.bracket(whole)
+                    if not _has_direction(expr) and self._is_array(poly.free_indices(whole))
+                    else whole
+                )
             case Mul(factors):
                 return poly.product([self(factor) for factor in factors])
             case Div(top, bottom):
                 return poly.multiply(self(top), self.power(self(bottom), Fraction(-1)))
-            case Pow(Call(fn.norm, (x,), axis), exponent) if rational(exponent) == 2:
-                return self(fn.sum_(x**2, axis=axis))
+            case Pow(Call(ops.norm, (x,), axis), exponent) if rational(exponent) == 2:
+                return self(ops.sum_(x**2, axis=axis))
             case Pow(base, exponent) if (power := rational(exponent)) is not None:
                 return self.power(self(base), power)
             case Transpose(operand):
-                return self.at(operand, own[::-1])
+                *leading, rows, columns = layout_of(expr.shape)
+                return self.at(operand, [index for index in (*leading, columns, rows) if index])
+            case Aligned(operand):
+                return self.at(operand, own)
             case MatMul((*first, last)):
                 left = first[0] if len(first) == 1 else MatMul(tuple(first))
-                joint = [spare(0, last.shape[0])] * (last.shape[0] != ONE)
-                rows, columns = slots((expr.shape[0], ONE)), slots((ONE, expr.shape[1]))
-                return poly.multiply(self.at(left, (*rows, *joint)), self.at(last, (*joint, *columns)), joint)
+                if (size := last.shape[-2]) is ONE:
+                    return poly.multiply(self(left), self(last))
+                joint = [spare(0, size)]
+                halves = (
+                    poly.rename(self(left), [slot(1, size)], joint),
+                    poly.rename(self(last), [slot(0, size)], joint),
+                )
+                return poly.multiply(*halves, joint)
             case Entry(base, indices):
                 supply = iter(own)
                 return self._indexed(
@@ -144,19 +154,23 @@ class Lowerer:
                 return self._between("==", left, right)
             case Compare(relation, left, right) if is_position(left) or is_position(right):
                 if self._keeps_guards_whole and _needs_picking(expr):
-                    return self._atom(Compare("!=", Build(expr.free, expr), fn.ZERO), expr.free)
+                    return self._atom(Compare("!=", Build(expr.free, expr), ops.ZERO), expr.free)
                 return self._between(relation, left, right)
             case Compare(relation, left, right) if not left.variables and right.variables:
                 return self(Compare(_MIRRORED[relation], right, left))  # type: ignore[arg-type]
-            case Compare(relation, Neg(left), fn.ZERO):
-                return self(Compare(_MIRRORED[relation], left, fn.ZERO))  # type: ignore[arg-type]
+            case Compare(relation, Neg(left), ops.ZERO):
+                return self(Compare(_MIRRORED[relation], left, ops.ZERO))  # type: ignore[arg-type]
             case Sum(index, body, condition):
-                return poly.multiply(self._test(condition or fn.UNIT), self(body), [index])
+                return poly.multiply(self._test(condition or ops.UNIT), self(body), [index])
             case Build(indices, body):
                 return poly.rename(self(body), (*(i for i in indices if i.size != ONE), *slots(body.shape)), own)
             case Call() if (lowered := self._call(expr)) is not None:
                 return lowered
         return self._opaque(expr)
+
+    def _is_array(self, indices: Sequence[Index]) -> bool:
+        """Whether what has these indices can be written with none."""
+        return len(indices) <= 2 or self.lifter.letters.has_tensors
 
     # Powers and brackets
 
@@ -165,7 +179,7 @@ class Lowerer:
         if len(whole) <= 1:
             return whole
         if not (known := self.lifter.recall(whole)):
-            free = poly.free_indices(whole)
+            free = natural_order(whole)
             atom = self.lifter.over(whole, free)
             if len(free) == 2 and operations(transposed(atom)) < operations(atom):
                 atom, free = transposed(atom), free[::-1]
@@ -179,7 +193,7 @@ class Lowerer:
         if power == 0 or power == 1:
             return base if power else monomial()
         if not base:
-            return {} if power > 0 else self._atom(fn.ZERO ** Fraction(power))
+            return {} if power > 0 else self._atom(ops.ZERO ** Fraction(power))
         [(term, coefficient)] = self.bracket(base).items()
         whole = power.denominator == 1
         # A sum takes the power as a whole, and so does what may be negative under a root.
@@ -188,40 +202,59 @@ class Lowerer:
         parts = [f._replace(power=f.power * power) for f in (*outer, Factor(top), Factor(bottom, (), -1))]
         rest = monomial(*(f for f in term if f not in outer), coefficient=-1 if coefficient < 0 and not whole else 1)
         if rest != monomial():
-            atom = self.lifter.over(rest, free := poly.free_indices(rest))
+            atom = self.lifter.over(rest, free := natural_order(rest))
             parts.append(Factor(self.names.get(atom, atom), tuple(free), power))
         return monomial(*parts, coefficient=-1 if coefficient < 0 and whole and power % 2 else 1)
 
     # Indices
 
     def _indexed(self, body: Polynomial, indices: Sequence[Index], positions: Sequence[Expr]) -> Polynomial:
-        """The polynomial at these positions. A number or a label picks its entry by a unit vector."""
+        """The polynomial at these positions. One that is not a bare index picks its entry by a sum."""
         new = [
-            p if isinstance(p, Index) else spare(k, i.size)
+            p if isinstance(p, Index) and p.size is i.size else spare(k, i.size)
             for k, (i, p) in enumerate(zip(indices, positions, strict=True))
         ]
         body = poly.rename(body, indices, new)
         for index, position in zip(new, positions, strict=True):
             if index is not position:
-                unit = (
-                    Entry(fn.onehot(position.base), (*position.indices, All())) if isinstance(position, Entry) else None
-                )
-                picker = (
-                    self.at(unit, [index]) if unit else self._atom(Entry(eye(index.size), (position, All())), [index])
-                )
-                body = poly.multiply(body, picker, [index])
+                body = poly.multiply(body, self._picker(index, position), [index])
         return body
 
-    def _between(self, relation: str, left: Expr, right: Expr) -> Polynomial:
+    def _picker(self, index: Index, position: Expr) -> Polynomial:
+        """[index = position]: a one-hot row for a label, a unit vector for a fixed position, or else a placement."""
+        place = affine(position)
+        if place is None:
+            labels, rows = (position.base, position.indices) if isinstance(position, Entry) else (position, ())
+            return self.at(Entry(ops.onehot(labels), (*rows, All())), [index])
+        if not place.steps:
+            return self._atom(Entry(eye(index.size), (place.expr, All())), [index])
+        return monomial(Placement(index, place).factor)
+
+    def _between(self, relation: Relation, left: Expr, right: Expr) -> Polynomial:
+        """A comparison of two positions."""
         if isinstance(left, Number) and isinstance(right, Number):
             return monomial(coefficient=int(left is right))
-        size = next(p.size if isinstance(p, Index) else p.base.classes for p in (left, right) if is_position(p))  # type: ignore[attr-defined]
-        if size == ONE:
+        rows, columns = range_of(left) or range_of(right), range_of(right) or range_of(left)
+        if rows is ONE and columns is ONE:
             return monomial(coefficient=int("=" in relation and relation != "!="))
-        i, j = slots((size, size))
-        masks = [Factor(eye(size), (i, j))] if relation == "==" else []
-        masks += [Factor(off_diagonal(size), (i, j))] * (relation in ("!=", "<", ">"))
-        masks += [Factor(lower_triangle((size, size)), (i, j) if ">" in relation else (j, i))] * (relation[0] in "<>")
+        if relation == "==" and rows and ONE not in (rows, columns):
+            columns = rows
+        is_shifted = any(side.free and not range_of(side) for side in (left, right))
+        is_oblong = rows is not columns and relation not in ("<=", ">=")
+        if not rows or not columns or ONE in (rows, columns) or is_oblong or (is_shifted and relation != "=="):
+            test = Compare(relation, left, right)
+            array = self.lifter.letters.rename(Build(test.free, test), {}) if test.free else test
+            return self._atom(Compare("!=", array, ops.ZERO), [i for i in test.free if i.size is not ONE])
+        i, j = slots((rows, columns))
+        masks = []
+        if relation == "==":
+            masks.append(Factor(eye(rows), (i, j)))
+        if relation in ("!=", "<", ">"):
+            masks.append(Factor(off_diagonal(rows), (i, j)))
+        if relation in (">", ">="):
+            masks.append(Factor(lower_triangle((rows, columns)), (i, j)))
+        if relation in ("<", "<="):
+            masks.append(Factor(lower_triangle((columns, rows)), (j, i)))
         return self._indexed(monomial(*masks), (i, j), (left, right))
 
     def _test(self, condition: Expr) -> Polynomial:
@@ -230,62 +263,30 @@ class Lowerer:
         if all(
             c == 1 and all(is_guard(f.atom) or f.atom is eye(f.atom.shape[0]) for f in t) for t, c in lowered.items()
         ):
-            return lowered if len(lowered) <= 1 else self(Compare("!=", condition, fn.ZERO))
-        return lowered if isinstance(condition, Compare) else self(Compare("!=", condition, fn.ZERO))
+            return lowered if len(lowered) <= 1 else self(Compare("!=", condition, ops.ZERO))
+        return lowered if isinstance(condition, Compare) else self(Compare("!=", condition, ops.ZERO))
 
     # Functions
 
     def _call(self, call: Call) -> Polynomial | None:
-        own = slots(call.shape)
+        """None for a call that stays one atom."""
         match call:
-            case Call(fn.sum_, (x,), axis):
-                inner = slots(x.shape)
-                if axis is None:
-                    return poly.contract(self(x), inner)
-                return poly.rename(poly.contract(self(x), [inner[axis]]), [inner[1 - axis]], own)
-            case Call(fn.diag | fn.tril | fn.inv | fn.det, (x,)) if x.shape == SCALAR:
-                return self(1 / x if call.function is fn.inv else x)
-            case Call(fn.diag, (x,)):
-                return (
-                    self.at(x, own * 2)
-                    if is_vector(call.shape)
-                    else poly.multiply(self(x), self._atom(eye(x.shape[0])))
-                )
-            case Call(fn.tril, (x,)):
-                return poly.multiply(self(x), self._atom(lower_triangle(x.shape)))
-            case Call(fn.vec, (x,)):
-                return self._paired([x], [(x.shape[1], x.shape[0])], [[1, 0]])
-            case Call(fn.kron, (a, b)):
-                return self._paired([a, b], [(a.shape[0], b.shape[0]), (a.shape[1], b.shape[1])], [[0, 2], [1, 3]])
-            case Call(fn.inv, (Transpose(x),)):
-                return self(fn.inv(x).T)
-            case Call(fn.inv, (Call(fn.inv, (x,)),)):
+            case Call(ops.inv | ops.det, (x,)) if x.shape[-2:] == SCALAR:
+                return self(aligned(1 / x if call.op is ops.inv else x, call.shape))
+            case Call(ops.inv, (Transpose(x),)):
+                return self(ops.inv(x).T)
+            case Call(ops.inv, (Call(ops.inv, (x,)),)):
                 return self(x)
-            case Call(fn.inv, (Mul((scale, x)),)) if scale.shape == SCALAR:
-                return self(fn.inv(x) / scale)
-            case Call(fn.where, (test, yes, no)) if _has_direction(call) or fn.ZERO in (yes, no):
-                otherwise = self(opposite(test)) if isinstance(test, Compare) else self(Compare("==", test, fn.ZERO))
-                return poly.add([poly.multiply(self._test(test), self(yes)), poly.multiply(otherwise, self(no))])
-            case Call(fn.sqrt | fn.solve | fn.matrix_power as function) | Call(Function(linear=True) as function) if (
-                function.expansion
-            ):
-                return self(function.expansion(call))
-        return None
-
-    def _paired(self, operands: list[Expr], axes: list[tuple[Size, Size]], places: list[list[int]]) -> Polynomial:
-        """The product of the operands, with their indices joined in pairs: `places` says where each one goes."""
-        parts: list[Index | None] = []
-        ties, inner = [], []
-        for k, (major, minor) in enumerate(axes):
-            whole = slot(k, major * minor)
-            if ONE in (major, minor):
-                parts += [None if size == ONE else whole for size in (major, minor)]
-            else:
-                inner += (pair := [spare(2 * k, major), spare(2 * k + 1, minor)])
-                parts += pair
-                ties.append(Factor(pairing(major, minor), (whole, *pair)))
-        factors = [self.at(x, [i for k in place if (i := parts[k])]) for x, place in zip(operands, places, strict=True)]
-        return poly.multiply(reduce(poly.multiply, factors), monomial(*ties), inner)
+            case Call(ops.inv, (Mul((scale, x)),)) if scale.shape[-2:] == SCALAR:
+                return self(ops.inv(x) / scale)
+            case Call(ops.where, (test, yes, no)) if _has_direction(call) or ops.ZERO in (yes, no):
+                taken = poly.multiply(self._test(test), self(yes))
+                if no is ops.ZERO:
+                    return taken
+                otherwise = opposite(test) if isinstance(test, Compare) else Compare("==", test, ops.ZERO)
+                return poly.add([taken, poly.multiply(self(otherwise), self(no))])
+        is_polynomial = call.op.linear or call.op in (ops.sqrt, ops.solve, ops.matrix_power) or _has_direction(call)
+        return self(call.definition) if is_polynomial and call.definition else None
 
     def _tidied(self, expr: Expr) -> Expr:
         """A function's value with its arguments in normal form, so that equal values are one atom."""
@@ -304,14 +305,26 @@ class Lowerer:
             return self._atom(self._tidied(expr))
         free = tuple(index for index in expr.free if index.size != ONE)
         indices = (*free, *slots(expr.shape))
-        if is_entrywise(expr) and len(indices) <= 2:
-            layout = (*indices, None, None)[:2]
-            atom = expr.with_children(self.lifter.broadcastable(self.terms(child), layout) for child in expr.children)
-            return self._atom(
-                atom, [index for index, size in zip(layout, atom.shape, strict=True) if index and size != ONE]
-            )
-        if isinstance(expr, Call) and expr.function.takes_axis and len(free) == len(expr.argument.axes) == 1:
-            rows = self.lifter.over(self.terms(expr.argument), (*free, *slots(expr.argument.shape)))
-            if not any(argument.free for argument in expr.arguments[1:]):
-                return self._atom(expr.function(rows, *expr.arguments[1:], axis=1), indices)
+        if is_entrywise(expr) and self._is_array(indices):
+            operands = [self.terms(child) for child in expr.children]
+            layout = (*indices, None, None)[:2] if len(indices) <= 2 else natural_order(*operands)
+            atom = expr.with_children(self.lifter.broadcastable(operand, layout) for operand in operands)
+            sizes = padded(atom.shape, len(layout))
+            return self._atom(atom, [i for i, size in zip(layout, sizes, strict=False) if i and size is not ONE])
+        if isinstance(expr, Call) and (stack := self._batched(expr, free)):
+            return self._atom(stack, indices)
         return self._atom(self.lifter.letters.rename(Build(free, expr), {}), indices)
+
+    def _batched(self, call: Call, free: Sequence[Index]) -> Expr | None:
+        """The call with its free indices as leading axes: inv(S[k]) becomes inv(S), and norm(X[i]) norm(X, axis=1)."""
+        first, *others = call.arguments
+        own = slots(first.shape)
+        if not own or not call.op.gufunc or any(other.free for other in others) or not self._is_array((*free, *own)):
+            return None
+        if not call.op.takes_axis and (not call.op.broadcasts or call.op.is_entrywise or ONE in first.shape[-2:]):
+            return None
+        stack = self.lifter.over(self.terms(first), (*free, *own))
+        if not call.op.takes_axis:
+            return call.op(stack, *others)
+        along = [index for place, index in enumerate(layout_of(first.shape)) if index and place in call.along]
+        return call.op(stack, *others, axis=tuple(len(free) + own.index(index) for index in along)) if along else None

@@ -9,12 +9,10 @@ from functools import lru_cache
 from math import floor, prod
 from typing import Any
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError
 from derive.core.expr import Dimension, Expr, Index, Number
-from derive.core.facts import is_symmetric
-from derive.core.shapes import Size
 from derive.indices.relations import RELATIONS
 from derive.indices.terms import Factor, Term, bound, indices_of, is_bound, rank
 
@@ -106,7 +104,7 @@ def _normal(given: Term, also_bound: tuple[Index, ...]) -> tuple[Fraction, Term]
     while (related := _related(factors)) is not None:
         factors = _merged(related)
     left = indices_of(factors)
-    factors = _merged([*factors, *(Factor(fn.dimension(index.size)) for index in summed if index not in left)])
+    factors = _merged([*factors, *(Factor(ops.dimension(index.size)) for index in summed if index not in left)])
     coefficient, kept = Fraction(1), []
     for factor in factors:
         if isinstance(factor.atom, Number):
@@ -131,8 +129,8 @@ def _related(factors: list[Factor]) -> list[Factor] | None:
 
 
 def _oriented(factor: Factor) -> Factor:
-    if len(factor.indices) == 2 and factor.indices[0].name > factor.indices[1].name and is_symmetric(factor.atom):
-        return factor._replace(indices=factor.indices[::-1])
+    if len(factor.indices) > 1 and factor.indices[-2].name > factor.indices[-1].name and factor.is_symmetric:
+        return factor.turned
     return factor
 
 
@@ -141,11 +139,10 @@ def _merged(factors: Iterable[Factor]) -> list[Factor]:
     for factor in map(_oriented, factors):
         parts = [factor.atom]
         if isinstance(factor.atom, Dimension):
-            whole = factor.atom.size
-            parts = [*(Dimension(Size.of(name)) for name in whole.names), fn.dimension(Size(whole.number))]
+            parts = [ops.dimension(size) for size in factor.atom.size.factors]
         for atom in parts:
             powers[atom, factor.indices] = powers.get((atom, factor.indices), 0) + factor.power
-    return [Factor(atom, indices, power) for (atom, indices), power in powers.items() if power and atom is not fn.UNIT]
+    return [Factor(atom, indices, power) for (atom, indices), power in powers.items() if power and atom is not ops.UNIT]
 
 
 def _canonical_names(factors: list[Factor]) -> dict[Index, Index]:
@@ -165,12 +162,12 @@ def _refined(factors: list[Factor], colours: Mapping[Index, int]) -> dict[Index,
     seen: dict[Index, list[Any]] = {index: [] for index in colours}
     for factor in factors:
         around = [("#", colours[index]) if index in colours else (index.name, 0) for index in factor.indices]
-        unordered = len(around) == 2 and is_symmetric(factor.atom)
-        for position, index in enumerate(factor.indices):
+        places = list(range(len(around)))
+        if factor.is_symmetric:
+            around[-2:], places[-1] = sorted(around[-2:]), places[-2]
+        for place, index in zip(places, factor.indices, strict=True):
             if index in seen:
-                seen[index].append(
-                    (rank(factor.atom), factor.power, (0, *sorted(around)) if unordered else (position, *around))
-                )
+                seen[index].append((rank(factor.atom), factor.power, (place, *around)))
     keys = {index: (colours[index], *sorted(uses)) for index, uses in seen.items()}
     order = sorted(set(keys.values()))
     return {index: order.index(key) for index, key in keys.items()}

@@ -8,14 +8,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import permutations
 
-from derive.core import functions as fn
-from derive.core.expr import All, Call, Compare, Entry, Expr, Index, Mul, Number, Symbol, eye
+from derive import ops
+from derive.core.expr import All, Compare, Entry, Expr, Index, Mul, Symbol, eye
 from derive.core.facts import inside, is_definite, is_symmetric
-from derive.core.shapes import Size
+from derive.core.op import Call
+from derive.core.positions import affine
+from derive.core.shapes import is_square
+from derive.core.sizes import ONE
+from derive.core.structure import Structure
+from derive.indices.placements import Placement
 from derive.indices.terms import Factor, is_bound, is_delta, is_guard, off_diagonal
 
 Factors = list[Factor]
-NOTHING = [Factor(fn.ZERO)]
+NOTHING = [Factor(ops.ZERO)]
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
@@ -23,24 +28,16 @@ def opposite(guard: Expr) -> Compare:
     test = inside(guard)
     if isinstance(test, Compare):
         return Compare(OPPOSITE[test.relation], test.left, test.right)  # type: ignore[arg-type]
-    return Compare("==", guard, fn.ZERO)
-
-
-def pairing(major: Size, minor: Size) -> Expr:
-    """The atom whose entry (p, i, k) is 1 where p is position (i, k) of a Kronecker axis."""
-    return Symbol("pairing", (major * minor, major, minor), frozenset({"pairing"}))
-
-
-def is_pairing(atom: Expr) -> bool:
-    return isinstance(atom, Symbol) and "pairing" in atom.properties
+    return Compare("==", guard, ops.ZERO)
 
 
 def _private(index: Index, others: Factors) -> bool:
     return is_bound(index) and all(index not in other.indices for other in others)
 
 
-def _done(index: Index) -> Factor:
-    return Factor(fn.dimension(index.size), (), -1)
+def _per_size(index: Index) -> Factor:
+    """1/n, to cancel the n that this bound index leaves when it drops out."""
+    return Factor(ops.dimension(index.size), (), -1)
 
 
 def _without(factors: Factors, *gone: Factor) -> Factors:
@@ -54,7 +51,7 @@ def _delta(factor: Factor, others: Factors) -> Factors | None:
     if i is j:
         return others
     if is_bound(j):
-        return [*(other.renamed({j: i}) for other in others), _done(j)]
+        return [*(other.renamed({j: i}) for other in others), _per_size(j)]
     if factor.power != 1 or any(j in other.indices for other in others):
         return [Factor(factor.atom, (i, j)), *(other.renamed({j: i}) for other in others)]
     return None
@@ -74,7 +71,7 @@ def _guard(factor: Factor, others: Factors) -> Factors | None:
         if other.indices == factor.indices and other.power > 0:
             if inside(other.atom) is opposite(test):
                 return NOTHING
-            if test.relation == ">" and test.right is fn.ZERO and test.left in (rectified(other.atom), other.atom):
+            if test.relation == ">" and test.right is ops.ZERO and test.left in (rectified(other.atom), other.atom):
                 return others if rectified(other.atom) else None
     return None
 
@@ -82,33 +79,34 @@ def _guard(factor: Factor, others: Factors) -> Factors | None:
 def rectified(atom: Expr) -> Expr | None:
     """The u of an atom that is max(0, u)."""
     match inside(atom):
-        case Call(fn.relu, (u,)) | Call(fn.maximum, (fn.ZERO, u)) | Call(fn.maximum, (u, fn.ZERO)):
+        case Call(ops.relu, (u,)) | Call(ops.maximum, (ops.ZERO, u)) | Call(ops.maximum, (u, ops.ZERO)):
             return u
     return None
 
 
 def _sums_to_one(factor: Factor, others: Factors) -> Factors | None:
     match inside(factor.atom):
-        case Call(fn.softmax, _, axis):
-            position = axis or 0
-        case Call(fn.onehot):
-            position = -1
-        case Symbol(properties=properties) if "simplex" in properties:
-            position = -1
+        case Call(ops.softmax) as call:
+            places = [place for place, size in enumerate(call.shape) if size is not ONE]
+            along = [index for place, index in zip(places, factor.indices, strict=True) if place in call.along]
+        case Call(ops.onehot):
+            along = list(factor.indices[-1:])
+        case Symbol(structure=structure) if Structure.SIMPLEX in structure:
+            along = list(factor.indices[-1:])
         case _:
             return None
     if factor.power != 1 or not factor.indices or len(set(factor.indices)) < len(factor.indices):
         return None
-    return [*others, _done(factor.indices[position])] if _private(factor.indices[position], others) else None
+    return [*others, *map(_per_size, along)] if all(_private(index, others) for index in along) else None
 
 
 def _one_hot(factor: Factor, others: Factors) -> Factors | None:
     match inside(factor.atom):
-        case Call(fn.onehot) if factor.power > 1:
+        case Call(ops.onehot) if factor.power > 1:
             return [factor._replace(power=1), *others]
-        case Call(fn.sum_, (Mul((a, b)),), 1) if factor.power < 0:  # beside onehot(y)[i, k], P[i, k] is P[i, y[i]]
+        case Call(ops.sum_, (Mul((a, b)),), 1) if factor.power < 0:  # beside onehot(y)[i, k], P[i, k] is P[i, y[i]]
             for picker, picked in permutations(others, 2):
-                is_picker = isinstance(picker.atom, Call) and picker.atom.function is fn.onehot
+                is_picker = isinstance(picker.atom, Call) and picker.atom.op is ops.onehot
                 meet = picker.indices == picked.indices and picker.indices[:1] == factor.indices and picked.power > 0
                 if is_picker and meet and {picker.atom, picked.atom} == {a, b}:
                     return [factor, factor._replace(power=picked.power), *_without(others, picked)]
@@ -117,62 +115,70 @@ def _one_hot(factor: Factor, others: Factors) -> Factors | None:
 
 def _unit_vector(factor: Factor, others: Factors) -> Factors | None:
     match factor.atom:
-        case Entry(basis, (Number(), All())) if is_delta(basis) and factor.power > 0:
+        case Entry(basis, (position, All())) if is_delta(basis) and factor.power > 0 and not position.variables:
             if factor.power != 1:
                 return [factor._replace(power=1), *others]
             same_place = (other.atom for other in others if other.indices == factor.indices and other.power > 0)
-            if any(isinstance(atom, Entry) and atom.base is basis for atom in same_place):
+            if any(isinstance(a, Entry) and a.base is basis and _differ(position, a.indices[0]) for a in same_place):
                 return NOTHING
-            return [*others, _done(factor.indices[0])] if _private(factor.indices[0], others) else None
+            return [*others, _per_size(factor.indices[0])] if _private(factor.indices[0], others) else None
     return None
 
 
+def _differ(first: Expr, second: Expr) -> bool:
+    """Whether two positions do, at every size. 0 and n - 1 meet where n is 1."""
+    gap = affine(first - second)
+    return gap is not None and (gap.offset.is_at_least(1) or (-gap.offset).is_at_least(1))
+
+
 def _inverse(factor: Factor, others: Factors) -> Factors | None:
-    """A⁻¹ A = I, adj(A) A = det(A) I and QᵀQ = I."""
+    """A⁻¹ A = I, adj(A) A = det(A) I and QᵀQ = I. A meeting says which index of each matrix is the summed one."""
+    leading, own = factor.indices[:-2], factor.indices[-2:]
     extra: Factors = []
     match inside(factor.atom):
-        case Call(fn.inv | fn.adjugate as function, (matrix,)):
-            extra += [Factor(fn.det(matrix))] * (function is fn.adjugate)
+        case Call(ops.inv | ops.adjugate as op, (matrix,)):
+            extra = [Factor(ops.det(matrix), leading)] if op is ops.adjugate and len(own) == 2 else []
             meetings = [(1, 0), (0, 1), *([(0, 0), (1, 1)] if is_symmetric(matrix) else [])]
-        case Symbol(properties=properties) as matrix if "orthogonal" in properties and len(factor.indices) == 2:
-            meetings = [(0, 0), *([(1, 1)] if matrix.shape[0] == matrix.shape[1] else [])]
-            if factor.power == 2 and _private(factor.indices[0], others) and len(set(factor.indices)) == 2:
-                return [*others, _done(factor.indices[0])]
+        case Symbol(structure=structure) as matrix if Structure.ORTHOGONAL in structure:
+            meetings = [(0, 0), *([(1, 1)] if is_square(matrix.shape) else [])]
         case _:
             return None
-    if not factor.indices:
+    if ONE in matrix.shape[-2:]:
         return None
+    is_column_length = matrix is inside(factor.atom) and factor.power == 2 and factor.indices.count(own[0]) == 1
+    if is_column_length and _private(own[0], others):
+        return [*others, _per_size(own[0])]
     for other in others:
-        if inside(other.atom) is inside(matrix) and other.power == factor.power == 1:
-            rest = _without(others, other)
-            for mine, theirs in meetings:
-                joint, ends = factor.indices[mine], (factor.indices[1 - mine], other.indices[1 - theirs])
-                if joint is other.indices[theirs] and _private(joint, rest) and joint not in ends:
-                    return [Factor(eye(ends[0].size), ends), *extra, *rest, _done(joint)]
+        if inside(other.atom) is inside(matrix) and other.power == factor.power == 1 and other.indices[:-2] == leading:
+            rest, theirs = _without(others, other), other.indices[-2:]
+            for a, b in meetings:
+                joint, ends = own[a], (own[1 - a], theirs[1 - b])
+                if joint is theirs[b] and _private(joint, rest) and joint not in (*leading, *ends):
+                    return [Factor(eye(ends[0].size), ends), *extra, *rest, _per_size(joint)]
     return None
 
 
 def _adjugate(factor: Factor, others: Factors) -> Factors | None:
     """adj(A) = det(A) A⁻¹, where A has to be invertible anyway."""
     match factor.atom:
-        case Call(fn.adjugate, (matrix,)):
-            determinant = next(
-                (other for other in others if inside(other.atom) is fn.det(matrix)), Factor(fn.det(matrix))
-            )
+        case Call(ops.adjugate, (matrix,)) if ONE not in matrix.shape[-2:]:
+            usual = Factor(ops.det(matrix), factor.indices[:-2])
+            alike = (other for other in others if (inside(other.atom), other.indices) == (usual.atom, usual.indices))
+            determinant = next(alike, usual)
             if determinant.power < 0 or is_definite(matrix):
-                return [factor._replace(atom=fn.inv(matrix)), Factor(determinant.atom, (), factor.power), *others]
+                return [factor._replace(atom=ops.inv(matrix)), determinant._replace(power=factor.power), *others]
     return None
 
 
 def _magnitude(factor: Factor, others: Factors) -> Factors | None:
     """|u| sign(u) = u, and |u|² = u²."""
     match factor.atom:
-        case Call(fn.abs_, (u,)) if factor.power == int(factor.power):
-            signs = [other for other in others if other == Factor(fn.sign(u), factor.indices)]
+        case Call(ops.abs_, (u,)) if factor.power == int(factor.power):
+            signs = [other for other in others if other == Factor(ops.sign(u), factor.indices)]
             if len(signs) == factor.power % 2:
                 return [factor._replace(atom=u), *_without(others, *signs)]
-        case Call(fn.sign, (u,)) if factor.power > 1:
-            if any(other.atom in (u, fn.abs_(u)) and other.indices == factor.indices for other in others):
+        case Call(ops.sign, (u,)) if factor.power > 1:
+            if any(other.atom in (u, ops.abs_(u)) and other.indices == factor.indices for other in others):
                 return [factor._replace(power=factor.power - 2), *others]
     return None
 
@@ -180,25 +186,30 @@ def _magnitude(factor: Factor, others: Factors) -> Factors | None:
 def _tangent(factor: Factor, others: Factors) -> Factors | None:
     """sin / cos = tan, and sinh / cosh = tanh."""
     match factor.atom:
-        case Call(fn.sin | fn.sinh as function, (u,)):
-            below, ratio = (fn.cos, fn.tan) if function is fn.sin else (fn.cosh, fn.tanh)
+        case Call(ops.sin | ops.sinh as function, (u,)):
+            below, ratio = (ops.cos, ops.tan) if function is ops.sin else (ops.cosh, ops.tanh)
             if (divisor := Factor(below(u), factor.indices, -factor.power)) in others and factor.power == 1:
                 return [factor._replace(atom=ratio(u)), *_without(others, divisor)]
     return None
 
 
-def _pairings(factor: Factor, others: Factors) -> Factors | None:
-    if not is_pairing(factor.atom):
+def _placement(factor: Factor, others: Factors) -> Factors | None:
+    """Σₚ [p = i + 1] = 1, and [p = i + 1][p = j + 1] = [p = i + 1][i = j]. A reshape allows the same from its parts."""
+    if (placement := Placement.of(factor)) is None or len(set(factor.indices)) < len(factor.indices):
         return None
-    whole, *parts = factor.indices
     if factor.power != 1:
         return [factor._replace(power=1), *others]
-    if _private(whole, others):
-        return [*others, _done(whole)]
+    whole, *parts = factor.indices
+    if _private(whole, others) and placement.fits:
+        return [*others, _per_size(whole)]
+    if placement.is_reshape and all(_private(part, others) for part in parts):
+        return [*others, *map(_per_size, parts)]
     for other in others:
-        if other.atom is factor.atom and other.indices[0] is whole:
-            same = [Factor(eye(i.size), (i, j)) for i, j in zip(parts, other.indices[1:], strict=True)]
-            return [factor, *same, *_without(others, other)]
+        if other.atom is factor.atom:
+            same_place = other.indices[0] is whole and placement.is_one_to_one
+            if same_place or (other.indices[1:] == factor.indices[1:] and placement.is_reshape):
+                pairs = zip(factor.indices, other.indices, strict=True)
+                return [factor, *(Factor(eye(i.size), (i, j)) for i, j in pairs), *_without(others, other)]
     return None
 
 
@@ -212,5 +223,5 @@ RELATIONS: tuple[Callable[[Factor, Factors], Factors | None], ...] = (
     _adjugate,
     _magnitude,
     _tangent,
-    _pairings,
+    _placement,
 )

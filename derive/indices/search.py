@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.expr import Compare, Expr, Named
 from derive.core.shapes import Shape
 from derive.indices import polynomial as poly
@@ -67,9 +67,9 @@ def _moves(algebra: Algebra, polynomial: Polynomial, expr: Expr) -> Iterator[tup
         if (
             isinstance(atom, Compare)
             and atom.left in algebra.rectifiers
-            and (atom.relation, atom.right) == (">", fn.ZERO)
+            and (atom.relation, atom.right) == (">", ops.ZERO)
         ):
-            on = algebra.lower(Compare(">", algebra.rectifiers[atom.left], fn.ZERO))
+            on = algebra.lower(Compare(">", algebra.rectifiers[atom.left], ops.ZERO))
             yield "fold", algebra.substitute(polynomial, _only(atom, on))
         elif (body := algebra.inside(atom)) is not None:
             if len(body) > 1 and len(fraction := algebra.joined(body)) == 1:  # a denominator with fractions in it

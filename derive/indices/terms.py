@@ -7,11 +7,13 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.domain import own_conditions
-from derive.core.expr import Add, Call, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
-from derive.core.facts import inside, is_positive
-from derive.core.shapes import ONE, Shape, Size
+from derive.core.expr import Add, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
+from derive.core.facts import inside, is_positive, is_symmetric
+from derive.core.op import Call
+from derive.core.shapes import Shape
+from derive.core.sizes import ONE, Size
 from derive.core.spelling import spell
 from derive.core.walk import rational, remembered
 
@@ -23,6 +25,17 @@ class Factor(NamedTuple):
     indices: tuple[Index, ...] = ()
     power: Fraction | int = 1
 
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether its last two indices may change places."""
+        return len(self.indices) > 1 and ONE not in self.atom.shape[-2:] and is_symmetric(self.atom)
+
+    @property
+    def turned(self) -> Factor:
+        """With its last two indices exchanged."""
+        *leading, row, column = self.indices
+        return self._replace(indices=(*leading, column, row))
+
     def renamed(self, new: Mapping[Index, Index]) -> Factor:
         return Factor(self.atom, tuple(new.get(index, index) for index in self.indices), self.power)
 
@@ -30,33 +43,50 @@ class Factor(NamedTuple):
 Term = tuple[Factor, ...]
 
 
-# An index's first character tells its kind, and no author's index starts with one of them.
+class Bound(Index):
+    """An index that its term is summed over."""
+
+
+class Slot(Index):
+    """The index of an expression's own axis."""
+
+
+class Spare(Index):
+    """An index in passing, which is free for now."""
+
+
+# The names only set the order in which indices sort: bound ones, slots, spare ones, and then the author's.
 @cache
 def bound(number: int, size: Size) -> Index:
-    return Index(f"#{number:03}", size)
+    return Bound(f"#{number:03}", size)
 
 
 @cache
 def slot(number: int, size: Size) -> Index:
-    """The index of an expression's own axis: 0 for its rows, 1 for its columns."""
-    return Index(f"${number}", size)
+    """0 is for the rows and 1 for the columns. Leading axes count down from -1, so that they broadcast."""
+    return Slot(f"${number + 500}", size)
 
 
 @cache
 def spare(number: int, size: Size) -> Index:
-    return Index(f"%{number:03}", size)
+    return Spare(f"%{number:03}", size)
 
 
 def slots(shape: Shape) -> tuple[Index, ...]:
-    return tuple(slot(k, size) for k, size in enumerate(shape) if size != ONE)
+    return tuple(index for index in layout_of(shape) if index)
+
+
+def layout_of(shape: Shape) -> tuple[Index | None, ...]:
+    """The slot of each size, or None where that is 1."""
+    return tuple(None if size is ONE else slot(k, size) for k, size in enumerate(shape, 2 - len(shape)))
 
 
 def is_bound(index: Index) -> bool:
-    return index.name[0] == "#"
+    return isinstance(index, Bound)
 
 
 def is_spare(index: Index) -> bool:
-    return index.name[0] == "%"
+    return isinstance(index, Spare)
 
 
 def indices_of(factors: Iterable[Factor]) -> list[Index]:
@@ -68,11 +98,11 @@ def is_delta(atom: Expr) -> bool:
 
 
 def off_diagonal(size: Size) -> Expr:
-    return Add((fn.UNIT, Neg(eye(size))))
+    return Add((ops.UNIT, Neg(eye(size))))
 
 
 def lower_triangle(shape: Shape) -> Expr:
-    return fn.tril(ones(shape))
+    return ops.tril(ones(shape))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -80,7 +110,7 @@ def is_guard(atom: Expr) -> bool:
     """Whether the atom is 0 or 1, and its 0 cancels even a factor that is not defined there, as `where` does."""
     atom = inside(atom)
     if isinstance(atom, Call):
-        return atom.function is fn.tril and atom.argument is ones(atom.shape)
+        return atom.op is ops.tril and atom.argument is ones(atom.shape)
     return isinstance(atom, Compare) or (
         isinstance(atom, Add) and len(atom.axes) == 2 and atom is off_diagonal(atom.shape[0])
     )
@@ -92,10 +122,14 @@ def may_be_undefined(factor: Factor, guard: Factor | None = None) -> bool:
     return _has_domain(whole, bool(guard and guard.indices), False)
 
 
+class Partial(Symbol):
+    """A symbol that stands for something of which some entries may be undefined."""
+
+
 def mask(named: Named, is_hidden: bool) -> Symbol:
     """A symbol to stand for a name, of which nothing is known but whether it may be undefined."""
     is_partial = is_hidden or _has_domain(named, bool(named.axes), False)
-    return Symbol(named.name, named.shape, frozenset({"partial"} if is_partial else ()))
+    return (Partial if is_partial else Symbol)(named.name, named.shape)
 
 
 def may_be_singular(expr: Expr) -> bool:
@@ -106,7 +140,7 @@ def may_be_singular(expr: Expr) -> bool:
 def _is_root(expr: Expr) -> bool:
     if isinstance(expr, Pow):
         return (rational(expr.exponent) or Fraction(1, 2)).denominator > 1
-    return isinstance(expr, Call) and expr.function in (fn.sqrt, fn.norm, fn.pnorm)
+    return isinstance(expr, Call) and expr.op in (ops.sqrt, ops.norm, ops.pnorm)
 
 
 @remembered
@@ -114,14 +148,14 @@ def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
     if arrays_only and not expr.axes and not expr.free:
         return False
     if isinstance(expr, Symbol):
-        return "partial" in expr.properties
+        return isinstance(expr, Partial)
     parts = (expr.body,) if isinstance(expr, Named) else expr.children
-    if isinstance(expr, Call) and expr.function is fn.where:
+    if isinstance(expr, Call) and expr.op is ops.where:
         parts = parts[:1]
     elif (
         isinstance(expr, Pow)
         and isinstance(expr.base, Call)
-        and expr.base.function is fn.norm
+        and expr.base.op is ops.norm
         and rational(expr.exponent) == 2
     ):
         parts = expr.base.children

@@ -88,7 +88,7 @@ def _environment(format: str, fragment: bool, templates: Path | None, terminal: 
 def _filters(format: str, fragment: bool, terminal: Terminal) -> dict[str, Callable[..., Any]]:
     if format == "txt":
         return terminal.filters()
-    from derive.render.markup import html, markdown, tex  # a terminal needs none of them
+    from derive.render.markup import html, markdown, tex
 
     return (
         tex.filters(fragment) if format == "tex" else markdown.filters(fragment) if format == "md" else html.filters()

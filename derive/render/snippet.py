@@ -6,13 +6,15 @@ import keyword
 import re
 from typing import Any
 
+from derive import ops
 from derive.core import expr as e
-from derive.core import functions as fn
 from derive.core.expr import Expr
+from derive.core.op import Call
 from derive.core.shapes import SCALAR, Shape, is_row, is_vector
 from derive.core.spelling import Level, spell, spell_number
 from derive.core.verdict import Counterexample
 from derive.core.walk import definitions, nodes
+from derive.targets.numpy.spellings import ENTRYWISE, OF_ARRAYS
 
 _MOST_DEFINITIONS = 12
 _OURS = ("np", "scipy", "left", "right", "sum", "range", "float")
@@ -81,8 +83,8 @@ def _written(expr: Expr) -> tuple[str, Level]:
         case e.Delta(left, right):
             return _written(e.Compare("==", left, right))
         case e.Dimension(size):
-            parts = [str(size.number)] * (size.number > 1 or not size.names) + list(map(_name, size.names))
-            return " * ".join(parts), Level.PRODUCT if len(parts) > 1 else Level.ATOM
+            level = Level.SUM if len(size.monomials) > 1 else Level.PRODUCT if len(size.factors) > 1 else Level.ATOM
+            return size.written(_name, " * "), level
     return _atom(expr), Level.ATOM
 
 
@@ -105,22 +107,22 @@ def _atom(expr: Expr) -> str:
         case e.Sum(index, body, condition):
             only = f" if {_code(condition)}" if condition else ""
             return f"sum({_code(body)} for {_name(index.name)} in range({_code(e.Dimension(index.size))}){only})"
-        case e.Call():
+        case Call():
             return _call(expr)
     raise _NoCode
 
 
-def _call(call: e.Call) -> str:
-    function = call.function
-    if function.shape and not all(argument.axes for argument in call.arguments[:1]):
+def _call(call: Call) -> str:
+    function = call.op
+    if not function.is_entrywise and not all(argument.axes for argument in call.arguments[:1]):
         raise _NoCode
-    if function in (fn.dot, fn.outer, fn.pnorm) and function.expansion:
+    if function in (ops.dot, ops.outer, ops.pnorm) and function.expansion:
         return _code(function.expansion(call), Level.ATOM)
-    if function is fn.diag and is_vector(call.argument.shape):
+    if function is ops.diag:
         return f"np.diagflat({_code(call.argument)})"
-    if not function.numpy.startswith(("np.", "scipy.")):
+    if (template := ENTRYWISE.get(function) or OF_ARRAYS.get(function.name)) is None:
         raise _NoCode
-    template = function.numpy.replace(", axis=#axis", "" if call.axis is None else f", axis={call.axis}")
+    template = template.replace(", axis=#axis", "" if call.axis is None else f", axis={call.axis}")
     code = re.sub(r"#(\d)", lambda found: _code(call.arguments[int(found[1])]), template)
-    comes_flat = function in (fn.diag, fn.vec) or (call.axis is not None and is_vector(call.shape))
+    comes_flat = function in (ops.diagonal, ops.vec) or (call.axis is not None and is_vector(call.shape))
     return code + "[:, None]" * comes_flat

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from derive import ops
 from derive.check.judge import judge
-from derive.check.numbers import NO_POINT
-from derive.core import functions as fn
+from derive.check.numeric.numbers import NO_POINT
 from derive.core.domain import own_conditions
 from derive.core.errors import Place
-from derive.core.expr import Call, Compare, Expr, Pow
+from derive.core.expr import Compare, Expr, Pow
+from derive.core.op import Call
 from derive.core.problem import Claim
 from derive.core.walk import nodes, rational
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
@@ -41,7 +42,7 @@ def review_link(left: Expr, right: Expr, place: Place, assumptions: Sequence[Com
 def _has_narrow_middle(sides: Sequence[Expr]) -> bool:
     """Whether a middle expression may be undefined on a region where the ends are defined."""
     in_ends = set(nodes(sides[0], sides[-1], enter=True))
-    guarded = any(isinstance(node, Call) and node.function is fn.where for node in in_ends)
+    guarded = any(isinstance(node, Call) and node.op is ops.where for node in in_ends)
     return any(
         own_conditions(node) or (isinstance(node, Pow) and rational(node.exponent) is None)
         for node in nodes(*sides[1:-1], enter=True)

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.errors import ShapeError
-from derive.core.expr import Add, Call, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Pow, Subs, Transpose
+from derive.core.expr import Add, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Pow, Subs, Transpose
 from derive.core.limits import MATRIX_EXPONENT
+from derive.core.op import Call, Op
 from derive.core.shapes import SCALAR, is_matrix, is_square
 from derive.core.walk import rational
 from derive.review.findings import HintKind
 
 _MOST_PLACES = 150
 _MATRIX_POWERS = range(-MATRIX_EXPONENT, MATRIX_EXPONENT + 1)
-_SERIES = {
-    f: replace(fn.inv, name=f"{f.name}m", latex=rf"\mathrm{{{f.name}m}}(#0)", numpy=f"scipy.linalg.{f.name}m(#0)")
-    for f in (fn.exp, fn.sin, fn.cos)
-}
+_SERIES = {f: Op(f"{f.name}m", "(n,n)->(n,n)") for f in (ops.exp, ops.sin, ops.cos)}
 
 Put: TypeAlias = Callable[[Expr], Expr]
 
@@ -53,7 +50,7 @@ def _changes(part: Expr, is_whole: bool) -> Iterator[tuple[HintKind, tuple[Expr,
         yield "sign", (part.operand,), lambda: part.operand
     if len(part.shape) == 2 and part.axes and not is_whole:
         yield "transpose", (part,), lambda: part.T
-    if isinstance(part, MatMul) or (isinstance(part, Call) and part.function in (fn.kron, fn.outer)):
+    if isinstance(part, MatMul) or (isinstance(part, Call) and part.op in (ops.kron, ops.outer)):
         for k in range(len(parts) - 1):
             swapped = (*parts[:k], parts[k + 1], parts[k], *parts[k + 2 :])
             yield "order", parts[k : k + 2], partial(part.with_children, swapped)
@@ -107,7 +104,7 @@ def matrix_reading(node: Expr) -> Expr:
             with suppress(ShapeError):
                 return _as_product(node)
         case Pow(base, exponent) if (power := rational(exponent)) and power in _MATRIX_POWERS:
-            return fn.inv(base) if power == -1 else fn.matrix_power(base, exponent)
+            return ops.inv(base) if power == -1 else ops.matrix_power(base, exponent)
         case Call(function, (matrix,)) if function in _SERIES:
             return _SERIES[function](matrix)
     return node

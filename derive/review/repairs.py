@@ -9,9 +9,9 @@ from itertools import chain, combinations, count, islice, product
 from math import prod
 from typing import Any
 
-from derive.check.numbers import Numbers
-from derive.check.sieve import Sieve
-from derive.core import functions as fn
+from derive import ops
+from derive.check.numeric.numbers import Numbers
+from derive.check.numeric.sieve import Sieve
 from derive.core.expr import (
     Add,
     All,
@@ -31,7 +31,9 @@ from derive.core.expr import (
 )
 from derive.core.facts import inside
 from derive.core.problem import Problem, Statement, UnspecifiedFunction
-from derive.core.shapes import Size, is_matrix, is_square
+from derive.core.shapes import is_matrix, is_square
+from derive.core.sizes import Size
+from derive.core.structure import Structure
 from derive.core.walk import nodes, rewrite_all
 from derive.review.edits import Edit, edits, matrix_reading, with_child
 from derive.review.findings import Hint, HintKind
@@ -116,7 +118,7 @@ def _fraction(number: Fraction, powers: Sequence[tuple[str, int]]) -> Expr | Non
         return Mul(factors) if len(factors) > 1 else factors[0]
 
     top, bottom = times(number.numerator, 1), times(number.denominator, -1)
-    return top if bottom is fn.UNIT else top / bottom
+    return top if bottom is ops.UNIT else top / bottom
 
 
 def _read_as_matrices(left: Expr, right: Expr) -> Iterator[Hint]:
@@ -129,11 +131,11 @@ def _read_as_matrices(left: Expr, right: Expr) -> Iterator[Hint]:
 def _declaration(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hint | None:
     """The fewest symbols that need the first property with which the link holds."""
     every = list(nodes(left, right, enter=True))
-    plain = [node for node in every if isinstance(node, Symbol) and not node.properties and not node.classes]
+    plain = [node for node in every if isinstance(node, Symbol) and not node.structure and not node.classes]
     square = [symbol for symbol in plain if is_matrix(symbol.shape) and is_square(symbol.shape)]
 
     def holds(word: str, symbols: Sequence[Symbol]) -> bool:
-        declared: dict[Expr, Symbol] = {symbol: replace(symbol, properties=frozenset({word})) for symbol in symbols}
+        declared: dict[Expr, Symbol] = {symbol: replace(symbol, structure=Structure.of([word])) for symbol in symbols}
 
         def rule(node: Expr) -> Expr:
             if isinstance(node, Subs):
@@ -155,7 +157,7 @@ def _declaration(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hin
 def _derivative(side: Expr, assumptions: Sequence[Compare]) -> Hint | None:
     if not isinstance(question := inside(side), Derivative):
         return None
-    from derive.calculus.derive import derive
+    from derive.explain.results import derive
 
     every = list(nodes(question, enter=True))
     if sum(isinstance(node, Derivative) for node in every) > _MOST_DERIVATIVES:

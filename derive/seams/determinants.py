@@ -8,21 +8,22 @@ from __future__ import annotations
 
 from dataclasses import replace as with_fields
 
-from derive.core import functions as fn
-from derive.core.diagonalising import left_factor, pair_products, right_factor
+from derive import ops
 from derive.core.domain import conditions
-from derive.core.expr import Call, Expr, Function, Symbol
+from derive.core.expr import Expr, Symbol
 from derive.core.facts import inside, is_definite
+from derive.core.op import Call, Op
 from derive.core.problem import Problem
-from derive.core.shapes import SCALAR
+from derive.core.shapes import is_matrix
 from derive.core.walk import nodes
 from derive.indices.forms import chain
+from derive.ops.diagonalising import left_factor, pair_products, right_factor
 from derive.seams.formula import Formula, rewritten
 
 _BEYOND = Symbol("beyond")  # marks a derivative of L, R or P, which have none of their own
 
 
-def _opaque(function: Function) -> Function:
+def _opaque(function: Op) -> Op:
     """A twin that deriving cannot write out."""
     return with_fields(function, expansion=None, differential=lambda _, change: _BEYOND * change)
 
@@ -33,14 +34,14 @@ _left, _right, _pairs = map(_opaque, (left_factor, right_factor, pair_products))
 def _adjugate_change(call: Call, change: Expr) -> Expr:
     left, right, pairs = _left(call.argument), _right(call.argument), _pairs(call.argument)
     middle = chain(left, change, right)
-    return chain(right, fn.diag(pairs @ fn.diag(middle)) - pairs * middle, left)
+    return chain(right, ops.diag(pairs @ ops.diagonal(middle)) - pairs * middle, left)
 
 
-_adjugate = with_fields(fn.adjugate, differential=_adjugate_change)
-_det = with_fields(fn.det, differential=lambda call, change: fn.trace(chain(_adjugate(call.argument), change)))
-_TWINS: dict[Function, Function] = {fn.det: _det, fn.adjugate: _adjugate}
-_USUAL = {_det: fn.det, _adjugate: fn.adjugate, _left: left_factor, _right: right_factor, _pairs: pair_products}
-_FIRST_WITH_INVERSE = {fn.det: 2, fn.adjugate: 1}  # derivative
+_adjugate = with_fields(ops.adjugate, differential=_adjugate_change)
+_det = with_fields(ops.det, differential=lambda call, change: ops.trace(chain(_adjugate(call.argument), change)))
+_TWINS: dict[Op, Op] = {ops.det: _det, ops.adjugate: _adjugate}
+_USUAL = {_det: ops.det, _adjugate: ops.adjugate, _left: left_factor, _right: right_factor, _pairs: pair_products}
+_FIRST_WITH_INVERSE = {ops.det: 2, ops.adjugate: 1}  # derivative
 
 
 def without_inverses(formula: Formula) -> Problem | None:
@@ -48,8 +49,8 @@ def without_inverses(formula: Formula) -> Problem | None:
     calls = [
         node
         for node in formula.nodes
-        if isinstance(node, Call) and node.function in _TWINS and formula.varies(node) and node.argument.shape != SCALAR
-        if formula.order[node] >= _FIRST_WITH_INVERSE[node.function] and not is_definite(node.argument)
+        if isinstance(node, Call) and node.op in _TWINS and formula.varies(node) and is_matrix(node.argument.shape)
+        if formula.order[node] >= _FIRST_WITH_INVERSE[node.op] and not is_definite(node.argument)
     ]
     if not calls:
         return None
@@ -58,7 +59,7 @@ def without_inverses(formula: Formula) -> Problem | None:
     doubtful = {call for call in calls if regular.isdisjoint([call, inside(call.argument)])}
 
     def twinned(old: Expr, new: Expr) -> Expr:
-        return _TWINS[new.function](new.argument) if old in doubtful and isinstance(new, Call) else new
+        return _TWINS[new.op](new.argument) if old in doubtful and isinstance(new, Call) else new
 
     return rewritten(formula.problem, twinned)[0] if doubtful else None
 
@@ -66,8 +67,8 @@ def without_inverses(formula: Formula) -> Problem | None:
 def is_improved(result: Expr) -> bool:
     """Whether a result that was derived with the twins has the adjugate's first derivative, and no higher one."""
     calls = (node for node in nodes(result, enter=True) if isinstance(node, Call))
-    return _BEYOND not in result.variables and any(call.function is _pairs for call in calls)
+    return _BEYOND not in result.variables and any(call.op is _pairs for call in calls)
 
 
 def untwinned(node: Expr) -> Expr:
-    return _USUAL[node.function](node.argument) if isinstance(node, Call) and node.function in _USUAL else node
+    return _USUAL[node.op](node.argument) if isinstance(node, Call) and node.op in _USUAL else node

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from derive.core import functions as fn
-from derive.core.domain import is_position
-from derive.core.expr import Call, Compare, Expr, Pow, wrap
+from derive import ops
+from derive.core.expr import Compare, Expr, Pow, wrap
+from derive.core.op import Call
+from derive.core.positions import is_position
 from derive.core.walk import rational
+from derive.ops.undefined import UNDEFINED
 
 Varies: TypeAlias = Callable[[Expr], bool]
-
-UNDEFINED = fn.ZERO / fn.ZERO
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Pieces:
 
     @property
     def switch(self) -> Expr:
-        return self.left if self.right is fn.ZERO else self.left - self.right
+        return self.left if self.right is ops.ZERO else self.left - self.right
 
     @property
     def is_special_case(self) -> bool:
@@ -42,17 +42,17 @@ class Pieces:
 
 def pieces(node: Expr, varies: Varies) -> Pieces | None:
     match node:
-        case Call(fn.abs_, (x,)):
-            return Pieces(x, fn.ZERO, -x, fn.ZERO, x)
-        case Call(fn.relu, (x,)):
-            return Pieces(x, fn.ZERO, fn.ZERO, fn.ZERO, x)
-        case Call(fn.sign, (x,)):
-            return Pieces(x, fn.ZERO, wrap(-1), fn.ZERO, fn.UNIT)
-        case Call(fn.maximum | fn.minimum, (a, b)):
+        case Call(ops.abs_, (x,)):
+            return Pieces(x, ops.ZERO, -x, ops.ZERO, x)
+        case Call(ops.relu, (x,)):
+            return Pieces(x, ops.ZERO, ops.ZERO, ops.ZERO, x)
+        case Call(ops.sign, (x,)):
+            return Pieces(x, ops.ZERO, wrap(-1), ops.ZERO, ops.UNIT)
+        case Call(ops.maximum | ops.minimum, (a, b)):
             if not varies(a):
                 a, b = b, a
             tie = UNDEFINED if varies(b) else b  # which of two variables is the constant depends on the derivative
-            return Pieces(a, b, b, tie, a) if node.function is fn.maximum else Pieces(a, b, a, tie, b)
+            return Pieces(a, b, b, tie, a) if node.op is ops.maximum else Pieces(a, b, a, tie, b)
         case Compare(relation, left, right) if not is_position(left) and not is_position(right):
             holds = ("<", "<=", "!="), ("<=", ">=", "=="), (">", ">=", "!=")
             below, at, above = (wrap(int(relation in relations)) for relations in holds)
@@ -61,7 +61,7 @@ def pieces(node: Expr, varies: Varies) -> Pieces | None:
 
 
 def is_norm(node: Expr) -> bool:
-    return isinstance(node, Call) and node.function is fn.norm
+    return isinstance(node, Call) and node.op is ops.norm
 
 
 def is_squared_norm(node: Expr) -> bool:
@@ -71,10 +71,10 @@ def is_squared_norm(node: Expr) -> bool:
 def radicand(node: Expr) -> Expr | None:
     """What the node is a root of."""
     match node:
-        case Call(fn.sqrt, (x,)):
+        case Call(ops.sqrt, (x,)):
             return x
-        case Call(fn.norm, (x,), axis):
-            return fn.sum_(x**2, axis=axis)
+        case Call(ops.norm, (x,), axis):
+            return ops.sum_(x**2, axis=axis)
         case Pow(base, exponent) if (power := rational(exponent)) and power.denominator > 1:
             return base
     return None
@@ -82,6 +82,6 @@ def radicand(node: Expr) -> Expr | None:
 
 def in_simple_pieces(node: Expr) -> Expr:
     """The node in operations that have one switch each."""
-    if isinstance(node, Call) and node.function in (fn.clip, fn.pnorm) and node.function.expansion:
-        return node.function.expansion(node)
+    if isinstance(node, Call) and node.op in (ops.clip, ops.pnorm) and node.definition:
+        return node.definition
     return node

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from derive.core import functions as fn
-from derive.core.expr import Add, Build, Call, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
+from derive import ops
+from derive.core.expr import Add, Build, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
 from derive.core.facts import is_nonnegative, is_positive
+from derive.core.op import Call
 from derive.core.shapes import SCALAR, broadcast
 from derive.core.walk import nodes, rational
 from derive.indices.forms import negated, product, total
 from derive.seams.formula import Formula
 from derive.seams.kinks import Pieces, is_norm, is_squared_norm, pieces, radicand
 
-_ODD = (fn.sin, fn.tan, fn.sinh, fn.tanh, fn.arctan, fn.erf, fn.log1p)  # 0 at 0, and rising
+_ODD = (ops.sin, ops.tan, ops.sinh, ops.tanh, ops.arctan, ops.erf, ops.log1p)  # 0 at 0, and rising
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Seam:
     def offset(self) -> Expr:
         """What is 0 exactly at the seam, and smooth around it."""
         if self.radial is None:
-            return self.pivot if self.value is fn.ZERO else self.pivot - self.value
+            return self.pivot if self.value is ops.ZERO else self.pivot - self.value
         return (is_norm(self.radial) and radicand(self.radial)) or self.radial
 
 
@@ -53,7 +54,7 @@ def seams(formula: Formula) -> Iterator[Seam]:
 
 def _of_kink(kink: Pieces, formula: Formula) -> Iterator[Seam]:
     left, right = (kink.left, kink.right) if formula.varies(kink.left) else (kink.right, kink.left)
-    if right is fn.ZERO and _way_to_square(left):
+    if right is ops.ZERO and _way_to_square(left):
         yield _of_root(left, formula)
         return
     solutions = list(_solutions(left, right, formula))
@@ -64,9 +65,9 @@ def _of_kink(kink: Pieces, formula: Formula) -> Iterator[Seam]:
 
 def _solutions(node: Expr, value: Expr, formula: Formula) -> Iterator[Seam]:
     """The equation node == value, solved for ever deeper parts of the node."""
-    if not _can_take(node, value) or (value is fn.ZERO and radicand(node)):
+    if not _can_take(node, value) or (value is ops.ZERO and radicand(node)):
         return
-    if not (value is fn.ZERO and isinstance(node, Call) and node.function is fn.abs_):
+    if not (value is ops.ZERO and isinstance(node, Call) and node.op is ops.abs_):
         yield Seam(node, value)
     if node not in formula.sealed:
         for part, its_value in _inverted(node, value, formula):
@@ -80,7 +81,7 @@ def _can_take(node: Expr, value: Expr) -> bool:
 
 def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Expr]]:
     """Operands of the node, each with a value at which the node has this one."""
-    is_zero, is_plain = value is fn.ZERO, value.shape == SCALAR and not value.free
+    is_zero, is_plain = value is ops.ZERO, value.shape == SCALAR and not value.free
     match node:
         case Named(body=part) if not value.free:
             return [(part, value)]
@@ -98,19 +99,19 @@ def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Exp
             return [(factors[k], value if is_zero else value / product(_without(factors, k))) for k in places]
         case Div(top, bottom) if formula.varies(top):
             return [(top, value if is_zero else value * bottom)]
-        case Call(fn.abs_, (part,)):
+        case Call(ops.abs_, (part,)):
             return [(part, value)] if is_zero else [(part, value), (part, negated(value))]
-        case Call(fn.exp, (part,)) if not is_zero:
-            return [(part, fn.ZERO if value is fn.UNIT else fn.log(value))]
-        case Call(fn.log, (part,)):
-            return [(part, fn.UNIT if is_zero else fn.exp(value))]
+        case Call(ops.exp, (part,)) if not is_zero:
+            return [(part, ops.ZERO if value is ops.UNIT else ops.log(value))]
+        case Call(ops.log, (part,)):
+            return [(part, ops.UNIT if is_zero else ops.exp(value))]
         case Call(function, (part,)) if function in _ODD and is_zero:
             return [(part, value)]
     return []
 
 
 def _minus(value: Expr) -> Expr:
-    return value if value is fn.ZERO else negated(value)
+    return value if value is ops.ZERO else negated(value)
 
 
 def _without(parts: tuple[Expr, ...], place: int) -> tuple[Expr, ...]:
@@ -120,10 +121,10 @@ def _without(parts: tuple[Expr, ...], place: int) -> tuple[Expr, ...]:
 def _of_root(under: Expr, formula: Formula) -> Seam:
     way = _way_to_square(under)
     if not way:
-        return Seam(under, fn.ZERO, "square" if is_nonnegative(under) else "ray", under)
+        return Seam(under, ops.ZERO, "square" if is_nonnegative(under) else "ray", under)
     radial = next(node for node in way if _squared(node) or not _only_scales(node))
-    shared = [seam for seam in _solutions(way[-1], fn.ZERO, formula) if len(formula.users[seam.pivot]) > 1]
-    deepest = shared[-1] if shared else Seam(way[-1], fn.ZERO)
+    shared = [seam for seam in _solutions(way[-1], ops.ZERO, formula) if len(formula.users[seam.pivot]) > 1]
+    deepest = shared[-1] if shared else Seam(way[-1], ops.ZERO)
     return Seam(deepest.pivot, deepest.value, "line", radial)
 
 
@@ -140,7 +141,7 @@ def _way_to_square(node: Expr) -> list[Expr]:
             parts: tuple[Expr, ...] = (part,)
         case Mul(factors):
             parts = factors
-        case Call(fn.sum_ | fn.mean | fn.trace, (part,)):
+        case Call(ops.sum_ | ops.mean | ops.trace, (part,)):
             parts = (part,)
         case Pow(part) if is_squared_norm(node):
             parts = (part,)
@@ -152,11 +153,11 @@ def _way_to_square(node: Expr) -> list[Expr]:
 def _squared(node: Expr) -> Expr | None:
     """The x of ‖x‖, x², x·x or xᵀ A x."""
     match node:
-        case Call(fn.norm, (x,)):
+        case Call(ops.norm, (x,)):
             return x
         case Pow(x, exponent) if rational(exponent) == 2 and not is_norm(x):
             return x
-        case Mul(factors) | MatMul(factors) | Call(fn.dot, factors):
+        case Mul(factors) | MatMul(factors) | Call(ops.dot, factors):
             cores = [core for factor in factors for core in _linear_operands(factor) if core.variables]
             return next((core for core in cores if cores.count(core) > 1), None)
     return None
@@ -164,7 +165,7 @@ def _squared(node: Expr) -> Expr | None:
 
 def _linear_operands(node: Expr) -> list[Expr]:
     match node:
-        case Transpose(part) | Call(fn.solve, (_, part)):
+        case Transpose(part) | Call(ops.solve, (_, part)):
             return _linear_operands(part)
         case MatMul(factors):
             return [core for factor in factors for core in _linear_operands(factor)]

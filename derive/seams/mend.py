@@ -10,30 +10,23 @@ from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 from functools import reduce
 
-from derive.calculus.derive import derive
+from derive import ops
 from derive.calculus.distances import apart
-from derive.check import balls
-from derive.check.evaluate import OutOfWork
-from derive.core import functions as fn
+from derive.check.numeric import balls
+from derive.check.numeric.evaluate import OutOfWork
 from derive.core.answers import Answers
-from derive.core.expr import Compare, Expr, Function, Named, Sum
+from derive.core.expr import Compare, Expr, Named, Sum
 from derive.core.problem import Problem
 from derive.core.walk import replace, unfold
+from derive.explain.results import derive
+from derive.ops.undefined import nan_if_any
 from derive.seams import determinants
 from derive.seams.formula import Formula, rewritten
-from derive.seams.kinks import UNDEFINED, in_simple_pieces
+from derive.seams.kinks import in_simple_pieces
 from derive.seams.locate import Seam, seams
 from derive.seams.probe import Points, bits
 from derive.seams.regions import Crossing, Repairs
 from derive.seams.splice import counterparts, orders, results, with_results
-
-nan_if_any = Function(
-    "nan_if_any",
-    r"\mathrm{nan}(#0)",
-    "_nan_if_any(#0)",
-    expansion=lambda call: fn.where(call.argument, UNDEFINED, 0),
-    differential=lambda _, change: fn.ZERO,
-)
 
 
 @dataclass
@@ -104,8 +97,8 @@ def _nan_at(seam: Seam, result: Expr) -> Expr:
     offset = unfold(seam.offset)
     if not offset.variables <= result.variables:
         return result
-    hits = apart(offset, Compare("==", offset, fn.ZERO))
-    count = reduce(lambda body, index: Sum(index, body), hits.free, fn.sum_(hits) if hits.axes else hits)
+    hits = apart(offset, Compare("==", offset, ops.ZERO))
+    count = reduce(lambda body, index: Sum(index, body), hits.free, ops.sum_(hits) if hits.axes else hits)
     if isinstance(result, Named):
         return with_fields(result, body=result.body + nan_if_any(count))
     return result + nan_if_any(count)

@@ -10,11 +10,11 @@ from random import Random
 import numpy as np
 from flint import arb
 
-from derive.check import balls, samples
-from derive.check.arrays import padded
-from derive.check.balls import Array
-from derive.check.evaluate import Point, Work
-from derive.check.space import Space
+from derive.check.numeric import balls, samples
+from derive.check.numeric.arrays import padded
+from derive.check.numeric.balls import Array
+from derive.check.numeric.evaluate import Point, Work
+from derive.check.numeric.space import Space
 from derive.core.expr import Add, Expr, Neg
 from derive.seams.formula import Formula, parts
 from derive.seams.locate import Seam
@@ -138,7 +138,7 @@ class _Path:
             shape = self._start(pivot).shape
             speeds = balls.balls(np.array([random.uniform(1, 2) for _ in np.ndindex(shape)]).reshape(shape))
             distance = (step * arb(2) ** -_STEP_BITS) ** (2 if self._seam.path == "square" else 1)
-            value = padded(self._start.over(self._seam.value, pivot.free), len(shape))
+            value = padded(self._start.over(self._seam.value, pivot.free), len(pivot.free), len(shape))
             self._points[step] = Point(self._start.setting, self._fixed | {pivot: value + speeds * distance})
         return self._points[step]
 

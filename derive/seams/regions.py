@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import islice
 
-from derive.core import functions as fn
-from derive.core.expr import Call, Compare, Expr, Named
+from derive import ops
+from derive.core.expr import Compare, Expr, Named
+from derive.core.op import Call
 from derive.core.walk import nodes
 from derive.indices.forms import spread
+from derive.ops.undefined import UNDEFINED
 from derive.seams.formula import Formula, parts, with_parts
-from derive.seams.kinks import UNDEFINED, is_norm, is_squared_norm, pieces, radicand
+from derive.seams.kinks import is_norm, is_squared_norm, pieces, radicand
 from derive.seams.locate import Seam
 from derive.seams.probe import Points, Probe
 from derive.seams.sides import from_below
@@ -63,7 +65,7 @@ class Crossing:
     def _passes_over(self, user: Expr, node: Expr) -> bool:
         """Whether the user is a special case that leaves the node out at the seam, as an earlier repair does."""
         match user:
-            case Call(fn.where, (Compare("==") as test, special, usual)):
+            case Call(ops.where, (Compare("==") as test, special, usual)):
                 return node is usual and node is not special and test in self._tied
         return False
 
@@ -90,7 +92,7 @@ class Crossing:
                 found.orders.append(right + 1)
                 return
         # A bare root gives NaN by itself, where a kink gives a number.
-        followed = self._probe.agreement(region, self._followed(region, root=fn.ZERO))
+        followed = self._probe.agreement(region, self._followed(region, root=ops.ZERO))
         has_kink = any(node in self._tied and not radicand(node) for node in self._inside(region))
         if has_kink and followed < wanted and self._probe.is_defined(region):
             found.unknown.append(max(followed + 1, 1))
@@ -100,7 +102,7 @@ class Crossing:
         right = self._probe.agreement(region, self._followed(region))
         roots = [node for node in self._inside(region) if node in self._tied and radicand(node)]
         if right < 1 < smoothness and roots and all(map(is_norm, roots)):
-            return min(1, self._probe.agreement(region, self._followed(region, root=fn.ZERO)))
+            return min(1, self._probe.agreement(region, self._followed(region, root=ops.ZERO)))
         return right
 
     def _inside(self, expr: Expr) -> list[Expr]:
@@ -146,4 +148,4 @@ class Crossing:
             return None
         if self._probe.agreement(region, self._followed(polynomial)) < order:
             return None
-        return fn.where(Compare("==", offset, fn.ZERO), polynomial, region)
+        return ops.where(Compare("==", offset, ops.ZERO), polynomial, region)

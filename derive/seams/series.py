@@ -9,16 +9,17 @@ from itertools import product as combinations
 from math import prod
 from typing import TypeAlias
 
-from derive.core import functions as fn
-from derive.core.expr import Call, Expr, Mul, Neg, Pow, wrap
+from derive import ops
+from derive.core.expr import Expr, Mul, Neg, Pow, wrap
+from derive.core.op import Call
 from derive.core.walk import rational
 from derive.indices import forms
 
 Series: TypeAlias = dict[Fraction, Expr]  # each exponent's coefficient; those that are plainly 0 are left out
 
 CONSTANT = Fraction(0)
-_AT_ZERO = dict.fromkeys((fn.exp, fn.cos, fn.cosh), fn.UNIT) | dict.fromkeys(
-    (fn.sin, fn.tan, fn.sinh, fn.tanh, fn.arctan, fn.erf, fn.log1p), fn.ZERO
+_AT_ZERO = dict.fromkeys((ops.exp, ops.cos, ops.cosh), ops.UNIT) | dict.fromkeys(
+    (ops.sin, ops.tan, ops.sinh, ops.tanh, ops.arctan, ops.erf, ops.log1p), ops.ZERO
 )
 
 
@@ -31,7 +32,7 @@ def collected(terms: Iterable[tuple[Fraction, Expr]]) -> Series:
     for exponent, coefficient in terms:
         alike[exponent].append(coefficient)
     sums = {exponent: total(alike[exponent]) for exponent in sorted(alike)}
-    return {exponent: value for exponent, value in sums.items() if value is not fn.ZERO}
+    return {exponent: value for exponent, value in sums.items() if value is not ops.ZERO}
 
 
 def multiplied(operands: Sequence[Series], combine: Callable[[Sequence[Expr]], Expr], limit: Fraction) -> Series:
@@ -46,7 +47,7 @@ def multiplied(operands: Sequence[Series], combine: Callable[[Sequence[Expr]], E
 
 def composed(coefficients: Iterable[Expr], small: Series, limit: Fraction) -> Series:
     """c₀ + c₁ s + c₂ s² + ..., for a series s with positive exponents only."""
-    terms, power = list[tuple[Fraction, Expr]](), constant(fn.UNIT)
+    terms, power = list[tuple[Fraction, Expr]](), constant(ops.UNIT)
     for coefficient in coefficients:
         terms += ((exponent, product([coefficient, value])) for exponent, value in power.items())
         if not (power := multiplied([power, small], product, limit)):
@@ -95,10 +96,10 @@ def folded(node: Expr) -> Expr:
     match node:
         case Mul(factors):
             return product(factors)
-        case Pow(fn.UNIT) | Call(fn.sqrt, (fn.UNIT,)):
-            return fn.UNIT
-        case Call(fn.log, (fn.UNIT,)):
-            return fn.ZERO
-        case Call(function, (fn.ZERO,)) if function in _AT_ZERO:
+        case Pow(ops.UNIT) | Call(ops.sqrt, (ops.UNIT,)):
+            return ops.UNIT
+        case Call(ops.log, (ops.UNIT,)):
+            return ops.ZERO
+        case Call(function, (ops.ZERO,)) if function in _AT_ZERO:
             return _AT_ZERO[function]
     return node

@@ -11,12 +11,12 @@ from fractions import Fraction
 from itertools import count
 from math import factorial
 
+from derive import ops
 from derive.calculus.differential import differential
-from derive.core import functions as fn
 from derive.core.expr import (
     Add,
+    Aligned,
     Build,
-    Call,
     Compare,
     Div,
     Entry,
@@ -32,6 +32,7 @@ from derive.core.expr import (
     wrap,
 )
 from derive.core.facts import is_entrywise, is_positive
+from derive.core.op import Call
 from derive.core.shapes import SCALAR
 from derive.core.walk import rational, rewrite
 from derive.indices.forms import raised, spread
@@ -59,9 +60,9 @@ def taylor(
     series, offset = expansion.of(expr), expansion.offset(expr)
     if offset is None:
         raise NoSeries
-    terms = [series.get(CONSTANT, fn.ZERO)]
+    terms = [series.get(CONSTANT, ops.ZERO)]
     for power in range(1, highest // step + 1):
-        terms.append(product([series.get(Fraction(power * step), fn.ZERO), raised(offset, power)]))
+        terms.append(product([series.get(Fraction(power * step), ops.ZERO), raised(offset, power)]))
     return total(terms), offset
 
 
@@ -70,9 +71,9 @@ class _Expansion:
         self._limit, self._formula, self._vanishes = limit, formula, vanishes
         source = seam.radial or seam.pivot
         if seam.radial is None:
-            start = collected([(CONSTANT, seam.value), (Fraction(1), fn.UNIT)])
+            start = collected([(CONSTANT, seam.value), (Fraction(1), ops.UNIT)])
         else:
-            start = {Fraction(1 if is_norm(source) else 2): fn.UNIT}
+            start = {Fraction(1 if is_norm(source) else 2): ops.UNIT}
         self._series: dict[Expr, Series] = {source: start}
         self._offsets: dict[Expr, Expr | None] = {source: seam.offset}
         self._moving = set(formula.downstream(source))
@@ -111,23 +112,23 @@ class _Expansion:
             case Pow(base, exponent) if (power := rational(exponent)) is not None:
                 return self._power(self.of(base), power)
             case Pow(base, exponent) if self.offset(exponent):
-                return self.of(fn.exp(exponent * fn.log(base)))
+                return self.of(ops.exp(exponent * ops.log(base)))
             case Pow(base, exponent):
                 return self._applied(_ARGUMENT**exponent, self.of(base))
-            case Call(fn.sqrt, (x,)):
+            case Call(ops.sqrt, (x,)):
                 return self._power(self.of(x), Fraction(1, 2))
-            case Call(fn.log, (x,)):
+            case Call(ops.log, (x,)):
                 return self._logarithm(self.of(x))
-            case Call(fn.where, (test, yes, no)):
-                return self._chosen(self.of(test).get(CONSTANT, fn.ZERO), yes, no)
-            case Entry(part) | Build(body=part) | Transpose(part) | Sum(body=part):
+            case Call(ops.where, (test, yes, no)):
+                return self._chosen(self.of(test).get(CONSTANT, ops.ZERO), yes, no)
+            case Entry(part) | Build(body=part) | Transpose(part) | Aligned(part) | Sum(body=part):
                 return self._linear(node, [part])
             case MatMul(operands):
                 return self._linear(node, operands)
             case Call(function, operands) if function.linear:
                 return self._linear(node, operands)
-            case Call(function) if function.shape and function.expansion:
-                return self.of(function.expansion(node))
+            case Call(function) if not function.is_entrywise and node.definition:
+                return self.of(node.definition)
         if is_entrywise(node) and len(node.children) == 1:
             return self._applied(node.with_children([_ARGUMENT]), self.of(node.children[0]))
         raise NoSeries
@@ -160,14 +161,14 @@ class _Expansion:
 
     def _power(self, base: Series, power: Fraction) -> Series:
         if power.denominator == 1 and 0 <= power <= self._limit:
-            return self._times(constant(fn.UNIT), *[base] * int(power))
+            return self._times(constant(ops.UNIT), *[base] * int(power))
         lowest, lead, small = self._factored(base)
         whole = composed(_binomials(power), small, self._limit)
         return self._times({lowest * power: folded(lead**power)}, whole)
 
     def _logarithm(self, argument: Series) -> Series:
         lowest, lead, small = self._factored(argument)
-        coefficients = (wrap(Fraction((-1) ** (k + 1), k)) if k else folded(fn.log(lead)) for k in count())
+        coefficients = (wrap(Fraction((-1) ** (k + 1), k)) if k else folded(ops.log(lead)) for k in count())
         return collected([(_LOGARITHM, wrap(lowest)), *composed(coefficients, small, self._limit).items()])
 
     def _applied(self, function: Expr, argument: Series) -> Series:
@@ -175,21 +176,21 @@ class _Expansion:
         if not all(self._vanishes(coefficient) for k, coefficient in argument.items() if k < 0):
             raise NoSeries
         small = {k: coefficient for k, coefficient in argument.items() if k > 0}
-        return composed(_taylor_coefficients(function, argument.get(CONSTANT, fn.ZERO)), small, self._limit)
+        return composed(_taylor_coefficients(function, argument.get(CONSTANT, ops.ZERO)), small, self._limit)
 
     def _of_kink(self, node: Expr, kink: Pieces) -> Series:
         _, lead = self._leading(self.of(kink.switch))
         if is_positive(lead) or (isinstance(lead, Neg) and is_positive(lead.operand)):
             return self.of(kink.above if is_positive(lead) else kink.below)
         if isinstance(node, Compare):
-            return constant(Compare(node.relation, lead, fn.ZERO))
-        return self._chosen(Compare(">", lead, fn.ZERO), kink.above, kink.below)
+            return constant(Compare(node.relation, lead, ops.ZERO))
+        return self._chosen(Compare(">", lead, ops.ZERO), kink.above, kink.below)
 
     def _chosen(self, test: Expr, yes: Expr, no: Expr) -> Series:
         if (truth := rational(test)) is not None:
             return self.of(yes if truth else no)
         first, second = self.of(yes), self.of(no)
-        return collected((k, fn.where(test, first.get(k, fn.ZERO), second.get(k, fn.ZERO))) for k in first | second)
+        return collected((k, ops.where(test, first.get(k, ops.ZERO), second.get(k, ops.ZERO))) for k in first | second)
 
 
 def _carried(offset: Expr, node: Expr) -> Expr | None:
@@ -215,4 +216,4 @@ def _taylor_coefficients(function: Expr, point: Expr) -> Iterator[Expr]:
     for k in count():
         value = rewrite(function, lambda node: point if node is _ARGUMENT else folded(node))
         yield product([wrap(Fraction(1, factorial(k))), value])
-        function = differential(function, {_ARGUMENT: fn.UNIT})
+        function = differential(function, {_ARGUMENT: ops.UNIT})

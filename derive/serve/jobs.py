@@ -53,7 +53,7 @@ def answer(job: Job) -> dict[str, Any]:
 
 @lru_cache(maxsize=8)
 def _problem(text: str, layout: Layout) -> Problem:
-    from derive.api.problem import parse  # the server itself imports this file, and needs no stage
+    from derive.api.problem import parse
 
     return parse(text, _TEXT, layout)
 

@@ -6,9 +6,9 @@ import pytest
 
 import derive
 from derive.api.depth import deep
-from derive.calculus import derive as deriving
 from derive.calculus.derivation import Chain
-from derive.kernels import module
+from derive.explain import results as deriving
+from derive.targets.numpy import module
 
 TEXT = "x: vector(n)\nL = norm(x)**2\ng = grad(L, x)\nassert g == 2 * x\nassert g == x"
 

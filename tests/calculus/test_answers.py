@@ -5,9 +5,9 @@ import pytest
 import sympy
 
 from derive.api.problem import load, parse
-from derive.calculus.derive import derive
 from derive.core.spelling import spell_definition
-from derive.front.language import read_problem
+from derive.explain.results import derive
+from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 
 DATA = "X: matrix(N, d); y: vector(N); w: vector(d)\n"

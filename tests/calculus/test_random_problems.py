@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from derive.api.problem import parse
 from derive.core.spelling import spell, spell_definition
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from tests.reference import called, evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, expressions, problems
 

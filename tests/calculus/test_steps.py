@@ -5,8 +5,8 @@ import pytest
 
 from derive.api.problem import load
 from derive.calculus.derivation import chains
-from derive.calculus.derive import derive
-from derive.front.language import read_problem
+from derive.explain.results import derive
+from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 
 

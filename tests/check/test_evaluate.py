@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-import scipy.special
 
-from derive.check import balls
-from derive.check.evaluate import OutOfWork, Point, Setting, Work
-from derive.core.expr import Function, Symbol
-from derive.core.functions import FUNCTIONS
-from derive.core.shapes import Size
+from derive.check.numeric import balls
+from derive.check.numeric.evaluate import OutOfWork, Point, Setting, Work
+from derive.core.expr import Symbol
 from derive.core.walk import nodes
+from tests.calls import CALLS, read
 from tests.claims import link
 from tests.reference import evaluate, random_point
 
@@ -50,16 +48,11 @@ def test_values_agree_with_numpy(text):
         assert got[at] == pytest.approx(evaluate(expr, sizes, values, indices), rel=1e-5, abs=1e-6)
 
 
-@pytest.mark.parametrize("function", [f for f in FUNCTIONS.values() if f.shape is None], ids=lambda f: f.name)
-def test_each_entrywise_function_agrees_with_numpy(function):
-    call = function(*(Symbol(name, (Size(12), Size(1))) for name in "abc"[: function.arity]))
+@pytest.mark.parametrize("text", CALLS)
+def test_each_operation_agrees_with_numpy(text):
+    call = read(text)
     sizes, values = random_point(call)
     assert in_balls(call, sizes, values) == pytest.approx(evaluate(call, sizes, values), nan_ok=True)
-
-
-def test_a_new_row_of_the_table_needs_nothing_else():
-    call = Function("erfc", "", "", sympy="erfc")(Symbol("t"))
-    assert in_balls(call, {}, {"t": 0.3}) == pytest.approx(scipy.special.erfc(0.3))
 
 
 @pytest.mark.parametrize("text", ["inv(A - A)", "x / (x - x)", "0 * log(-S[0, 0])", "subs(grad(norm(x), x), x, 0)"])

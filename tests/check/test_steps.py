@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from derive import catalog
 from derive.calculus import differential
 from derive.calculus.derivation import chains
-from derive.calculus.derive import derive
-from derive.check import steps
 from derive.check.answers import check_answers
-from derive.check.numbers import Numbers
-from derive.check.steps import StepChecker
+from derive.check.numeric.numbers import Numbers
+from derive.check.steps import checker as steps
+from derive.check.steps.checker import StepChecker
 from derive.core.expr import Named
-from derive.front.language import read_problem
+from derive.explain.results import derive
+from derive.readers.language.statements import read_problem
 from tests.claims import stated
 from tests.strategies import problems
 
@@ -47,8 +47,8 @@ def test_every_step_of_the_regressions_is_proved(name):
 
 
 def test_a_planted_wrong_rule_is_caught(monkeypatch):
-    right = differential.slope
-    monkeypatch.setattr(differential, "slope", lambda call: (slope := right(call)) and 2 * slope)
+    right = differential._Differential._call
+    monkeypatch.setattr(differential._Differential, "_call", lambda self, call: 2 * right(self, call))
     assert "refuted" in verdicts(network(1))
     assert check_answers(derive(network(1)).answers).verdict == "refuted"
 

@@ -7,9 +7,10 @@ from derive.core import facts
 from derive.core.domain import conditions, kinks
 from derive.core.errors import ShapeError
 from derive.core.expr import Named, Symbol, grad, hessian, jacobian
-from derive.core.shapes import ONE, SCALAR, Size
+from derive.core.shapes import SCALAR
+from derive.core.sizes import ONE, Size
 from derive.core.walk import definitions, nodes, unfold
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, SYMBOLS, M, N, expressions
 

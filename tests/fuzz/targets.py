@@ -6,7 +6,7 @@ from functools import cache
 
 import derive
 from derive.core.spelling import spell_definition
-from derive.front.language import ProblemBuilder
+from derive.readers.language.statements import ProblemBuilder
 
 DECLARATIONS = """\
 A, B: matrix(n, n); S: spd matrix(n, n); X: matrix(m, n); F: matrix(2, 3); c: labels(m, n)

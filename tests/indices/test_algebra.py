@@ -6,12 +6,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from derive.core.errors import DeriveError
-from derive.front.language import read_problem
 from derive.indices import polynomial
 from derive.indices.algebra import Algebra
 from derive.indices.entries import entry
 from derive.indices.letters import Letters
 from derive.indices.search import shorten
+from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, SYMBOLS, expressions
 

@@ -9,7 +9,7 @@ from derive.calculus.faithful import solver_for_kernels
 from derive.calculus.names import letters_for
 from derive.calculus.solver import Solver
 from derive.core.expr import Named, grad
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from tests.kernels.tools import GAUSSIAN, LEAST_SQUARES, LOGISTIC, SOFTMAX, call, leaves, module_of
 
 DECLARED = """X: matrix(N, d); C: matrix(K, d); S: spd matrix(d, d); W: matrix(d, K); Z: matrix(N, K); A: matrix(N, N)

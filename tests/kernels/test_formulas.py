@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 import pytest
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.answers import Answers
-from derive.core.expr import Function, Named, Symbol
+from derive.core.expr import Named, Symbol
 from derive.core.problem import Problem
-from derive.core.shapes import ONE, Size
-from derive.front.language import read_problem
-from derive.kernels.module import module_source
+from derive.core.sizes import ONE, Size
+from derive.readers.language.statements import read_problem
+from derive.targets.numpy.module import module_source
 from tests import reference
 from tests.kernels.tools import assert_close, call, imported, module_of, source_of
 
@@ -143,14 +143,10 @@ def test_formula_on_arrays_large_enough_for_the_faster_ways(written, number):
     assert_close(got, want, 1e-8)
 
 
-ADDED = [
-    Function("erfc", "", "scipy.special.erfc(#0)", sympy="erfc"),
-    Function("logit", "", "scipy.special.logit(#0)", expansion=lambda c: fn.log(c.argument / (1 - c.argument))),
-]
-
-
 @pytest.mark.parametrize("plain", [False, True])
-@pytest.mark.parametrize("function", [f for f in (*fn.FUNCTIONS.values(), *ADDED) if not f.shape], ids=lambda f: f.name)
+@pytest.mark.parametrize(
+    "function", [f for f in ops.OPS.values() if f.is_entrywise and f is not ops.polygamma], ids=lambda f: f.name
+)
 def test_each_entrywise_function_needs_only_its_row(function, plain):
     symbols = [Symbol(name, (Size.of("n"), ONE)) for name in "abc"[: function.arity]]
     named = Named("result", function(*symbols))

@@ -6,7 +6,7 @@ import pytest
 
 from derive import catalog
 from derive.core.expr import grad
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from tests import reference
 from tests.kernels.tools import assert_close, call, imported
 

@@ -13,7 +13,7 @@ import pytest
 
 from derive.api.trial import try_module
 from derive.core.errors import InternalError
-from derive.kernels.module import module_source
+from derive.targets.numpy.module import module_source
 from tests.kernels.tools import (
     GAUSSIAN,
     LEAST_SQUARES,

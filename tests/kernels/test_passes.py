@@ -7,15 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.answers import Answers
-from derive.core.shapes import Size
-from derive.front.language import read_problem
-from derive.kernels.graph import Op
-from derive.kernels.guards import guarded
-from derive.kernels.lower import lower
-from derive.kernels.module import module_source
-from derive.kernels.passes import (
+from derive.core.sizes import Size
+from derive.program.graph import Kind
+from derive.program.guards import guarded
+from derive.program.lower import lower
+from derive.program.passes import (
     clamp,
     factorise,
     gather_scales,
@@ -28,8 +26,10 @@ from derive.kernels.passes import (
     use_structure,
     use_symmetry,
 )
-from derive.kernels.properties import data_only
-from derive.kernels.rows import is_quadratic, split
+from derive.program.properties import data_only
+from derive.program.rows import is_quadratic, split
+from derive.readers.language.statements import read_problem
+from derive.targets.numpy.module import module_source
 from tests import reference
 from tests.kernels.tools import assert_close, imported
 
@@ -47,7 +47,7 @@ def program(formula, *passes):
 
 def kinds(formula, *passes):
     nodes = program(formula, *passes).nodes
-    return Counter(node.detail if node.op in (Op.APPLY, Op.MATRIX, Op.ALONG) else node.op for node in nodes)
+    return Counter(node.detail if node.kind in (Kind.APPLY, Kind.MATRIX, Kind.ALONG) else node.kind for node in nodes)
 
 
 def roots(program):
@@ -57,29 +57,29 @@ def roots(program):
 @pytest.mark.parametrize(
     ("improve", "formula", "kind", "before", "after"),
     [
-        (stabilise, "log(sigmoid(y))", fn.log, 1, 0),
-        (stabilise, "y * log(sigmoid(X @ w)) + (1 - y) * log(1 - sigmoid(X @ w))", fn.softplus, 0, 1),
+        (stabilise, "log(sigmoid(y))", ops.log, 1, 0),
+        (stabilise, "y * log(sigmoid(X @ w)) + (1 - y) * log(1 - sigmoid(X @ w))", ops.softplus, 0, 1),
         (stabilise, "log(det(A))", "det", 1, 0),
-        (share_sums, "(y - X @ w) * (X @ w - y)", Op.ADD, 2, 1),
-        (share_exponentials, "softmax(w) + logsumexp(w) + log_softmax(w)", fn.exp, 0, 1),
+        (share_sums, "(y - X @ w) * (X @ w - y)", Kind.ADD, 2, 1),
+        (share_exponentials, "softmax(w) + logsumexp(w) + log_softmax(w)", ops.exp, 0, 1),
         (share_exponentials, "softmax(w)", "softmax", 1, 1),
-        (use_structure, "X.T @ diag(y) @ X", Op.DELTA, 1, 0),
-        (use_structure, "sum(X * onehot(c))", Op.TAKE, 0, 1),
-        (use_structure, "kron(A, S) @ vec(A)", Op.MERGE, 3, 1),
-        (order_products, "X.T @ X", Op.GRAM, 0, 1),
+        (use_structure, "X.T @ diag(y) @ X", Kind.DELTA, 1, 0),
+        (use_structure, "sum(X * onehot(c))", Kind.TAKE, 0, 1),
+        (use_structure, "kron(A, S) @ vec(A)", Kind.MERGE, 3, 1),
+        (order_products, "X.T @ X", Kind.GRAM, 0, 1),
         (order_products, "inv(A) @ w", "inv", 1, 0),
-        (scatter, "A + 2 * eye(d) - diag(w)", Op.DELTA, 1, 0),
-        (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Op.LOOP, 0, 1),
-        (scatter, "onehot(c).T @ y", Op.SUM_AT, 0, 1),
-        (use_symmetry, "A * S + A * S.T", Op.PRODUCT, 2, 1),
-        (multiply_out_powers, "y**4 + y**3", Op.PRODUCT, 0, 1),
-        (clamp, "where(abs(y) <= 2, y**2, 4 * abs(y) - 4)", fn.where, 1, 0),
-        (clamp, "where(abs(y) > 2, 2 * sign(y), y)", fn.where, 1, 0),
-        (clamp, "where(abs(y) <= 2, y**2, 4 * abs(y) - 3)", fn.where, 1, 1),
-        (clamp, "where(abs(y) <= 2, y, 2)", fn.where, 1, 1),
-        (clamp, "where(abs(y) <= 2, 2 * abs(y), y**2)", fn.where, 1, 1),
-        (clamp, "where(abs(y) <= 2, (4 - y**2) * log(4 - y**2), 0)", fn.where, 1, 1),
-        (factorise, "logdet(S) + trace(inv(S))", Op.FACTORS, 0, 1),
+        (scatter, "A + 2 * eye(d) - diag(w)", Kind.DELTA, 1, 0),
+        (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Kind.LOOP, 0, 1),
+        (scatter, "onehot(c).T @ y", Kind.SUM_AT, 0, 1),
+        (use_symmetry, "A * S + A * S.T", Kind.PRODUCT, 2, 1),
+        (multiply_out_powers, "y**4 + y**3", Kind.PRODUCT, 0, 1),
+        (clamp, "where(abs(y) <= 2, y**2, 4 * abs(y) - 4)", ops.where, 1, 0),
+        (clamp, "where(abs(y) > 2, 2 * sign(y), y)", ops.where, 1, 0),
+        (clamp, "where(abs(y) <= 2, y**2, 4 * abs(y) - 3)", ops.where, 1, 1),
+        (clamp, "where(abs(y) <= 2, y, 2)", ops.where, 1, 1),
+        (clamp, "where(abs(y) <= 2, 2 * abs(y), y**2)", ops.where, 1, 1),
+        (clamp, "where(abs(y) <= 2, (4 - y**2) * log(4 - y**2), 0)", ops.where, 1, 1),
+        (factorise, "logdet(S) + trace(inv(S))", Kind.FACTORS, 0, 1),
     ],
 )
 def test_pass(improve, formula, kind, before, after):
@@ -89,7 +89,7 @@ def test_pass(improve, formula, kind, before, after):
 @pytest.mark.parametrize(("sign", "is_split"), [("+", True), ("-", False)])
 def test_a_sum_of_products_is_split_into_dot_products_unless_they_cancel(sign, is_split):
     (root,) = roots(program(f"sum(y**2 {sign} y * exp(y))", use_structure))
-    assert (root.op is Op.ADD) == is_split
+    assert (root.kind is Kind.ADD) == is_split
 
 
 @settings(max_examples=60)
@@ -113,18 +113,22 @@ def test_small_factors_meet_first(formula, before, after):
     def large_operations(*passes):
         nodes = program(formula, use_structure, order_products, *passes).nodes
         return sum(
-            len(node.links) - 1 for node in nodes if node.op is Op.PRODUCT and len(node.shape) == 2 and N in node.shape
+            len(node.links) - 1
+            for node in nodes
+            if node.kind is Kind.PRODUCT and len(node.shape) == 2 and N in node.shape
         )
 
     assert (large_operations(), large_operations(gather_scales)) == (before, after)
 
 
 def test_products_are_ordered_by_their_cost():
-    assert all(len(node.shape) < 2 or node.op is Op.INPUT for node in program("X @ A @ X.T @ y", order_products).nodes)
+    assert all(
+        len(node.shape) < 2 or node.kind is Kind.INPUT for node in program("X @ A @ X.T @ y", order_products).nodes
+    )
 
 
 def test_a_matrix_and_its_transpose_share_their_factors():
-    assert kinds("inv(A) @ w + inv(A.T) @ w", order_products, factorise)[Op.FACTORS] == 1
+    assert kinds("inv(A) @ w + inv(A.T) @ w", order_products, factorise)[Kind.FACTORS] == 1
 
 
 @pytest.mark.parametrize(
@@ -148,8 +152,8 @@ def test_only_sums_of_the_second_degree_compress(formula, quadratic):
 
 def test_the_last_value_that_depends_on_data_alone_is_hoisted():
     lowered = program("sum(exp(cos(X)) @ w - y)")
-    varying = [node for node in lowered.nodes if node.op is Op.INPUT and node.detail.name == "w"]
-    assert [node.detail for node in data_only(roots(lowered), varying)] == [fn.exp]
+    varying = [node for node in lowered.nodes if node.kind is Kind.INPUT and node.detail.name == "w"]
+    assert [node.detail for node in data_only(roots(lowered), varying)] == [ops.exp]
 
 
 def test_a_division_by_what_is_positive_needs_no_guard():
@@ -157,4 +161,4 @@ def test_a_division_by_what_is_positive_needs_no_guard():
 
 
 def test_only_what_a_branch_alone_needs_is_guarded():
-    assert [node.detail for node in guarded(roots(program("where(y > 0, log(y), exp(y)) + exp(y)")))] == [fn.log]
+    assert [node.detail for node in guarded(roots(program("where(y > 0, log(y), exp(y)) + exp(y)")))] == [ops.log]

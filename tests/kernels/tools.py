@@ -7,9 +7,9 @@ from types import ModuleType
 
 import numpy as np
 
-from derive.calculus.derive import derive
-from derive.front.language import read_problem
-from derive.kernels.module import module_source
+from derive.explain.results import derive
+from derive.readers.language.statements import read_problem
+from derive.targets.numpy.module import module_source
 
 LINEAR = "X: matrix(N, d)\ny: vector(N)\nw: vector(d)\n"
 LEAST_SQUARES = LINEAR + "r = y - X @ w\nL = norm(r)**2 / N\nminimize L over w\nH = hessian(L, w)"

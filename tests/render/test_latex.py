@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.expr import Symbol, jacobian
 from derive.core.spelling import spell
 from derive.core.walk import nodes
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from derive.render.latex import Printer, latex
 from derive.render.latex.explicit import explicit
 from derive.render.latex.names import Names
@@ -109,14 +109,14 @@ def test_denominator_layout_transposes_the_jacobian():
     assert latex(matrix.T) == latex(matrix, "denominator") == rf"\left( {fraction} \right)^{{\top}}"
 
 
-@pytest.mark.parametrize("function", fn.FUNCTIONS.values(), ids=lambda function: function.name)
+@pytest.mark.parametrize("function", ops.OPS.values(), ids=lambda function: function.name)
 def test_every_function_is_in_listed_commands(function):
     assert plain(re.sub(r"#\d", "{x}", function.latex), unicode=False).isascii()
 
 
 def test_a_function_gives_way_to_a_name():
-    assert latex(fn.sigmoid(Symbol("z"))) == r"\sigma(z)"
-    assert latex(fn.sigmoid(Symbol("sigma"))) == r"\mathrm{sigmoid}(\sigma)"
+    assert latex(ops.sigmoid(Symbol("z"))) == r"\sigma(z)"
+    assert latex(ops.sigmoid(Symbol("sigma"))) == r"\mathrm{sigmoid}(\sigma)"
 
 
 @settings(max_examples=150)

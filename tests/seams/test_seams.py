@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import derive
-from derive.calculus.derive import derive as derivation_of
+from derive.explain.results import derive as derivation_of
 from derive.seams.mend import with_seams
 from tests.seams.cases import CASES
 

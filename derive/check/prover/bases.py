@@ -42,7 +42,7 @@ class Sum(Compound):
         return super().expansion(indices, exponent)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
-        from derive.check.prover.powers import power  # which is built on this module
+        from derive.check.prover.powers import power
 
         return power(body, exponent)
 

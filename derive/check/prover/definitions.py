@@ -17,6 +17,7 @@ from derive.check.prover.tensors import Layout, Tensor
 from derive.check.prover.terms import BY, PARAMETER, Atom, Indices, fresh, numbered, pairing, sizes_of
 from derive.check.prover.workspace import workspace
 from derive.core.expr import Named, Symbol
+from derive.core.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,8 @@ def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
 
     def of_plain(atom: Atom) -> Poly | None:
         if isinstance(atom, Declared) and atom.symbol is by.node:
-            entry = atom.params * 2 if "diagonal" in atom.symbol.properties else atom.params
-            return projected(delta(entry, by.indices), by.indices, atom.symbol.properties)
+            entry = atom.params * 2 if Structure.DIAGONAL in atom.symbol.structure else atom.params
+            return projected(delta(entry, by.indices), by.indices, atom.symbol.structure)
         if isinstance(atom, Defined) and atom.node is by.node:
             return delta(atom.params, by.indices)
         if isinstance(atom, Opaque) and not direct and by.node in atom.node.variables:

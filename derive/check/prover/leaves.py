@@ -22,14 +22,14 @@ from derive.check.prover.terms import (
 )
 from derive.check.prover.workspace import Unprovable, workspace
 from derive.core.expr import Symbol
+from derive.core.shapes import is_tensor
+from derive.core.structure import Structure
 
-_SYMMETRIC = frozenset({"symmetric", "spd"})
-_STRUCTURES = _SYMMETRIC | {"diagonal", "lower", "upper", "orthogonal"}
-_ORDERS = {"lower": (0, 1), "upper": (1, 0)}
+_ORDERS = {Structure.LOWER: (0, 1), Structure.UPPER: (1, 0)}
 
 
 def varies_freely(symbol: Symbol) -> bool:
-    return not symbol.properties & {"orthogonal", "simplex"} and not symbol.classes
+    return not symbol.structure.constraints and not symbol.classes
 
 
 def against_order(atom: Atom, indices: Indices) -> bool:
@@ -74,14 +74,14 @@ class Declared(Atom):
     def __init__(self, params: Indices, body: None, symbol: Symbol) -> None:
         super().__init__(params)
         self.symbol = symbol
-        properties = symbol.properties
+        structure = symbol.structure
         self.is_square = len(params) == 2 and params[0].size == params[1].size
         if self.is_square:
-            self.symmetries = ((1, 0),) if properties & _SYMMETRIC else ()
-            self.order = next((order for word, order in _ORDERS.items() if word in properties), None)
-        if "positive" in properties or ("spd" in properties and not params):
+            self.symmetries = ((1, 0),) if structure.is_symmetric else ()
+            self.order = _ORDERS.get(structure.subspace)
+        if Structure.POSITIVE in structure or (Structure.SPD in structure and not params):
             self.learnt = NONNEGATIVE if self.order else POSITIVE
-        elif "simplex" in properties:
+        elif Structure.SIMPLEX in structure:
             self.learnt = NONNEGATIVE
 
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
@@ -89,9 +89,9 @@ class Declared(Atom):
 
     def relations(self) -> Iterable[Poly]:
         entry = factor(self)
-        if "simplex" in self.symbol.properties:
+        if Structure.SIMPLEX in self.symbol.structure:
             yield entry.summed(self.params[-1:]) - 1
-        if "orthogonal" in self.symbol.properties:
+        if Structure.ORTHOGONAL in self.symbol.structure:
             rows = self.params[: len(layout_of(self.symbol.shape)[0])]
             columns = self.params[len(rows) :]
             for summed, kept in [(rows, columns), (columns, rows)][: 1 + self.is_square]:
@@ -109,13 +109,14 @@ class OneHot(Atom):
 
 def declared(symbol: Symbol) -> Tensor:
     layout = layout_of(symbol.shape)
-    if symbol.properties & (_STRUCTURES | {"simplex"}) and any(len(axis) > 1 for axis in layout):
+    structure = symbol.structure & ~Structure.POSITIVE
+    if structure and (is_tensor(symbol.shape) or any(len(axis) > 1 for axis in layout)):
         raise Unprovable("structure on a product of sizes")
-    if symbol.properties & _STRUCTURES - _SYMMETRIC and len(symbol.properties & (_STRUCTURES | {"simplex"})) > 1:
+    if len(structure) > 1 and structure & ~(Structure.SYMMETRIC | Structure.SPD | Structure.SIMPLEX):
         raise Unprovable("two structures at once")
     indices = Tensor(Poly(), layout).indices
     mask = constant(1)
-    if "diagonal" in symbol.properties and indices:
+    if Structure.DIAGONAL in symbol.structure and indices:
         indices, mask = indices[:1], delta(indices[:1], indices[1:])
     atom = workspace().once(symbol, lambda: Declared(numbered(PARAMETER, sizes_of(indices)), None, symbol))
     return Tensor(factor(atom, indices) * mask, layout)
@@ -131,13 +132,13 @@ def one_hot(labels: Symbol) -> Tensor:
     return Tensor(factor(atom, indices), layout)
 
 
-def projected(poly: Poly, indices: Indices, properties: frozenset[str]) -> Poly:
+def projected(poly: Poly, indices: Indices, structure: Structure) -> Poly:
     """The part that has this structure, of a matrix with these indices."""
-    if not indices or not properties & _STRUCTURES:
+    if not indices or not structure.subspace:
         return poly
     i, j = indices
-    if properties & _SYMMETRIC:
+    if structure.is_symmetric:
         return (poly + poly.renamed({i: j, j: i})) * Fraction(1, 2)
-    if "diagonal" in properties:
+    if Structure.DIAGONAL in structure:
         return poly * delta((i,), (j,))
-    return poly * (1 - (after(j, i) if "lower" in properties else after(i, j)))
+    return poly * (1 - (after(j, i) if Structure.LOWER in structure else after(i, j)))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import matmul
 
+from derive import ops
 from derive.check.prover import matrices
 from derive.check.prover.definitions import Defined, Names, Variable, derivative
 from derive.check.prover.factoring import signs
@@ -41,10 +42,11 @@ from derive.check.prover.transcendental import COS, SIN, Smooth, applied, exp, i
 from derive.check.prover.workspace import Unprovable, workspace
 from derive.core import expr as e
 from derive.core import facts
-from derive.core import functions as fn
-from derive.core.scalars import slope
-from derive.core.shapes import is_vector
+from derive.core.op import Call, Op
+from derive.core.shapes import is_tensor
+from derive.core.structure import Structure
 
+_DIRECT = (ops.sum_, ops.diag, ops.diagonal, ops.tril, ops.vec, ops.kron, ops.onehot)
 _SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
 
 
@@ -75,7 +77,11 @@ class Lowering:
         learn(gap, allowed)
 
     def _lowered(self, node: e.Expr, guarded: bool) -> Tensor:
+        if is_tensor(node.shape) and not isinstance(node, e.Build | e.Derivative | e.Named):
+            raise Unprovable("a tensor")
         match node:
+            case e.Aligned(operand) if not is_tensor(operand.shape):
+                return self(operand, guarded).T
             case e.Number(value):
                 return Tensor(constant(value))
             case e.Dimension(size):
@@ -85,7 +91,7 @@ class Lowering:
                 return array.holding(delta(*array.axes) if kind == "eye" else constant(int(kind == "ones")))
             case e.Symbol():
                 array = declared(node)
-                if "spd" in node.properties:
+                if Structure.SPD in node.structure:
                     learn(array.at(array.axes[0], array.axes[0]), POSITIVE)
                 return array
             case e.Named():
@@ -110,14 +116,14 @@ class Lowering:
                 return reduce(matmul, (self(part, guarded) for part in factors))
             case e.Transpose(operand):
                 return self(operand, guarded).T
-            case e.Call():
+            case Call():
                 return self._call(node, guarded)
             case e.Unspecified(name, order, argument):
                 return self._entrywise(lambda x: applied(_unspecified(name, order), x), [argument], guarded)
             case e.Entry(base, indices):
                 return self.positions.entry(self(base, guarded), indices, node.shape, guarded)
             case e.Sum(index, body, condition):
-                summand = self(body if condition is None else fn.where(condition, body, 0), guarded)
+                summand = self(body if condition is None else ops.where(condition, body, 0), guarded)
                 return summand.holding(summand.poly.summed(self.positions.indices(index)))
             case e.Build(indices, body):
                 entry = self(body, guarded)
@@ -183,68 +189,68 @@ class Lowering:
             self._require(side, ANY_SIGN, guarded)
         return self._entrywise(lambda a, b: indicator(a - b, wanted), node.children, guarded)
 
-    def _call(self, node: e.Call, guarded: bool) -> Tensor:
-        function = node.function
-        if function.expansion:
-            return self(function.expansion(node), guarded)
-        if function is fn.pi:
+    def _call(self, node: Call, guarded: bool) -> Tensor:
+        function = node.op
+        if function not in _DIRECT and node.definition:
+            return self(node.definition, guarded)
+        if function is ops.pi:
             return Tensor(pi())
-        if function is fn.onehot:
+        if function is ops.onehot:
             assert isinstance(node.argument, e.Symbol)
             return one_hot(node.argument)
-        if function in (fn.det, fn.inv) and (halves := _square_halves(node.argument)):
+        if function in (ops.det, ops.inv) and (halves := _square_halves(node.argument)):
             first, second = map(function, halves)
-            return self(first * second if function is fn.det else second @ first, guarded)
+            return self(first * second if function is ops.det else second @ first, guarded)
         x = self(node.argument, guarded)
         match function:
-            case fn.where:
+            case ops.where:
                 (test, yes, no), array = broadcast([x, *(self(branch, True) for branch in node.arguments[1:])])
                 return array.holding(no + (test if test * test == test else indicator(test, NONZERO)) * (yes - no))
-            case fn.exp:
+            case ops.exp:
                 return x.holding(exp(x.poly))
-            case fn.log:
+            case ops.log:
                 self._require(node.argument, POSITIVE, guarded)
                 return x.holding(log(x.poly, guarded))
-            case fn.sum_:
-                kept = [] if node.axis is None else [x.axes[1 - node.axis]]
+            case ops.sum_:
+                kept = [axis for place, axis in enumerate(x.axes) if place not in node.along]
                 return Tensor.shaped(x.poly.summed([i for i in x.indices if i not in flat(kept)]), kept, node.shape)
-            case fn.diag:
-                return _diag(x, is_vector(node.argument.shape))
-            case fn.tril:
+            case ops.diag | ops.diagonal:
+                return _diag(x, function is ops.diag)
+            case ops.tril:
                 return _tril(x)
-            case fn.vec:
+            case ops.vec:
                 return Tensor.of(x.poly, flat(reversed(x.axes)), ())
-            case fn.kron:
+            case ops.kron:
                 y = self(node.arguments[1], guarded)
                 rows, columns = map(fresh, y.layout)
                 return Tensor.of(x.poly * y.at(rows, columns), x.axes[0] + rows, x.axes[1] + columns)
-            case fn.det | fn.inv | fn.adjugate:
+            case ops.det | ops.inv | ops.adjugate:
                 return self._of_matrix(node, x, guarded)
-        if function.domain or function.arity != 1 or not function.sympy:
+        if function.needs or function.arity != 1 or not function.slope:
             raise Unprovable(f"{function.name} is not covered")
-        return x.holding(applied({fn.sin: SIN, fn.cos: COS}.get(function) or self._smooth(function), x.poly))
+        return x.holding(applied({ops.sin: SIN, ops.cos: COS}.get(function) or self._smooth(function), x.poly))
 
-    def _of_matrix(self, node: e.Call, matrix: Tensor, guarded: bool) -> Tensor:
+    def _of_matrix(self, node: Call, matrix: Tensor, guarded: bool) -> Tensor:
         if not guarded:
             allowed = NONNEGATIVE if facts.is_semidefinite(node.argument) else ANY_SIGN
-            if node.function is fn.inv or facts.is_definite(node.argument):
+            if node.op is ops.inv or facts.is_definite(node.argument):
                 allowed &= NONZERO
             learn(matrices.det(matrix), allowed)
-        if node.function is fn.det:
+        if node.op is ops.det:
             return Tensor(matrices.det(matrix))
-        if node.function is fn.inv and guarded:
+        if node.op is ops.inv and guarded:
             take_as_nonzero(matrices.det(matrix))
-        return matrices.inverse(matrix) if node.function is fn.inv else matrices.adjugate(matrix)
+        return matrices.inverse(matrix) if node.op is ops.inv else matrices.adjugate(matrix)
 
-    def _smooth(self, function: e.Function) -> Smooth:
+    def _smooth(self, function: Op) -> Smooth:
         def slope_at(x: Poly) -> Poly:
             argument = e.Symbol(f"argument {workspace().serial()}")
             self._known[argument, True] = Tensor(x)
-            formula = slope(function(argument))
-            assert formula
-            return self(formula, guarded=True).poly
+            assert function.slope
+            return self(function.slope(function(argument)), guarded=True).poly
 
-        return Smooth.from_sympy(str(function.sympy), slope_at)
+        parity = function.facts.even - function.facts.odd
+        return Smooth(function.name, slope_at, parity, 0 if function.facts.odd else None)
 
     def _derivative(self, node: e.Derivative, guarded: bool) -> Tensor:
         if not guarded:

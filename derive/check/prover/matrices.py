@@ -22,6 +22,7 @@ from derive.check.prover.tensors import Layout, Tensor, matched
 from derive.check.prover.terms import BOUND, NONZERO, POSITIVE, ZERO, Indices, Rational, pairing, permuted, quotient
 from derive.check.prover.transcendental import product_over, size_power
 from derive.check.prover.workspace import Unprovable, workspace
+from derive.core.structure import Structure
 
 
 class OfMatrix(Compound):
@@ -38,12 +39,12 @@ class Det(OfMatrix):
         super().__init__(params, body, layout, form)
         axes = len(form.params) - len(params)
         self.symmetries = tuple(tuple(k - axes for k in way[axes:]) for way in form.symmetries) if params else ()
-        self.declared: frozenset[str] = frozenset()
+        self.declared = Structure.NONE
         match body.atoms():
             case [Declared() as atom] if atom.is_square and body == factor(atom, self.matrix.indices):
-                self.declared = atom.symbol.properties
-        if self.declared & {"spd", "orthogonal"}:
-            self.learnt = POSITIVE if "spd" in self.declared else NONZERO
+                self.declared = atom.symbol.structure
+        if self.declared & (Structure.SPD | Structure.ORTHOGONAL):
+            self.learnt = POSITIVE if Structure.SPD in self.declared else NONZERO
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return power(det(self.matrix.holding(body)), exponent)
@@ -52,7 +53,7 @@ class Det(OfMatrix):
         return adjugate(self.matrix).T.poly.times(d(self.body), self.matrix.indices)
 
     def relations(self) -> Iterable[Poly]:
-        if "orthogonal" in self.declared:
+        if Structure.ORTHOGONAL in self.declared:
             yield factor(self, exponent=2) - 1
             yield factor(self, exponent=-1) - factor(self)
             yield factor(*of_base(Step, self, ())) * 2 - 1 - factor(self)

@@ -10,8 +10,9 @@ from derive.check.prover.tensors import Axis, Tensor, axis_of, digits
 from derive.check.prover.terms import NEGATIVE, POSITIVE, RIGID, WRITTEN, ZERO, Indices, fresh, index, pairing, sizes_of
 from derive.check.prover.workspace import Unprovable
 from derive.core import expr as e
-from derive.core.domain import is_position
-from derive.core.shapes import SCALAR, Shape, Size
+from derive.core.positions import is_position
+from derive.core.shapes import SCALAR, Shape
+from derive.core.sizes import Size
 
 
 class Positions:

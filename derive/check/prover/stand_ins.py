@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from derive.check.prover.workspace import Unprovable, workspace
 from derive.core.expr import Derivative, Expr, Named, Subs, Symbol
+from derive.core.structure import Structure
 from derive.core.walk import nodes, rewrite
 
 
 class StandIns:
     def __init__(self) -> None:
-        self._structures: dict[str, frozenset[str]] = {}  # by the name of the stand-in, which its twins share
+        self._structures: dict[str, Structure] = {}  # by the name of the stand-in, which its twins share
 
     def without_subs(self, node: Subs) -> Expr:
         return rewrite(node, lambda part: self._substituted(part) if isinstance(part, Subs) else part, enter=True)
@@ -31,12 +32,12 @@ class StandIns:
 
     def _stand_in(self, variable: Symbol | Named, value: Expr) -> Named:
         name = f"{variable.name} {workspace().serial()}"
-        self._structures[name] = variable.properties if isinstance(variable, Symbol) else self.structure(variable)
+        self._structures[name] = variable.structure if isinstance(variable, Symbol) else self.structure(variable)
         return Named(name, value)
 
-    def structure(self, variable: Symbol | Named) -> frozenset[str]:
+    def structure(self, variable: Symbol | Named) -> Structure:
         """The structure that a derivative by a stand-in is projected onto."""
-        return self._structures.get(variable.name, frozenset())
+        return self._structures.get(variable.name, Structure.NONE)
 
     def hide_a_variable(self, *roots: Expr) -> bool:
         """A derivative by a name, from outside a `subs`, would miss that name's twin inside it."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from derive.core import functions as fn
-from derive.core.expr import Call, Compare, Derivative, Expr, Named, Pow, Subs, Sum, Symbol
+from derive import ops
+from derive.core.expr import Compare, Derivative, Expr, Named, Pow, Subs, Sum, Symbol
+from derive.core.op import Call
 from derive.core.walk import definitions, inputs, nodes, rational, remembered
 
 _remember = lru_cache(maxsize=64)
-_JOINING = (fn.kron, fn.vec)
-_CONTINUOUS = (fn.abs_, fn.maximum, fn.minimum)  # although their expansions compare
+_JOINING = (ops.kron, ops.vec)
+_CONTINUOUS = (ops.abs_, ops.maximum, ops.minimum)  # although their expansions compare
 
 
 def _reached(roots: Sequence[Expr], parts: Callable[[Expr], Sequence[Expr]]) -> Iterator[Expr]:
@@ -31,10 +32,10 @@ def evaluated(root: Expr, enter: Callable[[Named], bool] = lambda _: True) -> It
         match node:
             case Named(body=body):
                 return [body] if enter(node) else []
-            case Call(fn.where, (part, _, _)) | Sum(condition=Expr() as part) | Subs(value=part):
+            case Call(ops.where, (part, _, _)) | Sum(condition=Expr() as part) | Subs(value=part):
                 return [part]
-            case Call(function) if function.expansion:
-                return [function.expansion(node)]
+            case Call(definition=Expr() as definition):
+                return [definition]
         return node.children
 
     return _reached([root], parts)
@@ -65,7 +66,7 @@ def has_kronecker_axes(name: Named) -> bool:
     """Whether the layout of its axes may come from `kron` or `vec`."""
     parts = nodes(name.body) if name.axes else ()
     return any(
-        has_kronecker_axes(part) if isinstance(part, Named) else isinstance(part, Call) and part.function in _JOINING
+        has_kronecker_axes(part) if isinstance(part, Named) else isinstance(part, Call) and part.op in _JOINING
         for part in parts
     )
 
@@ -74,15 +75,15 @@ def has_jumps(*roots: Expr) -> bool:
     """Whether a value may be discontinuous, other than at the kinks of what is differentiated."""
 
     def parts(node: Expr) -> Sequence[Expr]:
-        if isinstance(node, Call) and node.function.expansion and node.function not in _CONTINUOUS:
-            return [node.function.expansion(node)]
+        if isinstance(node, Call) and node.definition and node.op not in _CONTINUOUS:
+            return [node.definition]
         return [node.body] if isinstance(node, Named) else node.children
 
     for node in _reached(roots, parts):
         match node:
             case Compare() as test if _is_real(test):
                 return True
-            case Call(fn.where, (test, _, _)) | Sum(condition=Expr() as test) if _is_real(test):
+            case Call(ops.where, (test, _, _)) | Sum(condition=Expr() as test) if _is_real(test):
                 return True
     return False
 
@@ -91,8 +92,8 @@ def has_seams(*roots: Expr) -> bool:
     """Whether a comparison of values or a root stands anywhere. Without one, all is smooth where it is defined."""
 
     def parts(node: Expr) -> Sequence[Expr]:
-        if isinstance(node, Call) and node.function.expansion:
-            return [node.function.expansion(node)]
+        if isinstance(node, Call) and node.definition:
+            return [node.definition]
         return [node.body] if isinstance(node, Named) else node.children
 
     return has_jumps(*roots) or any(

@@ -14,7 +14,8 @@ from typing import TypeAlias
 from derive.check.prover.polynomial import Poly, delta, total
 from derive.check.prover.terms import AXIS, LITERAL, Extent, Indices, fresh, index, numbered, pairing, sizes_of
 from derive.check.prover.workspace import Unprovable, is_small, workspace
-from derive.core.shapes import ONE, Shape, Size
+from derive.core.shapes import Shape
+from derive.core.sizes import ONE, Size
 
 Axis: TypeAlias = tuple[Extent, ...]
 Layout: TypeAlias = tuple[Axis, ...]
@@ -23,8 +24,10 @@ _INDICES_PER_AXIS = 32
 
 
 def axis_of(size: Size) -> Axis:
-    workspace().saw_small_size |= size.number > 1 and is_small(size.number)
-    return (*[size.number] * (size.number > 1), *size.names)
+    workspace().saw_small_size |= size.coefficient > 1 and is_small(size.coefficient)
+    if len(size.monomials) > 1:
+        raise Unprovable("a sum of sizes")
+    return tuple(part.fixed or str(part) for part in size.factors)
 
 
 def layout_of(shape: Shape) -> Layout:

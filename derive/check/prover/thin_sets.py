@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from derive.check.marks import equalities
+from derive.check.numeric.marks import equalities
 from derive.check.prover.bases import bases, factored_signs
 from derive.check.prover.calculus import Substitution
 from derive.check.prover.definitions import Seam, opaque_in, seams

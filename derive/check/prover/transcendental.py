@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
 from math import floor
 
 from derive.check.prover.bases import bases, by_cases, cases, prime_atom, safe_cases
@@ -212,19 +211,6 @@ class Smooth:
     slope: Callable[[Poly], Poly]
     parity: int = 0
     at_zero: Rational | None = None
-
-    @staticmethod
-    def from_sympy(name: str, slope: Callable[[Poly], Poly]) -> Smooth:
-        return Smooth(name, slope, *_parity_and_value_at_zero(name))
-
-
-@cache
-def _parity_and_value_at_zero(name: str) -> tuple[int, Rational | None]:
-    import sympy  # slow to import, and few claims need it
-
-    function, x = getattr(sympy, name), sympy.Symbol("x", real=True)
-    parity = next((sign for sign in (1, -1) if function(-x) == sign * function(x)), 0)
-    return parity, int(function(0)) if function(0).is_Integer else None
 
 
 class Applied(Compound):

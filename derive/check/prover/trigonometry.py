@@ -5,12 +5,12 @@ from __future__ import annotations
 from fractions import Fraction
 from math import lcm
 
+from derive import ops
 from derive.check.prover.calculus import Substitution
 from derive.check.prover.polynomial import Poly, constant, factor
 from derive.check.prover.powers import power
 from derive.check.prover.terms import Atom, is_free, pairing
 from derive.check.prover.transcendental import COS, SIN, Applied, applied
-from derive.core import functions as fn
 
 
 def with_angles_expanded(goal: Poly) -> Poly:
@@ -36,7 +36,7 @@ def with_angles_expanded(goal: Poly) -> Poly:
 def _cos_and_sin(angle: Poly) -> tuple[Poly, Poly]:
     match list(angle.items()):
         case [([(Applied() as atom, indices, 1) as only], 1 | -1 as turn)] if is_free(only):
-            if atom.function.name == fn.arctan.sympy:
+            if atom.function.name == ops.arctan.name:
                 tangent = atom.body.renamed(pairing(atom.params, indices)) * turn
                 cos = power(tangent * tangent + 1, Fraction(-1, 2))
                 return cos, cos * tangent

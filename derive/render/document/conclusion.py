@@ -56,7 +56,7 @@ class Conclusions:
 
     def _remarks(self, result: Result) -> list[Text]:
         page = self.page
-        remarks = [page.text("result.projected", symbol.properties, symbol=symbol) for symbol in result.projected]
+        remarks = [page.text("result.projected", symbol.structure.words, symbol=symbol) for symbol in result.projected]
         if kinks := dict.fromkeys(page.show.relation(Compare("==", kink.left, kink.right)) for kink in result.kinks):
             places = [formula(place) for place in abridged(list(kinks), DOTS)]
             remarks.insert(0, page.text("result.kinks", places=page.phrases.listed(places, "or")))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from derive.calculus.derivation import Chain, Stationary, Update
 from derive.core.expr import Add, Build, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Subs, Symbol, grad
 from derive.core.problem import Objective
+from derive.core.structure import Structure
 from derive.core.walk import rewrite
 from derive.render.blocks import Row
 from derive.render.document.page import Page
@@ -53,7 +54,7 @@ def write_updates(page: Page, objective: Objective, updates: Sequence[Update]) -
     if moves := [move(parameter, answer) for parameter, answer in answers if not isinstance(answer, Build)]:
         page.say(page.text("descent.filled", ["many"] * (len(moves) > 1)))
         page.display(moves)
-    bounded: list[Expr] = [u.parameter for u in updates if u.parameter.properties & {"positive", "spd"}]
+    bounded: list[Expr] = [u.parameter for u in updates if u.parameter.structure & (Structure.POSITIVE | Structure.SPD)]
     page.say(
         page.text("descent.stop", sense, loss=loss), page.text("descent.bounded", names=bounded) if bounded else ()
     )

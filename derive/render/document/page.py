@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
 from derive.calculus.derivation import Chain, Step
-from derive.core.domain import Condition
+from derive.core.condition import Condition
 from derive.core.expr import All, Build, Entry, Expr, Named, Symbol
 from derive.core.verdict import Outcome
 from derive.core.walk import nodes

@@ -64,7 +64,7 @@ class Statements:
         declared = formula(rf"{letters} \in {numbers}" + f"^{{{sizes}}}" * bool(sizes))
         cases = ["rows"] * is_matrix(symbol.shape) + ["array"] * bool(symbol.axes)
         cases += ["tall"] * (symbol.shape[0] != symbol.shape[1])
-        names = ["labels"] if symbol.classes else sorted(symbol.properties)
+        names = ["labels"] if symbol.classes else symbol.structure.words
         properties = [page.text(f"property.{name}", cases) for name in names]
         return page.text("property.with", symbol=declared, properties=properties) if properties else declared
 
@@ -89,7 +89,7 @@ class Statements:
 
 def _type(statement: Statement) -> object:
     """What symbols share if they can be declared together."""
-    return (statement.shape, statement.properties, statement.classes) if isinstance(statement, Symbol) else statement
+    return (statement.shape, statement.structure, statement.classes) if isinstance(statement, Symbol) else statement
 
 
 def _leads_on(text: Text) -> bool:

@@ -5,17 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.calculus.derivation import is_direct
-from derive.core.expr import Derivative, Entry, Expr, Named, Symbol, jacobian
+from derive.core.expr import Derivative, Differential, Entry, Expr, Named, Symbol, jacobian
 from derive.core.shapes import SCALAR, is_vector
 from derive.render.latex.pieces import Level, Piece, at, fenced, juxtaposed
 from derive.render.mathtext.tree import braced
 
 if TYPE_CHECKING:
     from derive.render.latex.printer import Printer
-
-
-def is_differential(expr: Expr | None) -> bool:
-    return isinstance(expr, Symbol) and "differential" in expr.properties
 
 
 def depends_on_layout(node: Expr) -> bool:
@@ -84,7 +80,7 @@ def _applied(operator: str, operand: Expr, printer: Printer) -> Piece:
 
 
 def _directional(node: Derivative, along: Expr, printer: Printer) -> Piece:
-    if node.kind == "jvp" and is_differential(along):
+    if node.kind == "jvp" and isinstance(along, Differential):
         return differential(node.of, printer, is_direct(node))
     if is_vector(node.by.shape) and is_vector(node.of.shape):
         matrix = jacobian(node.of, node.by)

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.core import functions as fn
-from derive.core.expr import Add, Call, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Pow, Transpose, ones
+from derive import ops
+from derive.core.expr import Add, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Pow, Transpose, ones
 from derive.core.facts import is_entrywise
-from derive.core.shapes import ONE, SCALAR, Shape, is_matrix, is_row, is_vector
+from derive.core.op import Axis, Call
+from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_vector
+from derive.core.sizes import ONE
 from derive.core.walk import rational
 
 
 def explicit(node: Expr) -> Expr:
     """An equal expression that a textbook would print in place of this one node, or else the node itself."""
     match node:
-        case Call(fn.dot | fn.outer | fn.solve | fn.mean | fn.log1p as function) if function.expansion:
+        case Call(ops.dot | ops.outer | ops.solve | ops.mean | ops.log1p as function) if function.expansion:
             return function.expansion(node)
-        case Call(fn.sum_, (operand,), axis) if not inner_product(node):
+        case Call(ops.sum_, (operand,), axis) if not inner_product(node):
             return _summed(operand, axis)
-        case Call(fn.logsumexp, (operand,), None) if is_matrix(operand.shape):
-            return fn.logsumexp(fn.vec(operand))
+        case Call(ops.logsumexp, (operand,), None) if is_matrix(operand.shape):
+            return ops.logsumexp(ops.vec(operand))
         case Entry(Derivative("jacobian") as array, indices) if len(array.axes) > 2 and not node.axes:
             return _partial(array, indices)
-        case Call(fn.sqrt, (operand,)) if is_matrix(operand.shape):
-            return Pow(operand, fn.UNIT / 2)
-        case Transpose(Call(fn.sum_, (operand,), 0)):
+        case Call(ops.sqrt, (operand,)) if is_matrix(operand.shape):
+            return Pow(operand, ops.UNIT / 2)
+        case Transpose(Call(ops.sum_, (operand,), 0)):
             return MatMul((ones((operand.shape[0], ONE)).T, operand))
-        case Transpose(Call(fn.mean, (operand,), 0) as mean):
-            return Div(fn.sum_(operand, axis=0).T, fn.count(mean))
+        case Transpose(Call(ops.mean, (operand,), 0) as mean):
+            return Div(ops.sum_(operand, axis=0).T, ops.count(mean))
         case Transpose(operand) if operand.shape == SCALAR:
             return operand
     if not is_entrywise(node) or node.shape == SCALAR:
@@ -40,7 +42,7 @@ def explicit(node: Expr) -> Expr:
         case Mul(factors) if any(factor.shape not in (SCALAR, node.shape) for factor in factors):
             return _scaled(factors, node.shape)
         case Div(top, bottom) if bottom.shape not in (SCALAR, node.shape) and top.shape == node.shape:
-            scale = fn.inv(fn.diag(_upright(bottom)))
+            scale = ops.inv(ops.diag(_upright(bottom)))
             return MatMul((scale, top) if is_vector(bottom.shape) else (top, scale))
         case Div(top, bottom) if top.shape == SCALAR:
             return Div(_stretched(top, node.shape), bottom)
@@ -50,7 +52,7 @@ def explicit(node: Expr) -> Expr:
 def inner_product(node: Expr) -> tuple[Expr, Expr] | None:
     """A and B, if this is the sum of all entries of A ⊙ B."""
     match node:
-        case Call(fn.sum_, (Mul((first, *others)) as product,), None) if product.shape != SCALAR:
+        case Call(ops.sum_, (Mul((first, *others)) as product,), None) if product.shape != SCALAR:
             if others and all(factor.shape == product.shape for factor in product.children):
                 return first, _product(others)
     return None
@@ -73,9 +75,9 @@ def _product(factors: Sequence[Expr]) -> Expr:
     return factors[0] if len(factors) == 1 else Mul(tuple(factors))
 
 
-def _summed(operand: Expr, axis: int | None) -> Expr:
+def _summed(operand: Expr, axis: Axis) -> Expr:
     if len(operand.shape) > 2:
-        return fn.sum_(operand, axis=axis)
+        return ops.sum_(operand, axis=axis)
     rows, columns = (ones((size, ONE)) for size in operand.shape)
     if axis is not None:
         return MatMul((operand, columns) if axis else (operand.T, rows))
@@ -96,7 +98,7 @@ def _stretched(operand: Expr, shape: Shape) -> Expr:
     if isinstance(operand, Neg):
         return Neg(_stretched(operand.operand, shape))
     if operand.shape == SCALAR:
-        return ones(shape) if operand is fn.UNIT else Mul((operand, ones(shape)))
+        return ones(shape) if operand is ops.UNIT else Mul((operand, ones(shape)))
     if is_row(operand.shape):
         return MatMul((ones((shape[0], ONE)), operand))
     return MatMul((operand, ones((shape[1], ONE)).T))
@@ -109,6 +111,6 @@ def _scaled(factors: Sequence[Expr], shape: Shape) -> Expr:
         for kind in (SCALAR, (shape[0], ONE), (ONE, shape[1]), shape)
     )
     if whole:
-        left, right = ([fn.diag(_upright(_product(part)))] if part else [] for part in (columns, rows))
+        left, right = ([ops.diag(_upright(_product(part)))] if part else [] for part in (columns, rows))
         return _product([*scalars, MatMul((*left, _product(whole), *right))])
     return _product([*scalars, MatMul((_product(columns), _product(rows)))])

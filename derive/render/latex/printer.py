@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from derive import ops
 from derive.calculus.derivation import Layout
 from derive.core import expr as ex
-from derive.core import functions as fn
-from derive.core.domain import is_position
-from derive.core.expr import Expr
-from derive.core.shapes import SCALAR, Shape, Size, is_row
+from derive.core.expr import Differential, Expr
+from derive.core.op import Call
+from derive.core.positions import is_position
+from derive.core.shapes import SCALAR, Shape, is_row
+from derive.core.sizes import Size
 from derive.core.spelling import spell_number
 from derive.render.latex.calls import call
-from derive.render.latex.derivatives import depends_on_layout, derivative, differential, is_differential
+from derive.render.latex.derivatives import depends_on_layout, derivative, differential
 from derive.render.latex.explicit import explicit
 from derive.render.latex.names import Name, Names, given
 from derive.render.latex.pieces import ONE, Level, Piece, added, at, fenced, juxtaposed, negated, raised
@@ -58,8 +60,11 @@ class Printer:
         return self._pieces[expr]
 
     def size(self, size: Size) -> str:
-        letters = [Piece(self.names.of(name).latex()) for name in size.names]
-        return juxtaposed([Piece(str(size.number)), *letters]).text
+        def term(number: int, names: Sequence[str]) -> Piece:
+            piece = juxtaposed([Piece(str(abs(number))), *(Piece(self.names.of(name).latex()) for name in names)])
+            return negated(piece) if number < 0 else piece
+
+        return str(added([term(*monomial) for monomial in size.monomials]))
 
     def shape(self, shape: Shape) -> str:
         return r" \times ".join(map(self.size, shape))
@@ -99,8 +104,8 @@ class Printer:
                 return Piece(self.size(size), Level.PRODUCT if "*" in str(size) else Level.ATOM)
             case ex.Index():
                 return Piece(self.position(node))
-            case ex.Symbol(name) if is_differential(node):
-                return differential(replace(node, name=name[1:], properties=frozenset()), self)
+            case Differential(of=name):
+                return differential(ex.Symbol(name, node.shape, display=node.display), self)
             case ex.Symbol() | ex.Named():
                 text = self._name(node).latex(bold=len(node.axes) == 1)
                 return Piece(text, Level.POWER if "^" in text else Level.ATOM)
@@ -120,10 +125,12 @@ class Printer:
                 return power(base, exponent, self, by_entries=bool(node.axes))
             case ex.Transpose(operand):
                 return self._transpose(self.shown(operand))
+            case ex.Aligned(operand):
+                return self.piece(operand)
             case ex.Compare():
                 self.used.add("indicator")
                 return Piece(fenced(self.relation(node), "[", "]"))
-            case ex.Call():
+            case Call():
                 return call(node, self)
             case ex.Unspecified(name, order, argument):
                 primes = "'" * order if order < 4 else f"^{{({order})}}"
@@ -163,7 +170,7 @@ class Printer:
     def _transpose(self, operand: Expr) -> Piece:
         if isinstance(operand, ex.Derivative) and self.layout == "denominator" and depends_on_layout(operand):
             return derivative(operand, self)
-        if isinstance(operand, ex.Call) and operand.function is fn.inv:
+        if isinstance(operand, Call) and operand.op is ops.inv:
             return raised(self.piece(operand.argument), f"-{_TOP}")
         piece = self.piece(operand)
         if piece.text.endswith(f",:}}^{{{_TOP}}}") and isinstance(operand, ex.Entry):
@@ -183,7 +190,9 @@ class Printer:
 
     def _entry(self, node: ex.Entry) -> Piece:
         base, below = self.shown(node.base), self._subscript(node.indices)
-        name = self._name(base) if isinstance(base, ex.Symbol | ex.Named) and not is_differential(base) else None
+        name = (
+            self._name(base) if isinstance(base, ex.Symbol | ex.Named) and not isinstance(base, Differential) else None
+        )
         is_identity = isinstance(base, ex.Constant) and base.kind == "eye"
         if is_identity and len(node.axes) == 1 and self.names.is_free("e") and self.names.is_free("E"):
             self.used.add("unit")

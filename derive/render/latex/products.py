@@ -8,8 +8,8 @@ from math import gcd, prod
 from typing import TYPE_CHECKING
 
 from derive.core.expr import Dimension, Div, Expr, MatMul, Mul, Named, Neg, Number, Pow, Sum, Symbol
-from derive.core.functions import UNIT
 from derive.core.walk import nodes, rational
+from derive.ops import UNIT
 from derive.render.latex.pieces import Level, Piece, fenced, joined, juxtaposed, negated, raised
 from derive.render.mathtext.lines import UNBREAKABLE, width
 

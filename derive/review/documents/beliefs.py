@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from derive.core import functions as fn
+from derive import ops
 from derive.core.errors import ShapeError
 from derive.core.expr import Build, Derivative, Entry, Expr, Index, Named, Subs, Symbol, Transpose, grad
 from derive.core.shapes import SCALAR
@@ -74,7 +74,7 @@ def _downstream(node: Derivative, wrong: Derivative, value: Expr) -> Expr:
         return node
     gradient = value if x is through else grad(node.of, x) + Derivative("vjp", through, x, value - wrong)
     if node.kind == "jvp" and node.along:
-        return fn.sum_(gradient * node.along)
+        return ops.sum_(gradient * node.along)
     if isinstance(node.by, Entry):
         return Entry(gradient, node.by.indices)
     return gradient if gradient.shape == node.shape else gradient.T

@@ -10,10 +10,10 @@ from derive.core.expr import Derivative, Dimension, Entry, Expr, Named, Subs, Sy
 from derive.core.facts import inside
 from derive.core.verdict import Verdict
 from derive.core.walk import nodes, rational
-from derive.front.notes import words
-from derive.front.notes.outline import Formula
-from derive.front.notes.scope import Scope, symbols_of
-from derive.front.notes.sides import Side
+from derive.readers.notes import words
+from derive.readers.notes.outline import Formula
+from derive.readers.notes.scope import Scope, symbols_of
+from derive.readers.notes.sides import Side
 from derive.review.documents.beliefs import Belief, restated
 from derive.review.documents.links import Links, skipped
 from derive.review.findings import LinkFinding

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
+from derive import ops
 from derive.check.judge import judge
-from derive.check.numbers import Numbers
-from derive.core import functions as fn
+from derive.check.numeric.numbers import Numbers
 from derive.core.errors import Place
 from derive.core.expr import Compare, Derivative, Expr, eye, ones, zeros
 from derive.core.shapes import SCALAR, is_square
 from derive.core.verdict import Verdict
 from derive.core.walk import nodes, rational, rewrite
-from derive.front.notes.scope import Scope
-from derive.front.notes.sides import TOO_MANY, Side
+from derive.readers.notes.scope import Scope
+from derive.readers.notes.sides import TOO_MANY, Side
 from derive.review.findings import Hint, LinkFinding
 from derive.review.repairs import repairs
 
@@ -92,7 +92,7 @@ def _variants(pair: Pair, scope: Scope, guards: Sequence[Expr]) -> Iterator[Pair
             yield _with(left, old, new), _with(right, old, new)
     for guard in guards:
         if guard.shape in (SCALAR, left.shape):
-            yield fn.where(guard, left, 0), fn.where(guard, right, 0)
+            yield ops.where(guard, left, 0), ops.where(guard, right, 0)
 
 
 def _with(expr: Expr, old: Expr, new: Expr) -> Expr:

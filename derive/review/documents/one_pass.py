@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from derive.core.domain import is_position
 from derive.core.errors import Place
 from derive.core.expr import Compare, Constant, Entry, Expr, MatMul, Named, Sum, Symbol, Transpose
+from derive.core.positions import is_position
 from derive.core.problem import Claim
 from derive.core.verdict import Verdict
 from derive.core.walk import rational
-from derive.front.notes import declarations, definitions, guesses, names, symbols
-from derive.front.notes.choices import ROW_VECTORS, Choices, Conventions
-from derive.front.notes.containers import Pages
-from derive.front.notes.definitions import Target
-from derive.front.notes.given import add_given
-from derive.front.notes.habits import Habits, range_of
-from derive.front.notes.outline import Formula, Statement
-from derive.front.notes.reader import Context, Reader
-from derive.front.notes.scope import Scope, symbols_of, value_of
-from derive.front.notes.sides import Side, read_side
-from derive.front.notes.syntax import Node
+from derive.readers.notes import declarations, definitions, guesses, names, symbols
+from derive.readers.notes.choices import ROW_VECTORS, Choices, Conventions
+from derive.readers.notes.containers import Pages
+from derive.readers.notes.definitions import Target
+from derive.readers.notes.given import add_given
+from derive.readers.notes.habits import Habits, range_of
+from derive.readers.notes.outline import Formula, Statement
+from derive.readers.notes.reader import Context, Reader
+from derive.readers.notes.scope import Scope, symbols_of, value_of
+from derive.readers.notes.sides import Side, read_side
+from derive.readers.notes.syntax import Node
 from derive.review.claims import review_claim
 from derive.review.documents.chains import EQUALITIES, NOT_CLAIMS, Chains
 from derive.review.documents.links import Links

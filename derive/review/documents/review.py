@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from derive.core.expr import Symbol
 from derive.core.walk import nodes
-from derive.front.notes import words
-from derive.front.notes.choices import LAYOUTS, TURNED_JACOBIANS, Conventions
-from derive.front.notes.containers import SUFFIXES, Pages
-from derive.front.notes.habits import Habits
-from derive.front.notes.outline import Formula, outline
-from derive.front.notes.scope import Space, Unreadable, value_of
+from derive.readers.notes import words
+from derive.readers.notes.choices import LAYOUTS, TURNED_JACOBIANS, Conventions
+from derive.readers.notes.containers import SUFFIXES, Pages
+from derive.readers.notes.habits import Habits
+from derive.readers.notes.outline import Formula, outline
+from derive.readers.notes.scope import Space, Unreadable, value_of
 from derive.review.documents.findings import DocumentFinding, SymbolReading
 from derive.review.documents.links import Links
 from derive.review.documents.one_pass import Pass

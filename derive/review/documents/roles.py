@@ -8,14 +8,14 @@ from enum import Enum
 from derive.core.errors import Place
 from derive.core.expr import Derivative, Expr, Named, Symbol
 from derive.core.walk import inputs, rational
-from derive.front.notes import names, words
-from derive.front.notes.choices import Conventions
-from derive.front.notes.definitions import Target
-from derive.front.notes.marks import spelled
-from derive.front.notes.outline import Formula
-from derive.front.notes.reader import Context
-from derive.front.notes.scope import Function, symbols_of, value_of
-from derive.front.notes.sides import Side, read_side
+from derive.readers.notes import names, words
+from derive.readers.notes.choices import Conventions
+from derive.readers.notes.definitions import Target
+from derive.readers.notes.marks import spelled
+from derive.readers.notes.outline import Formula
+from derive.readers.notes.reader import Context
+from derive.readers.notes.scope import Function, symbols_of, value_of
+from derive.readers.notes.sides import Side, read_side
 from derive.review.documents.chains import NOT_CLAIMS, Chains
 from derive.review.findings import LinkFinding
 

@@ -11,8 +11,8 @@ from derive.core.expr import Compare, Delta, Derivative, Dimension, Expr, Index,
 from derive.core.shapes import SCALAR
 from derive.core.spelling import spell, spell_definition, spell_type
 from derive.core.walk import nodes, rewrite_all
-from derive.front import builtins
-from derive.front.language import ProblemBuilder
+from derive.readers.builder import builtins
+from derive.readers.language.statements import ProblemBuilder
 from derive.review.documents.findings import DocumentFinding
 from derive.review.findings import LinkFinding
 

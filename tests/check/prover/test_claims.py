@@ -7,9 +7,9 @@ import pytest
 
 import derive.catalog
 from derive.calculus.derivation import chains
-from derive.calculus.derive import derive as derive_problem
 from derive.check.prover import prove
-from derive.front.language import read_problem
+from derive.explain.results import derive as derive_problem
+from derive.readers.language.statements import read_problem
 
 CLAIMS = Path(__file__).parent / "claims"
 

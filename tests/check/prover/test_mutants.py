@@ -8,30 +8,31 @@ import numpy as np
 import pytest
 
 import derive.catalog
+from derive import ops
 from derive.check.prover import prove
 from derive.core import expr as e
-from derive.core import functions as fn
 from derive.core.errors import ShapeError
+from derive.core.op import Call
 from derive.core.walk import nodes, rewrite
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 
 CLAIMS = Path(__file__).parent / "claims"
 SOURCES = [CLAIMS / "true_linear_algebra.derive", CLAIMS / "true_learning.derive", derive.catalog.find("cookbook")]
 LOOKALIKES = {
-    fn.abs_: fn.relu,
-    fn.relu: fn.abs_,
-    fn.sin: fn.cos,
-    fn.cos: fn.sin,
-    fn.tanh: fn.sigmoid,
-    fn.sum_: fn.mean,
-    fn.mean: fn.sum_,
-    fn.maximum: fn.minimum,
-    fn.inv: fn.adjugate,
-    fn.adjugate: fn.inv,
-    fn.det: fn.trace,
-    fn.tril: fn.triu,
-    fn.sqrt: fn.abs_,
+    ops.abs_: ops.relu,
+    ops.relu: ops.abs_,
+    ops.sin: ops.cos,
+    ops.cos: ops.sin,
+    ops.tanh: ops.sigmoid,
+    ops.sum_: ops.mean,
+    ops.mean: ops.sum_,
+    ops.maximum: ops.minimum,
+    ops.inv: ops.adjugate,
+    ops.adjugate: ops.inv,
+    ops.det: ops.trace,
+    ops.tril: ops.triu,
+    ops.sqrt: ops.abs_,
 }
 
 
@@ -40,7 +41,7 @@ def variations(node, others):
     if isinstance(node, e.Index):
         yield from (i for i in others if isinstance(i, e.Index) and i.size == node.size)
         return
-    yield from (-node, 2 * node, node.T, fn.abs_(node))
+    yield from (-node, 2 * node, node.T, ops.abs_(node))
     if isinstance(node, e.Symbol | e.Named):
         yield from (other for other in others if isinstance(other, e.Symbol | e.Named))
     if isinstance(node, e.Dimension):
@@ -49,8 +50,8 @@ def variations(node, others):
         yield e.Mul(node.factors)
     if isinstance(node, e.Compare):
         yield from (e.Compare(relation, *node.children) for relation in ("<", ">=", "!="))
-    if isinstance(node, e.Call) and node.function in LOOKALIKES:
-        yield e.Call(LOOKALIKES[node.function], node.arguments, node.axis)
+    if isinstance(node, Call) and node.op in LOOKALIKES:
+        yield Call(LOOKALIKES[node.op], node.arguments, node.axis)
     if not isinstance(node, e.Derivative | e.Entry | e.Sum):
         yield from node.children
         yield node.with_children(reversed(node.children))
@@ -59,14 +60,14 @@ def variations(node, others):
 def mutated(left, right, assumptions, rng):
     """The link with one slip in a side, or with one hypothesis dropped."""
     every = list(nodes(left, right, enter=True))
-    declared = [node for node in every if isinstance(node, e.Symbol) and node.properties]
+    declared = [node for node in every if isinstance(node, e.Symbol) and node.structure]
     if declared and rng.random() < 0.2:
         old = rng.choice(declared)
         new = e.Symbol(old.name, old.shape)
         return [rewrite(part, lambda n: new if n is old else n, enter=True) for part in (left, right, *assumptions)]
     fixed = {part for node in every if isinstance(node, e.Derivative) for part in nodes(node.by)}
     fixed |= {i for n in every if isinstance(n, e.Entry) for i in n.indices if not isinstance(i, e.Index)}
-    fixed |= {n.arguments[-1] for n in every if isinstance(n, e.Call) and n.function in (fn.matrix_power, fn.onehot)}
+    fixed |= {n.arguments[-1] for n in every if isinstance(n, Call) and n.op in (ops.matrix_power, ops.onehot)}
     left, right = rng.sample([left, right], 2)
     old = rng.choice([node for node in nodes(right) if node not in fixed] or [right])
     options = []
@@ -86,7 +87,7 @@ def differ(left, right, assumptions, seed):
         if not all(evaluate(assumption, sizes, values).all() for assumption in assumptions):
             return False
         for node in nodes(left, right, enter=True):
-            if isinstance(node, e.Call) and node.function in (fn.inv, fn.solve, fn.logdet) and not node.free:
+            if isinstance(node, Call) and node.op in (ops.inv, ops.solve, ops.logdet) and not node.free:
                 matrix = np.atleast_2d(evaluate(node.argument, sizes, values))
                 if not np.linalg.svd(matrix, compute_uv=False)[-1] > 0.1:
                     return False

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from derive import ops
 from derive.check.prover import prove
 from derive.core import expr as e
-from derive.core import functions as fn
 from tests.reference import RELATIONS
 
 X, Y = e.Symbol("x"), e.Symbol("y")
@@ -31,15 +31,15 @@ OPERATIONS = [
     (2, e.Expr.__mul__, np.multiply),
     (2, e.Expr.__truediv__, np.divide),
     (2, e.Expr.__pow__, np.power),
-    (2, fn.maximum, np.maximum),
+    (2, ops.maximum, np.maximum),
     (1, e.Expr.__neg__, np.negative),
     (1, lambda a: a**2, np.square),
-    (1, fn.abs_, np.abs),
-    (1, fn.sign, np.sign),
-    (1, fn.sqrt, np.sqrt),
-    (1, fn.exp, np.exp),
-    (1, fn.log, np.log),
-    (1, fn.relu, lambda a: np.maximum(a, 0)),
+    (1, ops.abs_, np.abs),
+    (1, ops.sign, np.sign),
+    (1, ops.sqrt, np.sqrt),
+    (1, ops.exp, np.exp),
+    (1, ops.log, np.log),
+    (1, ops.relu, lambda a: np.maximum(a, 0)),
     *((2, lambda a, b, r=r: e.Compare(r, a, b), lambda a, b, r=r: RELATIONS[r](snapped(a - b), 0)) for r in RELATIONS),
 ]
 
@@ -51,7 +51,7 @@ def formula(rng, depth):
         return rng.choice([(X, x), (Y, y)] * 2 + [(e.wrap(k), np.full_like(x, k)) for k in (0, 1, 2)])
     if rng.random() < 0.15:
         trees, (test, yes, no) = zip(*(formula(rng, depth - 1) for _ in range(3)), strict=True)
-        return fn.where(*trees), defined(np.where(test != 0, yes, no), test)
+        return ops.where(*trees), defined(np.where(test != 0, yes, no), test)
     arity, build, compute = rng.choices(OPERATIONS, [3] * 14 + [1] * len(RELATIONS))[0]
     trees, values = zip(*(formula(rng, depth - 1) for _ in range(arity)), strict=True)
     return build(*trees), snapped(defined(compute(*values) * 1.0, *values))

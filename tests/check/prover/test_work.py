@@ -9,7 +9,7 @@ import pytest
 from derive.check.prover import STEPS, prove
 from derive.check.prover.proof import Proof
 from derive.check.prover.workspace import Workspace
-from derive.front.language import read_problem
+from derive.readers.language.statements import read_problem
 
 
 def steps_to_prove(text):

@@ -1,0 +1,1 @@
+"""Comparing two expressions at points, in ball arithmetic."""

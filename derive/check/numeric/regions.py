@@ -1,0 +1,113 @@
+"""Samples in each of the regions into which a claim's comparisons cut its values."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from derive.check.numeric.balls import Array
+from derive.check.numeric.climb import meets
+from derive.check.numeric.evaluate import Work
+from derive.check.numeric.link import Link
+from derive.check.numeric.newton import ANY, Boundaries, signs_of
+from derive.check.numeric.samples import Sample, admissible, simple_fraction
+from derive.check.numeric.space import unknowns_in
+from derive.core.expr import Compare, Symbol
+
+_MOST_REGIONS = 40  # from one start, beyond two for each comparison
+_SIDE = {"<": -1, "<=": -1, ">": 1, ">=": 1, "==": 1, "!=": 1}  # on which a comparison holds, or fails if it is ==
+
+
+class Regions:
+    """A region is a sign for each entry of each mark. From each region found, it crosses every boundary in turn."""
+
+    def __init__(self, link: Link, marks: Sequence[Compare], start: Sample, work: Work) -> None:
+        """The start meets the assumptions, and so do all the samples that are found."""
+        self._link, self._marks, self._start, self._work = link, marks, start, work
+        every = [*marks, *link.space.value_bounds]
+        self._boundaries = Boundaries(link, every, work)
+        gaps = self._boundaries.gaps(start)
+        self._owners = np.repeat(np.arange(len(every)), [len(gap) for gap in gaps])
+        self._is_mark = self._owners < len(marks)
+        self._as_written = np.array([_SIDE[comparison.relation] for comparison in every], float)[self._owners]
+        # An entry that starts as a tie, such as x[i] - x[i], is taken to stay one.
+        self._is_tie = signs_of(np.concatenate(gaps)) == 0
+        self._assumed = np.where(self._is_mark | self._is_tie, ANY, self._as_written)
+
+    def samples(self, equalities: Sequence[Compare]) -> Iterator[Sample]:
+        """One in each region, and from each region, some at which these of the marks are ties."""
+        yield from self._ties(equalities, self._start)
+        seen = {self._boundaries.signs(self._start).tobytes()}
+        waiting = deque([self._start])
+        while waiting and len(seen) < _MOST_REGIONS + 2 * len(self._marks):
+            for sample in self._neighbours(waiting.popleft(), seen):
+                region = self._boundaries.signs(sample).tobytes()
+                if region not in seen and self._is_allowed(sample):
+                    seen.add(region)
+                    waiting.append(sample)
+                    yield sample
+                    yield from self._ties(equalities, sample)
+
+    def _ties(self, equalities: Sequence[Compare], sample: Sample) -> Iterator[Sample]:
+        """Samples near this one at which the marks are exact ties: each in all its entries, each in one, and all."""
+        each = [self._owners == self._marks.index(mark) for mark in equalities]
+        firsts = [_only(entries & ~self._is_tie) for entries in each if entries.sum() > 1]
+        together = [np.any(each, axis=0)] if len(each) > 1 else []
+        tied = tuple(unknowns_in(*equalities))
+        rounded = _changed(sample, tied, lambda number: round(number, 2))
+        for entries in (*each, *firsts, *together):
+            if not (near := self._reach(rounded, np.where(entries, 0, self._assumed))):
+                continue
+            exact = replace(_changed(near, tied, lambda number: float(simple_fraction(number))), tied=tied)
+            is_tie = self._boundaries.signs(exact) == 0
+            # Other regions start at a boundary, and rounding may put them on it, where nothing is claimed.
+            slipped = sample is not self._start and (is_tie & ~self._is_tie & ~np.any(each, axis=0)).any()
+            if is_tie[entries].all() and not slipped and self._is_allowed(exact):
+                yield exact
+
+    def _neighbours(self, sample: Sample, seen: set[bytes]) -> Iterator[Sample]:
+        signs = self._boundaries.signs(sample)
+        kept = np.where(self._is_mark & (signs != 0), signs, self._assumed)
+        for entries, sides in self._crossings(signs, is_start=sample is self._start):
+            if np.where(entries, sides, signs).tobytes() in seen:
+                continue
+            # The region next door may be empty. Then the other marks may fall as they will.
+            for others in (kept, self._assumed):
+                if found := self._reach(sample, np.where(entries, sides, others)):
+                    yield found
+                    break
+
+    def _crossings(self, signs: Array, is_start: bool) -> Iterator[tuple[Array, Array]]:
+        """Entries, and the sides that they are to take."""
+        movable = self._is_mark & ~self._is_tie & ~np.isnan(signs)
+        opposite = np.where(signs == 0, self._as_written, -signs)
+        for k in range(len(self._marks)):
+            entries = movable & (self._owners == k)
+            yield _only(entries), opposite
+            if entries.sum() > 1:
+                yield from ((entries, side * self._as_written) for side in (1, -1))
+        if is_start:
+            yield from ((movable, side * self._as_written) for side in (1, -1))
+
+    def _reach(self, sample: Sample, wanted: Array) -> Sample | None:
+        with np.errstate(all="ignore"):
+            return self._boundaries.reach(sample, wanted)
+
+    def _is_allowed(self, sample: Sample) -> bool:
+        space = self._link.space
+        return meets(sample, space.value_bounds, space.order, self._work)
+
+
+def _changed(sample: Sample, symbols: Sequence[Symbol], change: Callable[[float], float]) -> Sample:
+    for symbol in symbols:
+        sample = sample.with_numbers(symbol, admissible(symbol, np.vectorize(change)(sample.numbers[symbol])))
+    return sample
+
+
+def _only(entries: Array) -> Array:
+    """The first of these entries alone."""
+    first: Array = entries & (np.cumsum(entries) == 1)
+    return first

@@ -1,0 +1,67 @@
+"""A few points at which many guesses about a claim are tried cheaply, since the values of its parts are remembered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+
+import numpy as np
+from flint import arb
+
+from derive import ops
+from derive.check.numeric import balls
+from derive.check.numeric.evaluate import OutOfWork, Point, Work
+from derive.check.numeric.link import Link
+from derive.check.numeric.search import Search
+from derive.core.expr import Compare, Expr
+
+_POINTS = 4
+_WORK = 2_000_000
+_CLOSE = arb(2) ** -80
+_DENOMINATOR = 10**6
+
+
+class Sieve:
+    """What passes is only likely, and still has to be judged. Guesses must be made of the sides' own symbols."""
+
+    def __init__(self, left: Expr, right: Expr, assumptions: Iterable[Compare]) -> None:
+        both = ops.sum_(left) + ops.sum_(right)
+        self._link = link = Link(both, both, assumptions)
+        search = Search(link)
+        search.run(_POINTS)
+        work = Work(_WORK + sum(numbers.size for s in search.agreements for numbers in s.numbers.values()))
+        with balls.precision(link.precision()):
+            self._points = [link.point(sample, work) for sample in search.agreements]
+
+    def passes(self, left: Expr, right: Expr) -> bool:
+        return bool(self._points) and all(self._ratio(point, left, right) in (1, "any") for point in self._points)
+
+    def ratios(self, left: Expr, right: Expr) -> list[tuple[Mapping[str, int], Fraction]]:
+        """If `left` is a rational multiple of `right` at each point: the sizes and each definite multiple."""
+        found = []
+        for point in self._points:
+            if (ratio := self._ratio(point, left, right)) is None:
+                return []
+            found += [(point.setting.sizes, ratio)] if isinstance(ratio, Fraction) else []
+        return found
+
+    def _ratio(self, point: Point, left: Expr, right: Expr) -> Fraction | str | None:
+        if left.shape != right.shape:
+            return None
+        with balls.precision(self._link.precision()):
+            try:
+                values = np.broadcast_arrays(*(point.over(side, self._link.free) for side in (left, right)))
+            except OutOfWork:
+                return None
+            pairs = [(a, b) for a, b in zip(*(v.flat for v in values), strict=True) if (a - b).is_finite()]
+            if not pairs:
+                return None
+            top, bottom = max(pairs, key=lambda pair: pair[1].abs_lower())
+            scale = bottom.abs_lower()
+            if not scale > _CLOSE**2:
+                return "any" if all(abs(a) < _CLOSE for a, _ in pairs) else None
+            if not abs(top / bottom) < _DENOMINATOR:
+                return None
+            ratio = Fraction(float(top / bottom)).limit_denominator(_DENOMINATOR)
+            fits = all(abs(a - b * ratio.numerator / ratio.denominator) < scale * _CLOSE for a, b in pairs)
+        return ratio if fits else None

@@ -1,0 +1,1 @@
+"""A solved problem to the passages that a reader sees."""

@@ -1,0 +1,219 @@
+"""A sweep told in matrix form: by Jacobians while all is vectors, and by differentials where a variable is a matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from derive import ops
+from derive.calculus.calculator import Variable, structure
+from derive.calculus.derivation import Chain, Layout, Passage
+from derive.calculus.differential import differential_of
+from derive.calculus.solver import Solver
+from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
+from derive.core.expr import Add, Derivative, Entry, Expr, MatMul, Mul, Named, Sum, grad, jacobian
+from derive.core.facts import is_entrywise, is_symmetric
+from derive.core.op import Call
+from derive.core.shapes import SCALAR, is_tensor, is_vector
+from derive.core.walk import inputs, nodes, replace
+from derive.explain.script import Link, Told, chain_of, directly, follow, small_change, tidying, tidyings
+from derive.indices import polynomial as poly
+from derive.indices.entries import entry
+from derive.indices.forms import operations, total, transposed
+from derive.indices.terms import slots
+
+_LONG = 30  # operations in an inner product that is too long to write twice
+
+
+class MatrixTeller:
+    def __init__(self, solver: Solver, layout: Layout) -> None:
+        self._solver, self._algebra, self._layout = solver, solver.algebra, layout
+        self._told = Told()
+
+    def tell(self, sweep: Sweep, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
+        """The passages of one stage. `ending` goes on from its value."""
+        ending = [*follow(stage.way), *ending]
+        if not stage.neighbours:
+            links: list[Link] = [
+                ("constant" if stage.variable is not sweep.start else "differentiate", stage.value, [stage.variable])
+            ]
+            yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
+        elif stage.guarded:  # the whole product would hold 0 times infinity
+            links = [("chain_rule", stage.way[0].expr), *ending]
+            yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
+        elif isinstance(sweep, Forward):
+            yield from self._forward(sweep, stage, ending)
+        elif stage.neighbours == (sweep.start,) and not sweep.weights and _is_entrywise_in(sweep.start, stage.variable):
+            chains = chain_of(stage.question, [("collect_entries", stage.way[0].expr), *ending])
+            yield Passage("first_gradient", (sweep.start, stage.variable), chains)
+        elif stage.neighbours != (sweep.start,) and all(map(_is_column, (stage.variable, *stage.neighbours))):
+            yield from self._by_jacobians(sweep, stage, ending)
+        else:
+            yield from self._by_differentials(sweep, stage, ending)
+        if isinstance(stage.handle, Named) and stage.handle is not stage.value:
+            yield Passage(
+                "helper", (stage.handle,), chain_of(stage.handle, [("name_parts", stage.value, [stage.handle])])
+            )
+
+    # Vectors
+
+    def _jacobian(self, outer: Named, inner: Variable) -> tuple[Derivative, Expr]:
+        """The direct Jacobian in numerator layout, and its value."""
+        question = jacobian(*directly(outer, inner))
+        own = slots(question.shape)
+        local = self._solver.calculator.local(outer, inner, own[: len(outer.axes)], own[len(outer.axes) :])
+        return question, self._algebra.lift(local, question.shape)
+
+    def _tell_jacobian(self, outer: Named, inner: Variable) -> Iterator[Passage]:
+        if self._told.is_new("jacobian", outer, inner):
+            question, value = self._jacobian(outer, inner)
+            if not outer.axes:
+                chains = chain_of(grad(question.of, question.by), [("collect_entries", transposed(value))])
+                yield Passage("first_gradient", (outer, inner), chains)
+            else:
+                left, right = (question.T, transposed(value)) if self._layout == "denominator" else (question, value)
+                yield Passage("jacobian", (outer, inner), chain_of(left, [("collect_entries", right)], shapes=True))
+
+    def _by_jacobians(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
+        variable, rule, known = stage.variable, list[Expr](), list[Expr]()
+        for user in stage.neighbours:
+            assert isinstance(user, Named)
+            yield from self._tell_jacobian(user, variable)
+            question, value = self._jacobian(user, variable)
+            adjoint = sweep.seed if user is sweep.start else sweep.question(user)
+            if user.axes:
+                rule.append(MatMul((question.T, adjoint)))
+                known.append(
+                    MatMul((value if isinstance(value, Call) and is_symmetric(value) else value.T, sweep.handle(user)))
+                )
+            else:
+                rule.append(_scaled(adjoint, grad(question.of, question.by)))
+                known.append(_scaled(sweep.handle(user), transposed(value)))
+        about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
+        links: list[Link] = [("chain_rule", total(rule)), ("substitute", total(known))]
+        links += [*tidyings(total(known), *stage.prelude, stage.way[0].expr), *ending]
+        if (
+            len(rule) == 1
+            and isinstance(rule[0], MatMul)
+            and variable.axes
+            and not sweep.weights
+            and self._told.is_new("why")
+        ):
+            yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links[:1], shapes=True))
+            yield from self._explain(stage, rule[0])
+            yield Passage("assemble", (variable,), chain_of(stage.question, links))
+        else:
+            yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links, shapes=True))
+
+    def _explain(self, stage: Stage, rule: MatMul) -> Iterator[Passage]:
+        """Why the transposed Jacobian stands on the left, and what the rule is for rows."""
+        letters, (turned, adjoint) = self._solver.letters, rule.factors
+        j, i = letters.pick_all(turned.shape)
+        term = Mul((entry(turned.T, (i, j), letters), entry(adjoint, (i,), letters)))
+        links: list[Link] = [("components", Sum(i, term)), ("chain_rule", entry(stage.question, (j,), letters))]
+        about = (stage.variable, *stage.neighbours)
+        yield Passage("why_transpose", about, chain_of(Entry(rule, (j,)), links))
+        rows: list[Link] = [("transpose", MatMul((adjoint.T, turned.T)))]
+        yield Passage("row_form", about, chain_of(stage.question.T, rows, shapes=True))
+
+    # Matrices
+
+    def _has_matrix_form(self, expr: Expr) -> bool:
+        return not is_tensor(expr.shape) or self._solver.letters.has_tensors
+
+    def _tell_differential(self, outer: Named, inner: Variable) -> Iterator[Passage]:
+        if self._told.is_new("differential", outer, inner) and self._has_matrix_form(outer):
+            change = small_change(inner)
+            links: list[Link] = [("differential", differential_of(outer, {inner: change}))]
+            chains = chain_of(Derivative("jvp", *directly(outer, inner), change), links)
+            yield Passage("differential", (outer, inner), chains)
+
+    def _by_differentials(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
+        variable, shape = stage.variable, stage.question.shape
+        for user in stage.neighbours:
+            yield from self._tell_differential(*sweep.link(variable, user))
+        adjoints = {user: sweep.seed if user is sweep.start else sweep.question(user) for user in stage.neighbours}
+        rule = self._algebra.lift(poly.add(sweep.through(variable, *item) for item in adjoints.items()), shape)
+        known = replace(rule, {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
+        first: Link = ("read_off", rule)
+        word, lower = structure(variable), self._algebra.lower.terms
+        if word and self._solver.calculator.project(lower(rule), variable, slots(shape)) != lower(rule):
+            first, known = ("project", ops.projected(rule, word), [variable]), ops.projected(known, word)
+        links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
+        about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
+        moving = (
+            () if word or not all(map(self._has_matrix_form, adjoints)) else _moving_across(variable, adjoints, rule)
+        )
+        yield Passage(
+            "gradient_from_differential", about, moving + chain_of(stage.question, links + ending, shapes=True)
+        )
+
+    def _forward(self, sweep: Forward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
+        named, start = stage.variable, sweep.start
+        assert isinstance(named, Named)
+        is_direct = stage.neighbours == (start,) and not sweep.along and not structure(start)
+        if is_direct and not ending and not self._told.is_new("jacobian", named, start):
+            return
+        questions: dict[Expr, Expr] = {n: sweep.seed if n is start else sweep.question(n) for n in stage.neighbours}
+        links: list[Link] = []
+        if sweep.along or not start.axes:
+            links.append(("differential", differential_of(named, questions)))
+            links.append(("substitute", differential_of(named, {n: sweep.handle(n) for n in stage.neighbours})))
+        elif all(map(_is_column, (named, start, *stage.neighbours))) and len(questions) + (start not in questions) > 1:
+            terms = []
+            for source in stage.neighbours:
+                yield from self._tell_jacobian(named, source)
+                near, value = self._jacobian(named, source)
+                terms.append(
+                    (near, value)
+                    if source is start
+                    else (MatMul((near, questions[source])), MatMul((value, sweep.handle(source))))
+                )
+            links += [("chain_rule", total(t[0] for t in terms)), ("substitute", total(t[1] for t in terms))]
+        else:
+            for source in stage.neighbours if len(stage.question.shape) > 2 else ():
+                yield from self._tell_differential(named, source)
+        links += [
+            tidying(links[-1][1], stage.way[0].expr) if links else ("collect_entries", stage.way[0].expr),
+            *ending,
+        ]
+        question: Expr = stage.question
+        if self._layout == "denominator" and not sweep.along and len(question.shape) == 2 and start.axes:
+            question, links = question.T, [(link[0], _turned(link[1]), *link[2:]) for link in links]  # type: ignore[misc]
+        if len(question.shape) == 2 or (sweep.along and self._has_matrix_form(question)):
+            yield Passage("forward", (named, start), chain_of(question, links, shapes=len(links) > 2))
+
+
+def _moving_across(variable: Variable, adjoints: Mapping[Variable, Expr], gradient: Expr) -> tuple[Chain, ...]:
+    """⟨G, X dW⟩ = ⟨XᵀG, dW⟩: the change of the loss, rewritten until the variable's differential stands alone."""
+    change = small_change(variable)
+    changes = [
+        (g, differential_of(user, {variable: change})) for user, g in adjoints.items() if isinstance(user, Named)
+    ]
+    whole = total(ops.sum_(Mul((g, d))) if d.axes else _scaled(g, d) for g, d in changes)
+    if not variable.axes or operations(whole) > _LONG:
+        return ()
+    return chain_of(whole, [("move_across", ops.sum_(Mul((gradient, change))))])
+
+
+def _is_column(variable: Variable) -> bool:
+    return variable.shape == SCALAR or is_vector(variable.shape)
+
+
+def _is_entrywise_in(loss: Named, variable: Variable) -> bool:
+    """Whether the gradient is best read off its entries: the variable is in no matrix product, inverse or the like."""
+    mixing = (node for node in nodes(loss.body) if not is_entrywise(node) and variable in inputs(*node.children))
+    return (
+        all(isinstance(node, Call) and node.op in (ops.sum_, ops.mean, ops.norm, ops.pnorm) for node in mixing)
+        and len(variable.axes) <= 1
+    )
+
+
+def _scaled(scalar: Expr, array: Expr) -> Expr:
+    return array if scalar is ops.UNIT else Mul((scalar, array))
+
+
+def _turned(expr: Expr) -> Expr:
+    """The transpose, with the factors of each product in the opposite order."""
+    if isinstance(expr, Add):
+        return Add(tuple(map(_turned, expr.terms)))
+    return MatMul(tuple(map(transposed, reversed(expr.factors)))) if isinstance(expr, MatMul) else transposed(expr)

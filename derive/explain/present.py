@@ -1,0 +1,63 @@
+"""The answers as they are shown: a short helper that is used once is written out, and what repeats gets a name."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace as with_fields
+from typing import cast
+
+from derive import ops
+from derive.calculus.names import Namer
+from derive.core.expr import Build, Compare, Expr, MatMul, Named, Transpose
+from derive.core.op import Call, Op
+from derive.core.walk import inputs, nodes
+from derive.indices.forms import operations
+
+_INLINE = 3  # operations in a helper that is not worth its own line if it is used once
+
+
+def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) -> list[Named]:
+    """The answers, in order, with the same values. The other definitions named in `authors` stay as they are."""
+    shown = set(answers)
+
+    def is_open(node: Expr) -> bool:
+        return isinstance(node, Named) and (node in shown or node.name not in authors)
+
+    every = list(nodes(*answers, enter=is_open))
+    opened = [node for node in every if isinstance(node, Named) and is_open(node)]
+    uses = Counter([*(child for node in every for child in node.children), *(named.body for named in opened)])
+    bodies = {named.body for named in opened}
+    in_helpers = set(inputs(*(named.body for named in opened if named not in shown)))
+    new: dict[Expr, Expr] = {}
+    for node in every:
+        if isinstance(node, Named) and is_open(node):
+            body = new[node.body]
+            passing = node not in shown and node not in in_helpers and _is_passing(body, uses[node])
+            new[node] = body if passing else with_fields(node, body=body)
+        else:
+            new[node] = node.with_children(new[child] for child in node.children)
+            if node not in bodies and (role := _role(new[node], uses[node])):
+                new[node] = namer.by_role(role, new[node])
+    return [cast(Named, new[answer]) for answer in answers]
+
+
+def _calls(expr: Expr, function: Op) -> bool:
+    return isinstance(expr, Call) and expr.op is function
+
+
+def _is_passing(body: Expr, uses: int) -> bool:
+    if isinstance(body, Build) or _calls(body, ops.softmax):
+        return False
+    return operations(body) <= _INLINE if uses == 1 else _calls(body, ops.inv) and operations(body) == 1
+
+
+def _role(part: Expr, uses: int) -> str | None:
+    """What to call a part that deserves a name."""
+    if isinstance(part, Build) and not part.free:
+        return "array"
+    if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):
+        return None
+    if _calls(part, ops.softmax):
+        return "shares"
+    return "repeat" if operations(part) > 1 + isinstance(part, MatMul | Compare) else None  # Xᵀ r reads as a name

@@ -1,0 +1,136 @@
+"""The stages of deriving, in order: solve, present the answers, tell the way to them, find the stationary points."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from derive.calculus.answers import answers, holds_derivative, outputs
+from derive.calculus.calculator import structure
+from derive.calculus.derivation import Chain, Derivation, Layout, Result, Stationary, Step, Update
+from derive.calculus.faithful import solver_for_kernels
+from derive.calculus.names import letters_for
+from derive.calculus.origins import norm_kinks, with_zero_at
+from derive.calculus.restate import has_indices
+from derive.calculus.solver import Pass, Solver
+from derive.calculus.stationary import stationary
+from derive.calculus.sweeps import Stage
+from derive.core.answers import Answers
+from derive.core.domain import Kink, conditions, kinks
+from derive.core.expr import Derivative, Expr, Named, Symbol, grad
+from derive.core.problem import Problem
+from derive.core.walk import definitions, nodes
+from derive.explain.present import present
+from derive.explain.script import chain_of
+from derive.explain.teller import Teller
+from derive.explain.vec_form import vec_form
+from derive.indices.entries import entry
+
+_LARGE_GRAPH = 12
+_FEW_PARAMETERS = 3  # with more, as in a network, solving for one with the others held says little
+
+
+def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
+    """The problem's derivation. Its steps are not checked yet."""
+    letters = letters_for(problem)
+    gradients = _gradients(problem, letters.taken)
+    asked = [*(named for named in gradients.values() if named not in problem.definitions), *problem.definitions]
+    solver = Solver(asked, letters.copy())
+    for_kernels = solver_for_kernels(asked, solver, letters)
+    questions = list(filter(holds_derivative, asked))
+    shown = present([solver.restated[named] for named in questions], {named.name for named in asked}, solver.namer)
+    teller = Teller(solver, layout)
+    tops = [stretch.last.question.of for named in questions for stretch in solver.solutions[named].passes]
+    preparation = tuple(passage for passage in teller.preparation(tops) if passage.chains)
+    results = _Results(problem, solver, teller, shown)
+    told = {written: results.of(written, answer) for written, answer in zip(questions, shown, strict=True)}
+    ends = dict.fromkeys([*outputs(problem), *gradients.values()])
+    return Derivation(
+        problem,
+        layout,
+        preparation,
+        tuple(told.values()),
+        tuple(Update(parameter, told[named]) for parameter, named in gradients.items()),
+        _stationary_points(problem, gradients, solver),
+        _safe_at_origins(answers(problem, for_kernels, list(gradients.values())), told.values(), for_kernels),
+        tuple(Chain((Step("end_to_end", d, solver.restated[d]),)) for d in ends if d is not solver.restated[d]),
+    )
+
+
+def _gradients(problem: Problem, taken: set[str]) -> dict[Symbol, Named]:
+    """For each parameter, the definition of its gradient: the author's if there is one."""
+    if problem.objective is None:
+        return {}
+    defined = {named.body: named for named in reversed(problem.definitions)}
+    found = {}
+    for parameter in problem.objective.parameters:
+        question, name = grad(problem.objective.loss, parameter), f"grad_{parameter.name}"
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        found[parameter] = defined.get(question) or Named(name, question)
+    return found
+
+
+def _safe_at_origins(formulas: Answers, results: Iterable[Result], solver: Solver) -> Answers:
+    kinks, names = list[Kink](), set[str]()
+    for result in results:
+        answer = solver.restated[result.written]
+        if found := list(norm_kinks(result.written.body, answer.body)):
+            kinks += found
+            names.update(named.name for named in definitions(answer) if named.name not in result.given)
+    return with_zero_at(kinks, names, formulas) if kinks else formulas
+
+
+def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver: Solver) -> tuple[Stationary, ...]:
+    if len(gradients) > _FEW_PARAMETERS:
+        return ()
+    points = (
+        stationary(parameter, solver.restated[g], solver, problem.assumptions) for parameter, g in gradients.items()
+    )
+    found = tuple(filter(None, points))
+    return found if len(found) + 1 >= len(gradients) else ()
+
+
+class _Results:
+    def __init__(self, problem: Problem, solver: Solver, teller: Teller, shown: Sequence[Named]) -> None:
+        self._problem, self._solver, self._teller = problem, solver, teller
+        self._given = problem.names - {answer.name for answer in shown}
+
+    def of(self, written: Named, answer: Named) -> Result:
+        solution, letters = self._solver.solutions[written], self._solver.letters
+        question = solution.question
+        asked = [node for node in nodes(written.body) if isinstance(node, Derivative)]
+        by_components, in_matrix_form = self._teller.result(solution, answer)
+        statement = chain_of(question, [("substitute", answer.body), *self._teller.written_out(answer.body)])
+        indices = letters.pick_all(question.axes)
+        entries = chain_of(entry(question, indices, letters), [("components", entry(answer.body, indices, letters))])
+        needed = conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions)
+        return Result(
+            written=written,
+            answer=answer,
+            given=self._given,
+            dependencies=_dependencies(solution.passes),
+            by_components=by_components,
+            in_matrix_form=in_matrix_form,
+            statement=statement[0],
+            components=entries[0] if indices and entries and not has_indices(answer.body) else None,
+            vec_form=vec_form(question, answer.body, letters),
+            conditions=tuple({str(condition): condition for condition in needed}.values()),  # a twin says the same
+            kinks=tuple(dict.fromkeys([*(k for d in asked for k in kinks(d)), *norm_kinks(written.body, answer.body)])),
+            projected=tuple({v: None for d in asked if isinstance(v := d.variable, Symbol) and structure(v)}),
+        )
+
+
+def _dependencies(passes: Sequence[Pass]) -> tuple[tuple[Expr, Expr], ...]:
+    """The graph of the last derivative that took several stages. Of a large graph, only the part that is new."""
+    stretch = next((stretch for stretch in reversed(passes) if len(stretch.stages) > 1), None)
+    if stretch is None:
+        return ()
+    sweep, whole, todo = stretch.sweep, dict[Expr, Stage](), [stretch.last]
+    while todo and len(whole) <= _LARGE_GRAPH:
+        whole[todo[-1].variable] = stage = todo[-1]
+        todo[-1:] = [sweep.stages[n] for n in stage.neighbours if n is not sweep.start and n not in whole]
+    stages = whole.values() if len(whole) <= _LARGE_GRAPH else stretch.stages
+    edges = [sweep.link(stage.variable, neighbour)[::-1] for stage in stages for neighbour in stage.neighbours]
+    start = stretch.last.question.by  # comes first; the rest follow by depth
+    return tuple(sorted(edges, key=lambda edge: (edge[0] is not start, *(len(end.variables) for end in edge))))

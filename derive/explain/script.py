@@ -1,0 +1,155 @@
+"""Chains of steps as they are being written: no line repeats, and each change gets its reason."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace as with_fields
+from functools import lru_cache
+from itertools import pairwise
+
+from derive import ops
+from derive.calculus.derivation import Chain, Rule, Step
+from derive.core.expr import Add, Differential, Div, Expr, MatMul, Mul, Named, Neg, Sum, Symbol, Transpose
+from derive.core.facts import inside, is_symmetric
+from derive.core.op import Call
+from derive.core.spelling import spell
+from derive.core.structure import Structure
+from derive.core.walk import inputs, nodes, replace
+from derive.indices.search import Form
+
+Link = tuple[Rule, Expr] | tuple[Rule, Expr, Sequence[Expr]]
+
+
+class Told:
+    """What has been said already."""
+
+    def __init__(self) -> None:
+        self._said: set[tuple[object, ...]] = set()
+
+    def is_new(self, *what: object) -> bool:
+        """True the first time only."""
+        new = what not in self._said
+        self._said.add(what)
+        return new
+
+
+def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[Chain, ...]:
+    """The chain through these links, if any is left. A line that looks like an earlier one takes its place."""
+    steps: list[Step] = []
+    lines = [look(start)]
+    for rule, right, *about in links:
+        if (line := look(right)) not in lines:
+            steps.append(Step(rule, steps[-1].right if steps else start, right, tuple(about[0]) if about else ()))
+            lines.append(line)
+        elif kept := lines.index(line):
+            steps[kept - 1 :], lines[kept + 1 :] = [with_fields(steps[kept - 1], right=right)], []
+        else:
+            steps, lines = [], lines[:1]
+    return (Chain(tuple(steps), shapes),) if steps else ()
+
+
+@lru_cache(maxsize=1 << 12)
+def look(expr: Expr) -> str:
+    """The expression as a reader sees it, to whom the order of terms and the place of a scalar factor are nothing."""
+    if isinstance(expr, Add):
+        return "+".join(sorted(map(look, expr.terms))).join("()")
+    if isinstance(expr, Sum):
+        return f"sum({look(expr.body)} {expr.index} {expr.condition})"
+    if not isinstance(expr, Neg | Mul | Div | MatMul):
+        return spell(expr)
+    return " ".join(sorted(_factors(expr))).join("[]")
+
+
+def _factors(expr: Expr) -> list[str]:
+    match expr:
+        case Neg(operand):
+            return ["-", *_factors(operand)]
+        case Div(top, bottom):
+            return [*_factors(top), f"/{look(bottom)}"]
+        case Mul((first, *rest)):
+            return [*_factors(first), *(x for f in rest for x in ([look(f)] if isinstance(f, Neg) else _factors(f)))]
+        case MatMul((Neg(first), *rest)):
+            return ["-", *_factors(MatMul((first, *rest)))]
+        case MatMul((Mul((scale, first)), *rest)) if not scale.axes:
+            return [*_factors(scale), *_factors(MatMul((first, *rest)))]
+        case MatMul(factors):
+            return ["@".join(map(look, factors))]
+    return [] if expr is ops.UNIT else [look(expr)]
+
+
+def follow(way: Sequence[Form]) -> list[Link]:
+    """The links that the search for a short form took, after its start."""
+    links: list[Link] = []
+    for before, after in pairwise(way):
+        old, new = inputs(before.expr), inputs(after.expr)
+        come = [name for name in new if isinstance(name, Named) and name not in old]
+        gone = [name for name in old if isinstance(name, Named) and name not in new]
+        if after.move == "unfold" and gone:
+            links.append(("definition", after.expr, gone[:1]))
+        elif after.move == "fold" and come:
+            links.append(("use_name", after.expr, come))
+        else:
+            multiplied = after.move == "multiply_out" and len(spell(after.expr)) > len(spell(before.expr))
+            links.append(("multiply_out" if multiplied else "simplify", after.expr))
+    return links
+
+
+def tidying(before: Expr, after: Expr) -> Link:
+    """The link to a normal form, with the declared property that it used, if any."""
+    used = inputs(before)
+    if come := [name for name in inputs(after) if isinstance(name, Named) and _is_folded(name, before, after)]:
+        return "use_name", after, come
+    if turned := [v for v in used if v.axes and is_symmetric(v) and Transpose(v) in nodes(before)]:
+        return "symmetric", after, turned
+    if _sums(after) < _sums(before) and (shares := [v for v in used if _sums_to_one(v)]):
+        return "sums_to_one", after, sorted(shares, key=lambda v: isinstance(v, Named))[:1]
+    return "simplify", after
+
+
+def _is_folded(name: Named, before: Expr, after: Expr) -> bool:
+    """Whether the name has come in for something that it is made of."""
+    gone = (part for part in inputs(name.body) if _count(part, after) < _count(part, before))
+    return name not in before.variables or (_count(name, after) > _count(name, before) and any(gone))
+
+
+def _count(variable: Expr, expr: Expr) -> int:
+    """How often the variable is written, shared parts counted each time."""
+    counts: dict[Expr, int] = {}
+    for node in nodes(expr):
+        counts[node] = 1 if node is variable else sum(counts[child] for child in node.children)
+    return counts[expr]
+
+
+def picking(before: Expr, after: Expr, kept: Sequence[Expr]) -> Link:
+    """The link by which deltas pick their terms, if that is what becomes of them."""
+    return ("delta", after, kept) if kept and _sums(after) < _sums(before) else tidying(before, after)
+
+
+def tidyings(*forms: Expr) -> list[Link]:
+    return [tidying(before, after) for before, after in pairwise(forms)]
+
+
+def _sums_to_one(variable: Expr) -> bool:
+    meaning = inside(variable)
+    if isinstance(meaning, Symbol):
+        return Structure.SIMPLEX in meaning.structure
+    return isinstance(meaning, Call) and meaning.op is ops.softmax
+
+
+def _sums(expr: Expr) -> int:
+    return sum(
+        isinstance(node, Sum) or (isinstance(node, Call) and node.op in (ops.sum_, ops.mean)) for node in nodes(expr)
+    )
+
+
+def small_change(variable: Symbol | Named) -> Symbol:
+    return Differential(f"∂{variable.name}", variable.shape, display=variable.display, of=variable.name)
+
+
+def directly(outer: Named, inner: Symbol | Named) -> tuple[Named, Symbol | Named]:
+    """A definition and one of its variables, such that a derivative of one by the other is the direct dependence."""
+    indirect = any(used is not inner and inner in used.variables for used in inputs(outer.body))
+    if not indirect and not (isinstance(inner, Symbol) and inner.structure & ~Structure.POSITIVE):
+        return outer, inner
+    alias = Named(inner.name, inner, inner.display)
+    return with_fields(outer, body=replace(outer.body, {inner: alias})), alias

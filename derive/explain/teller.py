@@ -1,0 +1,160 @@
+"""The order in which things are told: the definitions first, then each result, with nothing told twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from derive.calculus.derivation import Layout, Passage
+from derive.calculus.restate import as_matrices, has_indices
+from derive.calculus.solver import Pass, Solution, Solver
+from derive.calculus.sweeps import Backward
+from derive.core.expr import Add, All, Build, Entry, Expr, MatMul, Named, Neg, Symbol, Transpose, wrap
+from derive.core.facts import is_entrywise
+from derive.core.shapes import is_matrix, is_row
+from derive.core.walk import definitions, inputs, nodes, replace
+from derive.explain.by_components import ComponentTeller
+from derive.explain.by_matrices import MatrixTeller
+from derive.explain.script import Link, chain_of, follow
+from derive.indices import polynomial as poly
+from derive.indices.algebra import Algebra
+from derive.indices.forms import operations
+
+_SHORT = 9  # operations in an answer that is worth showing with its one name written out
+
+
+class Teller:
+    def __init__(self, solver: Solver, layout: Layout) -> None:
+        self._solver = solver
+        self._components, self._matrices = ComponentTeller(solver), MatrixTeller(solver, layout)
+        self._losses: list[Backward] = []
+        self._introduced: set[Named] = set()
+
+    def preparation(self, roots: Iterable[Expr]) -> Iterator[Passage]:
+        """How the definitions behind the roots were restated, and the helpers that this brought."""
+        reached = set(definitions(*roots))
+        needed = [named for named in self._solver.restatements if named in reached]
+        restatements = [self._solver.restatements[named] for named in needed]
+        by_rows = {node.children[0] for r in restatements for node in nodes(r.written) if _is_row_entry(node)}
+        for named, restatement in zip(needed, restatements, strict=True):
+            for helper in restatement.helpers:
+                yield Passage("helper", (helper,), chain_of(helper, [("name_parts", helper.body, [helper])]))
+            links: list[Link] = [("definition", restatement.written, [named])]
+            links += [
+                (rule, form, restatement.helpers if rule == "name_parts" else ()) for rule, form in restatement.stages
+            ]
+            links += self._multiplied_out(named)
+            if named in by_rows and (row := self._one_row(named)):
+                yield row
+            elif len(links) > 1 or named not in self._solver.restated.values():
+                yield Passage("restate" if len(links) > 1 else "helper", (named,), chain_of(named, links))
+
+    def _multiplied_out(self, named: Named) -> list[Link]:
+        """The matrix form of a definition that keeps its components because that form loses accuracy."""
+        if not isinstance(named.body, Build) or len(named.axes) > 2:
+            return []
+        matrices = as_matrices(named.body, self._solver.letters, multiply_out=True)
+        return [] if has_indices(matrices) else [("matrix_form", matrices)]
+
+    def _one_row(self, named: Named) -> Passage | None:
+        position = (self._solver.letters.pick(named.shape[0]), All())
+        if (row := _row(named.body, position)) is None:
+            return None
+        one = chain_of(Entry(named, position), [("components", row)])
+        return Passage("one_sample", (named,), (*one, *chain_of(named, [("definition", named.body, [named])])))
+
+    def result(self, solution: Solution, answer: Named) -> tuple[tuple[Passage, ...], tuple[Passage, ...]]:
+        """The passages by components, and those in matrix form."""
+        by_components: list[Passage] = []
+        in_matrices: list[Passage] = []
+        for stretch in solution.passes:
+            if multiple := self._multiple(stretch):
+                in_matrices.append(multiple)
+                continue
+            introduction = list(self._introduce(stretch))
+            by_components += introduction
+            for stage in stretch.stages:
+                ending = self.written_out(stage.value) if stage is stretch.last and not solution.way else []
+                by_components += self._components.tell(stretch.sweep, stage)
+                in_matrices += self._matrices.tell(stretch.sweep, stage, ending)
+        if solution.way:
+            links: list[Link] = [("substitute", solution.substituted)] * (operations(solution.substituted) < 40)
+            links += [("simplify", solution.way[0].expr), *follow(solution.way)]
+            in_matrices.append(Passage("assemble", (answer,), chain_of(solution.question, links)))
+        return tuple(p for p in by_components if p.chains or p.topic == "scalar_chain_rule"), tuple(
+            p for p in in_matrices if p.chains
+        )
+
+    def _introduce(self, stretch: Pass) -> Iterator[Passage]:
+        """The name given to an inner derivative, so that it can be differentiated again."""
+        top = stretch.last.question.of
+        is_known = top in self._solver.restatements or top in self._solver.restated.values()
+        if isinstance(top, Named) and not is_known and top not in self._introduced:
+            self._introduced.add(top)
+            yield Passage("helper", (top,), chain_of(top, [("name_parts", top.body, [top])]))
+
+    def _multiple(self, stretch: Pass) -> Passage | None:
+        """A loss that is a positive multiple of one already told needs no second telling."""
+        sweep, variable = stretch.sweep, stretch.last.variable
+        if not isinstance(sweep, Backward) or sweep.weights:
+            return None
+        if sweep not in self._losses:
+            self._losses.append(sweep)
+        for earlier in self._losses[: self._losses.index(sweep)][:4]:
+            if variable in earlier.stages and (ratio := self._ratio(sweep.start, earlier.start)) and stretch.stages:
+                value = stretch.last.value
+                losses = chain_of(
+                    sweep.start,
+                    [
+                        ("definition", sweep.start.body, [sweep.start]),
+                        ("use_name", wrap(ratio) * earlier.start, [earlier.start]),
+                    ],
+                )
+                links: list[Link] = [("differentiate", wrap(ratio) * earlier.question(variable)), ("substitute", value)]
+                gradients = chain_of(stretch.last.question, [*links, *self.written_out(value)])
+                if not any(stage.handle is not stage.value for stage in stretch.stages):
+                    return Passage("multiple", (sweep.start, earlier.start), (*losses, *gradients))
+        return None
+
+    def _ratio(self, loss: Named, other: Named) -> Fraction | None:
+        ours, theirs = (self._solver.algebra.lower.terms(named.body) for named in (loss, other))
+        if not ours or not theirs:
+            return None
+        (shape, lead), (its_shape, its_lead) = poly.signature(ours), poly.signature(theirs)
+        return lead / its_lead if shape == its_shape and lead / its_lead > 0 and lead != its_lead else None
+
+    def written_out(self, value: Expr) -> list[Link]:
+        """The links that take a short answer on to the symbols alone."""
+        names = [used for used in inputs(value) if isinstance(used, Named)]
+        if (
+            len(names) != 1
+            or not isinstance(names[0].body, Add)
+            or any(isinstance(v, Named) for v in inputs(names[0].body))
+        ):
+            return []
+        whole = replace(value, {names[0]: names[0].body})
+        if operations(whole) > _SHORT or has_indices(whole):
+            return []
+        algebra = Algebra(self._solver.letters)
+        tidy = algebra.lift(algebra.lower.terms(whole), whole.shape)
+        turned = isinstance(whole, Neg) and not isinstance(tidy, Neg)
+        return [("definition", whole if turned else tidy, names), *([("turn_sign", tidy)] if turned else [])]  # type: ignore[list-item]
+
+
+def _is_row_entry(node: Expr) -> bool:
+    return isinstance(node, Entry) and is_matrix(node.base.shape) and isinstance(node.indices[1], All)
+
+
+def _row(expr: Expr, position: tuple[Expr, ...]) -> Expr | None:
+    """One row of a matrix, as a vector, in terms of the rows of its parts."""
+    match expr:
+        case Transpose(vector) if is_row(expr.shape):
+            return vector
+        case Symbol() | Named() if is_matrix(expr.shape):
+            return Entry(expr, position)
+        case MatMul((first, *rest)) if row := _row(first, position):
+            return MatMul((*(factor.T for factor in reversed(rest)), row)) if is_matrix(first.shape) else None
+    if not expr.axes:
+        return expr
+    rows = [_row(child, position) for child in expr.children] if is_entrywise(expr) else [None]
+    return None if None in rows else expr.with_children(filter(None, rows))

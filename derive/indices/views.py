@@ -1,0 +1,129 @@
+"""Placements back to views. Summed over its place, one is a slice or a split; over its parts, a padding or a merge."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from derive import ops
+from derive.core.expr import Build, Entry, Expr, Index, aligned, eye, zeros
+from derive.core.op import Call
+from derive.core.shapes import from_numpy, shape_with
+from derive.core.sizes import Size
+from derive.indices.axes import Layout, entrywise_product, in_order, widest_first
+from derive.indices.forms import spread
+from derive.indices.letters import Letters
+from derive.indices.placements import Placement, is_placement
+from derive.indices.terms import Factor, indices_of
+
+
+def fold(factors: list[Factor], layout: Layout, letters: Letters) -> list[Factor] | None:
+    """The factors with one placement fewer, if one can be a view of its neighbours."""
+    placements = {factor: placement for factor in factors if (placement := Placement.of(factor))}
+    for factor, placement in placements.items():
+        if touching := _neighbours(factor, [placement.whole], factors, layout):
+            rest = [other for other in factors if other is not factor and other not in touching]
+            if placement.fits:
+                return [*rest, *_gathered(touching, placement, letters)]
+    for factor, placement in placements.items():
+        touching = _neighbours(factor, placement.parts, factors, layout)
+        if touching is not None and (array := _scattered(touching, placement, layout, letters)):
+            return [*(other for other in factors if other is not factor and other not in touching), array]
+    return None
+
+
+def _neighbours(
+    placement: Factor, indices: Collection[Index], factors: Sequence[Factor], layout: Layout
+) -> list[Factor] | None:
+    """The other factors that have these indices, if those are summed and no other placement has them."""
+    if len(set(placement.indices)) < len(placement.indices) or any(index in layout for index in indices):
+        return None
+    touching = [f for f in factors if f is not placement and any(index in f.indices for index in indices)]
+    is_plain = all(not is_placement(f.atom) and len(set(f.indices)) == len(f.indices) for f in touching)
+    return touching if is_plain else None
+
+
+def _compact(factor: Factor) -> Expr:
+    return aligned(factor.atom, shape_with(factor.atom.axes))
+
+
+def _range(placement: Placement) -> ops.Range | None:
+    """The slice that a placement with one part is."""
+    match placement.position.steps:
+        case [(part, step)] if step.fixed:
+            return ops.Range(placement.position.offset, part.size, step.fixed)
+    return None
+
+
+def _gathered(factors: Sequence[Factor], placement: Placement, letters: Letters) -> list[Factor]:
+    """Σₚ [p = i + 1] x[p] is x[1:][i], for each of the factors."""
+    viewed = []
+    for factor in factors:
+        array, place = _compact(factor), factor.indices.index(placement.whole)
+        indices = (*factor.indices[:place], *placement.parts, *factor.indices[place + 1 :])
+        if part := _range(placement):
+            view = ops.sliced(array, place, part)
+        elif placement.is_reshape and (len(indices) <= 2 or letters.has_tensors):
+            view = ops.reshaped(array, shape_with(index.size for index in indices))
+        else:
+            names = letters.pick_all(index.size for index in indices)
+            after = place + len(placement.parts)
+            position = placement.position.substituted(dict(zip(placement.parts, names[place:after], strict=True)))
+            view = Build(names, Entry(array, (*names[:place], position.expr, *names[after:])))
+        viewed.append(Factor(view, indices, factor.power))
+    return viewed
+
+
+def _scattered(factors: Sequence[Factor], placement: Placement, layout: Layout, letters: Letters) -> Factor | None:
+    """Σᵢ [p = i + 1] q[i] is concatenate([zeros(1), q])[p]."""
+    others = [index for index in indices_of(factors) if index not in placement.parts]
+    if placement.whole in others or (len(others) + len(placement.parts) > 2 and not letters.has_tensors):
+        return None
+    last = placement.parts[-1]
+    patterns = [[placement.whole if index is last else index for index in p] for p in widest_first(factors)]
+    result = in_order([*others, placement.whole], *patterns, layout)
+    place = result.index(placement.whole)
+    order = [*result[:place], *placement.parts, *result[place + 1 :]]
+    array = spread(entrywise_product(factors, order), from_numpy(index.size for index in order))
+    if placement.is_reshape:
+        return Factor(ops.reshaped(array, shape_with(index.size for index in result)), tuple(result))
+    part = _range(placement)
+    if part is None or abs(part.step) != 1 or not placement.fits:
+        return None
+    return Factor(_padded(array, place, part, placement.whole.size), tuple(result))
+
+
+def _padded(array: Expr, place: int, part: ops.Range, size: Size) -> Expr:
+    """The array at this range of a longer axis, with zeros around it."""
+    if part.step < 0:
+        array = ops.sliced(array, place, ops.Range(part.length - 1, part.length, -1))
+    before = part.start if part.step > 0 else part.last
+
+    def padding(length: Size) -> list[Expr]:
+        shape = from_numpy(length if k == place else other for k, other in enumerate(array.shape))
+        return [] if length.fixed == 0 else [zeros(shape)]
+
+    parts = [*padding(before), array, *padding(size - before - part.length)]
+    return ops.concatenate(*parts, detail=place - len(array.shape)) if len(parts) > 1 else array
+
+
+def as_array(factor: Factor, letters: Letters) -> Factor:
+    """A placement that is no view of anything: some rows of the identity, or else a delta by components."""
+    if (placement := Placement.of(factor)) is None:
+        return factor
+    if (part := _range(placement)) and placement.fits:
+        return Factor(ops.sliced(eye(placement.whole.size), 0, part), factor.indices[::-1])
+    return factor._replace(atom=letters.rename(factor.atom, {}))
+
+
+def picked_by_labels(group: Sequence[Factor], index: Index) -> Factor | None:
+    """Σₖ onehot(y)[i, k] E[k, j] is E[y][i, j]."""
+    if len(group) != 2:
+        return None
+    for rows, table in (group, group[::-1]):
+        match rows.atom:
+            case Call(ops.onehot, (labels,)) if labels.axes and rows.indices[-1] is index and rows.power == 1:
+                place = table.indices.index(index)
+                indices = (*table.indices[:place], *rows.indices[:-1], *table.indices[place + 1 :])
+                if len({*indices, index}) == len(indices) + 1:
+                    return Factor(ops.take(_compact(table), labels, detail=place), indices, table.power)
+    return None

@@ -1,0 +1,40 @@
+"""The passes, each from a Program to a Program with the same values."""
+
+from __future__ import annotations
+
+from derive.program.passes.clamp import clamp
+from derive.program.passes.factorise import factorise
+from derive.program.passes.order import order_products
+from derive.program.passes.powers import multiply_out_powers
+from derive.program.passes.scales import gather_scales
+from derive.program.passes.scatter import scatter
+from derive.program.passes.select import compare_masks, select
+from derive.program.passes.share import share_exponentials, share_sums
+from derive.program.passes.stable import stabilise
+from derive.program.passes.structure import use_structure
+from derive.program.passes.symmetry import use_symmetry
+from derive.program.program import Program
+
+PLAIN_PASSES = (compare_masks, stabilise, share_sums, use_structure, select, order_products, scatter)
+PASSES = (
+    compare_masks,
+    stabilise,
+    share_sums,
+    share_exponentials,
+    clamp,
+    use_structure,
+    select,
+    order_products,
+    scatter,
+    multiply_out_powers,
+    factorise,
+    use_symmetry,
+    gather_scales,
+)
+
+
+def optimise(program: Program, plain: bool = False) -> Program:
+    """A plain program leaves out the passes that buy speed with SciPy or with longer formulas."""
+    for improve in PLAIN_PASSES if plain else PASSES:
+        program = improve(program)
+    return program

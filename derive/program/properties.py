@@ -1,0 +1,67 @@
+"""What a computation asks of its inputs and of its surroundings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from derive import ops
+from derive.program import terms as t
+from derive.program.graph import Kind, Node, walk
+
+
+def compared(results: Iterable[Node]) -> set[Node]:
+    """The nodes on which a comparison rests, so that their last digit can decide a tie."""
+    return set(walk(node for node in walk(results) if node.kind is Kind.COMPARE or node.detail is ops.sign))
+
+
+def sparse_inputs(nodes: Sequence[Node], results: Collection[Node], candidates: Iterable[Node]) -> list[Node]:
+    """Those of the matrices that may be sparse: they, and their squares, are only multiplied or summed."""
+    parents: dict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        for child in node.children:
+            parents[child].append(node)
+    chosen: list[Node] = []
+    sparse: set[Node] = set()
+    for matrix in candidates:
+        squares = [node for node in parents.get(matrix, ()) if t.base_and_exponent(node.term)[1] == 2]
+        family = {matrix, *squares}
+        users = [user for node in family for user in parents.get(node, ()) if user not in family]
+        if users and family.isdisjoint(results) and all(_takes_sparse(user, family | sparse) for user in users):
+            chosen.append(matrix)
+            sparse |= family
+    return chosen
+
+
+def _takes_sparse(node: Node, sparse: set[Node]) -> bool:
+    if node.kind is Kind.GRAM:
+        return all(len(set(places)) == len(places) for _, places in node.links)
+    if node.kind is not Kind.PRODUCT or not node.bound or sum(child in sparse for child in node.children) > 1:
+        return False
+    first, *second = (set(places) for _, places in node.links)
+    if any(len(set(places)) != len(places) or len(places) > 2 for _, places in node.links):
+        return False
+    return not second or (len(node.bound) == 1 and first & second[0] == {len(node.shape)})
+
+
+def data_only(results: Iterable[Node], varying: Collection[Node]) -> list[Node]:
+    """The last values on the way to the results that take work on arrays but do not depend on the `varying` nodes."""
+    results = list(results)
+    changing: set[Node] = set()
+    costly: set[Node] = set()
+    nodes = list(walk(results))
+    for node in nodes:
+        if node in varying or any(child in changing for child in node.children):
+            changing.add(node)
+        elif any(child.shape or child in costly for child in node.children):
+            costly.add(node)
+    edge = [*(child for node in nodes if node in changing for child in node.children), *results]
+    ends = set(filter(_is_worth_keeping, costly))
+    return [node for node in walk((node for node in edge if node in costly), ends) if node in ends]
+
+
+def _is_worth_keeping(node: Node) -> bool:
+    """A sign or a view costs nothing, one-hot rows are mostly zeros, and a squared input may have been sparse."""
+    base, times = t.base_and_exponent(node.term)
+    is_square = times == 2 and base.kind is Kind.INPUT and len(base.axes) == 2
+    return t.unfolded(node) is node and node.kind not in (Kind.DELTA, Kind.ROWS) and not is_square

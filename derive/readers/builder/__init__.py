@@ -1,0 +1,1 @@
+"""What all readers build expressions with: NumPy's operators and functions, checked, with their messages."""

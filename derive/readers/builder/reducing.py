@@ -1,0 +1,87 @@
+"""Calls with `axis=` and `keepdims=`: sums, means, norms and the softmax family."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from derive import ops
+from derive.core import limits
+from derive.core.errors import DeriveError, ShapeError
+from derive.core.expr import Expr, aligned
+from derive.core.op import Axis, Op
+from derive.core.shapes import SCALAR, from_numpy
+from derive.core.sizes import ONE
+from derive.core.walk import rational
+from derive.readers.builder.arrays import axes_of, value_of
+from derive.readers.builder.values import Argument, Value, array
+
+
+def along_axes(op: Op, arguments: Sequence[Argument], keywords: Mapping[str, Argument]) -> Value:
+    options = _options(op, arguments, keywords)
+    operand = value_of(arguments[0])
+    if not op.is_reduction and options.get("axis") is None and len(operand.expr.axes) > 1:
+        choice = "axis=-1) for the last axis" if operand.is_tensor else "axis=1) for each row or axis=0 for each column"
+        raise ShapeError(f"{operand}: say which way, with {op.name}(..., {choice}")
+    places = _places(operand, options.get("axis"))
+    expr, axis = _in_shape(operand, places)
+    result = _norm(operand, expr, options.get("ord"), axis) if op is ops.norm else op(expr, axis=axis)
+    if not op.is_reduction:
+        return array(result, operand.sizes)
+    if options.get("keepdims"):
+        return array(result, [ONE if place in places else size for place, size in enumerate(operand.sizes)])
+    return array(result, [size for place, size in enumerate(operand.sizes) if place not in places])
+
+
+def _options(op: Op, arguments: Sequence[Argument], keywords: Mapping[str, Argument]) -> dict[str, Argument]:
+    name = op.name
+    positional = ["ord", "axis"] if op is ops.norm else ["axis"]
+    if not 1 <= len(arguments) <= 1 + len(positional):
+        raise DeriveError(f"{name} takes one vector or matrix, as in {name}(x) or {name}(A, axis=1)")
+    options = {**dict(zip(positional, arguments[1:], strict=False)), **keywords}
+    if len(options) < len(arguments) - 1 + len(keywords):
+        raise DeriveError(f"{name} is given the same argument twice")
+    if not isinstance(options.get("keepdims", False), bool):
+        raise DeriveError("keepdims is True or False")
+    for option in options:
+        if option not in (*positional, "keepdims"):
+            raise DeriveError(f"{name} takes no argument {option}; it has {', '.join(positional)} and keepdims")
+    return options
+
+
+def _places(operand: Value, given: Argument) -> list[int]:
+    """The axes that are meant, as NumPy counts them."""
+    if given is None:
+        return list(range(len(operand.sizes)))
+    places = sorted(axes_of(operand, given))
+    if not operand.is_tensor and all(operand.sizes[place] is ONE for place in places):  # more likely a slip than meant
+        raise ShapeError(f"{operand}, so it has no such axis; a matrix has axis=0 and axis=1")
+    return places
+
+
+def _in_shape(operand: Value, places: Sequence[int]) -> tuple[Expr, Axis]:
+    """The operand, and the same axes as places in its shape."""
+    expr = operand.expr
+    longer = [place for place in places if operand.sizes[place] is not ONE]
+    if len(longer) == len(expr.axes):
+        return expr, None
+    if not longer:
+        return aligned(expr, from_numpy((*expr.axes, ONE))), len(expr.axes)
+    hidden = len(operand.sizes) - len(expr.shape)
+    return expr, tuple(place - hidden for place in longer)
+
+
+def _norm(operand: Value, expr: Expr, order: Argument, axis: Axis) -> Expr:
+    length = ops.norm(expr, axis=axis)
+    if order is None or order == "fro":
+        return length
+    if not isinstance(order, Value):
+        raise DeriveError('the order of a norm is a positive scalar, or "fro"')
+    if sum(expr.shape[place] is not ONE for place in length.along) > 1:
+        raise ShapeError(
+            f'{operand}, and its operator norms are not available: write norm(A, "fro") for the Frobenius norm, '
+            "or sum(abs(A)) for the sum of magnitudes"
+        )
+    p = rational(order.expr)
+    if order.expr.shape != SCALAR or (p is not None and not 0 < p <= limits.EXPONENT):
+        raise DeriveError(f"the p of a norm is a positive scalar, at most {limits.EXPONENT}")
+    return length if p == 2 else ops.pnorm(expr, order.expr, axis=axis)

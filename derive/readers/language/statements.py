@@ -1,0 +1,193 @@
+"""`.derive` text to a `Problem`, a statement at a time."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import cast
+
+from lark import Token
+
+from derive import ops
+from derive.core.errors import DeriveError, Place, ShapeError
+from derive.core.expr import Build, Compare, Dimension, Expr, Index, Mul, Named, Symbol, zeros
+from derive.core.problem import Claim, Objective, Problem, Prose, Statement
+from derive.core.shapes import SCALAR
+from derive.core.sizes import Size
+from derive.readers.builder import builtins
+from derive.readers.builder.measure import within_limits
+from derive.readers.builder.values import Value, size_of
+from derive.readers.language import components, hints
+from derive.readers.language.context import Meaning, UserFunction, is_size
+from derive.readers.language.declarations import declared
+from derive.readers.language.expressions import Reader
+from derive.readers.language.syntax import Source, Syntax, name_of, parse, unquote
+
+
+def read_problem(text: str, file: str = "<text>") -> Problem:
+    builder = ProblemBuilder()
+    builder.read(text, file)
+    if all(isinstance(statement, Prose) for statement in builder.statements):
+        raise DeriveError(
+            "the problem is empty: declare a symbol, as in x: vector(n), and state a formula", Place(file)
+        )
+    return builder.problem(PurePath(file).stem.strip("<>"))
+
+
+class ProblemBuilder:
+    """Gathers statements, from one text or from several in turn. Each kind of statement has the method of its name."""
+
+    def __init__(self) -> None:
+        self.scope: dict[str, Meaning] = {}
+        self.statements: list[Statement] = []
+        self.title = ""
+        self._source = Source("", "")
+
+    def problem(self, name: str) -> Problem:
+        return Problem(name, self.title or name.replace("_", " "), tuple(self.statements))
+
+    def read(self, text: str, file: str) -> None:
+        self._source = Source(text, file)
+        for statement in parse(self._source):
+            with self._reader().at(statement):
+                getattr(self, f"_{statement.data}")(statement, *statement.children)
+
+    def read_expression(self, text: str, file: str) -> Value:
+        self._source = Source(text, file)
+        return self._value(parse(self._source, start="formula")[0])
+
+    def named(self, name: str, value: Value) -> Value:
+        """The value, given this new name unless it is a defined name already."""
+        return value if isinstance(value.expr, Named) else self._define(Token("NAME", name), None, value)
+
+    def _reader(self, free: Iterable[str] = ()) -> Reader:
+        return Reader(self._source, self.scope, free)
+
+    def _value(self, node: Syntax, reader: Reader | None = None) -> Value:
+        reader = reader or self._reader()
+        return reader.settled(lambda: reader.read(node))
+
+    def _bind(self, name: Token, meaning: Meaning, statement: Statement | None = None) -> None:
+        if name in self.scope:
+            what = "the name of a size" if is_size(self.scope[name]) else "defined or declared, and has one meaning"
+            raise DeriveError(f"{name} is already {what}; choose another name", self._source.place(name))
+        self.scope[str(name)] = meaning
+        if statement is not None:
+            self.statements.append(statement)
+
+    def _prose(self, _: Syntax, token: Token) -> None:
+        text = inspect.cleandoc(unquote(token)).strip()
+        if not self.statements and not self.title:
+            self.title, __, text = map(str.strip, text.partition("\n"))
+        if text:
+            self.statements.append(Prose(text))
+
+    def _declaration(self, _: Syntax, *parts: Syntax) -> None:
+        *targets, written = parts
+        *words, arguments = written.children
+        sizes = [self._size(node) for node in arguments.children] if arguments else []
+        for target in targets:
+            name, display = target.children
+            with self._reader().at(written):
+                symbol = declared(str(name), display and unquote(display), [*map(str, words)], sizes)
+            self._bind(name, Value(symbol) if isinstance(symbol, Symbol) else symbol, symbol)
+
+    def _size(self, node: Syntax) -> Size:
+        """A name that is new in a size becomes one."""
+        with self._reader().at(node):
+            for name in filter(None, (name_of(cast(Syntax, part)) for part in node.find_data("name"))):
+                if not is_size(self.scope.setdefault(name, Value(Dimension(Size.of(name))))):
+                    raise DeriveError(f"{name} already has a meaning, so it cannot be a size; sizes are not declared")
+            return size_of(self._value(node).expr)
+
+    def _definition(self, _: Syntax, target: Syntax, body: Syntax) -> None:
+        name, display = target.children
+        self._define(name, display, self._value(body))
+
+    def _component_definition(self, _: Syntax, name: Token, left: Syntax, display: Token | None, body: Syntax) -> None:
+        reader = self._reader(self._distinct(left))
+        for token in left.children:
+            with reader.at(token):
+                components.refuse_size_as_index(reader, token)
+        expr, indices = self._value(body, reader).expr, []
+        for token in left.children:
+            if (size := reader.free[token].size) is None:
+                raise DeriveError(f"nothing on the right tells what {token} runs over", self._source.place(token))
+            indices.append(Index(str(token), size))
+        self._define(name, display, Value(within_limits(Build(tuple(indices), expr))))
+
+    def _define(self, name: Token, display: Token | None, value: Value) -> Value:
+        named = Named(str(name), value.expr, unquote(display) if display else None, value.ndim)
+        self._bind(name, meaning := Value(within_limits(named), ndim=value.ndim), named)
+        return meaning
+
+    def _function_definition(self, _: Syntax, name: Token, parameters: Syntax, body: Syntax) -> None:
+        words = (child for node in body.iter_subtrees() for child in node.children if isinstance(child, Token))
+        known = {word: self.scope[word] for word in (word.rstrip("'’′″") for word in words) if word in self.scope}
+        self._bind(name, UserFunction(self._distinct(parameters), body, known, self._source))
+
+    def _distinct(self, names: Syntax) -> tuple[str, ...]:
+        found = tuple(map(str, names.children))
+        if len(set(found)) < len(found):
+            raise DeriveError("a name stands twice in this list", self._source.place(names))
+        return found
+
+    def _assumption(self, statement: Syntax, *parts: Syntax) -> None:
+        for node in parts:
+            if node.data == "conjunction":
+                self._assumption(statement, *node.children)
+                continue
+            expr = self._value(node).expr
+            for part in expr.factors if isinstance(expr, Mul) else [expr]:
+                if not isinstance(part, Compare) or part.relation == "==":
+                    raise DeriveError("assume takes an inequality, as in assume m >= n or assume x > 0")
+                self.statements.append(part)
+
+    def _objective(self, _: Syntax, sense: Token, written: Syntax, names: Syntax) -> None:
+        if any(isinstance(statement, Objective) for statement in self.statements):
+            raise DeriveError("a problem has one objective; use grad(...) for the gradients of another")
+        loss = self._value(written)
+        function = name_of(written.children[0]) if written.data == "call" else None
+        if function and isinstance(self.scope.get(function), UserFunction):  # minimize L(w) over w
+            self.statements.append(named := Named(function, loss.expr))
+            loss = Value(named, loss.text)
+        if not isinstance(loss.expr, Named):
+            raise DeriveError(
+                f"name the objective first: L = ..., then {sense} L over ...", self._source.place(written)
+            )
+        if loss.expr.shape != SCALAR:
+            raise ShapeError(f"an objective is a scalar, but {loss}; sum it first", self._source.place(written))
+        self._distinct(names)
+        parameters = tuple(self._parameter(loss.expr, token) for token in names.children)
+        self.statements.append(Objective("minimize" if sense.startswith("min") else "maximize", loss.expr, parameters))
+
+    def _parameter(self, loss: Named, name: Token) -> Symbol:
+        with self._reader().at(name):
+            meaning = self.scope.get(name)
+            if not isinstance(meaning, Value) or not isinstance(meaning.expr, Symbol):
+                close = hints.nearest(name, [s.name for s in self.statements if isinstance(s, Symbol)])
+                hint = f"; {close}" if close and not meaning else ""
+                raise DeriveError(f"{name} is not a declared symbol, so it cannot be a parameter{hint}")
+            builtins.variable(loss, meaning)
+            return meaning.expr
+
+    def _claim(self, statement: Syntax, chain: Syntax, label: Token | None) -> None:
+        parts = [part for part in chain.children if part] if chain.data == "tuple" else []
+        if len(parts) == 2 and parts[1].data == "string":  # assert (a == b, "label")
+            chain, label = parts[0], parts[1].children[0]
+        while chain.data == "group":
+            chain = chain.children[0]
+        if chain.data != "comparison" or any(sign != "==" for sign in chain.children[1::2]):
+            raise DeriveError("a claim is a chain of equalities, as in assert a == b")
+        reader = self._reader(components.free_names(self._reader(), chain))
+        sides = reader.settled(lambda: [reader.read(side).expr for side in chain.children[::2]])
+        signs = tuple(map(self._source.place, chain.children[1::2]))
+        place = self._source.place(statement)
+        self.statements.append(Claim(shape_zeros(sides), place, signs, unquote(label) if label else ""))
+
+
+def shape_zeros(sides: list[Expr]) -> tuple[Expr, ...]:
+    """The sides of a claim, with a bare 0 made the zero of the others' shape."""
+    shape = next((side.shape for side in sides if side is not ops.ZERO), SCALAR)
+    return tuple(zeros(shape) if side is ops.ZERO and shape != SCALAR else side for side in sides)

@@ -1,0 +1,196 @@
+"""Derivatives and differentials as they are written: `\\nabla`, `\\partial`, fractions of them, and `d`."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from derive.core.errors import DeriveError
+from derive.core.expr import Entry, Expr, Named, Symbol
+from derive.core.walk import nodes
+from derive.readers.builder import builtins
+from derive.readers.builder.values import Value
+from derive.readers.notes import calls, derivatives, names, symbols
+from derive.readers.notes.marks import Mark, spelled
+from derive.readers.notes.scope import Function, value_of
+from derive.readers.notes.syntax import Node, is_d, parse
+
+if TYPE_CHECKING:
+    from derive.readers.notes.reader import Reader, Run
+
+
+def read(reader: Reader, run: Run) -> Expr | None:
+    """The derivative or the differential that the run begins with, if it does."""
+    node = run[0]
+    if node.is_("NAME", "D") and len(run) > 1 and (node.mark.font == "upright" or not _has_meaning(reader, "D")):
+        return _directional(reader, run.popleft(), run)
+    if node.kind == "fraction":
+        top, bottom = node.parts[0].factors, node.parts[1].factors
+        if not (top and len(bottom) > 1 and is_d(top[0]) and is_d(bottom[0])):
+            return None
+        run.popleft()
+        variables = _variables(reader, top[0], bottom)
+        if not top[1:]:
+            return _applied(reader, run, variables, "partial")
+        with _directly(reader, top[0]):
+            value = _applied(reader, deque(top[1:]), variables, "partial", whole=True)
+        return calls.at_own_arguments(reader, value, node.scripts, run)
+    if node.is_("OPERATOR", "nabla") or (node.is_("OPERATOR", "partial") and node.script("SUB")):
+        return _nabla(reader, run.popleft(), run)
+    if not is_d(node) or len(run) < 2 or run[1].kind in ("INFIX", "NUMBER"):
+        return None
+    slash = next((k for k in range(2, min(len(run) - 2, 6)) if run[k].is_("INFIX", "/") and is_d(run[k + 1])), None)
+    if slash:
+        top = tuple(run.popleft() for _ in range(slash + 1))[1:-1]
+        bottom = (run.popleft(), run.popleft())
+        while len(run) > 1 and is_d(run[0]):
+            bottom += (run.popleft(), run.popleft())
+        return _applied(reader, deque(top), _variables(reader, node, bottom), "partial", whole=True)
+    if spelled(node.scripts) not in ("", "plus") or not _is_differential(reader, node):
+        return None
+    run.popleft()
+    of = reader.operand(run)
+    with _directly(reader, node):
+        return derivatives.differential_of(reader, of)
+
+
+def _directional(reader: Reader, operator: Node, run: Run) -> Expr:
+    """`D_x f[v]` is the derivative along `v`, `D^*_x f[u]` its adjoint, and `Df(x)` the Jacobian."""
+    above, below = spelled(operator.script("SUP")), operator.script("SUB")
+    end = next((k for k, node in enumerate(run) if k and node.is_("bracket", "[")), 0)
+    if above not in ("", "star") or (above and not end):
+        raise DeriveError("of the derivatives written with D, derive reads Df(x), Df(x)[v] and D^*f(x)[u]")
+    written = deque(run.popleft() for _ in range(end)) if end else run
+    found = symbols.named(reader, written[0]) if written[0].kind == "NAME" else None
+    function = found[1] if found and isinstance(found[1], Function) else None
+    operand = list(written)
+    of = reader.product(written) if end else reader.operand(written)
+    x = reader.read_marks(below) if below else _implied(reader, of, function, operand)
+    given = [derivatives.in_terms_of(reader, of, x), x]
+    if not end:
+        return derivatives.flat(builtins.call("jacobian", list(map(Value, given)), {}).expr)
+    bracket = run.popleft()
+    given.append(reader.read(reader.only(bracket)))
+    return reader.scripted(builtins.call("vjp" if above else "jvp", list(map(Value, given)), {}).expr, bracket.scripts)
+
+
+@contextmanager
+def _directly(reader: Reader, operator: Node) -> Iterator[None]:
+    """`\\partial^+` takes only the direct dependence: other definitions are held constant."""
+    outer, reader.direct = reader.direct, spelled(operator.script("SUP")) == "plus"
+    yield
+    reader.direct = outer
+
+
+def _is_differential(reader: Reader, d: Node) -> bool:
+    """A plain `d` may as well be a size or a symbol."""
+    if d.kind == "OPERATOR" or d.mark.font:
+        return True
+    if not _has_meaning(reader, "d"):
+        return True
+    sides = [any(map(is_d, tree.walk())) for tree in reader.context.trees]
+    return all(sides) and len(sides) > 1 and reader.choices.pick("differential", True, False)
+
+
+def _has_meaning(reader: Reader, letter: str) -> bool:
+    scope = reader.scope
+    spellings = (names.Name(letter, font, family=family) for font in ("", "bold") for family in (False, True))
+    return letter in scope.sizes or letter in scope.habits.sizes or any(map(reader.lookup, spellings))
+
+
+def _variables(reader: Reader, top: Node, bottom: Sequence[Node]) -> list[Expr]:
+    """Those of `\\partial x \\, \\partial y^T` or `\\partial x^2`."""
+    groups: list[list[Node]] = []
+    for node in bottom:
+        if is_d(node) and not (groups and not groups[-1]):
+            groups.append([])
+        else:
+            groups[-1].append(node)
+    order = spelled(top.script("SUP")).replace("plus", "") or "1"
+    if len(groups) == 1 and order in ("2", "3", "4") and groups[0] and spelled(groups[0][-1].scripts[-1:]) == order:
+        *first, last = groups[0]
+        groups = [[*first, replace(last, scripts=last.scripts[:-1])]] * int(order)
+    if order != str(len(groups)):
+        raise DeriveError("the orders above and below this derivative's bar differ")
+    return [reader.product(deque(group)) for group in groups]
+
+
+def _nabla(reader: Reader, node: Node, run: Run) -> Expr:
+    below, above = node.script("SUB"), spelled(node.script("SUP"))
+    if above not in ("", "2", "T", "top", "plus"):
+        raise DeriveError("derive reads first and second derivatives with \\nabla")
+    variables = []
+    if below:
+        tree = parse(tuple(mark for mark in below if mark.kind != "COMMA"))
+        written = deque(tree.factors)
+        while written:
+            variables.append(reader.operand(written))
+    if len(variables) > 1 + (above == "2"):
+        raise DeriveError("derive reads a gradient by one variable at a time")
+    with _directly(reader, node):
+        value = _applied(reader, run, variables, node.mark.text, twice=above == "2")
+    return value.T if above in ("T", "top") else value
+
+
+def _applied(
+    reader: Reader, run: Run, variables: list[Expr], style: str, whole: bool = False, twice: bool = False
+) -> Expr:
+    """The derivative of what follows. After a defined name it stops, as in `\\nabla f(x)^T v`, or else goes on."""
+    if not run:
+        raise DeriveError("a derivative has nothing to act on")
+    found = symbols.named(reader, run[0]) if run[0].kind == "NAME" else None
+    function = found[1] if found and isinstance(found[1], Function) else None
+    written = list(run)
+    is_call = bool(function) and len(run) > 1 and run[1].is_arguments
+    stops = run[0].kind == "bracket" or bool(function) or (found is not None and isinstance(found[1], Named))
+    is_all = len(run) == 1 + is_call
+    after: tuple[Mark, ...] = ()
+    point: dict[Expr, Expr] = {}
+    if (whole and not is_all) or (not is_all and not reader.choices.pick("derivative's reach", stops, not stops)):
+        of = reader.product(run)
+    else:
+        last = run[is_call]
+        outside = [s for s in last.scripts[-1:] if spelled(s.inner) in ("T", "top", "minus1") or s.kind == "PRIME"]
+        if outside and not whole and (function or found) and reader.choices.pick("script outside", stops, not stops):
+            run[is_call], after = replace(last, scripts=last.scripts[:-1]), tuple(outside)
+        if function and function.value and is_call and not run[0].scripts[1:] and not run[1].scripts:
+            point = _point(reader, function, run[1], variables)
+        if point and function and function.value:
+            of = function.value
+            del run[0], run[0]
+        else:
+            of = reader.operand(run)
+    variables = variables or [_implied(reader, of, function, written)]
+    value = derivatives.derivative_of(reader, of, variables * (2 if twice and len(variables) == 1 else 1), style)
+    return reader.scripted(calls.substituted(value, point) if point else value, after)
+
+
+def _point(reader: Reader, function: Function, bracket: Node, variables: list[Expr]) -> dict[Expr, Expr]:
+    """Where `\\nabla f(x + v)` takes the gradient of `f`. It is empty where the call itself is differentiated."""
+    given = calls.arguments(reader, function, bracket)
+    point = {old: new for old, new in zip(function.at, given, strict=True) if old and new and old is not new}
+    bases = [x.base if isinstance(x, Entry) else x for x in variables]
+    if not point or not variables:
+        return point
+    if not any(x in point for x in bases):
+        return {}
+    through = any(x in new.variables for x in bases for new in point.values())
+    return {} if through and reader.choices.pick("point", True, False) else point
+
+
+def _implied(reader: Reader, of: Expr, function: Function | None, written: Sequence[Node]) -> Expr:
+    """The variable of a bare `\\nabla`: an argument of what follows it, or else any array that this depends on."""
+    brackets = [node for node in written[1:2] if node.is_arguments and written[0].kind == "NAME"]
+    found = [symbols.named(reader, node) for b in brackets for part in b.parts if (node := names.lone_name(part))]
+    arguments: Sequence[Expr | None] = function.at if function else [value_of(known[1]) for known in found if known]
+    own = [x for x in arguments if x and x in of.variables]
+    earlier = [x for x in reversed(reader.scope.varied) if x in of.variables and isinstance(x, Symbol)]
+    arrays = [x for x in nodes(of, enter=True) if isinstance(x, Symbol) and x.axes and not x.classes]
+    options = own or list(dict.fromkeys([*earlier, *sorted(arrays, key=lambda x: len(x.axes))]))[:6]
+    if not options or (function and not own):
+        raise DeriveError("nothing tells what this \\nabla differentiates by; give it a subscript")
+    variable: Expr = reader.choices.pick(("variable", *options), *options)
+    return variable

@@ -1,0 +1,260 @@
+"""Functions applied: the author's, the built-in ones, and those that are never specified."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from derive import ops
+from derive.core.errors import DeriveError
+from derive.core.expr import Build, Derivative, Entry, Expr, Named, Subs, Symbol, Unspecified, grad
+from derive.core.facts import is_entrywise
+from derive.core.op import Call
+from derive.core.problem import UnspecifiedFunction
+from derive.core.shapes import SCALAR, is_matrix, is_vector
+from derive.core.walk import nodes, replace, unfold
+from derive.readers.builder import builtins, operators
+from derive.readers.builder.values import Value
+from derive.readers.notes import arithmetic, components, names, symbols, vocabulary
+from derive.readers.notes.marks import spelled
+from derive.readers.notes.names import Marks, Use
+from derive.readers.notes.scope import Function, Meaning, value_of
+from derive.readers.notes.syntax import Node
+
+if TYPE_CHECKING:
+    from derive.readers.notes.reader import Reader, Run
+
+_AXES = {"rows": ops.UNIT, "row": ops.UNIT, "cols": ops.ZERO, "col": ops.ZERO}
+_FUNCTION_LETTERS = ("f", "g", "h", "phi", "psi", "sigma", "rho", "ell")
+
+
+def _primes(scripts: Marks) -> tuple[int, Marks]:
+    return sum(script.kind == "PRIME" for script in scripts), tuple(s for s in scripts if s.kind != "PRIME")
+
+
+def named(reader: Reader, use: Use, meaning: Meaning, run: Run) -> Expr:
+    """A name of the author's, with its arguments if it has any."""
+    if isinstance(meaning, Expr):
+        return at_own_arguments(reader, meaning, use.operations, run)
+    order, scripts = _primes(use.operations)
+    has_arguments = bool(run) and run[0].is_arguments
+    if isinstance(meaning, Function):
+        if has_arguments and not _is_product(reader, meaning, use, run[0]):
+            bracket = run.popleft()
+            return reader.scripted(_called(reader, meaning, bracket, order), scripts + bracket.scripts)
+        if meaning.value and order and meaning.value.shape == SCALAR and len(meaning.at) == 1 and meaning.at[0]:
+            return reader.scripted(
+                _slope(reader, lambda x: applied(reader, meaning, [x]), meaning.at[0], order), scripts
+            )
+        if meaning.value:
+            return reader.scripted(meaning.value, use.operations)
+    elif isinstance(meaning, UnspecifiedFunction) and has_arguments:
+        bracket = run.popleft()
+        value = Unspecified(meaning.name, order, reader.read(reader.only(bracket)))
+        return reader.scripted(value, scripts + bracket.scripts)
+    raise DeriveError(f"{use.name} is a function, and nothing tells at which value it is taken here")
+
+
+def _is_product(reader: Reader, function: Function, use: Use, bracket: Node) -> bool:
+    """After `p(x) = ...`, `p(1 - p)` is a product."""
+    inside = any(node.is_("NAME", use.name.letter) for node in bracket.walk())
+    return bool(function.value) and inside and reader.choices.pick("product", True, False)
+
+
+def at_own_arguments(reader: Reader, value: Expr, scripts: Marks, run: Run) -> Expr:
+    """A value that may be followed by what it depends on, as `L` is in `L(w, b)`."""
+    base = value.base if isinstance(value, Entry) else value
+    if isinstance(base, Named | Derivative) and run and run[0].is_("bracket", "(", "[") and not _primes(scripts)[0]:
+        written = [names.lone_name(part) for part in run[0].parts]
+        found = [node and symbols.named(reader, node) for node in written]
+        own = all(written) and all(not known or value_of(known[1]) in base.variables for known in found)
+        if own and not any(known[0].operations for known in found if known):
+            if len(written) > 1 or reader.choices.pick("own arguments", True, False):
+                scripts += run.popleft().scripts
+        elif base.shape == SCALAR and len(written) == 1 and isinstance(base, Named):
+            return _elsewhere(reader, reader.scripted(value, scripts), run)
+    return reader.scripted(value, scripts)
+
+
+def _elsewhere(reader: Reader, value: Expr, run: Run) -> Expr:
+    """`L(w + v)` after `L = ...` may be `L` at another value of a symbol that it depends on."""
+    if not reader.choices.pick("elsewhere", False, True):
+        return value
+    bracket = run.popleft()
+    point = reader.read(bracket.parts[0])
+    symbols_of_value = [x for x in nodes(value, enter=True) if isinstance(x, Symbol) and x.shape == point.shape]
+    moved = [x for x in symbols_of_value if x.axes and (x in point.variables or x in reader.scope.varied)]
+    if not moved:
+        raise DeriveError(f"nothing tells which variable of {value} this is a value of")
+    return reader.scripted(substituted(value, {reader.choices.pick(bracket, *moved): point}), bracket.scripts)
+
+
+def arguments(reader: Reader, function: Function, bracket: Node) -> list[Expr | None]:
+    """The arguments' values; None for a parameter that is only repeated and has none, as `θ = {W, b}`."""
+    found: list[Expr | None] = []
+    for k, part in enumerate(bracket.parts):
+        node = names.lone_name(part)
+        repeated = node and names.whole(node).name in function.parameters and not symbols.is_known(reader, node)
+        own = function.at[k] if k < len(function.at) else None
+        found.append(own if repeated and function.value else reader.read(part))
+    if len(found) != len(function.parameters):
+        if not function.value or not all(x is None or x in function.value.variables for x in found):
+            raise DeriveError(f"a function of {len(function.parameters)} arguments is given {len(found)}")
+        return list(function.at)
+    return found
+
+
+def _called(reader: Reader, function: Function, bracket: Node, order: int) -> Expr:
+    given = arguments(reader, function, bracket)
+    if not order:
+        return applied(reader, function, given)
+    if len(given) != 1 or given[0] is None:
+        raise DeriveError("a prime marks the derivative only of a function of one variable")
+    return _slope(reader, lambda x: applied(reader, function, [x]), given[0], order)
+
+
+def applied(reader: Reader, function: Function, given: Sequence[Expr | None]) -> Expr:
+    changed = {old: new for old, new in zip(function.at, given, strict=False) if old and new and old is not new}
+    if value := function.value:
+        if not changed and all(old or not new for old, new in zip(function.at, given, strict=True)):
+            return value
+        touched = [node for node in nodes(value.body) if node not in changed and node.variables & changed.keys()]
+        if changed and all(old.shape == SCALAR for old in changed) and all(map(is_entrywise, touched)):
+            return replace(value.body, changed)
+        if any(isinstance(node, Named | Derivative) for node in touched):
+            return substituted(value, changed)
+    outer = reader.local, reader.bound
+    values = {name: value for name, value in zip(function.parameters, given, strict=True) if value}
+    reader.local, reader.bound = {**function.closure, **values}, dict.fromkeys(function.indices)
+    body = reader.read(function.body)
+    indices = [index for letter in function.indices if (index := reader.bound[letter])]
+    reader.local, reader.bound = outer
+    return components.built(indices, body)
+
+
+def substituted(value: Expr, changes: Mapping[Expr, Expr]) -> Expr:
+    """`value` at other values of its variables."""
+    if any(old.shape != new.shape for old, new in changes.items()):
+        raise DeriveError("a function is given a value of another shape than the one that it was defined for")
+    is_plain = not any(isinstance(node, Derivative | Subs) for node in nodes(value, enter=True))
+    if is_plain and not any(new.free for new in changes.values()):
+        return replace(unfold(value, lambda n: n not in changes and bool(n.variables & changes.keys())), changes)
+    for k, (old, new) in enumerate(changes.items()):
+        if not isinstance(old, Symbol) or any(new.variables & {later} for later in list(changes)[k + 1 :]):
+            raise DeriveError(f"derive cannot take this at another value of {old}; define it as a function of symbols")
+        value = Subs(value, old, new)
+    return value
+
+
+def _slope(reader: Reader, function: Callable[[Expr], Expr], at: Expr, order: int) -> Expr:
+    """The derivative that primes mark: entry by entry, for a function that acts so."""
+    x = (
+        at
+        if isinstance(at, Symbol) and not at.structure
+        else Symbol(reader.scope.identifier(names.Name("u_at")), at.shape)
+    )
+    own = function(at) if isinstance(at, Symbol) else None
+    value, x = (own, at) if isinstance(own, Named) and isinstance(at, Symbol) else (function(x), x)
+    for _ in range(order):
+        if x.shape == SCALAR:
+            value = Derivative("diff", value, x)
+        elif value.shape == x.shape and not (order > 1 and isinstance(own, Named) and own.shape == SCALAR):
+            value = grad(ops.sum_(value), x)
+        elif is_vector(x.shape):
+            value = builtins.call("jacobian" if value.axes else "grad", [Value(value), Value(x)], {}).expr
+        else:
+            raise DeriveError("a prime on a function of a matrix is not read; write its gradient with \\nabla")
+    if value.shape == x.shape and is_vector(x.shape) and function(x).shape == SCALAR:
+        value = reader.choices.pick("prime", value, value.T)
+    return value if x is at else Subs(value, x, at)
+
+
+def builtin(reader: Reader, node: Node, run: Run) -> Expr | None:
+    word = (
+        "normcdf" if node.is_("NAME", "Phi") and not node.mark.font and run and run[0].is_arguments else node.mark.text
+    )
+    is_sigmoid = word == "sigma" and bool(run) and run[0].is_("bracket", "(", "[")
+    is_labelled = spelled(node.script("SUB")) not in ("", "odot")  # σ_n (a + b) is a product
+    is_sigmoid = is_sigmoid and not is_labelled and reader.scope.habits.sigma_is_logistic
+    name = "sigmoid" if is_sigmoid else vocabulary.FUNCTIONS.get(word.lower()) if len(word) > 1 else None
+    if word.lower() in vocabulary.UNAVAILABLE or (name in ("max", "min") and node.scripts):
+        raise DeriveError(f"derive does not read {word} over a set or a variable")
+    if name is None:
+        return None
+    order, scripts = _primes(node.scripts)
+    way = spelled(scripts[0].inner) if scripts and scripts[0].kind == "SUB" else ""
+    scripts = scripts[way in ("odot", *_AXES) :]
+    if run and run[0].is_arguments and not _is_one_factor_of_argument(reader, name, run):
+        bracket = run.popleft()
+        given, after = [reader.read(part) for part in bracket.parts], bracket.scripts
+        if after and len(given) == 1 and bracket.mark.text == "(" and reader.choices.pick("script", False, True):
+            given, after = [reader.scripted(given[0], after)], ()
+    else:
+        given, after = [_unbracketed(reader, run, name)], ()
+    if order and len(given) == 1:
+        return reader.scripted(_builtin_slope(reader, name, given[0], order), scripts + after)
+    if name in ("log", "ln") and scripts and scripts[0].kind == "SUB":
+        return reader.scripted(ops.log(given[0]) / ops.log(reader.read_marks(scripts[0].inner)), scripts[1:] + after)
+    if any(spelled(script.inner) == "minus1" for script in scripts):
+        raise DeriveError(f"derive does not read the inverse function of {word}")
+    return reader.scripted(_call(reader, name, given, way), scripts + after)
+
+
+def _is_one_factor_of_argument(reader: Reader, name: str, run: Run) -> bool:
+    """In `\\mathrm{tr}\\,(A + B)^T C` the bracket does not end the argument."""
+    return (
+        name == "trace"
+        and len(run) > 1
+        and run[1].kind in ("NAME", "bracket")
+        and reader.choices.pick("trace", False, True)
+    )
+
+
+def _call(reader: Reader, name: str, given: list[Expr], way: str = "") -> Expr:
+    options = {}
+    if way in _AXES:
+        options["axis"] = Value(_AXES[way])
+    elif name in ("softmax", "log_softmax", "logsumexp") and is_matrix(given[0].shape):
+        options["axis"] = Value(reader.choices.pick("softmax", ops.UNIT, ops.ZERO))
+    if name == "diag" and given[0].shape == SCALAR and len(given[0].free) == 1:
+        given = [Build(given[0].free, given[0])]
+    function = ops.OPS.get(builtins.ALIASES.get(name, name))
+    if function and function.is_entrywise and function.arity == len(given):
+        return function(*given)
+    value = builtins.call(name, [Value(argument) for argument in given], options).expr
+    if name == "diag" and is_matrix(given[0].shape) and reader.choices.pick("diag", False, True):
+        return operators.diag(value)
+    return value
+
+
+def _builtin_slope(reader: Reader, name: str, at: Expr, order: int) -> Expr:
+    call = _call(reader, name, [at])
+    if isinstance(call, Call) and call.op.slope and order == 1:
+        return call.op.slope(call)
+    return _slope(reader, lambda x: _call(reader, name, [x]), at, order)
+
+
+def _unbracketed(reader: Reader, run: Run, name: str) -> Expr:
+    """The argument of `\\log 2\\pi` or `\\log \\det X`: the plain factors that follow, or only the first of them."""
+    factors = [reader.operand(run)]
+    kinds = ("NAME", "NUMBER", *(("bracket", "fraction", "OPERATOR") if name == "trace" else ()))
+    while run and run[0].kind in kinds and run[0].mark.text.lower() not in vocabulary.FUNCTIONS:
+        if not reader.choices.pick("reach", True, False):
+            break
+        factors.append(reader.operand(run))
+    return arithmetic.product(factors, reader.choices)
+
+
+def unspecified(reader: Reader, use: Use, run: Run) -> Expr | None:
+    """An undefined `f(z)` is any smooth function, applied entry by entry."""
+    if not run or not run[0].is_("bracket", "(", "["):
+        return None
+    if use.name.letter not in _FUNCTION_LETTERS and len(run[0].parts) == 1 and use.name.letter not in ("p", "q"):
+        return None
+    order, scripts = _primes(use.operations)
+    argument = reader.read(run[0].parts[0]) if len(run[0].parts) == 1 else None
+    if argument is None or (argument.axes and use.name.letter not in reader.scope.habits.primed):
+        raise DeriveError(f"nothing defines the function {use.name}")
+    return reader.scripted(
+        Unspecified(reader.scope.identifier(use.name), order, argument), scripts + run.popleft().scripts
+    )

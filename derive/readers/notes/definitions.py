@@ -1,0 +1,181 @@
+"""Equations whose left side is a name: `r = ...`, `p_{ik} = ...`, `h_\\theta(x) = ...`, `\\log p(y) = ...`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from derive import ops
+from derive.core.errors import Place
+from derive.core.expr import Build, Entry, Expr, Named, Symbol
+from derive.core.shapes import is_row
+from derive.readers.notes import components, declarations, names, symbols, vocabulary
+from derive.readers.notes.choices import Choices
+from derive.readers.notes.marks import spelled
+from derive.readers.notes.names import Name
+from derive.readers.notes.reader import Context, Reader
+from derive.readers.notes.scope import Function, Meaning, Scope, Space, Unreadable, value_of
+from derive.readers.notes.sides import Side, only_fit, read_side
+from derive.readers.notes.syntax import Node
+
+
+@dataclass(frozen=True)
+class Target:
+    """A name that an equation may define. If the name has a `meaning` already, it is the one that `name` has."""
+
+    node: Node
+    arguments: Node | None
+    logarithm: bool
+    name: Name | None = None
+    meaning: Meaning | None = None
+    exact: bool = False  # whether it is spelled just as that one, in the same font and case
+
+    @property
+    def parameters(self) -> list[Node]:
+        return [node for part in (self.arguments.parts if self.arguments else ()) if (node := names.lone_name(part))]
+
+
+def target_of(context: Context, tree: Node | None, body: Node | None) -> Target | None:
+    factors = tree.factors if tree else ()
+    logarithm = len(factors) == 3 and factors[0].is_("NAME", "log", "ln")
+    node, *rest = factors[logarithm:] or (None,)
+    if node is None or node.kind != "NAME" or len(rest) > 1:
+        return None
+    reader = Reader(context, Choices())
+    found = symbols.named(reader, node)
+    target = Target(node, rest[0] if rest else None, logarithm)
+    if rest:
+        is_list = rest[0].is_("bracket", "(", "[") and len(target.parameters) == len(rest[0].parts)
+        is_builtin = node.mark.text.lower() in vocabulary.FUNCTIONS or node.mark.text == "d"
+        operated = any(script.kind != "SUB" for script in rest[0].scripts) or any(
+            script.kind == "PRIME" or (script.kind == "SUP" and not names.is_label(script))
+            for factor in (node, *(p for p in target.parameters if spelled(p.scripts) != "2"))  # but ℓ(μ, σ²)
+            for script in factor.scripts
+        )
+        if not is_list or operated or (is_builtin and not found and not _is_explained(target)):
+            return None
+    if found:
+        use, meaning = found
+        exact = reader.lookup(use.name) is not None
+        return None if use.operations else replace(target, name=use.name, meaning=meaning, exact=exact)
+    for use, array in symbols.parts(reader, node):
+        if use.operations or not all(map(names.letter_of, use.indices)):
+            return None
+        on_the_right = {letter for part in body.walk() for letter in names.index_letters(part)} if body else set()
+        if on_the_right.isdisjoint(map(names.letter_of, use.indices)) and len(use.indices) == 1 and body:
+            return target  # `X_c = X - ...` is no row of `X`
+        return replace(target, name=use.name, meaning=array, exact=use.name.letter == node.mark.text)
+    use = names.whole(node)
+    if (symbol := Symbol(str(use.name))) in context.scope.guessed and symbol in context.scope.used and not rest:
+        return None if use.operations else replace(target, name=use.name, meaning=symbol, exact=True)
+    return target
+
+
+def _is_explained(target: Target) -> bool:
+    """`\\mathrm{softmax}(z)_i = ...` says what the word means, where `\\det(A) = ...` claims something."""
+    return target.node.mark.text.lower() in ("softmax", "relu", "sigmoid", "softplus", "lse", "logsumexp")
+
+
+def declare_implied(context: Context, target: Target, body: Node | None) -> None:
+    """Gives shapes to a definition's undeclared arrays: from the function's domain, or as they must be to fit."""
+    scope, at = context.scope, target.node.mark.at
+    for node, space in zip(target.parameters, scope.domains.pop(names.whole(target.node).name, ()), strict=False):
+        known = value_of(scope.get(name := names.whole(node).name))
+        if known is None or (known.shape != space.shape and not target.parameters[1:]):
+            declarations.infer(scope, name, space, at)
+    for name, shape in only_fit(context, body).items() if body else ():
+        declarations.infer(scope, name, Space(shape), at)
+
+
+def define(context: Context, target: Target, body: Node | None, side: Side, place: Place) -> str:
+    """Gives the name its meaning, or says why that cannot be done."""
+    scope, at = context.scope, target.node.mark.at
+    readings = [ops.exp(reading) if target.logarithm else reading for reading in side.readings]
+    name, arrays = _arrays(target, readings)
+    value = Named(scope.identifier(name), arrays[0]) if arrays else None
+    if value:
+        scope.used.update(value.variables - {value})
+        scope.alternatives[value] = [replace(value, body=other) for other in arrays[1:4] if other.shape == value.shape]
+        if name.family and is_row(readings[0].shape):
+            scope.members[name] = Space(readings[0].shape)
+    if target.arguments and body and not name.family and not target.logarithm:
+        scope.bind(name, _function(context, target, body, value), at)
+    elif value:
+        _supersede(scope, target, name, value)
+    else:
+        if not isinstance(target.meaning, Symbol) and not side.is_listing:
+            scope.bind(_name_with_indices(scope, target.node), Unreadable(place), at)
+        return side.problem or f"an index on the right is neither summed over nor on the left of {name}"
+    return (
+        ""
+        if value or any(not symbols.is_known(Reader(context, Choices()), p) for p in target.parameters)
+        else side.problem
+    )
+
+
+def _supersede(scope: Scope, target: Target, name: Name, value: Named) -> None:
+    """A symbol that was only declared, and is now defined, takes its definition wherever it was used."""
+    old = target.meaning
+    if (
+        isinstance(old, Symbol)
+        and target.exact
+        and target.name
+        and old.axes == value.axes
+        and old not in value.variables
+    ):
+        name, value = target.name, Named(old.name, value.body if old.shape == value.shape else value.body.T)
+        scope.replace(old, value)
+    scope.bind(name, value, target.node.mark.at)
+
+
+def _arrays(target: Target, readings: list[Expr]) -> tuple[Name, list[Expr]]:
+    """The name, and its value by each reading. Scripts are indices where the right side uses them so."""
+    outer = [
+        position
+        for script in (target.arguments.scripts if target.arguments else ())
+        for position in names.positions(script)
+    ]
+    first = next(names.uses(target.node)).name
+    for use in reversed(list(names.uses(target.node))):
+        letters = [names.letter_of(position) for position in (*use.indices, *outer)]
+        arrays = []
+        for reading in readings:
+            free = {index.name.rstrip("_"): index for index in reading.free}
+            if set(letters) == free.keys() and not use.operations:
+                arrays.append(components.built([free[letter] for letter in letters], reading))
+        if arrays:
+            return replace(use.name, family=use.name.family or bool(use.indices)), list(map(_plain, arrays))
+    return first, []
+
+
+def _plain(array: Expr) -> Expr:
+    """`[A[i, j] for i, j]` is `A`."""
+    match array:
+        case Build(indices, Entry(base, positions)) if indices == positions:
+            return base
+    return array
+
+
+def _name_with_indices(scope: Scope, node: Node) -> Name:
+    for use in reversed(list(names.uses(node))):
+        if use.indices and scope.habits.running.issuperset(map(names.letter_of, use.indices)):
+            return replace(use.name, family=True)
+    return next(names.uses(node)).name
+
+
+def _function(context: Context, target: Target, body: Node, value: Named | None) -> Function:
+    assert target.arguments
+    at = []
+    for node in target.parameters:
+        readings = read_side(
+            context, (node.mark, *(s for s in node.scripts if s not in names.whole(node).operations))
+        ).readings
+        at.append(next((x for x in readings if value and x in value.variables), None))
+    letters = {node.mark.text.lower() for node in body.walk()}
+    closure = {
+        name: meaning
+        for name, meaning in context.scope.names.items()
+        if name.letter.lower() in letters and (value_of(meaning) or isinstance(meaning, Function))
+    }
+    indices = tuple(names.letter_of(p) for script in target.arguments.scripts for p in names.positions(script))
+    parameters = tuple(names.whole(node).name for node in target.parameters)
+    return Function(parameters, body, closure, indices, tuple(at), value)

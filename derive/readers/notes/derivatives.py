@@ -1,0 +1,196 @@
+"""What a written derivative or differential means, in the layout and the conventions that its author may have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from derive import ops
+from derive.core import limits
+from derive.core.errors import DeriveError
+from derive.core.expr import Add, All, Derivative, Entry, Expr, Named, Subs, Symbol, Transpose, hessian, jacobian
+from derive.core.facts import inside, is_entrywise
+from derive.core.shapes import SCALAR, is_matrix, is_row, is_vector
+from derive.core.structure import Structure
+from derive.core.walk import nodes, rewrite
+from derive.core.walk import replace as substituted_in
+from derive.readers.builder import builtins, operators
+from derive.readers.builder.values import Value
+from derive.readers.notes import choices, names, symbols
+from derive.readers.notes.scope import value_of
+from derive.readers.notes.syntax import is_d
+
+if TYPE_CHECKING:
+    from derive.readers.notes.reader import Reader
+
+
+def derivative_of(reader: Reader, of: Expr, variables: list[Expr], style: str) -> Expr:
+    if len(variables) > limits.DERIVATIVE_ORDER:
+        raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
+    plain = [x.operand if isinstance(x, Transpose) else x for x in variables]
+    if len(plain) == 2 and of.shape == SCALAR and all(x.axes and isinstance(x, Symbol | Named) for x in plain):
+        for x in plain:
+            of = in_terms_of(reader, of, x)
+        value = flat(hessian(of, *plain))
+        return value if plain[0] is plain[1] else reader.choices.pick("mixed", value, value.T)
+    for x in reversed(variables):
+        of = _first(reader, of, x, style)
+    return of
+
+
+def flat(derivative: Expr) -> Expr:
+    if len(derivative.axes) > 2:
+        raise DeriveError("this derivative has more than two axes; write it by components, or as a differential")
+    return derivative
+
+
+def _first(reader: Reader, of: Expr, by: Expr, style: str) -> Expr:
+    has = reader.context.conventions.has
+    if isinstance(by, Transpose):
+        value = _of_arrays(reader, of.T if is_row(of.shape) else of, by.operand)
+        return value if of.axes else value.T
+    if by.shape == SCALAR and not isinstance(by, Symbol | Named | Entry):  # as by σ² or log σ
+        inner = [node for node in nodes(by) if isinstance(node, Symbol | Named)]
+        if len(inner) == 1 and inner[0].shape == SCALAR:
+            return _of_arrays(reader, of, inner[0]) / Derivative("diff", by, inner[0])
+    value = _of_arrays(reader, of, by)
+    if not by.axes:
+        return value
+    if not of.axes:
+        habit = choices.TURNED_MATRICES if is_matrix(by.shape) else choices.ROW_DERIVATIVES
+        if style == "nabla":
+            return value.T if is_vector(by.shape) and has(choices.ROW_GRADIENTS) else value
+        return value.T if has(habit) else value
+    if (
+        of.shape == by.shape
+        and style == "partial"
+        and is_entrywise(inside(of))
+        and reader.choices.pick("slopes", False, True)
+    ):
+        return operators.diag(value)  # many write ∂a/∂z for the slopes of a function applied to each entry
+    if is_row(of.shape) or is_row(by.shape):
+        return reader.choices.pick("of a row", value.T, value)
+    turned = reader.choices.pick("nabla", True, False) if style == "nabla" else has(choices.TURNED_JACOBIANS)
+    return value.T if turned else value
+
+
+def _of_arrays(reader: Reader, of: Expr, by: Expr) -> Expr:
+    """The gradient of a scalar, or else the Jacobian, by a name or by a part of one."""
+    if isinstance(by, Entry) and isinstance(by.base, Transpose):
+        by = Entry(by.base.operand, by.indices[::-1])
+    x = by.base if isinstance(by, Entry) else by
+    of = in_terms_of(reader, of, x)
+    builtins.variable(of, Value(x))
+    reader.scope.varied.pop(x, None)
+    reader.scope.varied[x] = None
+    if reader.direct:
+        return _held(of, x, lambda body, u: _by_part(reader, body, u, substituted_in(by, {x: u})))
+    return _by_part(reader, of, x, by)
+
+
+def _held(of: Expr, x: Expr, derivative: Callable[[Expr, Expr], Expr]) -> Expr:
+    """A derivative by the places where `x` stands in the definition of `of` itself."""
+    assert isinstance(x, Symbol | Named)
+    named = of.base if isinstance(of, Entry) else of
+    body = substituted_in(of, {named: named.body}) if isinstance(named, Named) else of
+    here = Symbol(f"{x.name}_here", x.shape)
+    return Subs(derivative(substituted_in(body, {x: here}), here), here, x)
+
+
+def _by_part(reader: Reader, of: Expr, x: Expr, by: Expr) -> Expr:
+    if by.shape == SCALAR and not (isinstance(x, Symbol) and x.structure.is_symmetric):
+        return Derivative("diff", of, by)
+    whole = _gradient(reader, of, x) if not of.axes else jacobian(of, x)
+    if isinstance(by, Entry):
+        return flat(Entry(whole, (*[All()] * len(of.axes), *by.indices)))
+    return flat(whole)
+
+
+def _gradient(reader: Reader, of: Expr, x: Expr) -> Expr:
+    """By a structured matrix, authors project the gradient, ignore the structure, or count the distinct entries."""
+    gradient = Derivative("grad", of, x)
+    if not isinstance(x, Symbol) or not x.structure & ~Structure.POSITIVE:
+        return gradient
+    symmetric = x.structure.is_symmetric
+    way = reader.choices.pick("structure", "projected", "ignored", *["distinct"] * symmetric)
+    if way == "distinct":
+        return 2 * gradient - ops.diag(ops.diagonal(gradient))
+    if way == "ignored":
+        free = Symbol(f"{x.name}_free", x.shape)
+        unconstrained = rewrite(of, lambda node: free if node is x else node, lambda named: x in named.variables)
+        return Subs(Derivative("grad", unconstrained, free), free, x)
+    return gradient
+
+
+def _written_out(reader: Reader, of: Expr, x: Expr) -> Expr:
+    """A gradient, to be differentiated by a defined name, as the latest formula that the text gave for it."""
+    if (reader.direct or isinstance(x, Named)) and any(isinstance(node, Derivative) for node in nodes(of, enter=True)):
+        reader.doubt = f"the derivative of a derivative by {x} depends on the formula that is meant for the first"
+        forms = reader.scope.forms
+        of = rewrite(
+            of, lambda node: forms[node][-1] if isinstance(node, Derivative) and forms.get(node) else node, enter=True
+        )
+    return of
+
+
+def in_terms_of(reader: Reader, of: Expr, x: Expr) -> Expr:
+    """`of` written so that it uses the name `x`, by folding `x` in or through an equal form that the text gave."""
+    of = _written_out(reader, of, x)
+    if x in of.variables:
+        return of
+    if isinstance(x, Named):
+
+        def folded(node: Expr) -> Expr:
+            return x if node is x.body else node
+
+        def reformed(node: Expr) -> Expr:
+            return next((form for form in reader.scope.forms.get(node, ()) if x in form.variables), node)
+
+        for rule in (folded, reformed):
+            if x in (new := rewrite(of, rule, enter=True)).variables:
+                return new
+    elif isinstance(x, Symbol) and isinstance(of.base if isinstance(of, Entry) else of, Symbol | Named):
+        raise DeriveError(f"nothing says how {of} depends on {x}: define it by an equation")
+    return of
+
+
+def differential_of(reader: Reader, of: Expr) -> Expr:
+    def along(x: Expr, step: Expr) -> Expr:
+        if of is x:
+            return step
+        if reader.direct:
+            return _held(_written_out(reader, of, x), x, lambda body, here: Derivative("jvp", body, here, step))
+        return Derivative("jvp", _written_out(reader, of, x), x, step)
+
+    terms = [along(x, _step(reader, x)) for x in _varied(reader) if x in of.variables]
+    if not terms:
+        raise DeriveError(f"nothing tells what varies in the differential of {of}")
+    return terms[0] if len(terms) == 1 else Add(tuple(terms))
+
+
+def _step(reader: Reader, x: Expr) -> Symbol:
+    assert isinstance(x, Symbol | Named)
+    structure = x.structure.subspace if isinstance(x, Symbol) else Structure.NONE
+    return Symbol(reader.scope.identifier(names.Name(f"d{x.name}")), x.shape, structure)
+
+
+def _varied(reader: Reader) -> list[Expr]:
+    """What varies: the innermost names with a `d` in this chain, or else those that had one elsewhere."""
+    written = list(dict.fromkeys(_with_d(reader)))
+    inner = [x for x in written if not any(other is not x and other in x.variables for other in written)]
+    elsewhere: list[Expr] = [
+        value
+        for name, meaning in reader.scope.names.items()
+        if isinstance(value := value_of(meaning), Symbol) and name.letter in reader.scope.habits.differentials
+    ]
+    options = [option for option in (inner, elsewhere) if option] or [[]]
+    return reader.choices.pick("varied", *options)
+
+
+def _with_d(reader: Reader) -> Iterator[Expr]:
+    for node in (node for tree in reader.context.trees for node in tree.walk() if node.kind == "product"):
+        for d, following in zip(node.parts, node.parts[1:], strict=False):
+            name = names.lone_name(following.parts[0]) if following.kind == "bracket" else following
+            found = symbols.named(reader, name) if is_d(d) and name and name.kind == "NAME" else None
+            if found and isinstance(value := value_of(found[1]), Symbol | Named):
+                yield value

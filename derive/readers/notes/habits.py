@@ -1,0 +1,92 @@
+"""What a first look over the whole document tells of its notation."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from derive.readers.notes import names, words
+from derive.readers.notes.marks import Mark, spelled, split
+from derive.readers.notes.names import Marks
+from derive.readers.notes.outline import Formula
+from derive.readers.notes.syntax import Node
+
+
+def summed_letters(operator: Node) -> list[str]:
+    """The indices that a `\\sum` binds: in `i, j = 1` both, in `j \\ne i` the first."""
+    first = split(operator.script("SUB"), "RELATION")[0][0]
+    return [names.letter_of(position) for position in names.positions(Mark("SUB", "_", 0, inner=tuple(first)))]
+
+
+def last_of_set(marks: Marks) -> Marks:
+    """The `K` of `\\{1, \\dots, K\\}`, `\\{0, \\dots, K-1\\}` and `[K]`."""
+    items = split(marks[1:-1], "COMMA")[0]
+    if (
+        len(marks) < 3
+        or marks[0].kind != "OPEN"
+        or not ((len(items) == 1 and marks[0].text == "[") or any(m.kind == "DOTS" for m in marks))
+    ):
+        return ()
+    last = [mark for mark in items[-1] if mark.kind != "DOTS"]
+    return tuple(last[:-2] if spelled(items[0]) == "0" and spelled(last[-2:]) == "minus1" else last)
+
+
+def range_of(formula: Formula) -> tuple[list[str], Marks]:
+    """The letters and the bound of `i = 1, \\dots, n`, `i \\in [n]` or `1 \\le i \\le n`."""
+    signs = [sign.text for sign in formula.signs]
+    if signs == ["<=", "<="] and spelled(formula.sides[0]) == "1":
+        subjects, last = formula.sides[1:2], formula.sides[2]
+    else:
+        subjects, last = formula.subjects, last_of_set(formula.sides[1]) if signs == ["in"] else formula.last
+    letters = [letter for letter in map(names.letter_of, subjects) if letter and letter != "y"]
+    return (letters, last) if last else ([], ())
+
+
+class Habits:
+    def __init__(self, formulas: Iterable[Formula], prose: str) -> None:
+        self.sigma_is_logistic = bool(words.LOGISTIC.search(prose) or not words.ACTIVATION.search(prose))
+        self.sums_repeats = bool(words.EINSTEIN.search(prose))
+        self.primed: set[str] = set()
+        self.differentials: set[str] = set()  # letters that follow a d
+        self.running: set[str] = set()  # letters that are summed over or given a range
+        self.stepped: set[str] = set()  # letters that count iterations, as in x_{k+1}
+        self.arrays: set[str] = set()  # letters that are transposed or measured, so cannot be taken for scalars
+        self.sizes: set[str] = set()  # the bounds of sums
+        self._bounds: dict[str, list[tuple[int, Marks]]] = {}
+        for formula in formulas:
+            self._note_range(*range_of(formula), formula.at)
+            for tree in formula.trees:
+                for node in tree.walk() if tree else ():
+                    self._note(node)
+        for bounds in self._bounds.values():
+            bounds.sort(key=lambda bound: bound[0])
+
+    def bound(self, letter: str, at: int) -> Marks:
+        """Where the letter stops, the next time that the document says, or else the last time."""
+        bounds = self._bounds.get(letter, [(0, ())])
+        return bounds[min(bisect_left(bounds, at, key=lambda bound: bound[0]), len(bounds) - 1)][1]
+
+    def _note_range(self, letters: list[str], last: Marks, at: int) -> None:
+        self.running.update(letters)
+        if last and not any(mark.kind == "SIGN" for mark in last) and spelled(last) not in self.running - self.sizes:
+            self.sizes.add(spelled(last))
+            for letter in letters:
+                self._bounds.setdefault(letter, []).append((at, last))
+
+    def _note(self, node: Node) -> None:
+        if node.is_("OPERATOR", "sum", "prod"):
+            self._note_range(summed_letters(node), node.script("SUP"), node.mark.at)
+        elif node.is_("bracket", "‖") and (inner := names.lone_name(node.parts[0])):
+            self.arrays.add(inner.mark.text)
+        elif node.kind == "product":
+            pairs = zip(node.parts, node.parts[1:], strict=False)
+            self.differentials.update(name.mark.text for d, name in pairs if d.is_("NAME", "d"))
+        elif node.kind == "NAME":
+            for script in node.scripts:
+                inner_marks = names.bracketed(script) or script.inner
+                if script.kind == "PRIME":
+                    self.primed.add(node.mark.text)
+                elif script.kind == "SUP" and spelled(script.inner) in ("T", "top"):
+                    self.arrays.add(node.mark.text)
+                elif len(inner_marks) == 3 and spelled(inner_marks[1:]) in ("plus1", "minus1"):
+                    self.stepped.add(inner_marks[0].text)

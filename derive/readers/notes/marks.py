@@ -1,0 +1,292 @@
+"""TeX's tokens to the marks that a reader sees: spacing and sizing go, and each spelling of a thing becomes one."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from derive.readers.notes import vocabulary as known
+from derive.readers.notes import words
+from derive.readers.notes.tex import Stream, Token, check_depth, joined, tokenize
+
+SCRIPTS = ("SUB", "SUP", "PRIME")
+_EQUATION_NUMBER = re.compile(r"\s*\(\d+(\.\d+)?\)\s*($|\\\\|\\end)")  # typed by hand, at the end of a row
+_ENDS_A_VALUE = ("NAME", "NUMBER", "CLOSE", "CASES", "UNKNOWN", *SCRIPTS)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """`kind` is a terminal of the grammar, or TEXT, GAP, DOTS or UNKNOWN. Scripts and CASES hold `inner` marks."""
+
+    kind: str
+    text: str
+    at: int
+    font: str = ""
+    inner: tuple[Mark, ...] = ()
+
+    def is_(self, kind: str, *texts: str) -> bool:
+        return self.kind == kind and self.text in texts
+
+
+def marks_of(tokens: Iterable[Token], font: str = "", depth: int = 0) -> list[Mark]:
+    check_depth(depth)
+    return _Scanner(Stream(tokens), font, depth).scan()
+
+
+def spelled(marks: Iterable[Mark]) -> str:
+    """The marks as part of a name: `(l-1)` is `lminus1`."""
+    names = {"+": "plus", "-": "minus", ":": "to", ",": "_"}
+    parts = (
+        spelled(m.inner) if m.inner else names.get(m.text, m.text) for m in marks if m.kind not in ("OPEN", "CLOSE")
+    )
+    return re.sub(r"\W", "", "".join(parts))
+
+
+def split(marks: Sequence[Mark], *kinds: str) -> tuple[list[list[Mark]], list[Mark]]:
+    """The stretches between the marks of these kinds that no bracket holds, and those marks."""
+    parts: list[list[Mark]] = [[]]
+    cuts, depth = [], 0
+    for mark in marks:
+        depth = max(0, depth + (mark.kind == "OPEN") - (mark.kind == "CLOSE"))
+        if mark.kind in kinds and not depth:
+            cuts.append(mark)
+            parts.append([])
+        else:
+            parts[-1].append(mark)
+    return parts, cuts
+
+
+def _grouped(marks: list[Mark], at: int) -> list[Mark]:
+    return [Mark("OPEN", "group", at), *marks, Mark("CLOSE", "group", marks[-1].at if marks else at)]
+
+
+def _is_one_name(marks: Sequence[Mark]) -> bool:
+    return bool(marks) and all(mark.kind in SCRIPTS for mark in marks[1:])
+
+
+class _Scanner:
+    def __init__(self, stream: Stream, font: str, depth: int) -> None:
+        self.stream, self.font, self.depth = stream, font, depth
+        self.found: list[Mark] = []
+        self.open_bars: list[str] = []
+        self.is_one_row = False  # whether rows are only the lines of one long formula
+
+    def scan(self) -> list[Mark]:
+        for token in self.stream:
+            if token.text == r"\over":
+                top, bottom = _grouped(self.found, token.at), self._inner(list(self.stream))
+                return [Mark("FRACTION", "/", top[1].at), *top, *_grouped(bottom, token.at)]
+            if token.text in known.IGNORED and _EQUATION_NUMBER.match(self.stream.ahead(12)):
+                self.found.append(Mark("GAP", "wide", token.at))
+            elif not token.text.isspace() and token.text not in known.IGNORED and token.text[0] != "%":
+                marks = self._read(token)
+                self.found += marks
+        return self.found
+
+    def _inner(self, tokens: list[Token], font: str = "") -> list[Mark]:
+        return marks_of(tokens, "bold" if self.font == "bold" else font or self.font, self.depth + 1)
+
+    def _argument(self) -> list[Token]:
+        """One argument; as TeX allows, `^\\mathsf{T}` and `\\hat\\mathbf{x}` need no braces of their own."""
+        braced, tokens = self.stream.peek() == "{", self.stream.argument()
+        if (
+            not braced
+            and tokens
+            and any(tokens[0].text in table for table in (known.FONTS, known.TEXTS, known.ACCENTS))
+        ):
+            return [*tokens, Token("{", tokens[0].at), *self.stream.argument(), Token("}", tokens[0].at)]
+        return tokens
+
+    def _read(self, token: Token) -> list[Mark]:
+        text, at = token
+        if text in known.LETTERS:
+            return [Mark("NAME", known.LETTERS[text], at, "" if self.font in ("upright", "word") else self.font)]
+        if (text.isascii() and text.isalnum()) or (text == "." and self.stream.ahead(1).isdecimal()):
+            return [self._word(token)]
+        if text in ("^", "_", r"\_"):  # Markdown's emphasis makes authors escape it
+            return self._script(token)
+        if text == "{":
+            return self._group(self._inner(self.stream.until("}", "{")), at)
+        if text in known.OPENING or text in known.CLOSING:
+            kind, bracket = known.SYMBOLS.get(joined(self.stream.argument()), ("", "."))
+            bracket = "angle" if kind == "RELATION" else bracket
+            if bracket == "." if text in known.OPENING else bracket == "|" and self.open_bars[-1:] == ["at"]:
+                return self._evaluation_bar(opens=bracket == ".", at=at)
+            return [] if bracket == "." else [Mark("OPEN" if text in known.OPENING else "CLOSE", bracket, at)]
+        if text in known.SYMBOLS:
+            return self._symbol(Mark(*known.SYMBOLS[text], at))
+        if text in known.SHORTHANDS:
+            body = known.SHORTHANDS[text]
+            if text == "⁻":
+                body = "^{-" + unicodedata.normalize("NFKC", joined(self.stream.argument())) + "}"
+            given = {f"#{k + 1}": self.stream.argument() for k in range(body.count("#"))}
+            return self._inner([t for part in tokenize(body) for t in given.get(part.text, [Token(part.text, at)])])
+        return self._command(token) if text[0] == "\\" else self._character(token)
+
+    def _evaluation_bar(self, opens: bool, at: int) -> list[Mark]:
+        """`\\left. f \\right|_{x = a}`. An empty delimiter may also only balance a bracket that spans two rows."""
+        if opens and not re.search(r"\\right\s*(\||\\r?vert)\s*_", self.stream.ahead(2000).partition("\\\\")[0]):
+            return []
+        if not opens and self.stream.peek() != "_":
+            return [Mark("CLOSE", "|", at)]
+        self.open_bars = [*self.open_bars, "at"] if opens else self.open_bars[:-1]
+        return [Mark("OPEN" if opens else "CLOSE", "at", at)]
+
+    def _word(self, token: Token) -> Mark:
+        ahead = token.text + self.stream.ahead(40)
+        pattern = r"\d*\.\d+|\d+" if not token.text.isalpha() else "[A-Za-z]+(?:1p)?"
+        pattern = r"[A-Za-z](?:[A-Za-z0-9]|\\_)*" if self.font == "word" and token.text.isalpha() else pattern
+        match = re.match(pattern, ahead, re.ASCII)
+        word = match[0].replace("\\", "") if match else token.text
+        if token.text.isalpha():
+            is_function = word.lower() in known.FUNCTIONS and (
+                self.font or ahead[len(word) :].startswith(("(", r"\left"))
+            )
+            is_word = self.font == "word" or (self.font == "upright" and not re.fullmatch("d.", word))
+            if not (is_function or is_word or word in known.BARE_WORDS):
+                word = token.text
+        for _ in word[1:]:
+            self.stream.argument()
+        font = "" if (self.font in ("upright", "word") and word not in ("d", "D", "e")) or len(word) > 1 else self.font
+        return Mark("NAME" if token.text.isalpha() else "NUMBER", word, token.at, font)
+
+    def _script(self, token: Token) -> list[Mark]:
+        inner = marks_of(self._argument(), "", self.depth + 1)
+        if token.text != "^":
+            return [Mark("SUB", "_", token.at, inner=tuple(inner))] if inner else []
+        if all(mark.kind == "PRIME" for mark in inner):
+            return inner
+        # In `x^{(i)T}` and `w^{*T}` the transpose is a second script.
+        label_then_transpose = (
+            len(inner) > 1 and inner[-1].is_("NAME", "T", "top") and inner[-2].kind in ("CLOSE", "INFIX")
+        )
+        parts = [inner[:-1], inner[-1:]] if label_then_transpose else [inner]
+        return [Mark("SUP", "^", token.at, inner=tuple(part)) for part in parts]
+
+    def _group(self, inner: list[Mark], at: int) -> list[Mark]:
+        """Braces group a value, but are nothing around one name, or around a whole equation."""
+        bare = (
+            not inner
+            or _is_one_name(inner)
+            or split(inner, "RELATION", "TEXT", "GAP")[1]
+            or inner[0].kind == "OPERATOR"
+        )
+        return (
+            inner
+            if bare and not (inner and inner[0].is_("OPERATOR", "sum") and len(inner) > 3)
+            else _grouped(inner, at)
+        )
+
+    def _symbol(self, mark: Mark) -> list[Mark]:
+        last = self.found[-1] if self.found else Mark("", "", 0)
+        if mark.kind == "BAR":
+            if mark.text == "|" and self.stream.ahead(1) == "|" and self.open_bars[-1:] != ["|"]:
+                self.stream.skip("|")
+                mark = replace(mark, text="‖")
+            closes = self.open_bars[-1:] == [mark.text] and last.kind in _ENDS_A_VALUE
+            self.open_bars = self.open_bars[:-1] if closes else [*self.open_bars, mark.text]
+            return [replace(mark, kind="CLOSE" if closes else "OPEN")]
+        if mark.text == "." and self.stream.ahead(2) == "..":
+            self.stream.skip("."), self.stream.skip(".")
+            return [Mark("DOTS", "...", mark.at)]
+        if mark.text == "row" and re.match(r"\[-?[\d.]+ ?[a-z]{2}\]", self.stream.ahead(12)):
+            self.stream.option()
+        if mark.text == "row" and self.is_one_row:
+            return []
+        pairs = {(":", "="): ":=", ("=", ":"): ":=", ("=", "="): "=", ("<", "="): "<=", (">", "="): ">="}
+        if mark.kind == last.kind == "RELATION" and (last.text, mark.text) in pairs:
+            return [replace(self.found.pop(), text=pairs[last.text, mark.text])]
+        if mark.text == "=" and last.kind == "SIGN":
+            return [replace(self.found.pop(), kind="RELATION", text="←")]
+        return [mark]
+
+    def _command(self, token: Token) -> list[Mark]:
+        text, at = token
+        stream = self.stream
+        if text in known.FONTS:
+            stream.skip("*")
+            return self._group(self._inner(self._argument(), known.FONTS[text]), at)
+        if text in known.SWITCHES:
+            self.font = known.SWITCHES[text]
+            return []
+        if text in known.TEXTS:
+            return self._text(stream.argument(), at)
+        if text in known.ACCENTS:
+            inner = self._inner(self._argument())
+            if not _is_one_name(inner) or inner[0].kind != "NAME":
+                return [Mark("UNKNOWN", f"{text} over a formula", at)]
+            return [replace(inner[0], text=f"{inner[0].text}_{known.ACCENTS[text]}"), *inner[1:]]
+        if text in known.FRACTIONS:
+            return [Mark("FRACTION", "/", at), *(m for _ in "ab" for m in _grouped(self._inner(self._argument()), at))]
+        if text == r"\sqrt" and stream.peek() != "[":
+            return _grouped([Mark("NAME", "sqrt", at), *_grouped(self._inner(self._argument()), at)], at)
+        if text in known.IGNORED_WITH_ARGUMENT or text == r"\hspace":
+            stream.skip("*"), stream.argument()
+            return [Mark("GAP", "wide", at)] * (text == r"\hspace")
+        if text in (r"\underbrace", r"\overbrace"):
+            inner = self._inner(stream.argument())
+            if stream.skip("_") or stream.skip("^"):
+                self._argument()
+            return inner if _is_one_name(inner) else _grouped(inner, at)
+        if text in (r"\overset", r"\stackrel", r"\underset"):
+            return self._stacked(joined(stream.argument()), self._inner(stream.argument()))
+        if text.startswith((r"\begin{", r"\end{")):
+            return self._environment(token)
+        if text[1:].lower() in known.FUNCTIONS:
+            return [Mark("NAME", text[1:], at)]
+        return [Mark("UNKNOWN", text, at)]
+
+    def _stacked(self, note: str, inner: list[Mark]) -> list[Mark]:
+        if len(inner) != 1 or not inner[0].is_("RELATION", "="):
+            return inner
+        if re.search(r"!(?<!\\!)|\?|set|want", note):
+            return [replace(inner[0], text="!")]
+        return [replace(inner[0], text=":=" if re.search(r"def|Delta|triangle", note) else "=")]
+
+    def _environment(self, token: Token) -> list[Mark]:
+        name = token.text.partition("{")[2][:-1]
+        self.is_one_row |= name in ("multline", "multlined")
+        if token.text in known.WITH_COLUMNS:
+            self.stream.argument()
+        if token.text.startswith(r"\end") or not name.endswith(("cases", "matrix")):
+            return []
+        body = self.stream.until(rf"\end{{{name}}}", token.text)
+        if name.endswith("matrix"):
+            is_listing = any(known.SYMBOLS.get(part.text, "") == ("DOTS", "...") for part in body)
+            return [
+                Mark("UNKNOWN", "a matrix written out entry by entry", token.at),
+                *[Mark("DOTS", "...", token.at)] * is_listing,
+            ]
+        return [Mark("CASES", "cases", token.at, inner=tuple(self._inner(body)))]
+
+    def _text(self, tokens: list[Token], at: int) -> list[Mark]:
+        """One word is a name, as in `\\text{MSE}`; anything else is prose, and may hold math of its own."""
+        text = joined(tokens)
+        word = text.strip()
+        is_name = text == word and not words.CONNECTIVES.fullmatch(word)
+        if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", word) and (
+            is_name or word.lower() in known.FUNCTIONS.keys() - {"where"}
+        ):
+            return [Mark("NAME", word, at, "upright" if word in ("d", "e") else "")]
+        stream, found = Stream(tokens), []
+        while stream and word:
+            found += [Mark("TEXT", joined(stream.until("$")), at), *self._inner(stream.until("$"))]
+        return found
+
+    def _character(self, token: Token) -> list[Mark]:
+        """A character outside ASCII: a script such as ², a styled letter such as 𝐱 or ℝ, or prose."""
+        text, at = token
+        plain, name = unicodedata.normalize("NFKC", text), unicodedata.name(text[0], "")
+        if plain == text:
+            return [Mark("TEXT" if text.isalpha() else "UNKNOWN", text, at)]
+        styles = {
+            "BOLD": r"\mathbf",
+            "DOUBLE-STRUCK": r"\mathbb",
+            "SUBSCRIPT": "_",
+            "SUPERSCRIPT": "^",
+            "MODIFIER": "^",
+        }
+        style = next((command for word, command in styles.items() if word in name), "")
+        return self._inner([Token(part.text, at) for part in tokenize(f"{style}{{{plain}}}")])

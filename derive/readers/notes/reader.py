@@ -1,0 +1,242 @@
+"""A formula's syntax to an expression, under one way through its doubts."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
+from typing import cast
+
+from derive import ops
+from derive.core import limits
+from derive.core.errors import DeriveError
+from derive.core.expr import Compare, Expr, Index, Neg, Number, Relation, ones, zeros
+from derive.core.shapes import SCALAR, Shape, is_matrix, is_square
+from derive.core.sizes import ONE, Size
+from derive.readers.builder import builtins, operators
+from derive.readers.builder.values import Value
+from derive.readers.notes import arithmetic, calculus, components, symbols
+from derive.readers.notes.choices import Choices, Conventions
+from derive.readers.notes.marks import Mark, spelled, split
+from derive.readers.notes.names import Marks, Name
+from derive.readers.notes.scope import Meaning, Scope
+from derive.readers.notes.syntax import Node, parse
+
+Run = deque[Node]  # the factors of a product that are still to be read
+
+
+@dataclass
+class Context:
+    """What the sides of one chain share."""
+
+    scope: Scope
+    conventions: Conventions
+    trees: Sequence[Node]
+    free: dict[str, Size] = field(default_factory=dict)  # what each free index runs over
+
+
+class Reader:
+    def __init__(self, context: Context, choices: Choices) -> None:
+        self.context, self.scope, self.choices = context, context.scope, choices
+        self.free = dict(context.free)
+        self.local: Mapping[Name, Meaning] = {}  # a function's parameters, and the names as they were at its definition
+        self.bound: dict[str, Index | None] = {}  # summed letters; None until something tells their size
+        self.fitted: dict[Name, Shape] | None = None  # shapes on trial for undeclared arrays, where that is wanted
+        self.direct = False  # whether the derivative being read holds other definitions constant
+        self.doubt = ""  # why a failure of this reading would prove nothing
+        self.guessed = False  # whether the shape of some symbol is a guess
+        self._depth = self.steps = 0
+
+    def lookup(self, name: Name) -> Meaning | None:
+        return self.local.get(name) or self.scope.get(name)
+
+    def guess(self, name: Name, shape: Shape) -> Expr:
+        symbol = self.scope.guess(name, shape)
+        self.guessed |= self.scope.is_unsure(symbol)
+        return symbol
+
+    def read(self, node: Node) -> Expr:
+        if node.kind == "relation":
+            return self._comparison(node)
+        self._depth += 1
+        if self._depth > limits.NESTING // 2:
+            raise DeriveError(f"this is nested too deeply: the limit is {limits.NESTING // 2} levels")
+        total: Expr | None = None
+        for term in components.terms(self, node):
+            value = self.product(deque(term))
+            total = value if total is None else arithmetic.entrywise(Expr.__add__, total, value, self.choices)
+        self._depth -= 1
+        assert total is not None
+        return total
+
+    def read_marks(self, marks: Sequence[Mark]) -> Expr:
+        return self.read(parse(tuple(marks)))
+
+    def product(self, run: Run) -> Expr:
+        """All that is left of the run."""
+        items: list[Expr | str] = []
+        negative = False
+        while run:
+            if run[0].kind == "UNARY":
+                negative ^= run.popleft().mark.text == "-"
+            elif run[0].kind == "INFIX":
+                items.append(run.popleft().mark.text)
+            else:
+                items.append(self.operand(run))
+            if len(items) > 2 * limits.NESTING:
+                raise DeriveError(f"this product is too long: the limit is {2 * limits.NESTING} factors")
+        value = components.contracted(self, arithmetic.product(items, self.choices), items)
+        return Neg(value) if negative else value
+
+    def operand(self, run: Run) -> Expr:
+        """The next factor, with as much of the run as it reaches over."""
+        self.steps += 1
+        self._depth += 1
+        if self.steps > limits.NODES or self._depth > limits.NESTING:
+            raise DeriveError(f"this is too large once written out: the limit is {limits.NODES:,} operations a formula")
+        if not run or run[0].kind in ("UNARY", "INFIX"):
+            raise DeriveError("a value is missing after an operator")
+        value = calculus.read(self, run) or self._plain(run.popleft(), run)
+        self._depth -= 1
+        return value
+
+    def _plain(self, node: Node, run: Run) -> Expr:
+        if node.kind == "NAME":
+            return symbols.read(self, node, run)
+        if node.kind == "OPERATOR":
+            return components.summed(self, node, run)
+        if node.kind == "NUMBER":
+            return self._number(node, run)
+        if node.is_("bracket", "‖", "|"):
+            return self._measure(node)
+        if node.is_("bracket", "at"):
+            return self._evaluated(node)
+        if array := components.comprehension(self, node):
+            return self.scripted(array, node.scripts[1:])
+        if node.kind == "fraction":
+            value = arithmetic.quotient(self.read(node.parts[0]), self.read(node.parts[1]), self.choices)
+        elif node.kind == "CASES":
+            value = self._cases(node.mark.inner)
+        elif node.mark.text == "angle" and len(node.parts) == 2:
+            left, right = map(self.read, node.parts)
+            value = ops.trace(left.T @ right) if is_matrix(left.shape) else ops.dot(left, right)
+        else:
+            value = self.read(self.only(node))
+        return self.scripted(value, node.scripts)
+
+    def _evaluated(self, node: Node) -> Expr:
+        """`\\left. f \\right|_{x = a}`."""
+        sides, signs = split(node.scripts[0].inner if node.scripts else (), "RELATION")
+        if [sign.text for sign in signs] != ["="]:
+            raise DeriveError("derive reads a value at one point, as in |_{x = a}")
+        given = [self.read(self.only(node)), *map(self.read_marks, sides)]
+        return self.scripted(builtins.call("subs", list(map(Value, given)), {}).expr, node.scripts[1:])
+
+    def only(self, bracket: Node) -> Node:
+        if len(bracket.parts) > 1 or bracket.mark.text == "angle":
+            raise DeriveError("a list stands where one value should")
+        return bracket.parts[0]
+
+    def _number(self, node: Node, run: Run) -> Expr:
+        if len(node.mark.text) > limits.DIGITS:
+            raise DeriveError(f"this number is too large or too fine: the limit is {limits.DIGITS} digits")
+        value = Fraction(node.mark.text)
+        if value == 1 and (indicator := self.indicator(node, run)):
+            return indicator
+        if (value in (0, 1) and any(s.kind == "SUB" for s in node.scripts)) or (value == 1 and self._is_array(node)):
+            return self.constant(node, lambda size: (ones if value else zeros)((size, ONE)))
+        return self.scripted(Number(value), node.scripts)
+
+    def _is_array(self, one: Node) -> bool:
+        return bool(one.mark.font) or any(spelled(script.inner) in ("T", "top") for script in one.scripts)
+
+    def indicator(self, node: Node, run: Run) -> Expr | None:
+        """`\\mathbb{1}[z > 0]` or `\\mathbf{1}_{z > 0}`."""
+        for script in node.scripts:
+            if script.kind == "SUB" and any(mark.kind == "RELATION" for mark in script.inner):
+                return self.read_marks(script.inner)
+        if run and run[0].is_arguments and run[0].parts[0].kind == "relation" and not node.scripts:
+            return self.operand(run)
+        return None
+
+    def constant(self, node: Node, of_size: symbols.Sized) -> Expr:
+        """An identity or a vector of ones, whose size is its subscript or else whatever fits."""
+        below = next((script for script in node.scripts if script.kind == "SUB"), None)
+        rest = tuple(script for script in node.scripts if script is not below)
+        if below is None:
+            return self.scripted(of_size(self.choices.pick(node, *symbols.sizes_nearby(self))), rest)
+        sizes = [self.scope.size(tuple(part)) for part in split(below.inner, "INFIX")[0]]
+        value = of_size(sizes[0])
+        return self.scripted(value if len(sizes) == 1 or is_square(value.shape) else value @ of_size(sizes[1]).T, rest)
+
+    def _measure(self, node: Node) -> Expr:
+        """Single or double bars."""
+        inner = self.read(self.only(node))
+        below = next((script for script in node.scripts if script.kind == "SUB"), None)
+        rest = tuple(script for script in node.scripts if script is not below)
+        if below and spelled(below.inner) == "odot":
+            return self.scripted(ops.abs_(inner), rest)
+        if below and spelled(below.inner).endswith(("rows", "cols")):
+            axis = Value(ops.UNIT if spelled(below.inner).endswith("rows") else ops.ZERO)
+            order = [Value(self.read_marks(part)) for part in split(below.inner, "COMMA")[0][:-1]]
+            return self.scripted(builtins.call("norm", [Value(inner), *order], {"axis": axis}).expr, rest)
+        if below is None and (node.mark.text == "|" or inner.shape == SCALAR):
+            other = ops.det if is_square(inner.shape) else ops.norm
+            options = (
+                [ops.abs_] if inner.shape == SCALAR else [other, ops.abs_] if other is ops.det else [ops.abs_, other]
+            )
+            return self.scripted(self.choices.pick("bars", *options)(inner), rest)
+        if below is None or spelled(below.inner).lower() in ("2", "f", "fro", "frob", "ell2"):
+            return self.scripted(ops.norm(inner), rest)
+        kind = self.read_marks(below.inner)
+        if is_matrix(kind.shape):
+            return self.scripted(ops.sqrt(inner.T @ kind @ inner), rest)
+        if is_matrix(inner.shape):
+            raise DeriveError("of the norms of a matrix, derive reads only the Frobenius norm")
+        return self.scripted(builtins.call("norm", [Value(inner), Value(kind)], {}).expr, rest)
+
+    def scripted(self, value: Expr, scripts: Marks) -> Expr:
+        for script in scripts:
+            text = spelled(script.inner)
+            if script.kind == "SUB":
+                value = ops.relu(value) if text == "plus" else components.indexed(self, value, script)
+            elif script.kind == "PRIME" and value.shape == SCALAR:
+                raise DeriveError("a prime on a scalar could be a derivative or another name; write which")
+            elif script.kind == "PRIME" or text in ("T", "top") or (text == "t" and value.shape != SCALAR):
+                value = value.T
+            elif text in ("minusT", "minustop"):
+                value = ops.inv(value).T
+            elif text in ("dagger", "plus") and is_matrix(value.shape):
+                tall = self.choices.pick("pseudo-inverse", True, False)
+                value = ops.inv(value.T @ value) @ value.T if tall else value.T @ ops.inv(value @ value.T)
+            elif script.inner[0].is_("INFIX", "odot") and script.inner[1:]:
+                value = operators.power(Value(value), Value(self.read_marks(script.inner[1:])), caret=False).expr
+            else:
+                value = arithmetic.power(value, self.read_marks(script.inner), self.choices)
+        return value
+
+    def _comparison(self, node: Node) -> Expr:
+        relation = {"=": "=="}.get(node.mark.text, node.mark.text)
+        if relation not in ("==", "!=", "<", "<=", ">", ">="):
+            raise DeriveError("inside brackets, derive reads only =, ≠ and inequalities")
+        build = partial(Compare, cast(Relation, relation))
+        return components.compared(self, build, *node.parts) or arithmetic.entrywise(
+            build, self.read(node.parts[0]), self.read(node.parts[1]), self.choices
+        )
+
+    def _cases(self, marks: Marks) -> Expr:
+        rows: list[list[Mark]] = [[]]
+        for mark in marks:
+            if mark.is_("GAP", "row"):
+                rows.append([])
+            else:
+                rows[-1].append(mark)
+        cells = [[cell for cell in split(row, "GAP", "TEXT", "COMMA")[0] if cell] for row in rows if row]
+        if not cells or any(len(row) != 2 for row in cells[:-1]) or len(cells[-1]) not in (1, 2):
+            raise DeriveError("each of the cases needs a value and one condition")
+        value = self.read_marks(cells[-1][0])
+        for branch, condition in cells[-2::-1]:
+            value = ops.where(self.read_marks(condition), self.read_marks(branch), value)
+        return value

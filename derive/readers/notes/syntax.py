@@ -1,0 +1,142 @@
+"""Marks to a syntax tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput
+from lark.lexer import Lexer
+
+from derive.core.errors import DeriveError
+from derive.readers.notes import vocabulary
+from derive.readers.notes.marks import SCRIPTS, Mark
+from derive.readers.notes.tex import check_depth
+
+_SCRIPTS = 5
+_TERMS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A "sum" of "product"s of factors, or a "relation" between sums.
+
+    A factor is a leaf, whose kind is its mark's, a "fraction" of two sums, or a "bracket" around a list of items.
+    """
+
+    kind: str
+    mark: Mark
+    parts: tuple[Node, ...] = ()
+    scripts: tuple[Mark, ...] = ()
+
+    def is_(self, kind: str, *texts: str) -> bool:
+        return self.kind == kind and self.mark.text in texts
+
+    @property
+    def factors(self) -> tuple[Node, ...]:
+        """Those of a sum with one term; otherwise none."""
+        return self.parts[0].parts if self.kind == "sum" and len(self.parts) == 1 else ()
+
+    @property
+    def is_arguments(self) -> bool:
+        return self.is_("bracket", "(", "[", "{", "group")
+
+    def script(self, kind: str) -> tuple[Mark, ...]:
+        """What stands in its first "SUB" or "SUP"."""
+        return next((script.inner for script in self.scripts if script.kind == kind), ())
+
+    def walk(self) -> Iterator[Node]:
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.parts)
+
+
+def is_d(node: Node) -> bool:
+    """Whether this may be the `d` or `\\partial` of a derivative or a differential."""
+    is_letter = node.is_("NAME", "d") and node.mark.font != "bold"
+    return (is_letter or node.is_("OPERATOR", "partial")) and not node.script("SUB")
+
+
+def sum_of(*terms: Sequence[Node]) -> Node:
+    return Node("sum", terms[0][0].mark, tuple(Node("product", term[0].mark, tuple(term)) for term in terms))
+
+
+class _Marks(Lexer):
+    def __init__(self, _: object) -> None:
+        pass
+
+    def lex(self, marks: Any) -> Iterator[Token]:  # type: ignore[override]
+        last, depth = "OPEN", 0
+        for mark in marks:
+            check_depth(depth := depth + (mark.kind == "OPEN") - (mark.kind == "CLOSE"))
+            if mark.kind == "SIGN" and last in ("OPEN", "COMMA", "RELATION", "SIGN", "UNARY", "INFIX", "OPERATOR"):
+                mark = replace(mark, kind="UNARY")
+            last = last if mark.kind in SCRIPTS else mark.kind
+            token = Token(mark.kind, "")
+            token.value = mark
+            yield token
+
+
+class _Builder(Transformer[Token, Any]):
+    def items(self, parts: list[Any]) -> tuple[Node, ...]:
+        return tuple(parts[::2])
+
+    def relation(self, parts: list[Any]) -> Node:
+        if len(parts) > 3:
+            raise DeriveError("a chain of relations inside brackets is not read")
+        return Node("relation", parts[1].value, tuple(parts[::2]))
+
+    def sum(self, parts: list[Any]) -> Node:
+        if len(parts) > 2 * _TERMS:
+            raise DeriveError(f"this sum is too long: the limit is {_TERMS:,} terms")
+        signed = ([Node("UNARY", sign.value), *term] for sign, term in zip(parts[1::2], parts[2::2], strict=True))
+        return sum_of(parts[0], *signed)
+
+    def product(self, factors: list[Node]) -> list[Node]:
+        return factors
+
+    def factor(self, parts: list[Any]) -> Node:
+        atom: Node = parts[0]
+        if len(parts) > 1 + _SCRIPTS:
+            raise DeriveError(f"more than {_SCRIPTS} scripts stand on one symbol")
+        return replace(atom, scripts=tuple(token.value for token in parts[1:])) if parts[1:] else atom
+
+    def leaf(self, parts: list[Token]) -> Node:
+        return Node(parts[0].type, parts[0].value)
+
+    def fraction(self, parts: list[Any]) -> Node:
+        if len(parts[1].parts) + len(parts[2].parts) > 2:
+            raise DeriveError("a fraction holds a list")
+        return Node("fraction", parts[0].value, parts[1].parts + parts[2].parts)
+
+    def bracket(self, parts: list[Any]) -> Node:
+        if parts[0].value.text != parts[2].value.text:
+            raise DeriveError("its brackets do not match")
+        return Node("bracket", parts[0].value, parts[1])
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files(__package__).joinpath("math.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", start="items", lexer=_Marks, transformer=_Builder())
+
+
+@lru_cache(maxsize=4096)
+def parse(marks: tuple[Mark, ...]) -> Node:
+    for mark in marks:
+        if mark.kind == "UNKNOWN" and mark.text[1:] not in vocabulary.UNAVAILABLE and mark.text[1:].isalpha():
+            raise DeriveError(f"{mark.text} is not a command that derive reads; a macro needs its \\newcommand")
+        if mark.kind in ("UNKNOWN", "DOTS", "TEXT"):
+            raise DeriveError(f"derive does not read {'words inside a formula' if mark.kind == 'TEXT' else mark.text}")
+    try:
+        items: Any = _parser().parse([mark for mark in marks if mark.kind != "GAP"])
+    except UnexpectedInput:
+        raise DeriveError("it is not a whole formula: a value or a bracket is missing") from None
+    if len(items) > 1:
+        raise DeriveError("a list stands where one value should")
+    node: Node = items[0]
+    return node

@@ -1,0 +1,113 @@
+"""The commands and words of written math, and what each stands for. To read one more spelling, add it here."""
+
+from __future__ import annotations
+
+import unicodedata
+
+from derive.readers.builder import builtins
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _each(table: dict[str, str]) -> dict[str, str]:
+    """From each of the spellings in a value, to its key."""
+    return {spelling: meaning for meaning, spellings in table.items() for spelling in spellings.split()}
+
+
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi
+    pi rho sigma tau upsilon phi chi psi omega"""
+LETTERS = {r"\ell": "ell", "ℓ": "ell", "µ": "mu", "ϵ": "epsilon", "ϕ": "phi", "ϑ": "theta", "∆": "Delta"}
+for _name in _GREEK.split():
+    for _case, _cased in (("SMALL", _name), ("CAPITAL", _name.title())):
+        _character = unicodedata.lookup(f"GREEK {_case} LETTER {_name.replace('lambda', 'lamda')}")
+        LETTERS |= dict.fromkeys((_character, rf"\{_cased}", rf"\var{_cased}", rf"\up{_cased}"), _cased)
+
+FONTS = _each({
+    "bold": r"\mathbf \boldsymbol \bm \pmb \bold \mathbfit \symbf \symbfit \vec \underline \vb \textbf",
+    "cal": r"\mathcal \mathscr \mathfrak",
+    "blackboard": r"\mathbb \mathds \mathbbm \Bbb",
+    "upright": r"\mathrm \operatorname \mathop \mathup",
+    "word": r"\mathsf \mathtt \mathit",
+})  # fmt: skip
+SWITCHES = _each({"bold": r"\bf \boldmath", "cal": r"\cal", "upright": r"\rm", "word": r"\sf \tt \it"})
+TEXTS = _words(r"\text \textrm \textit \textsf \texttt \textsc \textnormal \textup \mbox \hbox \emph \intertext")
+ACCENTS = _each({
+    "hat": r"\hat \widehat", "tilde": r"\tilde \widetilde", "bar": r"\bar \overline", "dot": r"\dot",
+    "ddot": r"\ddot", "check": r"\check", "breve": r"\breve",
+})  # fmt: skip
+
+IGNORED = _words(r"""\, \; \: \! \> ~ \displaystyle \textstyle \scriptstyle \scriptscriptstyle
+    \limits \nolimits \nonumber \notag \square \blacksquare \qed \checkmark
+    \thinspace \enspace \medspace \allowbreak \displaybreak \middle \strut \mathstrut \qedhere \big \Big \bigg \Bigg
+    \small \large \Large \footnotesize \normalsize \hfill \relax \protect \xspace \/ \boxed \ensuremath \smash \mathord
+    \mathbin \mathrel \mathclap \lefteqn \cancel \shoveleft \shoveright \fbox \MoveEqLeft""") | {
+    "\\ ",
+    "\\\n",
+    "\u200b",
+    "\u200c",
+    "\u200d",
+    "\u2060",
+    "\ufeff",
+    "\u00ad",
+    "\u2061",
+    "\u2062",
+}
+IGNORED_WITH_ARGUMENT = _words(r"\label \tag \color \textcolor \phantom \vphantom \hphantom \vspace \eqref \ref")
+OPENING = _words(r"\left \bigl \Bigl \biggl \Biggl \mleft")
+CLOSING = _words(r"\right \bigr \Bigr \biggr \Biggr \mright")
+FRACTIONS = _words(r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac")
+WITH_COLUMNS = frozenset(rf"\begin{{{name}}}" for name in ("array", "alignat", "alignedat", "IEEEeqnarray"))
+
+# Commands of common packages and of web renderers, which a document may use without defining.
+SHORTHANDS = {
+    r"\R": r"\mathbb{R}", r"\reals": r"\mathbb{R}", r"\Reals": r"\mathbb{R}", r"\Re": r"\mathbb{R}",
+    r"\norm": r"\lVert #1\rVert", r"\abs": r"\lvert #1\rvert", r"\dd": r"\mathrm{d}",
+    r"\pdv": r"\frac{\partial #1}{\partial #2}", r"\dv": r"\frac{\mathrm{d}#1}{\mathrm{d}#2}",
+    "½": r"\frac12", "ᵀ": "^T", "⁻": "^-", "″": "''", "”": "''",
+}  # fmt: skip
+
+_KINDS = {
+    "SIGN": {"+": "+", "-": "- − – — ‐ ‑"},
+    "INFIX": {
+        "cdot": r"\cdot · ⋅ ∙ \cdotp \bullet", "times": r"\times ×", "star": r"* \* \ast \star ∗", "/": r"/ \div",
+        "odot": r"\odot ⊙ \circ ∘", "oslash": r"\oslash ⊘", "otimes": r"\otimes ⊗",
+    },
+    "RELATION": {
+        "=": "= ＝", ":=": r"\coloneqq \triangleq \equiv \doteq \coloneq \defeq \eqqcolon ≔ ≜ ≡",
+        "≈": r"\approx \simeq \propto \cong ≈ ∝", "←": r"\leftarrow \gets \longleftarrow ←", "in": r"\in ∈",
+        "<": r"< \lt \prec", ">": r"> \gt", "<=": r"\le \leq \leqslant ≤ \preceq", ">=": r"\ge \geq \geqslant ≥",
+        "!=": r"\ne \neq ≠", "succ": r"\succ \succeq ≻ ⪰", ":": r": \colon", "~": r"\sim",
+        "to": r"\to \rightarrow \longrightarrow \mapsto → \ll \gg \subset \subseteq \notin",
+    },
+    "OPERATOR": {"sum": r"\sum ∑", "prod": r"\prod ∏", "nabla": r"\nabla ∇ \triangledown", "partial": r"\partial ∂"},
+    "OPEN": {
+        "(": r"( \lparen", "[": r"[ \lbrack", "{": r"\{ \lbrace",
+        "angle": r"\langle ⟨", "|": r"\lvert", "‖": r"\lVert",
+    },
+    "CLOSE": {
+        "(": r") \rparen", "[": r"] \rbrack", "{": r"\} \rbrace",
+        "angle": r"\rangle ⟩", "|": r"\rvert", "‖": r"\rVert",
+    },
+    "BAR": {"|": r"| \vert", "‖": r"\| \Vert ‖ ∥ \parallel"},
+    "COMMA": {",": r", ; ， \mid"},
+    "PRIME": {"prime": r"' ’ ′ ‘ \prime"},
+    "NAME": {"top": r"\top \intercal ⊤ \transpose \T", "dagger": r"\dagger †", "infinity": r"\infty ∞"},
+    "DOTS": {"...": r"\dots \ldots \cdots \dotsc \dotsb \vdots …"},
+    "GAP": {"row": r"\\ \cr \newline", "wide": r"\quad \qquad", "&": "&"},
+    "TEXT": {
+        "implies": r"\Rightarrow \implies \Longrightarrow \iff \Leftrightarrow \Longleftrightarrow \therefore ⇒ ⇔ ⟹",
+        "for": r"\forall ∀", "because": r"\because", ".": ". 。",
+    },
+}  # fmt: skip
+SYMBOLS = {spelling: (kind, text) for kind, table in _KINDS.items() for spelling, text in _each(table).items()}
+
+# From a function's written name, in small letters, to its name in the language.
+FUNCTIONS = {name.replace("_", ""): name for name in builtins.NAMES - {"pi", "delta", "dot", "diff", "grad", "power"}}
+FUNCTIONS |= _each({
+    "trace": "tr spur sp", "sign": "sgn", "sigmoid": "sigm logistic", "logsumexp": "lse", "log": "ln",
+})  # fmt: skip
+UNAVAILABLE = _words("argmin argmax arg lim sup inf int rank var cov minimize maximize")
+# Words that are one name even when typed as bare letters.
+BARE_WORDS = _words("""log exp det diag trace softmax sigmoid softplus relu ReLU tanh sin cos sign vec const""")

@@ -1,0 +1,283 @@
+"""A SymPy expression to a shape-checked tree. A node with no meaning here is refused by name, never guessed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from derive import ops
+from derive.core import limits
+from derive.core.errors import DeriveError, ShapeError
+from derive.core.expr import (
+    All,
+    Compare,
+    Derivative,
+    Entry,
+    Expr,
+    Mul,
+    Symbol,
+    Unspecified,
+    eye,
+    grad,
+    ones,
+    wrap,
+    zeros,
+)
+from derive.core.facts import is_entrywise
+from derive.core.shapes import SCALAR, describe, is_matrix, is_square, is_vector
+from derive.core.sizes import ONE
+from derive.core.walk import nodes, rational, replace
+from derive.readers.builder import builtins, operators
+from derive.readers.builder.values import Value
+from derive.readers.sympy import arithmetic
+from derive.readers.sympy.components import ComponentReader
+from derive.readers.sympy.floats import read_float
+from derive.readers.sympy.vocabulary import FROM_SYMPY, REWRITTEN
+
+_EXPLICIT_ENTRIES = 100
+
+
+class Reader(ComponentReader):
+    """Has a method `_Name` for each class of SymPy's that it reads, and so for its subclasses."""
+
+    # Numbers and constant matrices
+
+    def _Rational(self, node: Any) -> Expr:
+        operators.refuse_huge(value := Fraction(node.p, node.q))
+        return wrap(value)
+
+    def _Float(self, node: Any) -> Expr:
+        return read_float(node)
+
+    def _Pi(self, _: Any) -> Expr:
+        return ops.pi()
+
+    def _Exp1(self, _: Any) -> Expr:
+        return ops.exp(1)
+
+    def _Identity(self, node: Any) -> Expr:
+        return ops.UNIT if node.rows == 1 else eye(self.size(node.rows))
+
+    def _OneMatrix(self, node: Any) -> Expr:
+        return ops.UNIT if node.shape == (1, 1) else ones(self.shape(node))
+
+    def _ZeroMatrix(self, node: Any) -> Expr:
+        return ops.ZERO if node.shape == (1, 1) else zeros(self.shape(node))
+
+    def _MatrixBase(self, node: Any) -> Expr:
+        """An explicit matrix is the sum of its entries, each times a unit column and a unit row."""
+        if len(node) > _EXPLICIT_ENTRIES:
+            raise DeriveError(f"an explicit Matrix may have {_EXPLICIT_ENTRIES} entries; use a MatrixSymbol instead")
+        shape, terms = self.shape(node), []
+        for place, value in node.todok().items():
+            units = [
+                ops.UNIT if size == ONE else Entry(eye(size), (wrap(k), All()))
+                for k, size in zip(place, shape, strict=True)
+            ]
+            terms.append(arithmetic.product([self.scalar(value), units[0], units[1].T]))
+        body = arithmetic.total(terms) if terms else zeros(shape)
+        return self.define("C", body, node) if shape != SCALAR and self.is_closed(node) else body
+
+    # Arithmetic
+
+    def _Add(self, node: Any) -> Expr:
+        terms = [self.read(term) for term in node.args]
+        self._need_one_shape(node, terms)
+        return arithmetic.total(terms)
+
+    def _Mul(self, node: Any) -> Expr:
+        if node.is_Matrix:
+            self._need_to_fit(node)
+        return arithmetic.product([self.read(factor) for factor in node.args])
+
+    def _Pow(self, node: Any) -> Expr:
+        return arithmetic.power(self.scalar(node.base, node), self.scalar(node.exp, node))
+
+    def _MatPow(self, node: Any) -> Expr:
+        base, exponent = self.read(node.base), self.scalar(node.exp, node)
+        if base.shape == SCALAR:
+            return arithmetic.power(base, exponent)
+        times = rational(exponent)
+        if times is None or times.denominator != 1 or not is_square(base.shape):
+            raise DeriveError(
+                f"MatPow needs a square matrix and a whole exponent, unlike {self.survey.quote(node)}; "
+                "to act on each entry, use HadamardPower or applyfunc"
+            )
+        return ops.inv(base) if times == -1 else operators.matrix_power(base, exponent)
+
+    def _HadamardProduct(self, node: Any) -> Expr:
+        factors = [self.read(factor) for factor in node.args]
+        self._need_one_shape(node, factors)
+        return reduce(Expr.__mul__, factors)
+
+    def _HadamardPower(self, node: Any) -> Expr:
+        operands = [self.read(operand) for operand in node.args]
+        self._need_one_shape(node, [operand for operand in operands if operand.shape != SCALAR])
+        return arithmetic.power(*operands)
+
+    def _need_one_shape(self, node: Any, operands: Sequence[Expr]) -> None:
+        """SymPy checks no symbolic shape, and never broadcasts."""
+        if len(shapes := dict.fromkeys(operand.shape for operand in operands)) > 1:
+            raise ShapeError(
+                f"{type(node).__name__} needs operands of one shape, but {self.survey.quote(node)} has "
+                + " and ".join(map(describe, shapes))
+            )
+
+    def _need_to_fit(self, product: Any) -> None:
+        matrices = [factor for factor in product.args if factor.is_Matrix]
+        for left, right in pairwise(matrices):
+            if (a := self.read(left).shape)[1] != (b := self.read(right).shape)[0]:
+                raise ShapeError(
+                    f"MatMul cannot multiply {self.survey.quote(left)}, which is {a[0]}×{a[1]}, "
+                    f"by {self.survey.quote(right)}, which is {b[0]}×{b[1]}"
+                )
+
+    # Linear algebra
+
+    def _Transpose(self, node: Any) -> Expr:
+        return self.read(node.arg).T
+
+    _Adjoint = _Transpose  # every value is real
+
+    def _Trace(self, node: Any) -> Expr:
+        return self._of_square(ops.trace, node)
+
+    def _Determinant(self, node: Any) -> Expr:
+        return self._of_square(ops.det, node)
+
+    def _DiagonalOf(self, node: Any) -> Expr:
+        return self._of_square(ops.diagonal, node)
+
+    def _DiagonalMatrix(self, node: Any) -> Expr:
+        return self._of_square(lambda matrix: ops.diag(ops.diagonal(matrix)), node)
+
+    def _Adjugate(self, node: Any) -> Expr:
+        return ops.adjugate(self.read(node.args[0]))
+
+    def _of_square(self, function: Callable[[Expr], Expr], node: Any) -> Expr:
+        matrix = self.read(node.arg)
+        if not is_square(matrix.shape):
+            raise ShapeError(f"{type(node).__name__} needs a square matrix, but {self.described(node.arg)}")
+        return matrix if matrix.shape == SCALAR else function(matrix)
+
+    def _DiagMatrix(self, node: Any) -> Expr:
+        vector = self.read(node.args[0])
+        if is_matrix(vector.shape):
+            raise ShapeError(f"DiagMatrix needs a vector, but {self.described(node.args[0])}")
+        return vector if vector.shape == SCALAR else ops.diag(_column(vector))
+
+    def _DotProduct(self, node: Any) -> Expr:
+        return ops.dot(*(_column(self.read(vector)) for vector in node.args))
+
+    def _KroneckerProduct(self, node: Any) -> Expr:
+        factors = map(self.read, node.args)
+        return reduce(lambda a, b: a * b if SCALAR in (a.shape, b.shape) else ops.kron(a, b), factors)
+
+    # Functions of scalars
+
+    def _Application(self, node: Any) -> Expr:
+        kind = type(node)
+        if kind in REWRITTEN:
+            variable = sp.Dummy("x", real=True)
+            meaning = kind(variable, *node.args[1:]).rewrite(REWRITTEN[kind])
+            if not meaning.has(kind):
+                return self._at(meaning, {variable: self.scalar(node.args[0], node)})
+        if kind in (sp.conjugate, sp.re):
+            return self.read(node.args[0])
+        if isinstance(node, AppliedUndef) and len(node.args) == 1:
+            return Unspecified(self.names[kind], 0, self.scalar(node.args[0], node))
+        if (function := FROM_SYMPY.get(kind)) is None or (function.arity == 1 and len(node.args) > 1):
+            raise self.refusal(node)
+        arguments = [self.scalar(argument, node) for argument in node.args]
+        return function(*arguments) if function.arity == len(arguments) else reduce(function, arguments)
+
+    def _Heaviside(self, node: Any) -> Expr:
+        argument, at_zero = node.args
+        if at_zero not in (0, 1):
+            return self._Application(node)
+        below = [term for term in sp.Add.make_args(argument) if term.as_coeff_Mul()[0].is_negative]
+        above = [term for term in sp.Add.make_args(argument) if term not in below]
+        return self.condition(sp.Rel(sp.Add(*above), -sp.Add(*below), ">=" if at_zero else ">", evaluate=False))
+
+    def _Piecewise(self, node: Any) -> Expr:
+        *pieces, (otherwise, always) = (piece.args for piece in node.args)
+        if always is not sp.true:
+            raise DeriveError(f"a Piecewise has to end with (value, True), unlike {self.survey.quote(node)}")
+        result = self.scalar(otherwise, node)
+        for value, condition in reversed(pieces):
+            test, taken = self.condition(condition), self.scalar(value, node)
+            result = test if (taken, result) == (ops.UNIT, ops.ZERO) else ops.where(test, taken, result)
+        return result
+
+    def condition(self, node: Any) -> Expr:
+        """1 where it holds, and 0 elsewhere."""
+        if node.is_Relational:
+            if self.is_index(node.lhs) or self.is_index(node.rhs):
+                return Compare(node.rel_op, *self.positions(node.lhs, node.rhs))
+            return Compare(node.rel_op, self.scalar(node.lhs, node), self.scalar(node.rhs, node))
+        if not isinstance(node, sp.And | sp.Or | sp.Not | sp.ITE):
+            raise self.refusal(node)
+        parts = [self.condition(part) for part in node.args]
+        if isinstance(node, sp.And):
+            return Mul(tuple(parts))
+        if isinstance(node, sp.Or):
+            return reduce(lambda a, b: ops.where(a, 1, b), parts)
+        return 1 - parts[0] if isinstance(node, sp.Not) else ops.where(*parts)
+
+    def _ElementwiseApplyFunction(self, node: Any) -> Expr:
+        (variable,), matrix = node.function.variables, self.read(node.expr)
+        stand_in = Symbol(f"entry of {id(node)}")
+        body = self._at(node.function.expr, {variable: stand_in})
+        if body.shape != SCALAR:
+            raise ShapeError(f"applyfunc needs a function whose value is a scalar, unlike {self.survey.quote(node)}")
+        if stand_in not in body.variables:
+            return body if matrix.shape == SCALAR else body * ones(matrix.shape)
+        if all(is_entrywise(part) for part in nodes(body) if part.children and stand_in in part.variables):
+            return replace(body, {stand_in: matrix})
+        return self.by_entries(matrix, lambda entry: self._at(node.function.expr, {variable: entry}))
+
+    def _at(self, body: Any, values: Mapping[Any, Expr]) -> Expr:
+        with self.binding(values):
+            return self.read(body)
+
+    # Calculus
+
+    def _Prime(self, node: Any) -> Expr:
+        return self.read(node.rewrite(sp.Subs, deep=False))
+
+    def _Subs(self, node: Any) -> Expr:
+        values = [self.scalar(value, node) for value in node.point]
+        return self._at(node.expr, dict(zip(node.variables, values, strict=True)))
+
+    def _Derivative(self, node: Any) -> Expr:
+        result = self.read(node.expr)
+        for variable, times in node.variable_count:
+            if not times.is_Integer or times > limits.DERIVATIVE_ORDER:
+                raise DeriveError(
+                    f"a Derivative's order is a whole number up to {limits.DERIVATIVE_ORDER}, not {times}"
+                )
+            for _ in range(times):
+                result = self._differentiated(result, variable, node)
+        return result
+
+    def _differentiated(self, of: Expr, variable: Any, node: Any) -> Expr:
+        by = self.read(variable)
+        if isinstance(of, Unspecified) and node.expr.args == (variable,):
+            return Unspecified(of.name, of.order + 1, by)
+        if variable in self.scope or SCALAR not in (of.shape, by.shape):
+            raise DeriveError(
+                f"a Derivative has to be of a scalar or by a scalar, and by a free symbol, unlike "
+                f"{self.survey.quote(node)}; use derive.jacobian"
+            )
+        builtins.variable(of, Value(by.base if isinstance(by, Entry) and by.shape == SCALAR else by))
+        return Derivative("diff", of, by) if by.shape == SCALAR else grad(of, by)
+
+
+def _column(vector: Expr) -> Expr:
+    return vector if is_vector(vector.shape) else vector.T

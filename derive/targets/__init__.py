@@ -1,0 +1,1 @@
+"""A program as the text of a module, for each library that it can run on."""

@@ -1,0 +1,212 @@
+"""Which routines a module needs: one for each of its functions, and those of its `Objective`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from derive.core.answers import Answers, Optimisation
+from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
+from derive.core.shapes import is_matrix
+from derive.core.sizes import Size
+from derive.program import properties
+from derive.program.graph import Kind, Node, walk
+from derive.program.lower import lower
+from derive.program.passes import optimise
+from derive.program.passes.pairs import marked, separate_pairs
+from derive.program.program import Program, Value
+from derive.program.rows import Split, is_quadratic, split
+from derive.targets.numpy.assumptions import breaches
+from derive.targets.numpy.code import spelling
+from derive.targets.numpy.naming import Namer
+from derive.targets.numpy.routines import Routine, row_size
+
+_FEWEST_ROWS = 1_000  # a size that is fixed below this is not worth blocks
+_MOST_APART_IN_PLAIN = 3  # gradients that each have their own formulas to paste
+
+
+@dataclass(frozen=True)
+class Export:
+    """A public function. `pick` is the index that takes its result from the routine's."""
+
+    named: Named | None  # None for value_and_grad
+    symbols: tuple[Symbol, ...]
+    routine: Routine
+    results: tuple[Expr, ...]
+    pick: str = ""
+
+    @property
+    def is_from_descent(self) -> bool:
+        """Whether it is one of the gradients that value_and_grad returns."""
+        return self.named is not None and self.routine.grouped is not None
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The routines of an Objective. `prepare` computes the values that the others are given."""
+
+    data: tuple[Symbol, ...]
+    prepare: Routine | None
+    value: Routine
+    value_and_grad: Routine
+    hvp: Routine
+    assumptions: Mapping[Compare, Routine]  # each counts the entries that break it
+    only_assumed: tuple[Symbol, ...]  # data that only the assumptions need
+
+    @property
+    def routines(self) -> list[Routine]:
+        return [*self.needed, self.hvp, *self.assumptions.values()]
+
+    @property
+    def needed(self) -> list[Routine]:
+        """The routines whose data must be given."""
+        return [*filter(None, [self.prepare]), self.value, self.value_and_grad]
+
+    @property
+    def prepared_from(self) -> list[Node]:
+        """The arrays that `prepare` reads."""
+        read = walk(self.prepare.nodes if self.prepare else ())
+        return [node for node in read if node.kind is Kind.INPUT and node.shape]
+
+    def compressible(self, program: Program) -> list[Node]:
+        """The arrays whose rows a few others can stand for, if the Objective needs only two moments of them."""
+        routines = [self.value_and_grad, self.value, self.hvp]
+        size = row_size(routines)
+        sweeps = [sweep for routine in routines if routine.split for sweep in routine.split.sweeps]
+        sources = list({node: None for sweep in sweeps for node in sweep.sources})
+        is_data = all(node.kind is not Kind.INPUT or node.detail in self.data for node in sources)
+        rows_come_first = all(program.kept(node).order[0].size == size for node in sources)
+        assumed = walk(node for routine in self.assumptions.values() for node in routine.nodes)
+        if any(size in node.shape for node in assumed):
+            return []
+        return sources if is_data and rows_come_first and all(map(is_quadratic, sweeps)) else []
+
+
+class Plan:
+    def __init__(self, answers: Answers, namer: Namer, plain: bool) -> None:
+        self.answers, self._namer, self._plain = answers, namer, plain
+        self._optimisation = optimisation = answers.optimisation
+        self.parameters = optimisation.objective.parameters if optimisation else ()
+        self._descent = (optimisation.objective.loss, *optimisation.gradients) if optimisation else ()
+        self.shown = tuple(dict.fromkeys((*self._descent, *answers.outputs)))
+        self.assumptions = {} if plain else breaches(answers)
+        self._breaches = {assumption: count for assumption, count in self.assumptions.items() if count is not None}
+        curvatures = optimisation.curvatures if optimisation and not plain else ()
+        results = (*self.shown, *curvatures, *self._breaches.values())
+        written = lower(results, answers.problem.symbols, self.parameters, lambda f: spelling(f, plain) is None)
+        self.program = optimise(written, plain)
+        self._routines: dict[Hashable, Routine] = {}
+        self._row_sizes = [] if plain else self._likely_rows()
+        if not plain:
+            self._separate_pairs()
+
+    def _separate_pairs(self) -> None:
+        """Only where the main results then split, since it makes the formulas longer."""
+        for size in dict.fromkeys(s.shape[0] for s in self.answers.problem.symbols if is_matrix(s.shape)):
+            if size.names and (paired := separate_pairs(self.program, size)):
+                roots = [paired.results[result].term.node for result in self._descent or self.shown[:1]]
+                if split(roots, (), marked(size), paired.uses):
+                    self.program, self._row_sizes = paired, [marked(size), *self._row_sizes]
+                    return
+
+    def _symbols(self, *results: Expr) -> tuple[Symbol, ...]:
+        needed = frozenset().union(*(result.variables for result in results))
+        return tuple(symbol for symbol in self.answers.problem.symbols if symbol in needed)
+
+    @cached_property
+    def exports(self) -> list[Export]:
+        """Gradients of one function of the same symbols come from one backward pass."""
+        written = {named.name: named.body for named in self.answers.problem.definitions}
+        groups: dict[Hashable, list[Named]] = defaultdict(list)
+        for named in self.answers.outputs:
+            body = written.get(named.name)
+            is_gradient = isinstance(body, Derivative) and body.kind == "grad"
+            groups[(body.children[0], self._symbols(named)) if body and is_gradient else named].append(named)
+        found: dict[Named, Export] = {}
+        descent = self._descent_export()
+        for members in groups.values():
+            if self._plain and len(members) <= _MOST_APART_IN_PLAIN:
+                found |= {named: self._together([named])[named] for named in members}
+                continue
+            if descent and descent.symbols == self._symbols(members[0]):
+                picks = {g: f"[1][{k}]" if len(self.parameters) > 1 else "[1]" for k, g in enumerate(self._descent[1:])}
+                found |= {g: replace(descent, named=g, pick=picks[g]) for g in members if g in picks}
+            found |= self._together([named for named in members if named not in found])
+        return [*(found[named] for named in self.answers.outputs), *filter(None, [descent])]
+
+    def _descent_export(self) -> Export | None:
+        if not self._descent:
+            return None
+        routine = self._routine("value_and_grad", self._values(self._descent), grouped=1)
+        return Export(None, self._symbols(*self._descent, *self.parameters), routine, self._descent)
+
+    def _together(self, members: Sequence[Named]) -> dict[Named, Export]:
+        if not members:
+            return {}
+        routine = self._routine(members[0].name if len(members) == 1 else "gradients", self._values(members))
+        symbols, results = self._symbols(members[0]), tuple(members)
+        return {n: Export(n, symbols, routine, results, f"[{k}]" * (len(members) > 1)) for k, n in enumerate(members)}
+
+    def _values(self, results: Sequence[Expr]) -> tuple[Value, ...]:
+        return tuple(self.program.results[result] for result in results)
+
+    @cached_property
+    def bound(self) -> Bound | None:
+        return self._bound(self._optimisation) if self._optimisation and not self._plain else None
+
+    def _bound(self, optimisation: Optimisation) -> Bound:
+        data = tuple(s for s in self._symbols(*self._descent, *optimisation.curvatures) if s not in self.parameters)
+        unknown = {name for p in self.parameters for size in p.shape for name in size.names}
+        unknown -= {name for symbol in data for size in symbol.shape for name in size.names}
+        varying = {node for node in self.program.nodes if _varies(node, self.parameters, unknown)}
+        hoisted = properties.data_only((value.term.node for value in self._values(self._descent)), varying)
+        given, prepare = frozenset(hoisted), None
+        if hoisted:
+            prepare = self._routine("prepare", tuple(map(self.program.kept, hoisted)))
+        value = self._routine(optimisation.objective.loss.name, self._values(self._descent[:1]), given)
+        descent = self._routine("value_and_grad", self._values(self._descent), given, grouped=1)
+        hvp = self._routine("hvp", self._values(optimisation.curvatures), given)
+        assumptions = {a: self._routine("breaches", self._values([n]), given) for a, n in self._breaches.items()}
+        only_assumed = tuple(s for s in self._symbols(*self._breaches.values()) if s not in (*data, *self.parameters))
+        return Bound(data, prepare, value, descent, hvp, assumptions, only_assumed)
+
+    @property
+    def routines(self) -> list[Routine]:
+        public = [export.routine for export in self.exports]
+        return list(dict.fromkeys([*public, *(self.bound.routines if self.bound else ())]))
+
+    def _routine(
+        self, name: str, results: tuple[Value, ...], given: frozenset[Node] = frozenset(), grouped: int | None = None
+    ) -> Routine:
+        given = given.intersection(walk((value.term.node for value in results), given))
+        key, name = (results, given, grouped), f"bound_{name}" if given else name
+        if key not in self._routines:
+            blocks = self._split([value.term.node for value in results], given, any_work=name == "prepare")
+            self._routines[key] = Routine(self._namer.new(f"_compute_{name}"), results, blocks, given, grouped)
+        return self._routines[key]
+
+    def _split(self, results: Sequence[Node], given: frozenset[Node], any_work: bool) -> Split | None:
+        for size in self._row_sizes:
+            found = split(results, given, size, self.program.uses)
+            if found and (any_work or any(sweep.totals for sweep in found.sweeps)):
+                return found
+        return None
+
+    def _likely_rows(self) -> list[Size]:
+        """The sizes that may count the rows of the data, the likeliest first."""
+        data = [symbol for symbol in self.answers.problem.symbols if symbol not in self.parameters]
+        data.sort(key=lambda symbol: -len(symbol.axes))
+        own = {size for parameter in self.parameters for size in parameter.shape}
+        sizes = [size for symbol in data for size in symbol.axes if self.parameters and size not in own]
+        sizes = sizes or [symbol.shape[0] for symbol in data if is_matrix(symbol.shape)]
+        return [size for size in dict.fromkeys(sizes) if len(size.names) == 1 or size.coefficient >= _FEWEST_ROWS][:3]
+
+
+def _varies(node: Node, parameters: Sequence[Symbol], unknown: set[str]) -> bool:
+    """Whether the node is a parameter, or has a size that only the parameters reveal."""
+    if node.kind is Kind.INPUT:
+        return node.detail in parameters
+    sizes = (*node.shape, *([node.detail] if node.kind is Kind.SIZE else ()))
+    return any(name in unknown for size in sizes for name in size.names)

@@ -1,0 +1,137 @@
+"""From a graph to statements: which values get a name, and which runs of them several routines share."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
+
+from derive import ops
+from derive.program import terms as t
+from derive.program.graph import Kind, Node, walk
+from derive.program.program import Program
+from derive.targets.numpy.naming import Namer, Variable
+
+_LONGEST = 16  # operations and operands in one statement
+_LONGEST_NAME = 13  # that another is built on
+_TRIVIAL = (Kind.NUMBER, Kind.SIZE)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Statements that are always needed together, by these segments of the routines."""
+
+    nodes: tuple[Node, ...]
+    segments: frozenset[int]
+
+
+def is_cheap(node: Node, depth: int = 3) -> bool:
+    """Whether this is a little arithmetic on scalars, which is clearer repeated than named."""
+    if node.kind in (*_TRIVIAL, Kind.INPUT):
+        return not node.shape
+    is_arithmetic = (
+        (node.kind in (Kind.PRODUCT, Kind.POWER) or node.detail is ops.pi) and not node.bound and not node.shape
+    )
+    return is_arithmetic and depth > 0 and all(is_cheap(child, depth - 1) for child in node.children)
+
+
+def variables(
+    program: Program, routines: Iterable[Sequence[Node]], required: Collection[Node], namer: Namer
+) -> dict[Node, Variable]:
+    """A variable for each input, each definition, each value that a routine uses twice, and the `required` values."""
+    found = {
+        n: Variable(namer.of(n.detail.name), tuple(range(len(n.shape)))) for n in program.nodes if n.kind is Kind.INPUT
+    }
+    for node, name in program.name_of.items():
+        term, order = program.kept(node)
+        found[node] = Variable(namer.of(name), tuple(map(term.axes.index, order)))
+    stepped = _stepped(program.nodes)
+    chosen = {*found, *required, *(node for results in routines for node in _reused(results) - stepped)}
+    length: dict[Node, int] = {}
+    for node in program.nodes:
+        inline = sorted((child for child in node.children if child not in chosen), key=length.__getitem__)
+        while inline and node not in stepped and sum(length[child] for child in inline) > _LONGEST:
+            if (longest := inline.pop()) not in stepped and length[longest] > 3:
+                chosen.add(longest)
+        length[node] = 1 + sum(1 if child in chosen else length[child] for child in node.children)
+    numbers = count(1)
+    for node in program.nodes:
+        if node in chosen and node not in found:
+            name = namer.new(_description(node, found) or f"t{next(numbers)}")
+            found[node] = Variable(name, tuple(range(len(node.shape))))
+    return found
+
+
+def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
+    """A name such as exp_z, for a function of one value that has a name."""
+    operands = [child for child in node.children if child.kind is not Kind.NUMBER]
+    if len(operands) != 1 or operands[0] not in found:
+        return None
+    if operands[0].kind in (Kind.FACTORS, Kind.SHORT_FIRST) and operands[0].children[0] in found:
+        operands = operands[0].children
+    name = found[operands[0]].name
+    if node.kind in (Kind.FACTORS, Kind.ROWS):
+        return f"{name}_{node.kind.name.lower()}"
+    if len(name) > _LONGEST_NAME or re.fullmatch(r"t\d+", name):
+        return None
+    if node.kind in (Kind.APPLY, Kind.ALONG, Kind.MATRIX):
+        return f"{getattr(node.detail, 'name', node.detail)}_{name}"
+    if node.kind is Kind.PRODUCT and node.bound:
+        return f"sum_{name}"
+    return f"{name}_squared" if t.base_and_exponent(node.term)[1] == 2 else None
+
+
+def _reused(results: Sequence[Node]) -> set[Node]:
+    """What one routine would otherwise compute twice."""
+    nodes = list(walk(results))
+    operands = [child for node in nodes if t.unfolded(node) is node for child in node.children]
+    uses = Counter(map(t.unfolded, (*operands, *results)))
+    repeated = (node for node, times in uses.items() if times > 1 or node.kind is Kind.FACTORS)
+    return {node for node in repeated if node.kind not in (Kind.POSITIONS, Kind.DELTA) and not is_cheap(node)}
+
+
+def _stepped(nodes: Sequence[Node]) -> set[Node]:
+    """The arrays inside loops, which never exist as a whole."""
+    found: set[Node] = set()
+    for node in reversed(nodes):
+        if node.kind is Kind.LOOP or node in found:
+            found.update(child for child in node.children if len(child.shape) > 2)
+    return found
+
+
+def reads(node: Node, named: Collection[Node]) -> list[Node]:
+    """The named nodes that the node's statement is made of."""
+    return [other for other in walk(node.children, named) if other in named]
+
+
+def stages(segments: Sequence[Iterable[Node]], needs: Mapping[Node, Sequence[Node]]) -> list[Stage]:
+    """The statements in an order that respects `needs` and keeps together those of the same segments."""
+    found: dict[Node, set[int]] = defaultdict(set)
+    for number, segment in enumerate(segments):
+        for node in segment:
+            found[node].add(number)
+    nodes = [node for node in needs if node in found]
+    key = {node: frozenset(found[node]) for node in nodes}
+    waiting = {node: {need for need in needs[node] if need in key} for node in nodes}
+    followers: dict[Node, list[int]] = defaultdict(list)
+    ready: dict[frozenset[int], list[int]] = defaultdict(list)
+    for place, node in enumerate(nodes):
+        for need in waiting[node]:
+            followers[need].append(place)
+        if not waiting[node]:
+            ready[key[node]].append(place)
+    result = []
+    while ready:
+        chosen, run = min(ready, key=lambda users: (-len(users), ready[users][0])), []
+        while ready[chosen]:
+            run.append(node := nodes[heappop(ready[chosen])])
+            for place in followers[node]:
+                waiting[nodes[place]].remove(node)
+                if not waiting[nodes[place]]:
+                    heappush(ready[key[nodes[place]]], place)
+        del ready[chosen]
+        result.append(Stage(tuple(run), chosen))
+    return result

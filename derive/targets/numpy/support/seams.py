@@ -1,0 +1,45 @@
+"""Derivatives at the points where their usual formulas fail."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from derive.targets.numpy.support.special import Array
+
+
+def _nan_if_any(count: Any) -> Any:
+    """0, or NaN if some entries are at a special case at which the derivative could not be worked out."""
+    if count:
+        warnings.warn("the derivative at a tie or special case is not known, and is NaN", RuntimeWarning, stacklevel=2)
+    return count * (np.nan if count else 0)
+
+
+def _rotations(a: Array) -> tuple[Any, Any, Any]:
+    """The singular value decomposition, with signs moved so that both outer factors have determinant 1."""
+    u, values, vt = np.linalg.svd(a)
+    for factor in u, vt.swapaxes(-1, -2):
+        sign = np.sign(np.linalg.det(factor))
+        factor[..., -1] *= sign[..., None]
+        values[..., -1] *= sign
+    return u, values, vt
+
+
+def _left_factor(a: Array) -> Any:
+    return _rotations(a)[0].swapaxes(-1, -2)
+
+
+def _right_factor(a: Array) -> Any:
+    return _rotations(a)[2].swapaxes(-1, -2)
+
+
+def _pair_products(a: Array) -> Any:
+    """For each two different singular values, the product of the others, with no division."""
+    same = np.eye(a.shape[-1], dtype=bool)
+    rows = np.where(same, 1, _rotations(a)[1][..., None, :])
+    before, after = np.ones_like(rows), np.ones_like(rows)
+    before[..., 1:] = rows[..., :-1].cumprod(axis=-1)
+    after[..., :-1] = rows[..., :0:-1].cumprod(axis=-1)[..., ::-1]
+    return np.where(same, 0, before * after)
