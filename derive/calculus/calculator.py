@@ -7,7 +7,7 @@ from functools import partial
 
 from derive import ops
 from derive.calculus.differential import differential_of
-from derive.calculus.names import Namer
+from derive.calculus.namer import Namer
 from derive.core.expr import Div, Expr, Index, Named, Symbol, eye
 from derive.core.op import Call
 from derive.core.shapes import Shape

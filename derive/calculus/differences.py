@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 
 from derive import ops
-from derive.core.expr import Add, All, Build, Entry, Expr, Named, Neg
+from derive.core.expr import Add, Aligned, All, Build, Entry, Expr, Named, Neg, aligned
 from derive.core.facts import is_nonnegative, is_positive
-from derive.core.shapes import is_row
 from derive.core.sizes import ONE
 from derive.core.walk import nodes
 
@@ -18,7 +17,7 @@ def may_cancel(expr: Expr, varies: Callable[[Expr], bool]) -> bool:
     The complement of a probability or of a label is not one: a short derivative needs to multiply it out.
     """
     match expr:
-        case Build(body=inner) | Neg(inner):
+        case Build(body=inner) | Neg(inner) | Aligned(inner):
             return may_cancel(inner, varies)
         case Add((ops.UNIT, Neg(share))) if is_positive(expr) or not varies(share):
             return False
@@ -46,4 +45,4 @@ def _by_name(difference: Expr, name: Callable[[Expr], Named]) -> Expr:
     if any(index.size == ONE for index in difference.free):
         return difference
     entry = Entry(name(Build(difference.free, difference)), (*difference.free, *[All()] * len(difference.axes)))
-    return entry.T if is_row(difference.shape) else entry
+    return aligned(entry, difference.shape)

@@ -3,7 +3,23 @@
 from __future__ import annotations
 
 from derive import ops
-from derive.core.expr import Add, Build, Compare, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
+from derive.core.expr import (
+    Add,
+    Aligned,
+    Build,
+    Compare,
+    Constant,
+    Div,
+    Entry,
+    Expr,
+    MatMul,
+    Mul,
+    Named,
+    Neg,
+    Pow,
+    Sum,
+    Transpose,
+)
 from derive.core.facts import is_positive
 from derive.core.op import Call
 from derive.core.walk import nodes, remembered
@@ -36,7 +52,9 @@ def _may_stay_zero(expr: Expr) -> bool:
     match expr:
         case Compare() | Sum(condition=Expr()):
             return True
-        case Named(body=inner) | Neg(inner) | Transpose(inner) | Div(inner) | Pow(inner) | Entry(inner):
+        case (
+            Named(body=inner) | Neg(inner) | Transpose(inner) | Aligned(inner) | Div(inner) | Pow(inner) | Entry(inner)
+        ):
             return _may_stay_zero(inner)
         case Sum(body=inner) | Build(body=inner):
             return _may_stay_zero(inner)
@@ -44,6 +62,10 @@ def _may_stay_zero(expr: Expr) -> bool:
             return any(map(_may_stay_zero, factors))
         case Add(terms):
             return all(map(_may_stay_zero, terms)) or _pieces_may_cancel(terms)
+        case Constant("zeros"):
+            return True
+        case Call(ops.concatenate, parts):
+            return any(map(_may_stay_zero, parts))
         case Call(function, arguments) if function.linear or function in _ZERO_AT_ZERO:
             return function in _WITH_FLAT_PIECES or any(map(_may_stay_zero, arguments))
         case Call(function):

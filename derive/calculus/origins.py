@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 from derive import ops
 from derive.core.answers import Answers
 from derive.core.domain import Kink, conditions
-from derive.core.expr import Compare, Derivative, Div, Expr, Mul, Named, Transpose
+from derive.core.expr import Aligned, Compare, Derivative, Div, Expr, Mul, Named, Transpose
 from derive.core.facts import inside
 from derive.core.op import Call
 from derive.core.walk import nodes, remembered, replace, rewrite, rewrite_all
@@ -22,7 +22,7 @@ def norm_kinks(question: Expr, answer: Expr) -> Iterator[Kink]:
     if not isinstance(question, Derivative):
         return
     for length in _divisors(answer):
-        call = inside(length)
+        call = _norm_of(length)
         assert isinstance(call, Call)
         needed = (inside(condition.subject) for condition in conditions(question.of))
         is_first = not any(isinstance(node, Derivative) for node in nodes(question.of, enter=True))
@@ -34,7 +34,7 @@ def norm_kinks(question: Expr, answer: Expr) -> Iterator[Kink]:
 def _divisors(expr: Expr) -> tuple[Expr, ...]:
     """The norms that the expression, or a definition behind it, divides by."""
     parts = (expr.body,) if isinstance(expr, Named) else expr.children
-    own = [part.operand if isinstance(part, Transpose) else part for part in _norms_below(expr)]
+    own = [_unturned(part) for part in _norms_below(expr)]
     return tuple(dict.fromkeys([*(norm for part in parts for norm in _divisors(part)), *own]))
 
 
@@ -46,7 +46,12 @@ def _norms_below(node: Expr) -> Iterator[Expr]:
 
 
 def _norm_of(part: Expr) -> Expr:
-    return inside(part.operand if isinstance(part, Transpose) else part)
+    return inside(_unturned(inside(_unturned(part))))
+
+
+def _unturned(part: Expr) -> Expr:
+    """A reduction without what `keepdims` did to it."""
+    return part.operand if isinstance(part, Transpose | Aligned) else part
 
 
 def with_zero_at(kinks: Collection[Kink], names: Collection[str], answers: Answers) -> Answers:

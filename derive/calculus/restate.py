@@ -11,7 +11,7 @@ from derive import ops
 from derive.calculus.complement import with_stable_complements
 from derive.calculus.derivation import Rule
 from derive.calculus.differences import with_named_differences
-from derive.calculus.names import Namer
+from derive.calculus.namer import Namer
 from derive.calculus.recognise import recognise
 from derive.core.expr import Add, Build, Compare, Div, Expr, Index, MatMul, Mul, Named, Pow, Sum, Symbol, Unspecified
 from derive.core.facts import is_entrywise

@@ -9,7 +9,7 @@ from dataclasses import replace as with_fields
 from derive import ops
 from derive.calculus.calculator import Calculator
 from derive.calculus.differences import may_cancel
-from derive.calculus.names import Namer
+from derive.calculus.namer import Namer
 from derive.calculus.restate import Restatement, Restater, has_indices
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
 from derive.core.expr import All, Build, Derivative, Entry, Expr, Named, Subs, Symbol, aligned, jacobian, zeros

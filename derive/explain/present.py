@@ -8,7 +8,7 @@ from dataclasses import replace as with_fields
 from typing import cast
 
 from derive import ops
-from derive.calculus.names import Namer
+from derive.calculus.namer import Namer
 from derive.core.expr import Build, Compare, Expr, MatMul, Named, Transpose
 from derive.core.op import Call, Op
 from derive.core.walk import inputs, nodes

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from derive.calculus.answers import answers, holds_derivative, outputs
 from derive.calculus.calculator import structure
 from derive.calculus.derivation import Chain, Derivation, Layout, Result, Stationary, Step, Update
 from derive.calculus.faithful import solver_for_kernels
-from derive.calculus.names import letters_for
+from derive.calculus.formulas import answers, holds_derivative, outputs
+from derive.calculus.namer import letters_for
 from derive.calculus.origins import norm_kinks, with_zero_at
 from derive.calculus.restate import has_indices
 from derive.calculus.solver import Pass, Solver

@@ -14,7 +14,7 @@ from derive.indices.folding import Product, fold
 from derive.indices.forms import operations, own_operations
 from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
-from derive.indices.lift import Lifter
+from derive.indices.lifting.lifter import Lifter
 from derive.indices.lower import Lowerer
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.relations import rectified

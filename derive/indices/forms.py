@@ -16,6 +16,7 @@ from derive.core.expr import (
     MatMul,
     Mul,
     Neg,
+    Number,
     Pow,
     Sum,
     Transpose,
@@ -98,6 +99,33 @@ def quotient(powers: Iterable[tuple[Expr, Fraction | int]]) -> Expr:
     powers = list(powers)
     top, bottom = (_powers([(base, sign * power) for base, power in powers if sign * power > 0]) for sign in (1, -1))
     return top if bottom is ops.UNIT else Div(top, bottom)
+
+
+def scaled(coefficient: Fraction, scalars: Iterable[tuple[Expr, Fraction | int]], array: Expr) -> Expr:
+    """The array times a number and these powers of scalars, with one fraction bar if there can be one."""
+    number, powers = abs(coefficient), []
+    for base, power in scalars:
+        if isinstance(base, Number) and number.denominator % base.value == 0:  # √2 / 2 is 1 / √2
+            number, power = number * base.value, power - 1
+        powers.append((base, power))
+    is_long_decimal = number.denominator > 1000 and 10**600 % number.denominator == 0
+    if is_long_decimal:
+        scale = quotient([(Number(number), 1), *powers])
+    else:
+        scale = quotient([(wrap(number.numerator), 1), (wrap(number.denominator), -1), *powers])
+    result = _times(scale, array)
+    return negated(result) if coefficient < 0 else result
+
+
+def _times(scale: Expr, array: Expr) -> Expr:
+    if not isinstance(scale, Div):
+        is_reciprocal = isinstance(array, Div) and array.numerator is ops.UNIT
+        return Div(scale, array.children[1]) if is_reciprocal else product([scale, array])
+    if isinstance(array, Div):
+        return Div(product([scale.numerator, array.numerator]), product([scale.denominator, array.denominator]))
+    if scale.numerator is ops.UNIT and array is not ops.UNIT:
+        return Div(array, product([scale.denominator]))
+    return product([scale, array])
 
 
 def _powers(powers: list[tuple[Expr, Fraction | int]]) -> Expr:

@@ -44,7 +44,7 @@ from derive.core.sizes import ONE
 from derive.core.walk import rational
 from derive.indices import polynomial as poly
 from derive.indices.forms import operations, transposed
-from derive.indices.lift import Lifter, natural_order
+from derive.indices.lifting.lifter import Lifter, natural_order
 from derive.indices.placements import Placement
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.relations import opposite

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from derive.api.problem import parse
 from derive.core.spelling import spell, spell_definition
 from derive.readers.language.statements import read_problem
+from tests import tensors
 from tests.reference import called, evaluate, random_point
 from tests.strategies import DECLARATIONS, SHAPES, expressions, problems
 
-SIZES = {"m": 3, "n": 2}
+SIZES = {"b": 2, "h": 2, "m": 3, "n": 2}
 
 
 def close(got, want):
@@ -26,6 +27,16 @@ def mostly(check):
 @settings(max_examples=60, phases=[Phase.generate])
 @given(problems(), st.sampled_from(["numerator", "denominator"]))
 def test_every_form_of_a_derivative_agrees_with_finite_differences(text, layout):
+    check_every_form(text, layout)
+
+
+@settings(max_examples=40, phases=[Phase.generate])
+@given(tensors.problems())
+def test_so_it_does_with_up_to_four_axes(text):
+    check_every_form(text, "numerator")
+
+
+def check_every_form(text, layout):
     problem = parse(text, layout=layout)
     [result] = problem.derivation.results
     source = "\n".join(map(spell_definition, (*result.helpers, result.answer)))
@@ -39,9 +50,10 @@ def test_every_form_of_a_derivative_agrees_with_finite_differences(text, layout)
         assert np.allclose(called(kernel, sizes | values), answer)
         if result.components:
             left, right = result.components.sides
-            for place in np.ndindex(answer.shape):
+            entries = answer.reshape([index.size.at(sizes) for index in left.free])
+            for place in np.ndindex(entries.shape):
                 at = {index.name: k for index, k in zip(left.free, place, strict=True)}
-                assert np.isclose(evaluate(right, sizes, values, at), answer[place])
+                assert np.isclose(evaluate(right, sizes, values, at), entries[place])
         return close(answer, evaluate(result.written, sizes, values))
 
     assert mostly(agrees)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import derive
 from derive.calculus.faithful import solver_for_kernels
-from derive.calculus.names import letters_for
+from derive.calculus.namer import letters_for
 from derive.calculus.solver import Solver
 from derive.core.expr import Named, grad
 from derive.readers.language.statements import read_problem

@@ -9,9 +9,9 @@ from derive.core.expr import Build, Entry, Expr, Index, aligned, eye, zeros
 from derive.core.op import Call
 from derive.core.shapes import from_numpy, shape_with
 from derive.core.sizes import Size
-from derive.indices.axes import Layout, entrywise_product, in_order, widest_first
 from derive.indices.forms import spread
 from derive.indices.letters import Letters
+from derive.indices.lifting.axes import Layout, entrywise_product, in_order, widest_first
 from derive.indices.placements import Placement, is_placement
 from derive.indices.terms import Factor, indices_of
 

@@ -15,11 +15,11 @@ from derive.core.shapes import Shape, from_numpy
 from derive.core.sizes import ONE
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
-from derive.indices.axes import Components, Layout, in_order, widest_first
 from derive.indices.forms import neat_total, spread
 from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
-from derive.indices.network import lift_term
+from derive.indices.lifting.axes import Components, Layout, in_order, widest_first
+from derive.indices.lifting.network import lift_term
 from derive.indices.polynomial import Polynomial
 from derive.indices.relations import opposite
 from derive.indices.terms import (
