@@ -19,9 +19,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from derive.check.prover.layers import peeled
-from derive.check.prover.proof import Proof
-from derive.check.prover.workspace import Exhausted, Unprovable, Workspace
+from derive.check.prover.search.layers import peeled
+from derive.check.prover.search.strategy import Proof
+from derive.check.prover.trusted.algebra.workspace import Exhausted, Unprovable, Workspace
 from derive.core.expr import Compare, Expr
 
 STEPS = 600_000

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from derive.check.prover import STEPS, prove
-from derive.check.prover.proof import Proof
-from derive.check.prover.workspace import Workspace
+from derive.check.prover.search.strategy import Proof
+from derive.check.prover.trusted.algebra.workspace import Workspace
 from derive.readers.language.statements import read_problem
 
 

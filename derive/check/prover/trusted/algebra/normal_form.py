@@ -1,0 +1,245 @@
+"""Polynomials in index notation, and their normal form.
+
+One primitive, `splice`, multiplies, substitutes indices and sums. Products, contractions, the chain rule and the
+instances of relations are all made by it, and each term that it makes goes through `normal`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+
+from derive.check.prover.trusted.algebra.labelling import labelled
+from derive.check.prover.trusted.algebra.monomials import (
+    BOUND,
+    DELTA,
+    LITERAL,
+    OPENED,
+    Atom,
+    Extent,
+    Factor,
+    Index,
+    Indices,
+    Rational,
+    Renaming,
+    Term,
+    bound_in,
+    extension,
+    index,
+    moved,
+    pairing,
+    simplest,
+    without,
+)
+from derive.check.prover.trusted.algebra.workspace import workspace
+
+
+class Poly(dict[Term, Rational]):
+    """Terms, and their coefficients, none of which is zero. Only its maker may change one."""
+
+    def include(self, other: Poly, scale: Rational = 1) -> None:
+        for term, coefficient in other.items():
+            if total := self.get(term, 0) + (coefficient if scale == 1 else coefficient * scale):
+                self[term] = total
+            else:
+                self.pop(term, None)
+
+    def __add__(self, other: Poly | Rational) -> Poly:
+        return total([self, other if isinstance(other, Poly) else constant(other)])
+
+    def __sub__(self, other: Poly | Rational) -> Poly:
+        return self + -other
+
+    def __rsub__(self, other: Rational) -> Poly:
+        return -self + other
+
+    def __neg__(self) -> Poly:
+        return self * -1
+
+    def __mul__(self, other: Poly | Rational) -> Poly:
+        if isinstance(other, Poly):
+            return self.times(other)
+        return Poly({term: simplest(coefficient * other) for term, coefficient in self.items() if other})
+
+    def times(self, other: Poly, summed: Collection[Index] = ()) -> Poly:
+        """The product, summed over these indices."""
+        for scalar, rest in ((self, other), (other, self)):
+            if not summed and (number := scalar.number()) is not None:
+                return rest * number
+        result = Poly()
+        for term, coefficient in self.items():
+            result.include(splice(term, [*bound_in(term), *summed], other, {}), coefficient)
+        return result
+
+    def summed(self, indices: Collection[Index]) -> Poly:
+        return splice((), indices, self, {}) if indices else self
+
+    def renamed(self, renaming: Renaming) -> Poly:
+        """With free indices replaced, all at once."""
+        unchanged = all(renaming.get(i, i) is i for i in self.free())
+        return self if unchanged else splice((), (), self, renaming)
+
+    def number(self) -> Rational | None:
+        """Its value, if it is a constant."""
+        return self.get((), 0) if len(self) <= (() in self) else None
+
+    def atoms(self) -> list[Atom]:
+        return list({atom: None for term in self for atom, _, _ in term})
+
+    def within(self) -> list[Atom]:
+        """Its atoms at any depth, lowest first."""
+        return sorted(frozenset[Atom]().union(*(atom.within for atom in self.atoms())))
+
+    def free(self) -> Indices:
+        found = {i for term in self for _, indices, _ in term for i in indices}
+        return tuple(sorted(i for i in found if i.role not in (BOUND, LITERAL)))
+
+    def frozen(self) -> tuple[tuple[Term, Rational], ...]:
+        return tuple(sorted(self.items()))
+
+
+def constant(number: Rational) -> Poly:
+    return Poly({(): simplest(number)} if number else {})
+
+
+def factor(atom: Atom, indices: Indices | None = None, exponent: Rational = 1) -> Poly:
+    """An atom at these indices, or at its own parameters."""
+    return normal([(atom, atom.params if indices is None else indices, exponent)], ())
+
+
+def delta(left: Indices, right: Indices) -> Poly:
+    return normal([(DELTA, pair, 1) for pair in zip(left, right, strict=True)], ())
+
+
+def extent(size: Extent) -> Poly:
+    return constant(size) if isinstance(size, int) else factor(extension(size))
+
+
+def total(parts: Iterable[Poly]) -> Poly:
+    result = Poly()
+    for part in parts:
+        result.include(part)
+    return result
+
+
+def product(parts: Iterable[Poly]) -> Poly:
+    result = constant(1)
+    for part in parts:
+        result *= part
+    return result
+
+
+def repeated(poly: Poly, times: Rational) -> Poly:
+    """A whole power that is not negative."""
+    workspace().spend(int(times))
+    return product([poly] * int(times))
+
+
+def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Poly, renaming: Renaming) -> Poly:
+    """The sum, over `summed`, of these factors times the renamed polynomial."""
+    start = max((i.label + 1 for i in summed if i.role == BOUND), default=0)
+    result = Poly()
+    for term, coefficient in poly.items():
+        apart = {i: index(BOUND, i.label + start, i.size) for i in bound_in(term)}
+        result.include(normal([*factors, *moved(term, {**renaming, **apart})], [*summed, *apart.values()]), coefficient)
+    return result
+
+
+def substituted(term: Term, values: Sequence[Poly | None]) -> Poly:
+    """The term with factors replaced by values, each over its atom's parameters. None keeps a factor."""
+    opened = {i: index(OPENED, i.label, i.size) for i in bound_in(term)}
+    factors = list(zip(moved(term, opened), values, strict=True))
+    result = normal([kept for kept, value in factors if value is None], ())
+    waiting = [(old, value) for old, value in factors if value is not None]
+    unsummed = list(opened.values())
+    while waiting:
+        (atom, indices, _), value = waiting.pop()
+        done = [i for i in unsummed if not any(i in old[1] for old, _ in waiting)]
+        unsummed = [i for i in unsummed if i not in done]
+        result = result.times(value.renamed(pairing(atom.params, indices)), done)
+    return result.summed(unsummed)
+
+
+def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
+    """The normal form of a product that is summed over these indices, which include all its bound ones."""
+    space = workspace()
+    space.spend(len(factors) + 2)
+    if any(atom is DELTA for atom, _, _ in factors):
+        if (contracted := _contracted(factors, summed)) is None:
+            return Poly()
+        factors, summed = contracted
+    factors = _collected(factors)
+    constrained = [f for f in factors if f[0].order or f[0].one_hot or f[0].zero_with]
+    if constrained and _is_zero(constrained, factors):
+        return Poly()
+    if len(constrained) > 1 and (pair := _forced_meeting(constrained)):
+        return normal([*factors, (DELTA, pair, 1)], summed)
+    for position, (atom, indices, exponent) in enumerate(factors):
+        if (value := atom.expansion(indices, exponent)) is not None:
+            return splice(without(factors, position), summed, value, pairing(atom.params, indices))
+    if not summed:
+        return Poly({tuple(reversed(factors)): 1})
+    used = {i for _, indices, _ in factors for i in indices}
+    for i in summed:
+        if i not in used or space.writes_out(i.size):
+            return _sum_done(factors, [j for j in summed if j is not i], i, i in used)
+    return Poly({labelled(factors, summed): 1})
+
+
+def _sum_done(factors: Sequence[Factor], others: Collection[Index], i: Index, used: bool) -> Poly:
+    if not used:
+        return splice(factors, others, extent(i.size), {})
+    return total(normal(moved(factors, {i: value}), others) for value in literals(i.size))
+
+
+def literals(size: Extent) -> Indices:
+    return tuple(index(LITERAL, value, size) for value in range(int(size)))
+
+
+def _contracted(factors: Sequence[Factor], summed: Collection[Index]) -> tuple[list[Factor], list[Index]] | None:
+    """Indices that deltas equate become one, the least that is free. None if two different numbers are equated."""
+    classes: dict[Index, list[Index]] = {}
+    for atom, indices, _ in factors:
+        if atom is DELTA:
+            joined = {member for i in indices for member in classes.get(i, [i])}
+            classes |= dict.fromkeys(joined, sorted(joined, key=lambda i: (i in summed, i)))
+    renaming = {i: members[0] for i, members in classes.items() if i is not members[0]}
+    if any(i.role == LITERAL for i in renaming):
+        return None
+    kept = moved((f for f in factors if f[0] is not DELTA), renaming)
+    kept += [(DELTA, (least, i), 1) for i, least in renaming.items() if i not in summed]
+    return kept, [i for i in summed if i not in renaming]
+
+
+def _collected(factors: Iterable[Factor]) -> list[Factor]:
+    """Like factors joined, highest first."""
+    powers: dict[tuple[Atom, Indices], Rational] = {}
+    for atom, indices, exponent in factors:
+        key = atom, min(atom.arrangements(indices)) if atom.symmetries else indices
+        powers[key] = (simplest(powers[key] + exponent) if key in powers else exponent) if not atom.idempotent else 1
+    return sorted([(atom, indices, power) for (atom, indices), power in powers.items() if power], reverse=True)
+
+
+def _is_zero(constrained: Iterable[Factor], factors: Sequence[Factor]) -> bool:
+    return any(
+        other is atom.zero_with and at in other.arrangements(indices)
+        for atom, indices, _ in constrained
+        for other, at, _ in factors
+    )
+
+
+def _forced_meeting(factors: Sequence[Factor]) -> Indices | None:
+    """Two indices that are equal wherever the product is not zero: two labels of one row, or a cycle of orders."""
+    for (atom, first, _), (other, second, _) in combinations([f for f in factors if f[0].one_hot], 2):
+        if atom is other and first[0] is second[0]:
+            return first[1], second[1]
+    below: dict[Index, set[Index]] = {}
+    for atom, indices, _ in factors:
+        if atom.order and (high := indices[atom.order[0]]) is not (low := indices[atom.order[1]]):
+            if high in below.get(low, ()):
+                return high, low
+            below.setdefault(high, set())
+            for i, lower in below.items():
+                if i is high or high in lower:
+                    lower |= {low, *below.get(low, ())}
+    return None

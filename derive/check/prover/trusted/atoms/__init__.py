@@ -1,0 +1,1 @@
+"""The functions that a polynomial can hold, each with its axioms."""

@@ -1,0 +1,152 @@
+"""The irreducible factors of a polynomial, its *bases*, on which powers, logarithms and signs act."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from derive.check.prover.search.rewriting import reduced
+from derive.check.prover.trusted.algebra.factoring import (
+    factorised,
+    signs,
+    signs_of_number,
+    signs_of_power,
+    signs_of_product,
+)
+from derive.check.prover.trusted.algebra.monomials import (
+    BOUND,
+    ZERO,
+    Atom,
+    Factor,
+    Indices,
+    Permutation,
+    Rational,
+    bound_in,
+    fresh,
+    is_free,
+    permuted,
+    simplest,
+)
+from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor, normal, repeated, total
+from derive.check.prover.trusted.algebra.workspace import workspace
+from derive.check.prover.trusted.algebra.zero import Zero, axiom
+from derive.check.prover.trusted.atoms.compound import Compound, Differential, closure
+
+Case: TypeAlias = tuple[Poly, Poly, Indices]  # an indicator, the value where it is 1, and indices to sum over
+
+
+class Sum(Compound):
+    """An irreducible polynomial as a base. In a term it has a negative exponent."""
+
+    mirrors: tuple[Permutation, ...] = ()
+
+    def signs(self) -> int:
+        return self.learnt & workspace().once((signs, self, workspace().facts_learnt), lambda: signs(self.body))
+
+    def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
+        if exponent > 0:
+            return workspace().once((self, exponent), lambda: repeated(self.body, exponent))
+        return super().expansion(indices, exponent)
+
+    def remade(self, body: Poly, exponent: Rational) -> Poly:
+        from derive.check.prover.trusted.atoms.roots import power
+
+        return power(body, exponent)
+
+    def derivative(self, d: Differential) -> Poly:
+        return d(self.body)
+
+    def relations(self) -> Iterable[Zero]:
+        yield self.reciprocal_cancels()
+        yield from map(self.reciprocal_is_odd, self.mirrors)
+
+    @axiom
+    def reciprocal_cancels(self) -> Poly:
+        """(1/u) u = 1"""
+        return factor(self, exponent=-1) * self.body - 1
+
+    @axiom
+    def reciprocal_is_odd(self, mirror: Permutation) -> Poly:
+        """1/(-u) = -1/u"""
+        return factor(self, exponent=-1) + factor(self, permuted(self.params, mirror), -1)
+
+
+def sum_atom(poly: Poly) -> tuple[Rational, Sum, Indices]:
+    """The polynomial as a number times an atom. A constant is the atom's body as it stands."""
+    form = closure(poly)
+    scale, body = (1, poly) if poly.number() else (form.scale, form.body)
+    atom = workspace().once((Sum, body.frozen()), lambda: Sum(form.params, body))
+    atom.symmetries, atom.mirrors = form.symmetries, form.mirrors
+    return scale, atom, form.arguments
+
+
+def prime_atom(prime: int) -> Sum:
+    return sum_atom(constant(prime))[1]
+
+
+def bases(poly: Poly) -> tuple[Rational, list[Factor]]:
+    """The polynomial as a number times powers of bases."""
+    number, found, sums = factorised(reduced(poly))
+    for part, times in sums if number else ():
+        scale, factors = _bases_of_irreducible(part)
+        number *= scale**times
+        found = [*found, *((atom, indices, exponent * times) for atom, indices, exponent in factors)]
+    powers: dict[tuple[Atom, Indices], Rational] = {}
+    for atom, indices, exponent in found:
+        powers[atom, indices] = powers.get((atom, indices), 0) + exponent
+    return number, [(*base, simplest(exponent)) for base, exponent in powers.items() if exponent]
+
+
+def _bases_of_irreducible(poly: Poly) -> tuple[Rational, Sequence[Factor]]:
+    if len(poly) <= 1 and not any(map(bound_in, poly)):
+        return next(((scale, term) for term, scale in poly.items()), (0, ()))
+    # A root may divide it although it does not stand in every term: u - c*sqrt(u) is sqrt(u) * (sqrt(u) - c).
+    for root in {f: None for term in poly for f in term if is_free(f)}:
+        if isinstance(root[0], Compound) and (reciprocal := root[0].reciprocal_root(*root[1:])):
+            rest = reduced(poly * reciprocal)
+            if len(rest) <= len(poly) and all(exponent > 0 for term in rest for _, _, exponent in term):
+                scale, factors = bases(rest)
+                return scale, [root, *factors]
+    scale, atom, arguments = sum_atom(poly)
+    return scale, [(atom, arguments, 1)]
+
+
+def factored_signs(poly: Poly) -> int:
+    number, found = bases(poly)
+    result = signs_of_number(number)
+    for atom, _, exponent in found:
+        result = signs_of_product(result, signs_of_power(atom.signs(), exponent))
+    return result & signs(poly)
+
+
+# Case distinctions
+
+
+def cases(poly: Poly) -> list[Case]:
+    """The polynomial split by one of its indicators, or by the class that a label picks. Empty if it has none."""
+    for atom, indices, _ in (f for term in poly for f in term if f[0].idempotent):
+        if is_free((atom, indices, 1)):
+            chosen = factor(atom, indices)
+            otherwise = Poly({term: c for term, c in poly.items() if (atom, indices, 1) not in term})
+            return [(chosen, _given(poly, atom, indices), ()), (1 - chosen, otherwise, ())]
+        if atom.one_hot and indices[0].role != BOUND and not workspace().writes_out(indices[1].size):
+            at = (indices[0], *fresh([indices[1].size]))
+            return [(factor(atom, at), _given(poly, atom, at), at[1:])]
+    return []
+
+
+def _given(poly: Poly, atom: Atom, indices: Indices) -> Poly:
+    """The value where this indicator is 1."""
+    terms = (factor(atom, indices) * poly).items()
+    return total(normal([f for f in term if f != (atom, indices, 1)], bound_in(term)) * c for term, c in terms)
+
+
+def by_cases(split: Iterable[Case], function: Callable[[Poly], Poly]) -> Poly:
+    """`function` must have a value for each case everywhere, not only where that case holds."""
+    return total(chosen.times(function(value), summed) for chosen, value, summed in split)
+
+
+def safe_cases(base: Atom, indices: Indices) -> list[Case]:
+    """The cases of a base, if dividing by each of them is as good as dividing by the base."""
+    split = cases(factor(base, indices)) if isinstance(base, Sum) else []
+    return split if all(summed or not factored_signs(value) & ZERO for _, value, summed in split) else []

@@ -1,0 +1,144 @@
+"""Defined names and their derivatives, as atoms that stay opaque until they are unfolded.
+
+Such an atom has no structure, even if its body has: a derivative by a name is the response to any change of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from derive.check.prover.trusted.algebra.monomials import (
+    BY,
+    PARAMETER,
+    Atom,
+    Indices,
+    fresh,
+    numbered,
+    pairing,
+    sizes_of,
+)
+from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor, total
+from derive.check.prover.trusted.algebra.tensors import Layout, Tensor
+from derive.check.prover.trusted.algebra.workspace import workspace
+from derive.check.prover.trusted.atoms.differentiation import Differentiation
+from derive.check.prover.trusted.atoms.leaves import Declared, projected
+from derive.check.prover.trusted.tree_queries import users
+from derive.core.expr import Named, Symbol
+from derive.core.structure import Structure
+
+
+@dataclass(frozen=True)
+class Variable:
+    node: Symbol | Named
+    layout: Layout
+
+    @property
+    def indices(self) -> Indices:
+        """The indices of the entry that a derivative is by."""
+        return numbered(BY, (size for axis in self.layout for size in axis))
+
+
+@dataclass(frozen=True)
+class Seam:
+    """A derivative by this variable was taken by a rule that may fail where `base` is zero."""
+
+    variable: Symbol | Named
+    base: Poly
+
+
+def seams() -> list[Seam]:
+    return workspace().once(Seam, list)
+
+
+class Opaque(Atom):
+    """`node` is the name that it is, or is a derivative of. Unfolding one brings in only atoms that are less `late`."""
+
+    node: Named
+    late: tuple[int, int, int]
+
+    def unfolded(self, beside: Collection[Opaque] = ()) -> Poly:
+        """What it equals. Where there is a choice, it is the form that meets the atoms `beside` it."""
+        raise NotImplementedError
+
+
+class Defined(Opaque):
+    def __init__(self, params: Indices, body: None, variable: Variable, names: Names) -> None:
+        super().__init__(params)
+        assert isinstance(variable.node, Named)
+        self.node, self.variable, self.names = variable.node, variable, names
+        self.late = len(self.node.variables), 0, 0
+
+    @cached_property
+    def value(self) -> Poly:
+        body = self.names.body_of(self.node)
+        return body.poly.renamed(pairing(body.indices, self.params))
+
+    def unfolded(self, beside: Collection[Opaque] = ()) -> Poly:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the lowering knows of defined names."""
+
+    body_of: Callable[[Named], Tensor]
+    atom_of: Callable[[Named], Defined]
+    look_inside: Callable[[Named], None]  # says that the definitions under this one are about to be used
+
+
+class Response(Opaque):
+    """The derivative of an opaque atom. Its parameters are that atom's, then those of the variable."""
+
+    def __init__(self, params: Indices, body: None, of: Opaque, by: Variable) -> None:
+        super().__init__(params)
+        self.node, self.of, self.by = of.node, of, by
+        self.late = of.late[0], of.late[1] + 1, -len(by.node.variables)
+
+    def unfolded(self, beside: Collection[Opaque] = ()) -> Poly:
+        later = [other.by.node for other in beside if isinstance(other, Response) and other.of is self.of]
+        backward = any(node is not self.by.node and self.by.node in node.variables for node in later)
+        if backward and isinstance(self.of, Defined) and (through := users(self.node, self.by.node)):
+            self.of.names.look_inside(self.node)
+            change = total(self._through(self.of.names.atom_of(user)) for user in through)
+        else:
+            change = derivative(self.of.unfolded(beside), self.by)
+        return change.renamed(pairing(self.by.indices, self.params[len(self.of.params) :]))
+
+    def _through(self, user: Defined) -> Poly:
+        """One summand of the chain rule: what reaches the variable by way of a definition that it stands in."""
+        direct = derivative(user.value, self.by, direct=True)
+        if user is self.of:
+            return direct
+        between = fresh(sizes_of(user.params))
+        onward = factor(_response(self.of, user.variable), self.of.params + between)
+        return onward.times(direct.renamed(pairing(user.params, between)), between)
+
+
+def _response(of: Opaque, by: Variable) -> Response:
+    params = numbered(PARAMETER, sizes_of(of.params + by.indices))
+    return workspace().once((Response, of, by), lambda: Response(params, None, of, by))
+
+
+def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
+    """The derivative by the entry `by.indices`. A `direct` one holds all other names constant."""
+
+    def of_plain(atom: Atom) -> Poly | None:
+        if isinstance(atom, Declared) and atom.symbol is by.node:
+            entry = atom.params * 2 if Structure.DIAGONAL in atom.symbol.structure else atom.params
+            return projected(delta(entry, by.indices), by.indices, atom.symbol.structure)
+        if isinstance(atom, Defined) and atom.node is by.node:
+            return delta(atom.params, by.indices)
+        if isinstance(atom, Opaque) and not direct and by.node in atom.node.variables:
+            return factor(_response(atom, by), atom.params + by.indices)
+        return None
+
+    def note_seam(base: Poly) -> None:
+        seams().append(Seam(by.node, base))
+
+    return workspace().once((derivative, by, direct), lambda: Differentiation(of_plain, note_seam))(poly)
+
+
+def opaque_in(poly: Poly) -> list[Opaque]:
+    return [atom for atom in poly.within() if isinstance(atom, Opaque)]

@@ -1,0 +1,1 @@
+"""From the written tree to polynomials."""

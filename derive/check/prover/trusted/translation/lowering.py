@@ -1,0 +1,313 @@
+"""The written tree to index notation.
+
+On the way it learns what must hold for the tree to be defined: a denominator is not zero, the argument of a logarithm
+is positive. A `guarded` node stands in a branch that may not be taken, so nothing is required of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import matmul
+
+from derive import ops
+from derive.check.prover.trusted.algebra.factoring import signs
+from derive.check.prover.trusted.algebra.monomials import (
+    ANY_SIGN,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    PARAMETER,
+    POSITIVE,
+    ZERO,
+    fresh,
+    numbered,
+    pairing,
+    simplest,
+    sizes_of,
+)
+from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, extent, factor, product, total
+from derive.check.prover.trusted.algebra.tensors import Tensor, axis_of, broadcast, flat, layout_of, matched
+from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
+from derive.check.prover.trusted.atoms import matrices
+from derive.check.prover.trusted.atoms.indicators import indicator
+from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
+from derive.check.prover.trusted.atoms.leaves import after, declared, one_hot, projected, varies_freely
+from derive.check.prover.trusted.atoms.opaque_names import Defined, Names, Variable, derivative
+from derive.check.prover.trusted.atoms.roots import power
+from derive.check.prover.trusted.atoms.transcendental import (
+    COS,
+    SIN,
+    Smooth,
+    applied,
+    exp,
+    is_whole,
+    log,
+    pi,
+    real_power,
+)
+from derive.check.prover.trusted.translation.subs_names import StandIns
+from derive.check.prover.trusted.translation.subscripts import Positions
+from derive.check.prover.trusted.tree_queries import evaluated_names, has_kronecker_axes
+from derive.core import expr as e
+from derive.core import facts
+from derive.core.op import Call, Op
+from derive.core.shapes import is_tensor
+from derive.core.structure import Structure
+
+_DIRECT = (ops.sum_, ops.diag, ops.diagonal, ops.tril, ops.vec, ops.kron, ops.onehot)
+_SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
+
+
+class Lowering:
+    def __init__(self, rigid: Sequence[e.Index]) -> None:
+        self.positions = Positions(rigid)
+        self.stand_ins = StandIns()
+        self.derivatives: list[e.Derivative] = []  # those that are not guarded
+        self.closed_conditions: list[Poly] = []  # what is not negative, or not positive, only because it must not be
+        self.may_jump = False  # at 0**0
+        self._names = Names(self._body, self._name, self._look_inside)
+        self._defined: dict[e.Named, Defined] = {}
+        self._evaluated: set[e.Named] = set()
+        self._known: dict[tuple[e.Expr, bool], Tensor] = {}
+
+    def __call__(self, node: e.Expr, guarded: bool = False) -> Tensor:
+        if guarded and (node, False) in self._known and not self.positions.any_rigid(node):
+            guarded = False
+        if (node, guarded) not in self._known:
+            workspace().spend(1)
+            self._known[node, guarded] = self._lowered(node, guarded)
+        return self._known[node, guarded]
+
+    def assume(self, assumption: e.Compare) -> None:
+        gap, allowed = self(assumption.left - assumption.right).poly, _SIGNS[assumption.relation]
+        if allowed & ZERO and assumption.variables:
+            self.closed_conditions.append(gap)
+        learn(gap, allowed)
+
+    def _lowered(self, node: e.Expr, guarded: bool) -> Tensor:
+        if is_tensor(node.shape) and not isinstance(node, e.Build | e.Derivative | e.Named):
+            raise Unprovable("a tensor")
+        match node:
+            case e.Aligned(operand) if not is_tensor(operand.shape):
+                return self(operand, guarded).T
+            case e.Number(value):
+                return Tensor(constant(value))
+            case e.Dimension(size):
+                return Tensor(product(map(extent, axis_of(size))))
+            case e.Constant(kind, shape):
+                array = Tensor(Poly(), layout_of(shape))
+                return array.holding(delta(*array.axes) if kind == "eye" else constant(int(kind == "ones")))
+            case e.Symbol():
+                array = declared(node)
+                if Structure.SPD in node.structure:
+                    learn(array.at(array.axes[0], array.axes[0]), POSITIVE)
+                return array
+            case e.Named():
+                if not guarded:
+                    self._evaluate(node)
+                atom = self._name(node)
+                array = Tensor(Poly(), atom.variable.layout)
+                return array.holding(factor(atom, array.indices))
+            case e.Add(terms):
+                return self._entrywise(lambda *parts: total(parts), terms, guarded)
+            case e.Neg(operand):
+                return self._entrywise(Poly.__neg__, [operand], guarded)
+            case e.Mul(factors):
+                return self._entrywise(lambda *parts: product(parts), factors, guarded)
+            case e.Div(top, bottom):
+                return self._lowered(e.Mul((top, bottom**-1)), guarded)
+            case e.Pow():
+                return self._power(node, guarded)
+            case e.Compare() | e.Delta():
+                return self._comparison(node, guarded)
+            case e.MatMul(factors):
+                return reduce(matmul, (self(part, guarded) for part in factors))
+            case e.Transpose(operand):
+                return self(operand, guarded).T
+            case Call():
+                return self._call(node, guarded)
+            case e.Unspecified(name, order, argument):
+                return self._entrywise(lambda x: applied(_unspecified(name, order), x), [argument], guarded)
+            case e.Entry(base, indices):
+                return self.positions.entry(self(base, guarded), indices, node.shape, guarded)
+            case e.Sum(index, body, condition):
+                summand = self(body if condition is None else ops.where(condition, body, 0), guarded)
+                return summand.holding(summand.poly.summed(self.positions.indices(index)))
+            case e.Build(indices, body):
+                entry = self(body, guarded)
+                return Tensor.shaped(entry.poly, [*map(self.positions.indices, indices), *entry.axes], node.shape)
+            case e.Derivative():
+                return self._derivative(node, guarded)
+            case e.Subs():
+                return self(self.stand_ins.without_subs(node), guarded)
+        raise Unprovable(f"{node} is not a value")
+
+    def _entrywise(self, operation: Callable[..., Poly], operands: Sequence[e.Expr], guarded: bool) -> Tensor:
+        polys, array = broadcast([self(operand, guarded) for operand in operands])
+        return array.holding(operation(*polys))
+
+    def _require(self, node: e.Expr, allowed: int, guarded: bool) -> None:
+        """Learns the signs that a node must have. If it is guarded, it is 0 where it is undefined."""
+        if not guarded and allowed == NONNEGATIVE and not facts.is_nonnegative(node):
+            self.closed_conditions.append(self(node).poly)
+        learn(self(node, guarded).poly, _declared_signs(node) | ZERO if guarded else _declared_signs(node) & allowed)
+
+    # Names
+
+    def _name(self, node: e.Named) -> Defined:
+        if node not in self._defined:
+            layout = self._body(node).layout if has_kronecker_axes(node) else layout_of(node.shape)
+            params = numbered(PARAMETER, (size for axis in layout for size in axis))
+            self._defined[node] = Defined(params, None, Variable(node, layout), self._names)
+        return self._defined[node]
+
+    def _body(self, node: e.Named) -> Tensor:
+        body = self(node.body, guarded=node not in self._evaluated)
+        return matched(body, self._defined[node].variable.layout) if node in self._defined else body
+
+    def _evaluate(self, node: e.Named) -> None:
+        if node not in self._evaluated:
+            self._evaluated.add(node)
+            learn(factor(self._name(node)), _declared_signs(node))
+
+    def _look_inside(self, node: e.Named) -> None:
+        if node in self._evaluated:
+            self._evaluated.update(evaluated_names(node))
+
+    # Operations
+
+    def _power(self, node: e.Pow, guarded: bool) -> Tensor:
+        (base, exponent), array = broadcast([self(node.base, guarded), self(node.exponent, guarded)])
+        if (number := exponent.number()) is None:
+            self._require(node.base, ANY_SIGN, guarded)
+            self.may_jump |= bool(signs(base) & signs(exponent) & ZERO) and not is_whole(exponent)
+            return array.holding(real_power(base, exponent))
+        if number < 0 and number.denominator == 1 and isinstance(node.base, e.Mul):
+            return self(e.Mul(tuple(part**node.exponent for part in node.base.factors)), guarded)
+        if number < 0 or number.denominator > 1:
+            allowed = (NONZERO if number < 0 else ANY_SIGN) & (NONNEGATIVE if number.denominator > 1 else ANY_SIGN)
+            self._require(node.base, allowed, guarded)
+        return array.holding(power(base, simplest(number), guarded))
+
+    def _comparison(self, node: e.Compare | e.Delta, guarded: bool) -> Tensor:
+        wanted = _SIGNS[node.relation] if isinstance(node, e.Compare) else ZERO
+        if (between_indices := self.positions.comparison(node.left, node.right, wanted)) is not None:
+            return Tensor(between_indices)
+        for side in node.children:
+            self._require(side, ANY_SIGN, guarded)
+        return self._entrywise(lambda a, b: indicator(a - b, wanted), node.children, guarded)
+
+    def _call(self, node: Call, guarded: bool) -> Tensor:
+        function = node.op
+        if function not in _DIRECT and node.definition:
+            return self(node.definition, guarded)
+        if function is ops.pi:
+            return Tensor(pi())
+        if function is ops.onehot:
+            assert isinstance(node.argument, e.Symbol)
+            return one_hot(node.argument)
+        if function in (ops.det, ops.inv) and (halves := _square_halves(node.argument)):
+            first, second = map(function, halves)
+            return self(first * second if function is ops.det else second @ first, guarded)
+        x = self(node.argument, guarded)
+        match function:
+            case ops.where:
+                (test, yes, no), array = broadcast([x, *(self(branch, True) for branch in node.arguments[1:])])
+                return array.holding(no + (test if test * test == test else indicator(test, NONZERO)) * (yes - no))
+            case ops.exp:
+                return x.holding(exp(x.poly))
+            case ops.log:
+                self._require(node.argument, POSITIVE, guarded)
+                return x.holding(log(x.poly, guarded))
+            case ops.sum_:
+                kept = [axis for place, axis in enumerate(x.axes) if place not in node.along]
+                return Tensor.shaped(x.poly.summed([i for i in x.indices if i not in flat(kept)]), kept, node.shape)
+            case ops.diag | ops.diagonal:
+                return _diag(x, function is ops.diag)
+            case ops.tril:
+                return _tril(x)
+            case ops.vec:
+                return Tensor.of(x.poly, flat(reversed(x.axes)), ())
+            case ops.kron:
+                y = self(node.arguments[1], guarded)
+                rows, columns = map(fresh, y.layout)
+                return Tensor.of(x.poly * y.at(rows, columns), x.axes[0] + rows, x.axes[1] + columns)
+            case ops.det | ops.inv | ops.adjugate:
+                return self._of_matrix(node, x, guarded)
+        if function.needs or function.arity != 1 or not function.slope:
+            raise Unprovable(f"{function.name} is not covered")
+        return x.holding(applied({ops.sin: SIN, ops.cos: COS}.get(function) or self._smooth(function), x.poly))
+
+    def _of_matrix(self, node: Call, matrix: Tensor, guarded: bool) -> Tensor:
+        if not guarded:
+            allowed = NONNEGATIVE if facts.is_semidefinite(node.argument) else ANY_SIGN
+            if node.op is ops.inv or facts.is_definite(node.argument):
+                allowed &= NONZERO
+            learn(matrices.det(matrix), allowed)
+        if node.op is ops.det:
+            return Tensor(matrices.det(matrix))
+        if node.op is ops.inv and guarded:
+            take_as_nonzero(matrices.det(matrix))
+        return matrices.inverse(matrix) if node.op is ops.inv else matrices.adjugate(matrix)
+
+    def _smooth(self, function: Op) -> Smooth:
+        def slope_at(x: Poly) -> Poly:
+            argument = e.Symbol(f"argument {workspace().serial()}")
+            self._known[argument, True] = Tensor(x)
+            assert function.slope
+            return self(function.slope(function(argument)), guarded=True).poly
+
+        parity = function.facts.even - function.facts.odd
+        return Smooth(function.name, slope_at, parity, 0 if function.facts.odd else None)
+
+    def _derivative(self, node: e.Derivative, guarded: bool) -> Tensor:
+        if not guarded:
+            self.derivatives.append(node)
+        of, by = self(node.of, guarded), self(node.variable, guarded=True)
+        if isinstance(node.variable, e.Symbol) and not varies_freely(node.variable):
+            raise Unprovable("a derivative by a symbol that cannot vary freely")
+        variable = Variable(node.variable, by.layout)
+        change = projected(derivative(of.poly, variable), variable.indices, self.stand_ins.structure(node.variable))
+        entry = [fresh(axis) for axis in by.layout]
+        change = change.renamed(pairing(variable.indices, flat(entry)))
+        if isinstance(node.by, e.Entry):
+            return of.holding(self.positions.at(change, [g for g in entry if g], node.by.indices, guarded)[0])
+        if node.along and node.kind == "jvp":
+            return of.holding(change.times(matched(self(node.along, guarded), by.layout).at(*entry), flat(entry)))
+        if node.along:
+            return Tensor.of(change.times(matched(self(node.along, guarded), of.layout).poly, of.indices), *entry)
+        return Tensor.shaped(change, [*of.axes, *entry], node.shape)
+
+
+def _declared_signs(node: e.Expr) -> int:
+    return POSITIVE if facts.is_positive(node) else NONNEGATIVE if facts.is_nonnegative(node) else ANY_SIGN
+
+
+def _unspecified(name: str, order: int) -> Smooth:
+    return Smooth(f"{name} derived {order} times", lambda x: applied(_unspecified(name, order + 1), x))
+
+
+def _square_halves(node: e.Expr) -> tuple[e.Expr, e.Expr] | None:
+    """A product cut into two square matrices, which is hard to see once it is multiplied out."""
+    factors = node.factors if isinstance(node, e.MatMul) else ()
+    for cut in range(1, len(factors)):
+        if factors[cut].shape[0] == node.shape[0]:
+            first, second = (e.MatMul(part) if len(part) > 1 else part[0] for part in (factors[:cut], factors[cut:]))
+            return first, second
+    return None
+
+
+def _diag(x: Tensor, of_vector: bool) -> Tensor:
+    rows = x.axes[0]
+    if of_vector:
+        columns = fresh(sizes_of(rows))
+        return Tensor.of(x.poly * delta(rows, columns), rows, columns)
+    return Tensor.of(matched(x, (x.layout[0],) * 2).at(rows, rows), rows, ())
+
+
+def _tril(x: Tensor) -> Tensor:
+    if len(x.indices) > 2:
+        raise Unprovable("the triangle of a Kronecker product")
+    return x.holding(x.poly * (1 - after(*reversed(x.indices)))) if x.indices else x
