@@ -60,7 +60,7 @@ class Problem:
     @deep()
     def derivation(self) -> Derivation:
         """The derivation, with every step checked, and then its answers against the problem as it was stated."""
-        from derive.check.answers import check_answers
+        from derive.check.end_to_end import check_answers
         from derive.check.steps.checker import StepChecker
         from derive.explain.results import derive
         from derive.seams.mend import with_seams
@@ -184,7 +184,7 @@ def _require(step: Step) -> None:
     equation = shorten(f"{step.left} == {step.right}", 300, placeholder=" ...")
     if step.verdict.verdict == "undecided":
         raise DeriveError(f"no result is given, since the step {equation} cannot be checked: {step.verdict.reason}")
-    from derive.check.numeric.marks import substitutes_in_a_derivative
+    from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 
     if substitutes_in_a_derivative(step.left):
         raise DeriveError(f"no result is given, since the formula for the derivative fails at the point in {step.left}")

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from derive.check.numeric import balls, samples
-from derive.check.numeric.evaluate import OutOfWork, Point, Work, example_function
+from derive.check.numeric.evaluate import OutOfWork, Point, Work
 from derive.check.numeric.space import Space
+from derive.check.numeric.unspecified import example_function
 from derive.core.answers import Answers
 from derive.core.errors import InternalError
 from derive.core.expr import Expr, Symbol

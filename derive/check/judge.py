@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from derive.check.numeric.marks import substitutes_in_a_derivative
-from derive.check.numeric.numbers import Numbers
+from derive.check.numeric.evidence import Numbers
+from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
 from derive.core.domain import conditions
 from derive.core.errors import InternalError

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from derive import ops
 from derive.check.judge import judge
-from derive.check.numeric.numbers import NO_POINT
+from derive.check.numeric.evidence import NO_POINT
 from derive.core.domain import own_conditions
 from derive.core.errors import Place
 from derive.core.expr import Compare, Expr, Pow

@@ -10,7 +10,7 @@ from math import prod
 from typing import Any
 
 from derive import ops
-from derive.check.numeric.numbers import Numbers
+from derive.check.numeric.evidence import Numbers
 from derive.check.numeric.sieve import Sieve
 from derive.core.expr import (
     Add,

@@ -11,9 +11,9 @@ import numpy as np
 from flint import arb
 
 from derive.check.numeric import balls, samples
-from derive.check.numeric.arrays import padded
 from derive.check.numeric.balls import Array
 from derive.check.numeric.evaluate import Point, Work
+from derive.check.numeric.index_axes import padded
 from derive.check.numeric.space import Space
 from derive.core.expr import Add, Expr, Neg
 from derive.seams.formula import Formula, parts

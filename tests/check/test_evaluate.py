@@ -52,7 +52,7 @@ def test_values_agree_with_numpy(text):
 def test_each_operation_agrees_with_numpy(text):
     call = read(text)
     sizes, values = random_point(call)
-    assert in_balls(call, sizes, values) == pytest.approx(evaluate(call, sizes, values), nan_ok=True)
+    assert in_balls(call, sizes, values) == pytest.approx(evaluate(call, sizes, values).squeeze(), nan_ok=True)
 
 
 @pytest.mark.parametrize("text", ["inv(A - A)", "x / (x - x)", "0 * log(-S[0, 0])", "subs(grad(norm(x), x), x, 0)"])

@@ -5,7 +5,7 @@ import pytest
 
 from derive.check import judge as judging
 from derive.check.judge import judge
-from derive.check.numeric.numbers import NO_POINT
+from derive.check.numeric.evidence import NO_POINT
 from derive.core.errors import InternalError
 from tests.claims import false_mutants, link, true_links
 from tests.reference import evaluate

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from derive import catalog
 from derive.calculus import differential
 from derive.calculus.derivation import chains
-from derive.check.answers import check_answers
-from derive.check.numeric.numbers import Numbers
+from derive.check.end_to_end import check_answers
+from derive.check.numeric.evidence import Numbers
 from derive.check.steps import checker as steps
 from derive.check.steps.checker import StepChecker
 from derive.core.expr import Named

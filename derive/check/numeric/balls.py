@@ -5,13 +5,13 @@ What is not defined is NaN, entry by entry.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import RLock
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import acb, acb_mat, arb, arb_mat, ctx
+from flint import arb, ctx
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -29,6 +29,7 @@ def precision(bits: int) -> Iterator[None]:
 
 
 def each(function: Callable[..., Any], *arrays: Array) -> Array:
+    """The function, applied entry by entry. The arrays broadcast."""
     result: Array = np.frompyfunc(function, len(arrays), 1)(*arrays)
     return result
 
@@ -49,43 +50,29 @@ def is_finite(array: Array) -> Array:
     return each(arb.is_finite, array).astype(bool)
 
 
-def for_each_matrix(function: Callable[[arb_mat], list[arb]], stack: Array, shape: tuple[int, ...]) -> Array:
-    """A function of a square matrix, over the last two axes. It gives the entries of this shape."""
-    size = stack.shape[-1]
-    entries: list[arb] = []
-    for matrix in stack.reshape(-1, size * size).tolist():
-        if all(map(arb.is_finite, matrix)):
-            entries += function(arb_mat(size, size, matrix))
-        else:
-            entries += filled(shape, NAN).flat
-    return np.array(entries, dtype=object).reshape(stack.shape[:-2] + shape)
+def masked(array: Array, mask: Array) -> Array:
+    """The array with exact zeros outside the mask."""
+    return np.where(mask, array, filled((), ZERO))
 
 
-def inverse(matrix: arb_mat) -> list[arb]:
-    return list(matrix.inv(nonstop=True).entries())
+def choose(condition: arb, if_true: arb, if_false: arb) -> arb:
+    """`where` for one entry. The branch that is not taken may be NaN."""
+    if condition.is_zero():
+        return if_false
+    return if_true if condition != ZERO else NAN
 
 
-def determinant(matrix: arb_mat) -> list[arb]:
-    return [matrix.det()]
-
-
-def adjugate(matrix: arb_mat) -> list[arb]:
-    """By the Cayley-Hamilton theorem, which needs no inverse."""
-    size = matrix.nrows()
-    identity = arb_mat(size, size, [int(i == j) for i in range(size) for j in range(size)])
-    total = arb_mat(size, size)
-    for coefficient in matrix.charpoly().coeffs()[:0:-1]:
-        total = total * matrix + identity * coefficient
-    return list((total if size % 2 else -total).entries())
-
-
-def _turned(matrix: arb_mat) -> list[acb]:
-    return list((acb_mat(matrix) * acb(0, 1)).exp().entries())
-
-
-# The power series of a matrix, which the language does not have but a claim may have meant.
-SERIES: dict[str, Callable[[arb_mat], list[arb]]] = {
-    "expm": lambda matrix: list(matrix.exp().entries()),
-    "cosm": lambda matrix: [entry.real for entry in _turned(matrix)],
-    "sinm": lambda matrix: [entry.imag for entry in _turned(matrix)],
-}
+def picked(array: Array, positions: Sequence[Array]) -> Array:
+    """`array[positions]`, as in NumPy's indexing by arrays, but NaN at a position that is outside its axis."""
+    is_inside = np.array(True)
+    indices = []
+    for position, length in zip(positions, array.shape, strict=False):
+        place = position.astype(float)
+        fits = (place >= 0) & (place < length)
+        indices.append(np.where(fits, place, 0).astype(int))
+        is_inside = is_inside & fits
+    result: Array = array[tuple(indices)]
+    if is_inside.all():
+        return result
+    other_axes = (1,) * (array.ndim - len(positions))
+    return np.where(is_inside.reshape(is_inside.shape + other_axes), result, filled((), NAN))

@@ -8,10 +8,11 @@ from contextlib import suppress
 from itertools import pairwise
 
 from derive.check.numeric import balls
-from derive.check.numeric.evaluate import OutOfWork, Point, Setting, Work
+from derive.check.numeric.evaluate import NoEntries, OutOfWork, Point, Setting, Work
 from derive.check.numeric.newton import signs_of
-from derive.check.numeric.space import Space, size_names
-from derive.core.expr import Compare
+from derive.check.numeric.size_bounds import size_names
+from derive.check.numeric.space import Space
+from derive.core.expr import Compare, Expr
 from derive.core.walk import nodes
 
 Sizes = Mapping[str, int]
@@ -57,7 +58,7 @@ class _Survey:
             work, self._known[key] = Work(allowance), None
             with balls.precision(128), suppress(OutOfWork):
                 point = Point(Setting(sizes, balls.UNIT / 2**64, work), {})
-                self._known[key] = tuple(frozenset(map(str, signs_of(point(gap)).flat)) for gap in self._gaps)
+                self._known[key] = tuple(_signs_taken(point, gap) for gap in self._gaps)
             self._work_left -= allowance - work.left
         return self._known[key]
 
@@ -79,3 +80,10 @@ class _Survey:
         middle = (low + high) // 2
         yield from self._between(origin, name, low, middle)
         yield from self._between(origin, name, middle, high)
+
+
+def _signs_taken(point: Point, gap: Expr) -> frozenset[str]:
+    try:
+        return frozenset(map(str, signs_of(point(gap)).flat))  # as text, since NaN is not equal to itself
+    except NoEntries:
+        return frozenset()

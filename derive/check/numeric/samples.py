@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from math import prod
 from random import Random
 from typing import TypeAlias
@@ -13,9 +14,9 @@ import numpy as np
 from flint import arb
 
 from derive.check.numeric import balls
-from derive.check.numeric.arrays import projected
 from derive.check.numeric.balls import Array
 from derive.check.numeric.evaluate import Point, Setting, Work
+from derive.check.numeric.structured import with_structure
 from derive.core.expr import Expr, Symbol
 from derive.core.structure import Structure
 
@@ -64,7 +65,7 @@ class Sample:
     def values(self) -> dict[Expr, Array]:
         """At the precision in force."""
         return {
-            symbol: _structured(symbol, _fractions(numbers) if symbol in self.tied else balls.balls(numbers))
+            symbol: with_structure(symbol, _fractions(numbers) if symbol in self.tied else balls.balls(numbers))
             for symbol, numbers in self.numbers.items()
         }
 
@@ -75,14 +76,14 @@ class Sample:
 
 def draw(symbol: Symbol, sizes: Mapping[str, int], style: Style, random: Random, work: Work) -> Array:
     shape = tuple(size.at(sizes) for size in symbol.shape)
-    rows, columns = shape[0], prod(shape[1:])
     work.spend(3 * prod(shape))
     if symbol.classes:
         classes = symbol.classes.at(sizes)
-        lowest = classes - 2 if style is LAST_CLASSES and classes > 1 else 0
-        return np.array([[random.randrange(lowest, classes)] for _ in range(rows)], dtype=float)
+        lowest = max(0, classes - 2) if style is LAST_CLASSES else 0
+        labels = [random.randrange(lowest, classes) for _ in range(prod(shape))]
+        return np.array(labels, dtype=float).reshape(shape)
     entry = style(random)
-    numbers = np.array([entry(i, j) for i in range(rows) for j in range(columns)], dtype=float)
+    numbers = np.array([entry(row, column) for *_, row, column in product(*map(range, shape))], dtype=float)
     return admissible(symbol, numbers.reshape(shape))
 
 
@@ -102,19 +103,3 @@ def simple_fraction(number: float) -> Fraction:
 def _fractions(numbers: Array) -> Array:
     fractions = balls.each(simple_fraction, numbers)
     return balls.each(lambda fraction: arb(fraction.numerator) / fraction.denominator, fractions)
-
-
-def _structured(symbol: Symbol, value: Array) -> Array:
-    properties = symbol.structure.words
-    if "symmetric" in properties and "spd" not in properties:
-        return np.where(np.tri(value.shape[-1]), value, value.swapaxes(-1, -2))
-    if "spd" in properties:
-        factor = np.where(np.tri(value.shape[-1]), value, balls.filled((), balls.ZERO))
-        return factor @ factor.swapaxes(-1, -2)
-    if "simplex" in properties:
-        return value / value.sum(axis=1 if symbol.shape[1] in symbol.axes else 0, keepdims=True)  # type: ignore[no-any-return]
-    if "orthogonal" in properties:
-        for k in range(value.shape[1]):
-            column = value[:, k] - value[:, :k] @ (value[:, :k].T @ value[:, k]) if k else value[:, k]
-            value[:, k] = column / sum(column * column, balls.ZERO).sqrt()
-    return projected(symbol, value)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 from math import isfinite
 from random import Random
 from typing import Any
@@ -17,13 +19,13 @@ from derive import ops
 from derive.check.numeric import balls
 from derive.check.numeric.balls import Array
 from derive.check.numeric.climb import meets
-from derive.check.numeric.evaluate import OutOfWork, Work, example_terms
+from derive.check.numeric.evaluate import OutOfWork, Work
+from derive.check.numeric.falsify import Witness
 from derive.check.numeric.link import Link, Result
 from derive.check.numeric.samples import ORDINARY, POSITIVE, Sample, Style, admissible, among, between, draw
-from derive.check.numeric.search import Witness
-from derive.check.steps.chain_rule import total
+from derive.check.numeric.unspecified import example_terms
 from derive.core.expr import Expr, Number, Symbol
-from derive.core.shapes import SCALAR, Shape
+from derive.core.shapes import Shape, is_tensor
 from derive.core.sizes import ONE
 from derive.core.verdict import Counterexample
 
@@ -76,13 +78,7 @@ class _Shrinker:
 
     def _at(self, sizes: Mapping[str, int]) -> Iterator[Sample]:
         sample = self.best.sample
-        cropped = {
-            symbol: numbers[tuple(slice(size.at(sizes)) for size in symbol.shape)]
-            for symbol, numbers in sample.numbers.items()
-        }
-        for symbol in cropped:
-            if symbol.classes:
-                cropped[symbol] = cropped[symbol] % symbol.classes.at(sizes)
+        cropped = {symbol: _cropped(symbol, numbers, sizes) for symbol, numbers in sample.numbers.items()}
         yield Sample(sizes, cropped)
         yield from (self._drawn(sizes, style) for style in (ORDINARY, POSITIVE, ORDINARY))
 
@@ -134,6 +130,13 @@ class _Shrinker:
             yield replace(sample, numbers=moved)
 
 
+def _cropped(symbol: Symbol, numbers: Array, sizes: Mapping[str, int]) -> Array:
+    """The numbers, cut to the symbol's shape. An axis such as n - k grows as k shrinks, and then its entries repeat."""
+    for axis, size in enumerate(symbol.shape):
+        numbers = numbers.take(range(size.at(sizes)), axis=axis, mode="wrap")
+    return numbers % symbol.classes.at(sizes) if symbol.classes else numbers
+
+
 def counterexample(link: Link, witness: Witness) -> Counterexample:
     sample, reading = witness.sample, witness.reading
     noise = reading.gap / 2**100
@@ -157,12 +160,12 @@ def _function(name: str, sample: Sample) -> str:
             number = Number(Fraction(repr(abs(value))))
             scaled = number if term is ops.UNIT else term if number is ops.UNIT else number * term
             terms.append(-scaled if value < 0 else scaled)
-    return str(total(terms, SCALAR) if terms else ops.ZERO)
+    return str(reduce(operator.add, terms) if terms else ops.ZERO)
 
 
 def _plain(array: Array, shape: Shape, noise: arb) -> Any:
-    """Nested lists, with an axis for each size of the shape that is not the number 1."""
-    kept = [length for length, size in zip(array.shape, shape, strict=True) if size is not ONE]
+    """Nested lists, with a tensor's NumPy shape. A vector or a row is a flat list, and a scalar a number."""
+    kept = [length for length, size in zip(array.shape, shape, strict=True) if is_tensor(shape) or size is not ONE]
     return balls.each(lambda ball: _number(ball, noise), array).reshape(kept).tolist()
 
 

@@ -11,8 +11,8 @@ from flint import arb
 from derive import ops
 from derive.check.numeric import balls
 from derive.check.numeric.evaluate import OutOfWork, Point, Work
+from derive.check.numeric.falsify import Search
 from derive.check.numeric.link import Link
-from derive.check.numeric.search import Search
 from derive.core.expr import Compare, Expr
 
 _POINTS = 4

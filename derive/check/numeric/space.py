@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -12,11 +12,11 @@ from flint import arb
 
 from derive import ops
 from derive.check.numeric import balls
-from derive.check.numeric.evaluate import Point, Setting, Work, example_terms
+from derive.check.numeric.evaluate import Point, Setting, Work
+from derive.check.numeric.size_bounds import bounds_of_arrays, bounds_of_entries, size_names, sizes_in
+from derive.check.numeric.unspecified import example_terms
 from derive.core import expr as e
 from derive.core.expr import Compare, Expr, Symbol
-from derive.core.sizes import Size
-from derive.core.structure import Structure
 from derive.core.walk import nodes, rational
 
 _ATTEMPTS = 200  # at sizes that meet the assumptions
@@ -47,17 +47,16 @@ class Space:
             parts = (node.body,) if isinstance(node, e.Named) else node.children
             orders[node] = isinstance(node, e.Derivative) + max((orders[part] for part in parts), default=0)
             depths[node] = 1 + max((depths[part] for part in parts), default=0)
-        bounds += dict.fromkeys(bound for node in every for bound in _implied_bounds(node))
         written = (rational(node) for node in every if isinstance(node, e.Number | e.Pow))
         return Space(
             symbols=tuple(node for node in every if isinstance(node, Symbol)),
             functions=tuple({node.name: None for node in every if isinstance(node, e.Unspecified)}),
             unknowns=tuple(unknowns_in(*roots, *bounds)),
             names=size_names(every),
-            largest_fixed=max(size.coefficient for node in every for size in sizes_in(node)),
-            size_bounds=tuple(bound for bound in bounds if not unknowns_in(bound)),
+            largest_fixed=max(term.coefficient for node in every for size in sizes_in(node) for term in size.monomials),
+            size_bounds=(*bounds_of_arrays(every), *(bound for bound in bounds if not unknowns_in(bound))),
             value_bounds=tuple(bound for bound in bounds if unknowns_in(bound)),
-            entry_bounds=tuple({bound: None for node in every for bound in _entry_bounds(node)}),
+            entry_bounds=bounds_of_entries(*roots, *bounds),
             numbers=tuple(sorted({abs(number) for number in written if number})),
             rounded=tuple(node for node in every if isinstance(node, e.Number) and node.error),
             order=max(orders.values()),
@@ -114,17 +113,6 @@ def _mentions(bound: Compare) -> tuple[tuple[str, ...], tuple[Fraction, ...]]:
     return size_names(every), tuple(node.value for node in every if isinstance(node, e.Number))
 
 
-def sizes_in(node: Expr) -> tuple[Size, ...]:
-    match node:
-        case Symbol(classes=Size() as size) | e.Dimension(size) | e.Index(size=size) | e.Sum(e.Index(size=size)):
-            return (*node.shape, size)
-    return node.shape
-
-
-def size_names(every: Iterable[Expr]) -> tuple[str, ...]:
-    return tuple({name: None for node in every for size in sizes_in(node) for name in size.names})
-
-
 def _bearing_on(roots: Sequence[Expr], assumptions: Iterable[Compare]) -> list[Compare]:
     """The assumptions that share a symbol with the roots, or are about their sizes, directly or through one another."""
     waiting, found = list(assumptions), []
@@ -141,18 +129,3 @@ def _bearing_on(roots: Sequence[Expr], assumptions: Iterable[Compare]) -> list[C
         waiting = [a for a in waiting if a not in joined]
         found += joined
     return found
-
-
-def _implied_bounds(node: Expr) -> Iterator[Compare]:
-    for size in sizes_in(node):
-        if not size.is_at_least(1):
-            yield Compare(">", e.Dimension(size), e.ZERO)
-    if isinstance(node, Symbol) and Structure.ORTHOGONAL in node.structure:
-        yield Compare(">=", *map(e.Dimension, node.shape[-2:]))
-
-
-def _entry_bounds(node: Expr) -> Iterator[Compare]:
-    if isinstance(node, e.Entry):
-        for size, position in zip(node.base.axes, node.indices, strict=True):
-            if rational(position):
-                yield Compare(">", e.Dimension(size), position)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from derive.check.judge import judge
-from derive.check.numeric.marks import substitutes_in_a_derivative
-from derive.check.numeric.numbers import NO_POINT, Numbers, has_a_point
+from derive.check.numeric.evidence import NO_POINT, Numbers, has_a_point
+from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
 from derive.check.steps.chain_rule import ChainRule
 from derive.check.steps.local import Cut

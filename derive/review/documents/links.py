@@ -8,7 +8,7 @@ from itertools import islice, product
 
 from derive import ops
 from derive.check.judge import judge
-from derive.check.numeric.numbers import Numbers
+from derive.check.numeric.evidence import Numbers
 from derive.core.errors import Place
 from derive.core.expr import Compare, Derivative, Expr, eye, ones, zeros
 from derive.core.shapes import SCALAR, is_square

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from derive.check.numeric.marks import equalities
+from derive.check.numeric.marked_comparisons import equalities
 from derive.check.prover.search.rewriting import reduced, reducer, rules_from
 from derive.check.prover.search.unfolding import unfold_facts
 from derive.check.prover.trusted.algebra.factoring import signs

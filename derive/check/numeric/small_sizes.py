@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from derive import ops
-from derive.check.numeric.space import sizes_in
+from derive.check.numeric.size_bounds import sizes_in
 from derive.core import expr as e
 from derive.core.errors import ShapeError
 from derive.core.expr import Expr

@@ -14,9 +14,8 @@ from derive.check.numeric import samples
 from derive.check.numeric.climb import climb
 from derive.check.numeric.evaluate import OutOfWork, Work
 from derive.check.numeric.link import Link, Reading, Result
+from derive.check.numeric.marked_comparisons import comparisons, equalities, is_of_values
 from derive.check.numeric.marked_sizes import marked_sizes
-from derive.check.numeric.marks import comparisons, equalities, is_of_values
-from derive.check.numeric.regions import Regions
 from derive.check.numeric.samples import (
     FRACTIONS,
     LAST_CLASSES,
@@ -28,6 +27,7 @@ from derive.check.numeric.samples import (
     Style,
     between,
 )
+from derive.check.numeric.sign_regions import Regions
 from derive.core.domain import conditions
 from derive.core.expr import Compare, Pow, Relation
 from derive.core.walk import nodes

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from derive.check.numeric.falsify import Search, Witness
 from derive.check.numeric.link import Link, Result
-from derive.check.numeric.search import Search, Witness
 from derive.check.numeric.shrink import counterexample, smallest
-from derive.check.numeric.space import Space, sizes_in
-from derive.check.numeric.stand_ins import LARGEST_KEPT, with_named_sizes
+from derive.check.numeric.size_bounds import sizes_in
+from derive.check.numeric.small_sizes import LARGEST_KEPT, with_named_sizes
+from derive.check.numeric.space import Space
 from derive.core.domain import conditions
 from derive.core.expr import Compare, Dimension, Expr
 from derive.core.sizes import Size

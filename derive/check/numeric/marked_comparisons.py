@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from derive import ops
-from derive.check.numeric.evaluate import meaning
 from derive.check.numeric.space import unknowns_in
 from derive.core import expr as e
 from derive.core.expr import Compare, Expr
 from derive.core.facts import is_positive
 from derive.core.op import Call
-from derive.core.positions import is_position
+from derive.core.positions import range_of
 from derive.core.sizes import Size
 from derive.core.walk import nodes, operands_first
 
@@ -48,8 +47,7 @@ def is_of_values(comparison: Compare) -> bool:
 def _parts(node: Expr) -> Sequence[Expr]:
     if isinstance(node, e.Subs):
         return [node.value]
-    simpler = meaning(node)
-    return node.children if simpler is None else [simpler]
+    return [node.body] if isinstance(node, e.Named) else node.children
 
 
 def _own_comparisons(node: Expr) -> Iterator[Compare]:
@@ -58,13 +56,20 @@ def _own_comparisons(node: Expr) -> Iterator[Compare]:
             for inner in comparisons(body):
                 sides = (e.Subs(side, symbol, value) if symbol in side.variables else side for side in inner.children)
                 yield Compare(inner.relation, *sides)
-        case Compare(_, left, right) if is_position(left) and is_position(right):
-            return
+        case e.Delta(left, right):
+            yield from _own_comparisons(Compare("==", left, right))
+        case Compare(_, left, right) if range_of(left) and range_of(right):
+            return  # i < j goes both ways at any size
         case Compare(_, e.Entry(e.Symbol(classes=Size() as classes)), other) if not other.variables:
-            yield Compare(">", e.Dimension(classes), other)
+            yield Compare(">", e.Dimension(classes), other)  # c[i] == 20 matters only with more than 20 classes
         case Compare(relation, left, ops.ZERO) if relation not in _TIES and is_positive(left):
-            return
+            return  # exp(x) > 0 has only one side
         case Compare():
             yield node
         case Call(ops.where, (test, _, _)) if not isinstance(test, Compare):
             yield Compare(">", test, ops.ZERO)
+        case Call(ops.logdet, (matrix,)):
+            yield from _own_comparisons(Compare(">", ops.det(matrix), ops.ZERO))
+        case Call(op) if op.kinks:
+            for left, right in op.kinks(node):
+                yield from _own_comparisons(Compare(">", left, right))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from derive import ops
-from derive.check.numeric.numbers import Numbers
+from derive.check.numeric.evidence import Numbers
 from derive.check.steps.chain_rule import entry, projected, total
 from derive.core.answers import Answers
 from derive.core.expr import Derivative, Expr, Index, Mul, Subs, Sum, Symbol, grad
