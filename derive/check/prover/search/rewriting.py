@@ -25,6 +25,7 @@ from derive.check.prover.trusted.algebra.monomials import (
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, splice
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
+from derive.check.prover.trusted.algebra.zero import HasRelations
 
 Weight: TypeAlias = tuple[tuple[tuple[Atom, bool], Rational], ...]
 Match: TypeAlias = dict[Index, Index]
@@ -69,6 +70,8 @@ def rules_from(zero: Poly) -> list[Rule]:
 
 
 def own_rules(atom: Atom) -> list[Rule]:
+    if not isinstance(atom, HasRelations):
+        return []
     return workspace().once((Rule, atom), lambda: [rule for zero in atom.relations() for rule in rules_from(zero.poly)])
 
 

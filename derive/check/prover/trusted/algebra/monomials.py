@@ -12,13 +12,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from derive.check.prover.trusted.algebra.workspace import workspace
-
-if TYPE_CHECKING:
-    from derive.check.prover.trusted.algebra.normal_form import Poly
-    from derive.check.prover.trusted.algebra.zero import Zero
 
 Rational: TypeAlias = int | Fraction
 Extent: TypeAlias = int | str  # a fixed size, or the name of one
@@ -99,17 +95,18 @@ class Atom(int):
     """
 
     symmetries: tuple[Permutation, ...] = ()  # rearrangements of its indices that keep its value
+    own = 0  # how many of its first parameters are the axes of its value, and not free indices of its body
     idempotent = False  # its values are 0 and 1
     one_hot = False  # for each first index, it is 1 at exactly one second index
     order: tuple[int, int] | None = None  # it is zero unless the index at one position is at least that at the other
     zero_with: Atom | None = None  # it is zero wherever that indicator is 1
-    learnt = ANY_SIGN  # the signs that it may have, by its nature or by what the claim needs
+    possible_signs = ANY_SIGN  # the signs that it may have, by its nature or by what the claim needs
 
-    def __new__(cls, params: Indices, body: Poly | None = None, *_: Any) -> Self:
-        indexed = params or (body and max(body.atoms(), default=0) > _INDEXED)
+    def __new__(cls, params: Indices, body: Terms | None = None, *_: Any) -> Self:
+        indexed = params or (body and max(atoms_in(body), default=0) > _INDEXED)
         return super().__new__(cls, workspace().serial() + (_INDEXED if indexed else 0))
 
-    def __init__(self, params: Indices, body: Poly | None = None) -> None:
+    def __init__(self, params: Indices, body: Terms | None = None) -> None:
         self.params = params
         self.body = body
 
@@ -119,19 +116,19 @@ class Atom(int):
     @cached_property
     def within(self) -> frozenset[Atom]:
         """Itself and every atom in its body, at any depth."""
-        return frozenset({self}).union(*(atom.within for atom in self.body.atoms())) if self.body else frozenset({self})
+        return frozenset({self}).union(*(atom.within for atom in atoms_in(self.body or {})))
 
     def signs(self) -> int:
         """The signs that it may have, at any indices."""
-        return self.learnt
+        return self.possible_signs
 
-    def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
+    def expansion(self, indices: Indices, exponent: Rational) -> Terms | None:
         """If this factor is not in normal form, what it equals, over `params`."""
         return None
 
-    def relations(self) -> Iterable[Zero]:
-        """The instances of axioms, over `params`, by which it is rewritten."""
-        return ()
+    def may_be_undefined(self) -> bool:
+        """Whether it can lack a value although its body has one, as an inverse can."""
+        return False
 
     def arrangements(self, indices: Indices) -> list[Indices]:
         return [indices, *(permuted(indices, symmetry) for symmetry in self.symmetries)]
@@ -142,7 +139,7 @@ class Delta(Atom):
 
     symmetries = ((1, 0),)
     idempotent = True
-    learnt = NONNEGATIVE
+    possible_signs = NONNEGATIVE
 
     def __new__(cls, *_: Any) -> Self:
         return int.__new__(cls, -_INDEXED)
@@ -151,7 +148,7 @@ class Delta(Atom):
 class Extension(Atom):
     """A named size, as a number."""
 
-    learnt = POSITIVE
+    possible_signs = POSITIVE
 
     def __new__(cls, *_: Any) -> Self:
         return int.__new__(cls, workspace().serial() - _INDEXED)
@@ -165,6 +162,11 @@ DELTA = Delta(())
 
 Factor: TypeAlias = tuple[Atom, Indices, Rational]
 Term: TypeAlias = tuple[Factor, ...]
+Terms: TypeAlias = Mapping[Term, Rational]  # each with its coefficient
+
+
+def atoms_in(terms: Iterable[Term]) -> list[Atom]:
+    return list({atom: None for term in terms for atom, _, _ in term})
 
 
 def extension(size: str) -> Extension:

@@ -23,6 +23,8 @@ from derive.check.prover.trusted.algebra.monomials import (
     Rational,
     Renaming,
     Term,
+    Terms,
+    atoms_in,
     bound_in,
     extension,
     index,
@@ -84,7 +86,7 @@ class Poly(dict[Term, Rational]):
         return self.get((), 0) if len(self) <= (() in self) else None
 
     def atoms(self) -> list[Atom]:
-        return list({atom: None for term in self for atom, _, _ in term})
+        return atoms_in(self)
 
     def within(self) -> list[Atom]:
         """Its atoms at any depth, lowest first."""
@@ -135,7 +137,7 @@ def repeated(poly: Poly, times: Rational) -> Poly:
     return product([poly] * int(times))
 
 
-def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Poly, renaming: Renaming) -> Poly:
+def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Terms, renaming: Renaming) -> Poly:
     """The sum, over `summed`, of these factors times the renamed polynomial."""
     start = max((i.label + 1 for i in summed if i.role == BOUND), default=0)
     result = Poly()

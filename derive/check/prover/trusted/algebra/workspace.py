@@ -27,7 +27,7 @@ class Workspace:
     def __init__(self, steps: int, explicit: bool = False) -> None:
         self.explicit = explicit
         self.steps_left = steps
-        self.facts_learnt = 0
+        self.sign_updates = 0
         self.saw_small_size = False
         self._serial = 0
         self._remembered: dict[object, Any] = {}

@@ -6,9 +6,9 @@ nothing, and the others are sums and multiples of those.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import ParamSpec
+from typing import ParamSpec, Protocol, runtime_checkable
 
 from derive.check.prover.trusted.algebra.normal_form import Poly
 
@@ -29,6 +29,14 @@ class Zero:
     @property
     def poly(self) -> Poly:
         return self._poly
+
+
+@runtime_checkable
+class HasRelations(Protocol):
+    """An atom that is rewritten by axioms."""
+
+    def relations(self) -> Iterable[Zero]:
+        """The instances of those axioms, over the atom's parameters."""
 
 
 def _asserted(poly: Poly) -> Zero:

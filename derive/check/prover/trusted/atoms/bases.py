@@ -41,7 +41,7 @@ class Sum(Compound):
     mirrors: tuple[Permutation, ...] = ()
 
     def signs(self) -> int:
-        return self.learnt & workspace().once((signs, self, workspace().facts_learnt), lambda: signs(self.body))
+        return self.possible_signs & workspace().once((signs, self, workspace().sign_updates), lambda: signs(self.body))
 
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
         if exponent > 0:

@@ -30,10 +30,9 @@ _MOST_PERMUTED = 4
 
 
 class Compound(Atom):
-    """The first `own` parameters are the axes of its value. The others are the free indices of its body."""
+    """A function of its `body`."""
 
     body: Poly
-    own = 0
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         """This power of the same function of another body."""

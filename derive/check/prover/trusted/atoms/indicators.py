@@ -74,7 +74,7 @@ class Null(OfBase):
 
     idempotent = even = True
     zero_at_zero = False
-    learnt = NONNEGATIVE
+    possible_signs = NONNEGATIVE
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return indicator(body, ZERO)
@@ -95,7 +95,7 @@ class Step(OfBase):
     """1 where the base is positive."""
 
     idempotent = True
-    learnt = NONNEGATIVE
+    possible_signs = NONNEGATIVE
 
     def is_stale(self) -> bool:
         return self.base.signs() & NONZERO != NONZERO

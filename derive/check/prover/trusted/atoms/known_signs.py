@@ -72,7 +72,7 @@ def _may_rest_on_a_debt(poly: Poly) -> bool:
     """What is learnt from a division that is not yet justified must not go on to justify it."""
     if not any(signs(debt) & ZERO for debt in knowledge().debts):
         return False
-    parts = [poly, *(atom.body for atom in poly.within() if atom.body)]
+    parts = [poly, *(atom.body for atom in poly.within() if isinstance(atom, Compound))]
     factors = [f for part in parts for term in part for f in term]
     return any(exponent < 0 or (isinstance(atom, Compound) and atom.own) for atom, _, exponent in factors)
 
@@ -87,8 +87,8 @@ def _restrict(base: Atom, indices: Indices, allowed: int) -> None:
     if isinstance(base, Root | Pseudo):
         _restrict(*base.inner(indices), allowed | NONZERO if isinstance(base, Root) else allowed)
     elif not base.idempotent and len({i for i in indices if not i.is_constant}) == len(indices):
-        base.learnt &= allowed
-        workspace().facts_learnt += 1
+        base.possible_signs &= allowed
+        workspace().sign_updates += 1
     else:
         reducer().add(rules_from(indicator(factor(base, indices), ANY_SIGN ^ allowed)))
         if not allowed & ZERO and not base.idempotent:

@@ -45,7 +45,7 @@ class After(Atom):
     """1 where the first index is greater than the second. Indices of two sizes never meet, so they have no `order`."""
 
     idempotent = True
-    learnt = NONNEGATIVE
+    possible_signs = NONNEGATIVE
 
     def __init__(self, params: Indices) -> None:
         super().__init__(params)
@@ -86,9 +86,9 @@ class Declared(Atom):
             self.symmetries = ((1, 0),) if structure.is_symmetric else ()
             self.order = _ORDERS.get(structure.subspace)
         if Structure.POSITIVE in structure or (Structure.SPD in structure and not params):
-            self.learnt = NONNEGATIVE if self.order else POSITIVE
+            self.possible_signs = NONNEGATIVE if self.order else POSITIVE
         elif Structure.SIMPLEX in structure:
-            self.learnt = NONNEGATIVE
+            self.possible_signs = NONNEGATIVE
 
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
         return Poly() if against_order(self, indices) else None
@@ -115,7 +115,7 @@ class Declared(Atom):
 
 class OneHot(Atom):
     idempotent = one_hot = True
-    learnt = NONNEGATIVE
+    possible_signs = NONNEGATIVE
 
     def relations(self) -> Iterable[Zero]:
         yield self.one_hot_sums_to_one()

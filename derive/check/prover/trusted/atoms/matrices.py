@@ -56,7 +56,7 @@ class Det(OfMatrix):
             case [Declared() as atom] if atom.is_square and body == factor(atom, self.matrix.indices):
                 self.declared = atom.symbol.structure
         if self.declared & (Structure.SPD | Structure.ORTHOGONAL):
-            self.learnt = POSITIVE if Structure.SPD in self.declared else NONZERO
+            self.possible_signs = POSITIVE if Structure.SPD in self.declared else NONZERO
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return power(det(self.matrix.holding(body)), exponent)
@@ -114,6 +114,9 @@ class MatrixValued(OfMatrix):
 
 
 class Inverse(MatrixValued):
+    def may_be_undefined(self) -> bool:
+        return True
+
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
         if self.order and indices[0] is indices[1]:
             return power(_diagonal(self.matrix), -exponent)

@@ -35,7 +35,7 @@ class Pseudo(OfBase):
     keeps_sign = True
 
     def signs(self) -> int:
-        return self.learnt & self.base.signs()
+        return self.possible_signs & self.base.signs()
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return power(body, -exponent, guarded=exponent > 0)
@@ -58,7 +58,7 @@ class Root(OfBase):
     even = keeps_sign = True
 
     def signs(self) -> int:
-        return self.learnt & signs_of_power(self.base.signs(), 2)
+        return self.possible_signs & signs_of_power(self.base.signs(), 2)
 
     def is_stale(self) -> bool:
         return False
@@ -86,7 +86,7 @@ class Root(OfBase):
 class Positive(Compound):
     """An atom that is positive by nature, and so takes any exponent."""
 
-    learnt = POSITIVE
+    possible_signs = POSITIVE
 
 
 def power(poly: Poly, exponent: Rational, guarded: bool = False) -> Poly:

@@ -58,7 +58,7 @@ class Log(OfBase):
 
     def signs(self) -> int:
         beyond_one = signs(self.body - 1)
-        return self.learnt & (ANY_SIGN if beyond_one & NEGATIVE else beyond_one)
+        return self.possible_signs & (ANY_SIGN if beyond_one & NEGATIVE else beyond_one)
 
     def is_stale(self) -> bool:
         return False
@@ -134,7 +134,7 @@ class Product(Compound):
 
     def signs(self) -> int:
         each = signs(self.body)
-        return self.learnt & (each | POSITIVE if each & NEGATIVE else each)
+        return self.possible_signs & (each | POSITIVE if each & NEGATIVE else each)
 
     def is_stale(self) -> bool:
         return signs(self.body) == POSITIVE
@@ -253,7 +253,7 @@ COS: Smooth = Smooth("cos", lambda x: -applied(SIN, x), parity=1, at_zero=1)
 
 def pi() -> Poly:
     atom = workspace().once(pi, lambda: Atom(()))
-    atom.learnt = POSITIVE
+    atom.possible_signs = POSITIVE
     return factor(atom)
 
 
