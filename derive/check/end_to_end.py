@@ -1,19 +1,17 @@
 """The end-to-end check: the formulas of a module against the problem as it was written, with no chain rule between.
 
 Each comparison is of two scalars, made with random weights and directions, so that its cost is that of one evaluation.
+A gradient G of f is checked by sum(G * V) == d/dt f(X + t V), for example.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
 
 from derive import ops
-from derive.check.numeric.evidence import Numbers
-from derive.check.steps.chain_rule import entry, projected, total
-from derive.core.answers import Answers
-from derive.core.expr import Derivative, Expr, Index, Mul, Subs, Sum, Symbol, grad
-from derive.core.shapes import SCALAR
+from derive.check.numeric.evidence import NumericCheck
+from derive.core.answers import Answers, Optimisation
+from derive.core.expr import ZERO, Add, Derivative, Entry, Expr, Index, Mul, Subs, Sum, Symbol, grad
 from derive.core.verdict import Verdict
 
 _POINTS = 2
@@ -24,12 +22,15 @@ def check_answers(answers: Answers) -> Verdict:
     """`refuted` if an output, a gradient or a curvature is wrong. `undecided` means that no point could be tried."""
     verdicts = []
     for what, left, right in _comparisons(answers):
-        numbers = Numbers(left, right, answers.problem.assumptions, quick=True)
-        numbers.run(_POINTS)
-        verdicts.append(verdict := numbers.verdict())
+        check = NumericCheck(left, right, answers.problem.assumptions, quick=True)
+        check.run(_POINTS)
+        verdict = check.verdict()
         if verdict.verdict == "refuted":
             return Verdict("refuted", f"{what} disagree with the problem", counterexample=verdict.counterexample)
-    return next((verdict for verdict in verdicts if not verdict.holds), verdicts[0] if verdicts else Verdict("proved"))
+        verdicts.append(verdict)
+    if not verdicts:
+        return Verdict("proved")
+    return next((verdict for verdict in verdicts if not verdict.holds), verdicts[0])
 
 
 def _comparisons(answers: Answers) -> Iterator[tuple[str, Expr, Expr]]:
@@ -38,13 +39,18 @@ def _comparisons(answers: Answers) -> Iterator[tuple[str, Expr, Expr]]:
     if (optimisation := answers.optimisation) and (objective := answers.problem.objective):
         questions = [grad(objective.loss, parameter) for parameter in objective.parameters]
         pairs += zip(questions, optimisation.gradients, strict=True)
-        weights = [_weights(gradient, k) for k, gradient in enumerate(optimisation.gradients)]
-        slope = total(list(map(_contracted, optimisation.gradients, weights)), SCALAR)
-        curvature = total(list(map(_contracted, optimisation.curvatures, weights)), SCALAR)
-        moves = dict(zip(objective.parameters, optimisation.directions, strict=True))
-        yield "the curvatures", _along(slope, moves), curvature
+        yield "the curvatures", *_curvatures(optimisation, objective.parameters)
     if pairs:
         yield "the answers", *_weighted(pairs)
+
+
+def _curvatures(optimisation: Optimisation, parameters: Sequence[Symbol]) -> tuple[Expr, Expr]:
+    """The change of the weighted gradients along the directions, and the weighted Hessian-vector products."""
+    weights = [_weights(gradient, str(k)) for k, gradient in enumerate(optimisation.gradients)]
+    slope = _total(list(map(_contracted, optimisation.gradients, weights)))
+    curvature = _total(list(map(_contracted, optimisation.curvatures, weights)))
+    directions = dict(zip(parameters, optimisation.directions, strict=True))
+    return _derivative_along(slope, directions), curvature
 
 
 def _weighted(pairs: Sequence[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
@@ -54,35 +60,51 @@ def _weighted(pairs: Sequence[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
     for k, (question, answer) in enumerate(pairs):
         match question:
             case Derivative("grad", of, Symbol() as by):
-                weights = [_weights(by, k)]
+                direction = _weights(by, str(k))
                 earlier = directions.setdefault(of, {}).get(by)
-                directions[of][by] = earlier + weights[0] if earlier else weights[0]
+                directions[of][by] = earlier + direction if earlier else direction
+                answers.append(_contracted(answer, direction))
             case Derivative("jacobian", of, by):
-                weights = [_weights(of, k), _weights(by, ~k)]
-                questions.append(_contracted(Derivative("jvp", of, by, weights[1]), weights[0]))
+                weights, direction = _weights(of, str(k)), _weights(by, f"{k} of the variable")
+                questions.append(_contracted(Derivative("jvp", of, by, direction), weights))
+                answers.append(_contracted(answer, weights, direction))
             case _:
-                weights = [_weights(question, k)]
-                questions.append(_contracted(question, *weights))
-        answers.append(_contracted(answer, *weights))
-    questions += (_along(of, moves) for of, moves in directions.items())
-    return total(questions, SCALAR), total(answers, SCALAR)
+                weights = _weights(question, str(k))
+                questions.append(_contracted(question, weights))
+                answers.append(_contracted(answer, weights))
+    questions += (_derivative_along(of, moves) for of, moves in directions.items())
+    return _total(questions), _total(answers)
 
 
-def _weights(like: Expr, number: int) -> Symbol:
-    return Symbol(f"weights {number}", like.shape)
+def _weights(like: Expr, label: str) -> Symbol:
+    return Symbol(f"weights {label}", like.shape)
+
+
+def _total(scalars: Sequence[Expr]) -> Expr:
+    return Add(tuple(scalars)) if len(scalars) > 1 else scalars[0]
 
 
 def _contracted(array: Expr, *weights: Expr) -> Expr:
-    """The sum of the array's entries, each times those of the weights, which take its axes in turn."""
-    indices = [Index(f"axis {k}", size) for k, size in enumerate(array.axes)]
-    supply = iter(indices)
-    term: Expr = Mul((entry(array, indices), *(entry(w, [next(supply) for _ in w.axes]) for w in weights)))
-    return reduce(lambda body, index: Sum(index, body), indices, term)
+    """The sum of the array's entries, each times those of the weights: Σ J[i, j] u[i] v[j] for J, u and v."""
+    indices = tuple(Index(f"axis {k}", size) for k, size in enumerate(array.axes))
+    factors, unused = [_entry(array, indices)], indices
+    for weight in weights:
+        count = len(weight.axes)
+        factors.append(_entry(weight, unused[:count]))
+        unused = unused[count:]
+    total: Expr = Mul(tuple(factors))
+    for index in indices:
+        total = Sum(index, total)
+    return total
 
 
-def _along(scalar: Expr, directions: Mapping[Symbol, Expr]) -> Expr:
+def _entry(array: Expr, indices: tuple[Index, ...]) -> Expr:
+    return Entry(array, indices) if indices else array
+
+
+def _derivative_along(scalar: Expr, directions: Mapping[Symbol, Expr]) -> Expr:
     """The derivative as all these symbols move at once."""
     for symbol, direction in directions.items():
-        scalar = Subs(scalar, symbol, symbol + _TIME * projected(direction, symbol))
+        scalar = Subs(scalar, symbol, symbol + _TIME * ops.projected(direction, symbol.structure))
         scalar.variables, scalar.free  # noqa: B018 - cached now, so that the long chain never recurses
-    return Subs(Derivative("diff", scalar, _TIME), _TIME, ops.ZERO)
+    return Subs(Derivative("diff", scalar, _TIME), _TIME, ZERO)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from derive.check.numeric.evidence import Numbers
+from derive.check.numeric.evidence import NumericCheck
 from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
 from derive.core.domain import conditions
@@ -27,11 +27,11 @@ def judge(left: Expr, right: Expr, assumptions: Iterable[Compare] = (), is_step:
     if left.shape != right.shape:
         return Verdict("refuted", f"the left side is {describe(left.shape)}, and the right {describe(right.shape)}")
     proved = prove(left, right, assumptions, off_seams=is_step and not substitutes_in_a_derivative(left, right))
-    numbers = Numbers(left, right, assumptions, is_step)
-    numbers.run(_GUARD_POINTS if proved else None)
-    verdict = numbers.verdict()
+    check = NumericCheck(left, right, assumptions, is_step)
+    check.run(_GUARD_POINTS if proved else None)
+    verdict = check.verdict()
     if proved and verdict.counterexample:
         raise InternalError(f"{left} == {right} was proved, but it fails at {verdict.counterexample}")
-    if proved and numbers.allow_a_proof:
+    if proved and check.allows_a_proof:
         verdict = Verdict("proved")
     return replace(verdict, conditions=conditions(left, right, assumptions=assumptions))

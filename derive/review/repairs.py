@@ -10,7 +10,7 @@ from math import prod
 from typing import Any
 
 from derive import ops
-from derive.check.numeric.evidence import Numbers
+from derive.check.numeric.evidence import NumericCheck
 from derive.check.numeric.sieve import Sieve
 from derive.core.expr import (
     Add,
@@ -58,7 +58,7 @@ def repairs(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> tuple[Hi
 
 
 def _holds(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> bool:
-    return left.shape == right.shape and Numbers(left, right, assumptions).run(None)
+    return left.shape == right.shape and NumericCheck(left, right, assumptions).run(None)
 
 
 def _edited(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Iterator[Hint]:

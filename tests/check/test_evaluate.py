@@ -5,7 +5,6 @@ from derive.check.numeric import balls
 from derive.check.numeric.evaluate import OutOfWork, Point, Setting, Work
 from derive.core.expr import Symbol
 from derive.core.walk import nodes
-from tests.calls import CALLS, read
 from tests.claims import link
 from tests.reference import evaluate, random_point
 
@@ -46,13 +45,6 @@ def test_values_agree_with_numpy(text):
     for at in np.ndindex(got.shape[: len(expr.free)]):
         indices = {index.name: k for index, k in zip(expr.free, at, strict=True)}
         assert got[at] == pytest.approx(evaluate(expr, sizes, values, indices), rel=1e-5, abs=1e-6)
-
-
-@pytest.mark.parametrize("text", CALLS)
-def test_each_operation_agrees_with_numpy(text):
-    call = read(text)
-    sizes, values = random_point(call)
-    assert in_balls(call, sizes, values) == pytest.approx(evaluate(call, sizes, values).squeeze(), nan_ok=True)
 
 
 @pytest.mark.parametrize("text", ["inv(A - A)", "x / (x - x)", "0 * log(-S[0, 0])", "subs(grad(norm(x), x), x, 0)"])

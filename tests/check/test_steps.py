@@ -7,7 +7,7 @@ from derive import catalog
 from derive.calculus import differential
 from derive.calculus.derivation import chains
 from derive.check.end_to_end import check_answers
-from derive.check.numeric.evidence import Numbers
+from derive.check.numeric.evidence import NumericCheck
 from derive.check.steps import checker as steps
 from derive.check.steps.checker import StepChecker
 from derive.core.expr import Named
@@ -83,7 +83,7 @@ def test_the_chain_rule_follows_every_path_once(claims, expected):
 @given(problems())
 def test_the_chain_rule_agrees_with_differences(text):
     question = read_problem(text).definitions[-1]
-    assert Numbers(question, StepChecker()._value(question), ()).run(2)
+    assert NumericCheck(question, StepChecker()._value(question), ()).run(2)
 
 
 def test_a_value_with_a_name_written_out_is_not_differentiated_by_that_name():

@@ -27,7 +27,7 @@ class Result(Enum):
     DIFFERENT = auto()
     NARROWER = auto()  # the left side is defined, and the right is not
     UNDEFINED = auto()
-    IMPRECISE = auto()
+    IMPRECISE = auto()  # the balls are too wide to tell
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,16 @@ class Reading:
 
     def agrees_with(self, other: Reading) -> bool:
         """Whether another reading shows nearly the same sides and the same gap between them."""
-        pairs = (self.left, other.left), (self.right, other.right), (self.gaps, other.gaps)
-        gap = self.gap
-        return all(
-            abs(a - b) < (gap + abs(a)) / 1000
-            for ours, theirs in pairs
-            for a, b in zip(ours[self.at].flat, theirs[self.at].flat, strict=True)
-        )
+        for ours, theirs in (self.left, other.left), (self.right, other.right), (self.gaps, other.gaps):
+            ours, theirs = ours[self.at], theirs[self.at]
+            if not (abs(ours - theirs) < (abs(ours) + self.gap) / 1000).all():
+                return False
+        return True
 
 
 class Link:
+    """One `left == right`. Where a method takes `times`, that multiplies the precision."""
+
     def __init__(self, left: Expr, right: Expr, assumptions: Iterable[Compare], is_step: bool = False) -> None:
         """In a step of a derivation, the right side must be defined wherever the left is."""
         self.left, self.right, self.is_step = left, right, is_step
@@ -88,16 +88,17 @@ class Link:
         return replace(reading, result=Result.IMPRECISE)
 
     def read(self, sample: Sample, work: Work, times: int = 1) -> Reading:
-        """Beside a seam, a formula such as (exp(t) - 1) / t loses more bits to a difference, and is read again."""
+        """Beside a tie, a formula such as (exp(t) - 1) / t loses more bits to a difference, and is read again."""
         for spare in (1, _SPARE_AT_A_SEAM):
             with balls.precision(spare * self.precision(times)):
                 point = self.point(sample, work, times)
                 left, right = self._sides(point)
                 work.spend(8 * left.size)
                 gaps = left - right
-                floor = int(self.space.order > 0)  # a difference is a little off even where the derivative is zero
-                allowed = (floor + abs(left)) * arb(2) ** (-self.accuracy * times) + self._slack(sample, gaps, point)
-                result, at = self._result(left, gaps, allowed, point)
+                # A difference is a little off even where the derivative is zero.
+                scale: Array = abs(left) + 1 if self.space.order > 0 else abs(left)
+                tolerance = scale * arb(2) ** (-self.accuracy * times) + self._slack(sample, gaps, point)
+                result, at = self._result(left, gaps, tolerance, point)
             is_at_a_seam = self.space.order > 0 and point.setting.on_a_kink
             if not (is_at_a_seam and result in (Result.IMPRECISE, Result.UNDEFINED)):
                 break
@@ -116,21 +117,24 @@ class Link:
             slack = slack + np.where(balls.is_finite(moves), moves, balls.filled((), balls.ZERO))
         return slack
 
-    def _result(self, left: Array, gaps: Array, allowed: Array, point: Point) -> tuple[Result, tuple[int, ...]]:
+    def _result(self, left: Array, gaps: Array, tolerance: Array, point: Point) -> tuple[Result, tuple[int, ...]]:
         """Each value of the free indices is a claim of its own, which needs all the entries of both sides."""
         entries = tuple(range(len(self.free), left.ndim))
         defined = balls.is_finite(gaps).all(axis=entries)
-        apart = abs(gaps) > allowed
-        if (different := defined & apart.any(axis=entries)).any():
+        apart = abs(gaps) > tolerance
+        different = defined & apart.any(axis=entries)
+        if different.any():
             return Result.DIFFERENT, _first(different)
         narrower = ~defined & balls.is_finite(left).all(axis=entries)
         if self.is_step and narrower.any() and point.is_moderate():
             return Result.NARROWER, _first(narrower)
         if not defined.any():
             return Result.UNDEFINED, ()
-        blur = arb(2) ** (_ACCURACY // 2 - self.accuracy)
-        sharp = balls.each(lambda gap, value: gap.rad() < (1 + value.abs_lower()) * blur, gaps, left).astype(bool)
-        return Result.EQUAL if (sharp.all(axis=entries) | ~defined).all() else Result.IMPRECISE, ()
+        widest = arb(2) ** (_ACCURACY // 2 - self.accuracy)
+        sharp = balls.each(lambda gap, value: gap.rad() < (1 + value.abs_lower()) * widest, gaps, left).astype(bool)
+        if (sharp.all(axis=entries) | ~defined).all():
+            return Result.EQUAL, ()
+        return Result.IMPRECISE, ()
 
 
 def _first(mask: Array | np.bool_) -> tuple[int, ...]:

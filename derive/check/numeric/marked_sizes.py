@@ -1,4 +1,7 @@
-"""Sizes in each of the ranges into which a claim's comparisons of sizes and indices cut them."""
+"""Sizes in each of the ranges into which a claim's comparisons of sizes and indices cut them.
+
+`n > 50` is false up to 50 and true from 51 on, so it marks n = 51. Bisection finds such places.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,8 @@ def marked_sizes(space: Space, marks: Sequence[Compare], start: Sizes) -> Iterat
     names = size_names(nodes(*marks, enter=True))
     waiting = deque([start])
     if len(names) > 1 and any(mark.relation in ("==", "!=") for mark in marks):
-        waiting += ({**start, name: size} for size in _SMALL for name in names)  # few lines meet m * n == 91
+        # m * n == 91 is met by varying n only if m is 1, 7, 13 or 91.
+        waiting += ({**start, name: size} for size in _SMALL for name in names)
     while waiting and len(seen) < _MOST_RANGES:
         origin = waiting.popleft()
         for name in names:
@@ -68,9 +72,9 @@ class _Survey:
         for low, high in pairwise(ladder):
             if self.signs({**origin, name: low}) is None:
                 return
-            yield from self._between(origin, name, low, high)
+            yield from self._bisect(origin, name, low, high)
 
-    def _between(self, origin: Sizes, name: str, low: int, high: int) -> Iterator[Sizes]:
+    def _bisect(self, origin: Sizes, name: str, low: int, high: int) -> Iterator[Sizes]:
         below, above = (self.signs({**origin, name: size}) for size in (low, high))
         if below == above or above is None:
             return
@@ -78,8 +82,8 @@ class _Survey:
             yield {**origin, name: high}
             return
         middle = (low + high) // 2
-        yield from self._between(origin, name, low, middle)
-        yield from self._between(origin, name, middle, high)
+        yield from self._bisect(origin, name, low, middle)
+        yield from self._bisect(origin, name, middle, high)
 
 
 def _signs_taken(point: Point, gap: Expr) -> frozenset[str]:

@@ -22,7 +22,7 @@ _STEPS, _HALVINGS = 40, 80  # the halvings are shared by all steps
 _LONGEST_STEP = 1e6  # times the largest entry
 _MARGIN = 2.0**-36  # how far across a boundary it aims, relative to the entries
 _PROBE = 2.0**-50  # the relative step of a difference
-_CONFLICT = 0.9  # if the best linear step leaves this share of the misses, the signs contradict each other
+_CONFLICT = 0.9  # if the best linear step leaves this share of the residuals, the signs contradict each other
 _TINY = 2.0**-100
 
 
@@ -45,51 +45,56 @@ class Boundaries:
 
     def reach(self, sample: Sample, wanted: Array) -> Sample | None:
         """A nearby sample at which the gaps have the wanted signs. One that is to be 0 is so up to rounding."""
-        row, is_bound = self._row(sample), ~np.isnan(wanted)
+        row, is_constrained = self._row(sample), ~np.isnan(wanted)
         stretch, halvings = 1.0, 0
         for _ in range(_STEPS):
-            gaps, broken = row.astype(float), is_bound & (signs_of(row) != wanted)
-            if not broken.any():
+            violated = is_constrained & (signs_of(row) != wanted)
+            if not violated.any():
                 return sample
-            entries, slopes = self._entries(sample), self._slopes(sample, row)
-            margins = _MARGIN * (abs(slopes) @ (abs(entries) + _TINY))
-            broken &= (wanted != 0) | ~(abs(gaps) <= margins)
-            if not broken.any():
+            gaps, entries, jacobian = row.astype(float), self._entries(sample), self._jacobian(sample, row)
+            margins = _MARGIN * (abs(jacobian) @ (abs(entries) + _TINY))
+            is_close_tie = (wanted == 0) & (abs(gaps) <= margins)
+            violated &= ~is_close_tie
+            if not violated.any():
                 return sample
 
-            # In units of distance, so that steep and flat gaps count alike.
-            scales = abs(slopes).max(axis=1)
-            system, targets = slopes / scales[:, None], wanted * margins
-            misses = (targets - gaps) / scales
-            broken &= np.isfinite(misses)
+            # Each equation is in units of distance, so that steep and flat gaps count alike.
+            scales = abs(jacobian).max(axis=1)
+            system, targets = jacobian / scales[:, None], wanted * margins
+            residuals = (targets - gaps) / scales
+            violated &= np.isfinite(residuals)
             # An entry that is barely on its side is held there if it can be, so that the step follows its boundary.
-            held = is_bound & (abs(gaps) < 2 * margins)
-            for active in (broken | held, broken):
-                if (step := _solution(system[active], misses[active])) is not None:
-                    break
-            else:
+            held = is_constrained & (abs(gaps) < 2 * margins)
+            active = violated | held
+            step = _least_squares(system[active], residuals[active])
+            if step is None:
+                active = violated
+                step = _least_squares(system[active], residuals[active])
+            if step is None:
                 return None
 
+            # Backtracking: halve the step until the residuals fall.
             step *= min(stretch, _LONGEST_STEP * (1 + abs(entries).max()) / abs(step).max())
             while True:
                 sample = self._with_entries(sample, entries + step)
                 row = self._row(sample)
                 left_over = ((targets - row.astype(float)) / scales)[active]
-                share = np.linalg.norm(left_over) / np.linalg.norm(misses[active])
+                share = np.linalg.norm(left_over) / np.linalg.norm(residuals[active])
                 if share < 1:
                     break
-                if (halvings := halvings + 1) > _HALVINGS:
+                halvings += 1
+                if halvings > _HALVINGS:
                     return None
                 step, stretch = step / 2, 0.5
             # Steps that keep falling short, as on the tail of an exponential, grow.
-            falls_short = share > 0.01 and left_over @ misses[active] > 0
+            falls_short = share > 0.01 and left_over @ residuals[active] > 0
             stretch = 2 * stretch if falls_short else 1
         return None
 
     def _row(self, sample: Sample) -> Array:
         return np.concatenate(self.gaps(sample))
 
-    def _slopes(self, sample: Sample, row: Array) -> Array:
+    def _jacobian(self, sample: Sample, row: Array) -> Array:
         """The Jacobian of the gaps in the entries, with 0 where it is not defined."""
         entries, columns = self._entries(sample), []
         for k, entry in enumerate(entries):
@@ -111,10 +116,10 @@ class Boundaries:
         return replace(sample, numbers=numbers)
 
 
-def _solution(system: Array, misses: Array) -> Array | None:
-    """The shortest step that mends most of the misses, if there is one."""
-    step: Array = np.linalg.lstsq(system, misses, rcond=1e-9)[0]
-    return step if np.linalg.norm(system @ step - misses) < _CONFLICT * np.linalg.norm(misses) else None
+def _least_squares(system: Array, residuals: Array) -> Array | None:
+    """The shortest step that removes enough of the residuals, if there is one."""
+    step: Array = np.linalg.lstsq(system, residuals, rcond=1e-9)[0]
+    return step if np.linalg.norm(system @ step - residuals) < _CONFLICT * np.linalg.norm(residuals) else None
 
 
 def signs_of(gaps: Array) -> Array:

@@ -22,7 +22,7 @@ from derive.core.structure import Structure
 
 _DENOMINATOR = 10**6
 
-# How the entries of one symbol are drawn: given the random source, a function that draws the entry at (i, j).
+# How one symbol is drawn: given the random source, a function that draws the entry in row i and column j.
 Style: TypeAlias = Callable[[Random], Callable[[int, int], float]]
 
 
@@ -59,17 +59,23 @@ class Sample:
     numbers: Mapping[Symbol, Array]
     tied: tuple[Symbol, ...] = ()  # set so that an equality such as 3 * t == 1 holds; their numbers are exact fractions
 
+    @property
+    def largest_entry(self) -> float:
+        return max((float(abs(numbers).max()) for numbers in self.numbers.values()), default=0)
+
     def with_numbers(self, symbol: Symbol, numbers: Array) -> Sample:
         return replace(self, numbers={**self.numbers, symbol: numbers})
 
     def values(self) -> dict[Expr, Array]:
         """At the precision in force."""
-        return {
-            symbol: with_structure(symbol, _fractions(numbers) if symbol in self.tied else balls.balls(numbers))
-            for symbol, numbers in self.numbers.items()
-        }
+        values: dict[Expr, Array] = {}
+        for symbol, numbers in self.numbers.items():
+            exact = _fractions(numbers) if symbol in self.tied else balls.balls(numbers)
+            values[symbol] = with_structure(symbol, exact)
+        return values
 
     def point(self, step_bits: int, work: Work) -> Point:
+        """The point whose differences take steps of 2**-step_bits."""
         work.spend(sum(numbers.size for numbers in self.numbers.values()))
         return Point(Setting(self.sizes, balls.UNIT / 2**step_bits, work), self.values())
 

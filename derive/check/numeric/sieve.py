@@ -19,6 +19,7 @@ _POINTS = 4
 _WORK = 2_000_000
 _CLOSE = arb(2) ** -80
 _DENOMINATOR = 10**6
+_BOTH_ZERO = "any ratio"
 
 
 class Sieve:
@@ -29,12 +30,14 @@ class Sieve:
         self._link = link = Link(both, both, assumptions)
         search = Search(link)
         search.run(_POINTS)
-        work = Work(_WORK + sum(numbers.size for s in search.agreements for numbers in s.numbers.values()))
+        entries = sum(numbers.size for sample in search.agreements for numbers in sample.numbers.values())
+        work = Work(_WORK + entries)
         with balls.precision(link.precision()):
             self._points = [link.point(sample, work) for sample in search.agreements]
 
     def passes(self, left: Expr, right: Expr) -> bool:
-        return bool(self._points) and all(self._ratio(point, left, right) in (1, "any") for point in self._points)
+        ratios = (self._ratio(point, left, right) for point in self._points)
+        return bool(self._points) and all(ratio in (1, _BOTH_ZERO) for ratio in ratios)
 
     def ratios(self, left: Expr, right: Expr) -> list[tuple[Mapping[str, int], Fraction]]:
         """If `left` is a rational multiple of `right` at each point: the sizes and each definite multiple."""
@@ -42,24 +45,27 @@ class Sieve:
         for point in self._points:
             if (ratio := self._ratio(point, left, right)) is None:
                 return []
-            found += [(point.setting.sizes, ratio)] if isinstance(ratio, Fraction) else []
+            if isinstance(ratio, Fraction):
+                found.append((point.setting.sizes, ratio))
         return found
 
     def _ratio(self, point: Point, left: Expr, right: Expr) -> Fraction | str | None:
+        """The simple fraction r for which left = r * right in every entry that is defined, if there is one."""
         if left.shape != right.shape:
             return None
+        free = self._link.free
         with balls.precision(self._link.precision()):
             try:
-                values = np.broadcast_arrays(*(point.over(side, self._link.free) for side in (left, right)))
+                lefts, rights = np.broadcast_arrays(point.over(left, free), point.over(right, free))
             except OutOfWork:
                 return None
-            pairs = [(a, b) for a, b in zip(*(v.flat for v in values), strict=True) if (a - b).is_finite()]
+            pairs = [(a, b) for a, b in zip(lefts.flat, rights.flat, strict=True) if (a - b).is_finite()]
             if not pairs:
                 return None
             top, bottom = max(pairs, key=lambda pair: pair[1].abs_lower())
             scale = bottom.abs_lower()
             if not scale > _CLOSE**2:
-                return "any" if all(abs(a) < _CLOSE for a, _ in pairs) else None
+                return _BOTH_ZERO if all(abs(a) < _CLOSE for a, _ in pairs) else None
             if not abs(top / bottom) < _DENOMINATOR:
                 return None
             ratio = Fraction(float(top / bottom)).limit_denominator(_DENOMINATOR)

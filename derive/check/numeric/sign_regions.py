@@ -1,4 +1,7 @@
-"""Samples in each of the regions into which a claim's comparisons cut its values."""
+"""Samples in each of the regions into which a claim's comparisons cut its values.
+
+`(t > 30) * (t < 31)` has two marks, `t > 30` and `t < 31`, and three regions. Random samples would miss the middle one.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,8 @@ from derive.check.numeric.space import unknowns_in
 from derive.core.expr import Compare, Symbol
 
 _MOST_REGIONS = 40  # from one start, beyond two for each comparison
-_SIDE = {"<": -1, "<=": -1, ">": 1, ">=": 1, "==": 1, "!=": 1}  # on which a comparison holds, or fails if it is ==
+# The sign of left - right for which a relation holds. For == either sign will do, since ties are tried apart.
+_SIDE = {"<": -1, "<=": -1, ">": 1, ">=": 1, "==": 1, "!=": 1}
 
 
 class Regions:
@@ -30,12 +34,14 @@ class Regions:
         every = [*marks, *link.space.value_bounds]
         self._boundaries = Boundaries(link, every, work)
         gaps = self._boundaries.gaps(start)
+        # Each of these arrays has a place for every entry of every comparison.
         self._owners = np.repeat(np.arange(len(every)), [len(gap) for gap in gaps])
         self._is_mark = self._owners < len(marks)
-        self._as_written = np.array([_SIDE[comparison.relation] for comparison in every], float)[self._owners]
+        self._true_side = np.array([_SIDE[comparison.relation] for comparison in every], float)[self._owners]
         # An entry that starts as a tie, such as x[i] - x[i], is taken to stay one.
         self._is_tie = signs_of(np.concatenate(gaps)) == 0
-        self._assumed = np.where(self._is_mark | self._is_tie, ANY, self._as_written)
+        # The signs that the assumptions ask for.
+        self._assumed = np.where(self._is_mark | self._is_tie, ANY, self._true_side)
 
     def samples(self, equalities: Sequence[Compare]) -> Iterator[Sample]:
         """One in each region, and from each region, some at which these of the marks are ties."""
@@ -54,7 +60,7 @@ class Regions:
     def _ties(self, equalities: Sequence[Compare], sample: Sample) -> Iterator[Sample]:
         """Samples near this one at which the marks are exact ties: each in all its entries, each in one, and all."""
         each = [self._owners == self._marks.index(mark) for mark in equalities]
-        firsts = [_only(entries & ~self._is_tie) for entries in each if entries.sum() > 1]
+        firsts = [_first_only(entries & ~self._is_tie) for entries in each if entries.sum() > 1]
         together = [np.any(each, axis=0)] if len(each) > 1 else []
         tied = tuple(unknowns_in(*equalities))
         rounded = _changed(sample, tied, lambda number: round(number, 2))
@@ -64,7 +70,8 @@ class Regions:
             exact = replace(_changed(near, tied, lambda number: float(simple_fraction(number))), tied=tied)
             is_tie = self._boundaries.signs(exact) == 0
             # Other regions start at a boundary, and rounding may put them on it, where nothing is claimed.
-            slipped = sample is not self._start and (is_tie & ~self._is_tie & ~np.any(each, axis=0)).any()
+            unwanted_ties = is_tie & ~self._is_tie & ~np.any(each, axis=0)
+            slipped = sample is not self._start and unwanted_ties.any()
             if is_tie[entries].all() and not slipped and self._is_allowed(exact):
                 yield exact
 
@@ -81,16 +88,16 @@ class Regions:
                     break
 
     def _crossings(self, signs: Array, is_start: bool) -> Iterator[tuple[Array, Array]]:
-        """Entries, and the sides that they are to take."""
+        """Entries, and the signs that they are to take: one entry of a mark, all of a mark, or all of all marks."""
         movable = self._is_mark & ~self._is_tie & ~np.isnan(signs)
-        opposite = np.where(signs == 0, self._as_written, -signs)
+        opposite = np.where(signs == 0, self._true_side, -signs)
         for k in range(len(self._marks)):
             entries = movable & (self._owners == k)
-            yield _only(entries), opposite
+            yield _first_only(entries), opposite
             if entries.sum() > 1:
-                yield from ((entries, side * self._as_written) for side in (1, -1))
+                yield from ((entries, side * self._true_side) for side in (1, -1))
         if is_start:
-            yield from ((movable, side * self._as_written) for side in (1, -1))
+            yield from ((movable, side * self._true_side) for side in (1, -1))
 
     def _reach(self, sample: Sample, wanted: Array) -> Sample | None:
         with np.errstate(all="ignore"):
@@ -107,7 +114,7 @@ def _changed(sample: Sample, symbols: Sequence[Symbol], change: Callable[[float]
     return sample
 
 
-def _only(entries: Array) -> Array:
+def _first_only(entries: Array) -> Array:
     """The first of these entries alone."""
     first: Array = entries & (np.cumsum(entries) == 1)
     return first

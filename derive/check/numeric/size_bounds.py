@@ -11,7 +11,7 @@ from derive.core.op import Call
 from derive.core.positions import affine, scalar_of
 from derive.core.sizes import Size
 from derive.core.structure import Structure
-from derive.core.walk import nodes, operands_first
+from derive.core.walk import operands_first
 
 
 def sizes_in(node: Expr) -> tuple[Size, ...]:
@@ -28,6 +28,12 @@ def size_names(every: Iterable[Expr]) -> tuple[str, ...]:
     return tuple({name: None for node in every for size in sizes_in(node) for name in size.names})
 
 
+def fixed_numbers(every: Iterable[Expr]) -> list[int]:
+    """The numbers in the sizes, in increasing order: 2 and 100 for 2*n - 100."""
+    sizes = {size for node in every for size in sizes_in(node)}
+    return sorted({abs(term.coefficient) for size in sizes for term in size.monomials})
+
+
 def bounds_of_arrays(every: Sequence[Expr]) -> tuple[Compare, ...]:
     """Without these, the nodes mean nothing: `x[2:]` needs n - 2 > 0 to have an entry, and `x[:p]` needs p <= n."""
     lengths = dict.fromkeys(length for node in every for length in _lengths_in(node))
@@ -42,12 +48,12 @@ def bounds_of_arrays(every: Sequence[Expr]) -> tuple[Compare, ...]:
     return _nonnegative(margins)
 
 
-def bounds_of_entries(*roots: Expr) -> tuple[Compare, ...]:
+def bounds_of_entries(every: Sequence[Expr], roots: Sequence[Expr]) -> tuple[Compare, ...]:
     """With these, positions stay inside their axes: `x[7]` needs n > 7, and `x[i + j]` needs m + k - 1 <= n.
 
     Under a guard, as in `x[i + j] if i + j < n`, a position with an index is meant to leave its axis, and gives none.
     """
-    entries = [node for node in nodes(*roots, enter=True) if isinstance(node, e.Entry)]
+    entries = [node for node in every if isinstance(node, e.Entry)]
     unguarded = set(operands_first(roots, _unguarded_parts)) if entries else set()
     margins = (margin for entry in entries for margin in _margins_of_entry(entry, entry in unguarded))
     return _nonnegative(margin for margin in dict.fromkeys(margins) if not (-margin).is_at_least(1))

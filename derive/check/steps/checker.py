@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from derive.check.judge import judge
-from derive.check.numeric.evidence import NO_POINT, Numbers, has_a_point
+from derive.check.numeric.evidence import NO_POINT, NumericCheck, has_a_point
 from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
 from derive.check.steps.chain_rule import ChainRule
@@ -113,9 +113,9 @@ class StepChecker:
 
 
 def _holding(left: Expr, right: Expr, assumptions: tuple[Compare, ...]) -> Verdict | None:
-    numbers = Numbers(left, right, assumptions, is_step=True, quick=True)
+    numbers = NumericCheck(left, right, assumptions, is_step=True, quick=True)
     numbers.run(_GUARD_POINTS)
-    if numbers.refute:
+    if numbers.refutes:
         return None
     if prove(left, right, assumptions, _PROOF_STEPS, off_seams=not substitutes_in_a_derivative(left, right)):
         return Verdict("proved")

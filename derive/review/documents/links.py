@@ -8,7 +8,7 @@ from itertools import islice, product
 
 from derive import ops
 from derive.check.judge import judge
-from derive.check.numeric.evidence import Numbers
+from derive.check.numeric.evidence import NumericCheck
 from derive.core.errors import Place
 from derive.core.expr import Compare, Derivative, Expr, eye, ones, zeros
 from derive.core.shapes import SCALAR, is_square
@@ -43,7 +43,7 @@ class Links:
     def first_that_holds(self, pairs: Iterable[Pair], assumptions: Sequence[Compare]) -> Pair | None:
         for pair in dict.fromkeys(pairs):
             is_quick = (*pair, tuple(assumptions)) in self._verdicts or pair[0].shape != pair[1].shape
-            if (is_quick or Numbers(*pair, tuple(assumptions)).run(2)) and self.verdict(*pair, assumptions).holds:
+            if (is_quick or NumericCheck(*pair, tuple(assumptions)).run(2)) and self.verdict(*pair, assumptions).holds:
                 return pair
         return None
 
