@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from derive import ops
-from derive.core.domain import own_conditions
+from derive.core.domain import conditions, own_conditions
 from derive.core.expr import Add, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
 from derive.core.facts import inside, is_positive, is_symmetric
 from derive.core.op import Call
@@ -151,7 +151,9 @@ def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
         return isinstance(expr, Partial)
     parts = (expr.body,) if isinstance(expr, Named) else expr.children
     if isinstance(expr, Call) and expr.op is ops.where:
-        parts = parts[:1]
+        test = parts[0]  # it can keep a branch defined only in the variables that it looks at
+        unseen = (b for b in parts[1:] if any(not c.subject.variables <= test.variables for c in conditions(b)))
+        parts = (test, *unseen)
     elif (
         isinstance(expr, Pow)
         and isinstance(expr.base, Call)
@@ -160,6 +162,8 @@ def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
     ):
         parts = expr.base.children
     own = [c.subject for c in own_conditions(expr) if c.kind != "invertible"]
+    if isinstance(expr, Pow) and rational(expr.exponent) is None and not is_positive(expr.base):
+        own.append(expr)  # the exponent may be negative, or a fraction
     own += [expr] * (derivatives and _is_root(expr) and not is_positive(expr))
     return any(s.axes or s.free or not arrays_only for s in own) or any(
         _has_domain(p, arrays_only, derivatives) for p in parts

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from derive.core.condition import Condition
 from derive.core.domain import nonzero
-from derive.core.expr import UNIT, ZERO, Compare, Expr, wrap
+from derive.core.expr import UNIT, ZERO, Compare, Expr, Mul, wrap
 from derive.core.facts import is_nonnegative, is_positive
 from derive.core.op import Call, Facts, Op
 from derive.core.spelling import spell_call
@@ -30,6 +30,11 @@ def _nonzero_choice(call: Call) -> Iterable[Condition]:
     if test is Compare("==", otherwise, ZERO) and chosen is UNIT:
         return []
     return [Condition("nonzero", call)]
+
+
+def _is_nonnegative_choice(call: Call) -> bool:
+    test, chosen, otherwise = call.arguments
+    return (is_nonnegative(chosen) or test is Compare(">=", chosen, ZERO)) and is_nonnegative(otherwise)
 
 
 def _kink_at_zero(call: Call) -> list[tuple[Expr, Expr]]:
@@ -81,13 +86,13 @@ digamma = Op(
     slope=of_arguments(lambda x: polygamma(x, 1)),
     needs=positive_argument,
 )
-gammaln = Op("gammaln", UNARY, latex=r"\ln \Gamma(#0)", slope=of_arguments(digamma), needs=positive_argument)
+gammaln = Op("gammaln", UNARY, latex=r"\log \Gamma(#0)", slope=of_arguments(digamma), needs=positive_argument)
 where = Op(
     "where",
     TERNARY,
     branches=True,
     nonzero_if=_nonzero_choice,
-    facts=Facts(nonnegative=lambda call: all(map(is_nonnegative, call.arguments[1:]))),
+    facts=Facts(nonnegative=_is_nonnegative_choice),
 )
 
 # Smooth functions of those
@@ -175,7 +180,7 @@ abs_: Op = Op(
     "abs",
     UNARY,
     latex=r"\lvert #0 \rvert",
-    expansion=of_arguments(lambda x: x * sign(x)),
+    expansion=of_arguments(lambda x: Mul((x, sign(x)))),
     slope=of_arguments(sign),
     nonzero_if=lambda call: nonzero(call.argument),
     kinks=_kink_at_zero,

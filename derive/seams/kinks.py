@@ -7,13 +7,19 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from derive import ops
-from derive.core.expr import Compare, Expr, Pow, wrap
+from derive.core.expr import Add, Compare, Expr, Neg, Pow, wrap
+from derive.core.facts import inside
 from derive.core.op import Call
 from derive.core.positions import is_position
-from derive.core.walk import rational
+from derive.core.walk import nodes, rational
 from derive.ops.undefined import UNDEFINED
 
 Varies: TypeAlias = Callable[[Expr], bool]
+
+
+def difference(left: Expr, right: Expr) -> Expr:
+    """left - right, with `left` kept whole even if it is a sum, since a probe may be moving that very node."""
+    return left if right is ops.ZERO else Add((left, Neg(right)))
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Pieces:
 
     @property
     def switch(self) -> Expr:
-        return self.left if self.right is ops.ZERO else self.left - self.right
+        return difference(self.left, self.right)
 
     @property
     def is_special_case(self) -> bool:
@@ -81,7 +87,20 @@ def radicand(node: Expr) -> Expr | None:
 
 
 def in_simple_pieces(node: Expr) -> Expr:
-    """The node in operations that have one switch each."""
+    """The node in operations that have one switch each, and show it."""
     if isinstance(node, Call) and node.op in (ops.clip, ops.pnorm) and node.definition:
         return node.definition
+    if isinstance(node, Call) and node.op is ops.where:
+        test, yes, no = node.arguments
+        if not any(isinstance(part, Compare) for part in nodes(test, enter=True)):
+            return ops.where(Compare("!=", test, ops.ZERO), yes, no)
     return node
+
+
+def with_square_apart(node: Expr, varies: Varies) -> Expr:
+    """A power of a length, with the one exponent apart at which it has a Hessian at 0 that is not 0."""
+    if not isinstance(node, Pow) or not node.exponent.variables or varies(node.exponent):
+        return node
+    base = inside(node.base)
+    is_length = isinstance(base, Call) and base.op in (ops.abs_, ops.norm)
+    return ops.where(Compare("==", node.exponent, wrap(2)), base**2, node) if is_length else node

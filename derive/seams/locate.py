@@ -14,7 +14,7 @@ from derive.core.shapes import SCALAR, broadcast
 from derive.core.walk import nodes, rational
 from derive.indices.forms import negated, product, total
 from derive.seams.formula import Formula
-from derive.seams.kinks import Pieces, is_norm, is_squared_norm, pieces, radicand
+from derive.seams.kinks import Pieces, difference, is_norm, is_squared_norm, pieces, radicand
 
 _ODD = (ops.sin, ops.tan, ops.sinh, ops.tanh, ops.arctan, ops.erf, ops.log1p)  # 0 at 0, and rising
 
@@ -33,10 +33,16 @@ class Seam:
     radial: Expr | None = None
 
     @property
+    def is_between_pairs(self) -> bool:
+        """Whether each entry of the pivot meets several of the value, as in x[i] == x[j]."""
+        is_wider = broadcast([self.pivot.shape, self.value.shape]) != self.pivot.shape
+        return is_wider or not set(self.value.free) <= set(self.pivot.free)
+
+    @property
     def offset(self) -> Expr:
         """What is 0 exactly at the seam, and smooth around it."""
         if self.radial is None:
-            return self.pivot if self.value is ops.ZERO else self.pivot - self.value
+            return difference(self.pivot, self.value)
         return (is_norm(self.radial) and radicand(self.radial)) or self.radial
 
 
@@ -58,25 +64,33 @@ def _of_kink(kink: Pieces, formula: Formula) -> Iterator[Seam]:
         yield _of_root(left, formula)
         return
     solutions = list(_solutions(left, right, formula))
-    shared = [seam for seam in solutions if len(formula.users[seam.pivot]) > 1]
+    shared = [seam for seam in solutions if _uses(seam.pivot, formula) > 1]
     # A kink that stands alone and takes a side gives a one-sided derivative, which is right if there is a derivative.
     yield from shared if shared or kink.takes_a_side else solutions[:1]
 
 
 def _solutions(node: Expr, value: Expr, formula: Formula) -> Iterator[Seam]:
     """The equation node == value, solved for ever deeper parts of the node."""
-    if not _can_take(node, value) or (value is ops.ZERO and radicand(node)):
+    if _stands_in(node, value) and Seam(value, node).is_between_pairs:
+        node, value = value, node  # x == x.T
+    if _stands_in(node, value):
+        value = ops.ZERO  # the likely solution of x == -x or x == sin(x); a probe shows whether anything ties there
+    if value is ops.ZERO and radicand(node):
         return
-    if not (value is ops.ZERO and isinstance(node, Call) and node.op is ops.abs_):
+    is_magnitude = value is ops.ZERO and isinstance(node, Call) and node.op is ops.abs_
+    if not is_magnitude and not isinstance(node, Neg):
         yield Seam(node, value)
-    if node not in formula.sealed:
+    if node not in formula.sealed and (isinstance(node, Neg) or not Seam(node, value).is_between_pairs):
         for part, its_value in _inverted(node, value, formula):
             yield from _solutions(part, its_value, formula)
 
 
-def _can_take(node: Expr, value: Expr) -> bool:
-    fits = broadcast([node.shape, value.shape]) == node.shape and set(value.free) <= set(node.free)
-    return fits and not (node.variables <= value.variables and node in nodes(value, enter=True))
+def _uses(node: Expr, formula: Formula) -> int:
+    return sum(_uses(user, formula) if isinstance(user, Neg) else 1 for user in formula.users[node])
+
+
+def _stands_in(part: Expr, whole: Expr) -> bool:
+    return part.variables <= whole.variables and part in nodes(whole, enter=True)
 
 
 def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Expr]]:
@@ -93,7 +107,9 @@ def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Exp
             return [(part, _minus(value))]
         case Add(terms):
             ways = ((term, total([value, *map(_minus, _without(terms, k))])) for k, term in enumerate(terms))
-            return [(term, rest) for term, rest in ways if formula.varies(term) and _can_take(term, rest)][:1]
+            solved = [Seam(term, rest) for term, rest in ways if formula.varies(term)]
+            solved.sort(key=lambda seam: (_stands_in(seam.pivot, seam.value), seam.is_between_pairs))
+            return [(seam.pivot, seam.value) for seam in solved[:1]]
         case Mul(factors):
             places = [k for k, factor in enumerate(factors) if formula.varies(factor)]
             return [(factors[k], value if is_zero else value / product(_without(factors, k))) for k in places]
@@ -123,7 +139,8 @@ def _of_root(under: Expr, formula: Formula) -> Seam:
     if not way:
         return Seam(under, ops.ZERO, "square" if is_nonnegative(under) else "ray", under)
     radial = next(node for node in way if _squared(node) or not _only_scales(node))
-    shared = [seam for seam in _solutions(way[-1], ops.ZERO, formula) if len(formula.users[seam.pivot]) > 1]
+    shared = [seam for seam in _solutions(way[-1], ops.ZERO, formula) if _uses(seam.pivot, formula) > 1]
+    shared = [seam for seam in shared if not seam.is_between_pairs]
     deepest = shared[-1] if shared else Seam(way[-1], ops.ZERO)
     return Seam(deepest.pivot, deepest.value, "line", radial)
 
@@ -165,8 +182,8 @@ def _squared(node: Expr) -> Expr | None:
 
 def _linear_operands(node: Expr) -> list[Expr]:
     match node:
-        case Transpose(part) | Call(ops.solve, (_, part)):
+        case Transpose(part) | Div(part) | Call(ops.solve, (_, part)):
             return _linear_operands(part)
-        case MatMul(factors):
+        case MatMul(factors) | Mul(factors):
             return [core for factor in factors for core in _linear_operands(factor)]
     return [node]

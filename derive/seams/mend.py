@@ -22,11 +22,15 @@ from derive.explain.results import derive
 from derive.ops.undefined import nan_if_any
 from derive.seams import determinants
 from derive.seams.formula import Formula, rewritten
-from derive.seams.kinks import in_simple_pieces
+from derive.seams.kinks import in_simple_pieces, with_square_apart
 from derive.seams.locate import Seam, seams
 from derive.seams.probe import Points, bits
 from derive.seams.regions import Crossing, Repairs
 from derive.seams.splice import counterparts, orders, results, with_results
+from derive.seams.touches import without_touches
+
+# The seams share a number of nodes to look at, so that the work stays linear in a network's depth.
+_NODES, _LEAST_REACH = 600, 20
 
 
 @dataclass
@@ -43,7 +47,7 @@ def with_seams(answers: Answers) -> Answers:
     if not formula.nodes:
         return answers
     with balls.precision(bits(max(2, *formula.order.values()))):
-        mended = _mended(answers.problem)
+        mended = _mended(formula)
     depths = orders(answers, formula)
     if mended.orders:
         lowest = min(mended.orders) if min(mended.orders) > 1 else 0  # a value shares its work with its gradient
@@ -59,16 +63,20 @@ def with_seams(answers: Answers) -> Answers:
     return answers
 
 
-def _mended(problem: Problem) -> _Mended:
-    mended = _Mended(rewritten(problem, lambda _, node: in_simple_pieces(node))[0])
+def _mended(stated: Formula) -> _Mended:
+    problem, _ = rewritten(stated.problem, lambda _, node: in_simple_pieces(node))
+    problem, _ = rewritten(problem, lambda _, node: with_square_apart(node, stated.varies))
+    untouched = without_touches(Formula(problem))
+    mended = _Mended(untouched, [2]) if untouched else _Mended(problem)
     formula = Formula(mended.problem)
     points = Points(formula)
     tried: set[Seam] = set()
+    reach = max(_LEAST_REACH, _NODES // (1 + len(list(seams(formula)))))
     waiting = seams(formula)
     while seam := next((seam for seam in waiting if seam not in tried), None):
         tried.add(seam)
         try:
-            repairs = Crossing(seam, formula, points).repairs()
+            repairs = Crossing(seam, formula, points, reach).repairs()
         except OutOfWork:
             break
         mended.orders += repairs.orders
@@ -76,13 +84,18 @@ def _mended(problem: Problem) -> _Mended:
         if repairs.formulas:
             mended.problem, new = _repaired(mended.problem, repairs)
             formula = Formula(mended.problem)
+            tried -= {seam for seam, _ in mended.unknown}  # this repair may have served them too
+            mended.unknown.clear()
             tried |= {_renewed(seam, new) for seam in tried}
             waiting = seams(formula)
     return mended
 
 
 def _repaired(problem: Problem, repairs: Repairs) -> tuple[Problem, dict[Expr, Expr]]:
-    return rewritten(problem, lambda old, new: repairs.formulas.get(old, new))
+    def repaired(old: Expr, new: Expr) -> Expr:
+        return replace(repairs.formulas[old], {old: new}) if old in repairs.formulas else new
+
+    return rewritten(problem, repaired)
 
 
 def _renewed(seam: Seam, new: dict[Expr, Expr]) -> Seam:

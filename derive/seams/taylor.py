@@ -39,7 +39,7 @@ from derive.indices.forms import raised, spread
 from derive.seams.formula import Formula, parts
 from derive.seams.kinks import Pieces, is_norm, pieces
 from derive.seams.locate import Seam
-from derive.seams.series import CONSTANT, Series, collected, composed, constant, folded, multiplied, product, total
+from derive.seams.series import CONSTANT, Series, collected, composed, constant, folded, multiplied, product
 
 _SPARE_TERMS = 4  # beyond those wanted, since each division by ε uses one up
 _LOGARITHM = Fraction(-1, 1000)  # log ε is kept as a slight pole: it vanishes beside any power, and is no polynomial
@@ -62,21 +62,30 @@ def taylor(
         raise NoSeries
     terms = [series.get(CONSTANT, ops.ZERO)]
     for power in range(1, highest // step + 1):
-        terms.append(product([series.get(Fraction(power * step), ops.ZERO), raised(offset, power)]))
-    return total(terms), offset
+        if coefficient := series.get(Fraction(power * step)):
+            terms.append(Mul((coefficient, raised(offset, power))))
+    return Add(tuple(terms)) if len(terms) > 1 else terms[0], offset
+
+
+def slope(expr: Expr, seam: Seam, side: int, formula: Formula, vanishes: Callable[[Expr], bool]) -> Expr:
+    """The derivative by the pivot, from above the seam if `side` is 1 and from below if it is -1."""
+    series = _Expansion(seam, Fraction(1 + _SPARE_TERMS), formula, vanishes, side).of(expr)
+    return product([wrap(side), series.get(Fraction(1), ops.ZERO)])
 
 
 class _Expansion:
-    def __init__(self, seam: Seam, limit: Fraction, formula: Formula, vanishes: Callable[[Expr], bool]) -> None:
+    def __init__(
+        self, seam: Seam, limit: Fraction, formula: Formula, vanishes: Callable[[Expr], bool], side: int = 1
+    ) -> None:
         self._limit, self._formula, self._vanishes = limit, formula, vanishes
         source = seam.radial or seam.pivot
         if seam.radial is None:
-            start = collected([(CONSTANT, seam.value), (Fraction(1), ops.UNIT)])
+            start = collected([(CONSTANT, seam.value), (Fraction(1), wrap(side))])
         else:
             start = {Fraction(1 if is_norm(source) else 2): ops.UNIT}
         self._series: dict[Expr, Series] = {source: start}
         self._offsets: dict[Expr, Expr | None] = {source: seam.offset}
-        self._moving = set(formula.downstream(source))
+        self._moving = {source, *formula.downstream(source)}
         self._known = set(formula.nodes)
 
     def offset(self, node: Expr) -> Expr | None:
@@ -112,7 +121,7 @@ class _Expansion:
             case Pow(base, exponent) if (power := rational(exponent)) is not None:
                 return self._power(self.of(base), power)
             case Pow(base, exponent) if self.offset(exponent):
-                return self.of(ops.exp(exponent * ops.log(base)))
+                return self.of(ops.exp(Mul((exponent, ops.log(base)))))
             case Pow(base, exponent):
                 return self._applied(_ARGUMENT**exponent, self.of(base))
             case Call(ops.sqrt, (x,)):

@@ -78,6 +78,8 @@ X[0] + A[:, 0] * X[0, 0] + Y.T @ X[:, 0]
 [[norm(X[i] - A[k])**2 for k in range(n)] for i in range(m)]
 [[sum(abs(X[i, j] - A[k, j]) * p[j] for j in range(n)) for k in range(n)] for i in range(m)]
 [[sum(exp(X[i, j] * A[k, j]) * tanh(X[i, j] * A[k, j]) for j in range(n)) for k in range(n)] for i in range(m)]
+[[sum(A[k, j] * (B[k, l] - A[j, l]) for j in range(n)) for l in range(n)] for k in range(n)]
+[[sum(X[i, k] * (Y[i, l] - A[l, k]) for i in range(m)) for k in range(n)] for l in range(n)]
 [[[X[i, j] * A[j, k] + delta(j, k) for k in range(n)] for j in range(n)] for i in range(m)]
 [[[[delta(i, k) * A[l, j] for l in range(n)] for k in range(n)] for j in range(n)] for i in range(n)]
 [logdet(S + p[k] * eye(n)) + x.T @ solve(S + p[k] * eye(n), A[k]) for k in range(n)]
@@ -191,3 +193,16 @@ def test_docstrings_give_formula_shapes_conditions_and_kinks():
     documentation = module_of(text).g.__doc__
     assert all(part in documentation for part in ("g = ", "A: matrix(n, n)", "A is invertible", "sign(0) is 0"))
     assert "scipy" not in source_of(text, plain=True)
+
+
+def test_a_stack_of_solves_beside_a_factorisation():
+    text = """y: vector(N)
+    x: matrix(N, d)
+    r[i, j] = norm(x[i] - x[j])
+    K = (1 + r) * exp(-r) + eye(N)
+    L = y.T @ solve(K, y) + logdet(K)
+    minimize L over x
+    H = hessian(L, x)"""
+    y, x, direction = (np.random.default_rng(k).normal(size=shape) for k, shape in enumerate([3, (3, 2), (3, 2)]))
+    module = module_of(text)
+    assert_close(np.tensordot(module.H(y, x), direction), module.Objective(y).hvp(x, direction))

@@ -23,6 +23,7 @@ from derive.program.passes import (
     share_exponentials,
     share_sums,
     stabilise,
+    sum_broadcasts,
     use_structure,
     use_symmetry,
 )
@@ -69,7 +70,7 @@ def roots(program):
         (order_products, "X.T @ X", Kind.GRAM, 0, 1),
         (order_products, "inv(A) @ w", "inv", 1, 0),
         (scatter, "A + 2 * eye(d) - diag(w)", Kind.DELTA, 1, 0),
-        (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Kind.LOOP, 0, 1),
+        (sum_broadcasts, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Kind.LOOP, 0, 1),
         (scatter, "onehot(c).T @ y", Kind.SUM_AT, 0, 1),
         (use_symmetry, "A * S + A * S.T", Kind.PRODUCT, 2, 1),
         (multiply_out_powers, "y**4 + y**3", Kind.PRODUCT, 0, 1),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from derive.program.passes.broadcasts import sum_broadcasts, unname_broadcasts
 from derive.program.passes.clamp import clamp
 from derive.program.passes.factorise import factorise
 from derive.program.passes.order import order_products
@@ -15,17 +16,29 @@ from derive.program.passes.structure import use_structure
 from derive.program.passes.symmetry import use_symmetry
 from derive.program.program import Program
 
-PLAIN_PASSES = (compare_masks, stabilise, share_sums, use_structure, select, order_products, scatter)
+PLAIN_PASSES = (
+    compare_masks,
+    stabilise,
+    share_sums,
+    unname_broadcasts,
+    use_structure,
+    select,
+    order_products,
+    scatter,
+    sum_broadcasts,
+)
 PASSES = (
     compare_masks,
     stabilise,
     share_sums,
     share_exponentials,
     clamp,
+    unname_broadcasts,
     use_structure,
     select,
     order_products,
     scatter,
+    sum_broadcasts,
     multiply_out_powers,
     factorise,
     use_symmetry,

@@ -16,11 +16,12 @@ from functools import partial, reduce
 from itertools import combinations
 
 from derive import ops
+from derive.core.op import Op
 from derive.program import masks
 from derive.program import terms as t
-from derive.program.functions import finite, log_normcdf, logaddexp
+from derive.program.functions import expm1, finite, log_normcdf, logaddexp
 from derive.program.graph import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes, walk
-from derive.program.passes.growth import LEVEL, Degree, Growth, complemented, growth_of
+from derive.program.passes.growth import LEVEL, Degree, Growth, complemented, growth_of, is_power_of_constant
 from derive.program.program import Program
 
 _MOST_GATHERED = 6
@@ -69,6 +70,7 @@ class Exponentials:
         self._split_nodes: dict[Node, tuple[Axes, Scaled]] = {}
         self._positive: set[Node] = set()  # mantissas of sums
         self._peaks: set[Node] = set()
+        self._peak_degrees: dict[Node, Fraction] = {}  # 2 for the peak of sum(exp(z)**2)
         self._summands: set[Node] = set()  # the sums of shifts that peaks were taken of
         self._rank: dict[Node, int] = {}
 
@@ -102,6 +104,11 @@ class Exponentials:
         value = self._split(term)
         return self._exponent(value.shift), value.mantissa
 
+    def with_same_sign(self, term: Term) -> Term:
+        """The mantissa of a sum, which is 0 only if the sum is, and not where it underflows."""
+        is_sum = term.kind is Kind.PRODUCT and term.node.bound and self._degree(term).exponentials > 0
+        return t.spread(self._split(term).mantissa, term.axes) if is_sum else term
+
     def has_seen(self, term: Term) -> bool:
         return term.node in self._seen
 
@@ -130,27 +137,36 @@ class Exponentials:
 
         Probabilities stay as they are, unless one stands below the line.
         """
-        if not set(axes_of(outer.shift)) <= set(term.axes):
-            is_open = self._is_open(term, opens_bounded)
-            return self._joined(outer * (self._split(term) if is_open else Scaled((term,))))
         term = self._as_written(term)
-        if _is_sum(term) and term.kind is Kind.ADD and term.node in self._growth:
+        if term.kind is Kind.ADD and _is_sum(term) and term.node in self._growth:
             return t.add(self._times(operand, outer, opens_bounded) for operand in term.operands)
-        opens_bounded |= any(self._degree(factor).probabilities < 0 for factor in self._factors(term, False)[0])
-        factors, bound = self._factors(term, opens_bounded)
+        is_inside = term.kind is Kind.PRODUCT and set(axes_of(outer.shift)) <= set(term.axes)
+        operands, bound = term.open() if is_inside else ([term], ())
+        opens_bounded |= any(self._degree(x).probabilities < 0 for x in self._factors(operands, bound, False))
+        factors = self._factors(operands, bound, opens_bounded)
         closed = [factor for factor in factors if not self._is_open(factor, opens_bounded)]
         factors = [factor for factor in factors if factor not in closed]
-        last = min(filter(_is_sum, factors), key=lambda x: (self._degree(x) > LEVEL, -len(x.axes)), default=None)
-        if last:
-            factors.remove(last)
-        value = _product([Scaled(tuple(closed)), outer, *map(self._split, factors)])
-        if last and set(axes_of(value.shift)) <= set(last.axes):
-            return t.product([*value.factors, self._times(last, Scaled((), value.shift), opens_bounded)], bound)
-        if last:
-            value *= self._split(last)
+        sums = sorted(filter(_is_sum, factors), key=lambda x: (self._degree(x) < LEVEL, len(x.axes)))
+        value = _product([Scaled(tuple(closed)), outer, *(self._split(x) for x in factors if not _is_sum(x))])
+        while sums:
+            total = sums.pop(0)
+            is_of_fractions = total.kind is Kind.ADD and self._degree(total) < LEVEL
+            if not sums and (is_of_fractions or set(axes_of(value.shift)) <= set(total.axes)):
+                return t.product([*value.factors, self._times(total, Scaled((), value.shift), opens_bounded)], bound)
+            value *= self._numerator(total, value.shift, opens_bounded)
         if bound and self._is_too_wide(value.shift, term):
             return t.product([self._joined(outer), term])
         return self._joined(value, bound)
+
+    def _numerator(self, total: Term, shift: Shift, opens_bounded: bool) -> Scaled:
+        """A sum above the line, beside this shift. If there is one denominator, its peak serves for both."""
+        below = [part for part in shift if shift[part] < 0]
+        if len(below) != 1:
+            return self._split(total)
+        times = self._degree(total).exponentials / self._peak_degrees.get(below[0].node, 1)
+        if 0 < times <= -shift[below[0]] and set(below[0].axes) <= set(total.axes):
+            return Scaled((self._times(total, _exp(below[0], -times), opens_bounded),)) * _exp(below[0], times)
+        return self._split(total)
 
     def _is_open(self, term: Term, opens_bounded: bool) -> bool:
         """Whether the term is to be taken apart into a mantissa and a shift."""
@@ -161,10 +177,9 @@ class Exponentials:
         widest = max(len(factor.axes) for factor in term.operands)
         return len(axes_of(shift)) > widest and not any(part.node in self._peaks for part in shift)
 
-    def _factors(self, term: Term, opens_bounded: bool) -> tuple[list[Term], Axes]:
-        """The factors, with products and selections among them written out, and the axes that are summed over."""
-        todo, bound = term.open() if term.kind is Kind.PRODUCT else ([term], ())
-        factors = []
+    def _factors(self, operands: list[Term], bound: Axes, opens_bounded: bool) -> list[Term]:
+        """The factors of a product, with the products and selections among them written out."""
+        todo, factors = list(operands), []
         while todo:
             factor = todo.pop(0)
             if not self._is_open(factor, opens_bounded):
@@ -178,7 +193,7 @@ class Exponentials:
         for identity in filter(t.is_identity, list(factors)):  # what a diag joins stands on one axis
             kept, dropped = sorted(identity.axes, key=lambda axis: axis in bound)
             factors = [x if t.is_identity(x) else x.renamed({dropped: kept}) for x in factors]
-        return factors, bound
+        return factors
 
     # Mantissa and shift
 
@@ -189,7 +204,11 @@ class Exponentials:
             return self._newly_split(self._as_written(term))
         if term.node not in self._split_nodes:
             own = term.node.term
-            self._split_nodes[term.node] = own.axes, self._newly_split(self._as_written(own))
+            value = self._newly_split(self._as_written(own))
+            self._split_nodes[term.node] = own.axes, value
+            if _is_sum(own) and (degree := self._degree(own).exponentials) > 0:
+                for peak in filter(self.is_peak, value.shift):
+                    self._peak_degrees.setdefault(peak.node, degree)
         axes, value = self._split_nodes[term.node]
         return value.renamed(dict(zip(axes, term.axes, strict=True)))
 
@@ -197,7 +216,8 @@ class Exponentials:
         if elementary := _elementary(term):
             return elementary
         if term.kind is Kind.PRODUCT or masks.selection_of(term):
-            factors, bound = self._factors(term, opens_bounded=True)
+            operands, bound = term.open() if term.kind is Kind.PRODUCT else ([term], ())
+            factors = self._factors(operands, bound, opens_bounded=True)
             return self._summed(_product(map(self._split, factors)), bound)
         operands, bound = term.open()
         if term.kind is Kind.ADD:
@@ -314,20 +334,29 @@ def _is_sum(term: Term) -> bool:
 
 
 def _elementary(term: Term) -> Scaled | None:
-    """A function whose logarithm can be computed directly."""
+    """A function whose mantissa and shift can be computed directly."""
     term = complemented(term) or term
-    if term.kind not in (Kind.APPLY, Kind.ALONG):
-        return None
     operands, bound = term.open()
-    match term.detail:
-        case ops.exp:
-            return _exp(operands[0])
-        case ops.sigmoid:
-            return _exp(t.scaled(-1, t.apply(ops.softplus, t.scaled(-1, operands[0]))))
-        case ops.normcdf:
-            return _exp(t.apply(log_normcdf, operands[0]))
-        case ops.cosh:
-            return Scaled((t.number(Fraction(1, 2)),)) * _exp(t.apply(logaddexp, *operands, t.scaled(-1, *operands)))
-        case "softmax":
-            return _exp(make(Kind.ALONG, "log_softmax", operands, bound, own_axes(term)))
+    if is_power_of_constant(term):
+        return _exp(t.product([t.log(operands[0]), operands[1]]))
+    if term.detail == "softmax":
+        return _exp(make(Kind.ALONG, "log_softmax", operands, bound, own_axes(term)))
+    return _of_function(term.detail, operands[0]) if term.kind is Kind.APPLY else None
+
+
+def _of_function(function: Op, u: Term) -> Scaled | None:
+    size, half = t.apply(ops.abs_, u), t.number(Fraction(1, 2))
+    minus_sign = t.scaled(-1, t.apply(ops.sign, u))
+    if function is ops.exp:
+        return _exp(u)
+    if function is ops.sigmoid:
+        return _exp(t.scaled(-1, t.apply(ops.softplus, t.scaled(-1, u))))
+    if function is ops.normcdf:
+        return _exp(t.apply(log_normcdf, u))
+    if function is expm1:
+        return Scaled((minus_sign, t.apply(expm1, t.scaled(-1, size)))) * _exp(t.apply(ops.relu, u))
+    if function is ops.sinh:
+        return Scaled((half, minus_sign, t.apply(expm1, t.scaled(-2, size)))) * _exp(size)
+    if function is ops.cosh:
+        return Scaled((half,)) * _exp(t.apply(logaddexp, u, t.scaled(-1, u)))
     return None

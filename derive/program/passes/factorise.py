@@ -26,13 +26,10 @@ def _from_factors(term: Term, symmetric: set[Node]) -> Term | None:
     ):
         return None
     (matrix, *right), bound = term.open()
-    if len(matrix.axes) != 2:
-        return None  # a stack of matrices is left to NumPy
-    declared = (
-        (matrix.detail.structure & (Structure.SPD | Structure.LOWER | Structure.UPPER)).words
-        if matrix.kind is Kind.INPUT
-        else []
-    )
+    if len(matrix.axes) != 2 or any(len(side.axes) > 2 for side in right):
+        return None  # a stack of matrices, or of right sides, is left to NumPy
+    structure = matrix.detail.structure if matrix.kind is Kind.INPUT else Structure.NONE
+    declared = (structure & (Structure.SPD | Structure.LOWER | Structure.UPPER)).words
     kind = declared[0] if declared else "symmetric" if matrix.node in symmetric else None
     factors = make(Kind.FACTORS, kind, [matrix], matrix.axes)
     transposed = matrix.axes != bound and matrix.node not in symmetric

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from derive import ops
 from derive.program import masks
 from derive.program import terms as t
+from derive.program.functions import expm1
 from derive.program.graph import Kind, Node, Term
 
 # The operations between an exponential and a value that is still seen as made of it. A probability is let go first.
@@ -37,7 +38,9 @@ class Growth(NamedTuple):
 
 def growth_of(term: Term, known: Mapping[Node, Growth]) -> Growth | None:
     """None for a term that is not made of exponentials. Its operands are `known`, if they are."""
-    if term.detail in (ops.exp, ops.cosh):
+    if term.detail is ops.exp and any(map(_is_normaliser, term.operands[0].operands)):
+        return Growth(_PROBABILITY)
+    if term.detail in (ops.exp, ops.cosh, ops.sinh, expm1) or is_power_of_constant(term):
         return Growth(_EXPONENTIAL)
     if term.detail in (ops.sigmoid, ops.normcdf, "softmax") or complemented(term):
         return Growth(_PROBABILITY)
@@ -55,6 +58,14 @@ def growth_of(term: Term, known: Mapping[Node, Growth]) -> Growth | None:
     return Growth(degree, depth) if depth <= (_DEEPEST_PROBABILITY if degree.is_bounded else _DEEPEST) else None
 
 
+def is_power_of_constant(term: Term) -> bool:
+    """Whether the term is like 2**z."""
+    if term.kind is not Kind.POWER:
+        return False
+    base, exponent = term.operands
+    return t.is_constant(base.node) and t.is_positive(base) and not t.is_constant(exponent.node)
+
+
 def complemented(term: Term) -> Term | None:
     """1 - f(u) as f(-u), for the distribution functions of which that holds."""
     rest = t.besides(1, term)
@@ -62,6 +73,22 @@ def complemented(term: Term) -> Term | None:
     if probability and probability.detail in (ops.sigmoid, ops.normcdf):
         return t.apply(probability.detail, t.scaled(-1, probability.operands[0]))
     return None
+
+
+def _is_normaliser(term: Term) -> bool:
+    """Whether the term is minus the logarithm of a sum, as in exp(z - logsumexp(z))."""
+    scale, rest = t.scale_and_rest(term)
+    return scale < 0 and _is_log_of_sum(rest)
+
+
+def _is_log_of_sum(term: Term, depth: int = 2) -> bool:
+    if total := t.argument_of(ops.log, term):
+        return bool(total.node.bound)
+    if (
+        depth and term.kind in (Kind.ADD, Kind.PRODUCT) and not term.node.bound
+    ):  # a multiple, or one with its peak added
+        return any(_is_log_of_sum(operand, depth - 1) for operand in term.operands)
+    return bool(term.detail == "logsumexp")
 
 
 def _carriers(term: Term) -> list[Term]:

@@ -33,12 +33,13 @@ class _Selection:
         self._seen: set[Node] = set()
         self._weights: set[Node] = set()  # the weights of exponentials, and data that serves as a mask somewhere
         self._layers: set[Node] = set()  # what a matrix product went into
-        self._doubtful: set[Node] = set()  # what a single entry of an input, or a pole, can make infinite
+        self._failing: set[Node] = set()  # what a pole or an overflow can make infinite, entry by entry
+        self._doubtful: set[Node] = set()  # the same, or an entry of an input
+        for node in program.nodes:
+            self._note_weight(node)
 
     def selected(self, term: Term) -> Term | None:
-        for node in walk([term.node], self._seen):
-            if node not in self._seen:
-                self._see(node)
+        self._see_all(term)
         if term.kind is not Kind.PRODUCT:
             return None
         factors, bound = term.open()
@@ -47,18 +48,28 @@ class _Selection:
             factors = self._under(condition, factors)
         return t.product(factors, bound) if conditions else None
 
+    def _see_all(self, term: Term) -> None:
+        for node in walk([term.node], self._seen):
+            if node not in self._seen:
+                self._see(node)
+
     def _see(self, node: Node) -> None:
         self._seen.add(node)
+        self._note_weight(node)
+        is_matrix_product = node.kind is Kind.PRODUCT and node.bound and len(node.links) > 1
+        if is_matrix_product or not self._layers.isdisjoint(node.children):
+            self._layers.add(node)
+        operands = [] if is_matrix_product else node.children
+        if guards.may_fail(node) or not self._failing.isdisjoint(operands):
+            self._failing.add(node)
+        if node in self._failing or (node.kind is Kind.INPUT and node.shape) or not self._doubtful.isdisjoint(operands):
+            self._doubtful.add(node)
+
+    def _note_weight(self, node: Node) -> None:
         if node.kind is Kind.COMPARE and node.children[1] is t.number(0).node:
             compared = node.children[0]
             if node.detail == "!=" or (compared.kind is Kind.INPUT and compared.detail not in self._parameters):
                 self._weights.add(compared)
-        is_matrix_product = node.kind is Kind.PRODUCT and node.bound and len(node.links) > 1
-        if is_matrix_product or not self._layers.isdisjoint(node.children):
-            self._layers.add(node)
-        is_inherited = not is_matrix_product and not self._doubtful.isdisjoint(node.children)
-        if is_inherited or guards.may_fail(node) or (node.kind is Kind.INPUT and node.shape):
-            self._doubtful.add(node)
 
     def _conditions(self, term: Term, depth: int = _DEPTH) -> list[Term]:
         """Where any of these does not hold, the term is 0."""
@@ -90,6 +101,7 @@ class _Selection:
         return [*(masks.selected(condition, group) for group in groups), *rest]
 
     def _is_exposed(self, factor: Term, condition: Term) -> bool:
+        self._see_all(factor)
         own, masked = set(factor.axes), set(condition.axes)
         is_mask = masks.condition_of(factor) or factor.kind in (Kind.DELTA, Kind.ONES)
         if is_mask or condition in self._conditions(factor) or t.is_constant(factor.node):
@@ -99,5 +111,5 @@ class _Selection:
             # The kink of a layer, as in the gradient through a relu: what flows back through it is finite.
             return own == masked and factor.node in self._doubtful
         if own > masked:
-            return factor.kind is not Kind.INPUT  # a data matrix may be sparse, and is not copied
+            return factor.node in self._failing  # data that a mask hides is selected in the formulas already
         return own <= masked and (bool(own) or factor.node in self._doubtful)

@@ -34,6 +34,8 @@ def _stable(term: Term, exponentials: Exponentials) -> Term | None:
         )
     if term.kind is Kind.PRODUCT:
         return exponentials.quotient(term)
+    if term.kind is Kind.COMPARE and t.value_of(term.operands[1]) == 0:
+        return make(Kind.COMPARE, term.detail, [exponentials.with_same_sign(term.operands[0]), t.number(0)])
     return None
 
 
