@@ -46,11 +46,11 @@ class Formula:
     def varies(self, expr: Expr) -> bool:
         return not self.sealed.isdisjoint(expr.variables)
 
-    def downstream(self, source: Expr) -> Iterator[Expr]:
-        """The source, and the nodes that are computed from it."""
-        reached = {source}
+    def downstream(self, *sources: Expr) -> Iterator[Expr]:
+        """The nodes that are computed from these."""
+        reached = set(sources)
         for node in self.nodes:
-            if node is source or not reached.isdisjoint(parts(node)):
+            if node not in reached and not reached.isdisjoint(parts(node)):
                 reached.add(node)
                 yield node
 

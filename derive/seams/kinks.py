@@ -9,6 +9,7 @@ from typing import TypeAlias
 from derive.core import functions as fn
 from derive.core.domain import is_position
 from derive.core.expr import Call, Compare, Expr, Pow, wrap
+from derive.core.facts import inside
 from derive.core.walk import rational
 
 Varies: TypeAlias = Callable[[Expr], bool]
@@ -85,3 +86,12 @@ def in_simple_pieces(node: Expr) -> Expr:
     if isinstance(node, Call) and node.function in (fn.clip, fn.pnorm) and node.function.expansion:
         return node.function.expansion(node)
     return node
+
+
+def with_square_apart(node: Expr, varies: Varies) -> Expr:
+    """A power of a length, with the one exponent apart at which it has a Hessian at 0 that is not 0."""
+    if not isinstance(node, Pow) or not node.exponent.variables or varies(node.exponent):
+        return node
+    base = inside(node.base)
+    is_length = isinstance(base, Call) and base.function in (fn.abs_, fn.norm)
+    return fn.where(Compare("==", node.exponent, wrap(2)), base**2, node) if is_length else node

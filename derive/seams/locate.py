@@ -32,6 +32,12 @@ class Seam:
     radial: Expr | None = None
 
     @property
+    def is_between_pairs(self) -> bool:
+        """Whether each entry of the pivot meets several of the value, as in x[i] == x[j]."""
+        is_wider = broadcast([self.pivot.shape, self.value.shape]) != self.pivot.shape
+        return is_wider or not set(self.value.free) <= set(self.pivot.free)
+
+    @property
     def offset(self) -> Expr:
         """What is 0 exactly at the seam, and smooth around it."""
         if self.radial is None:
@@ -64,18 +70,19 @@ def _of_kink(kink: Pieces, formula: Formula) -> Iterator[Seam]:
 
 def _solutions(node: Expr, value: Expr, formula: Formula) -> Iterator[Seam]:
     """The equation node == value, solved for ever deeper parts of the node."""
-    if not _can_take(node, value) or (value is fn.ZERO and radicand(node)):
+    if _stands_in(node, value) and Seam(value, node).is_between_pairs:
+        node, value = value, node  # x == x.T
+    if _stands_in(node, value) or (value is fn.ZERO and radicand(node)):
         return
     if not (value is fn.ZERO and isinstance(node, Call) and node.function is fn.abs_):
         yield Seam(node, value)
-    if node not in formula.sealed:
+    if node not in formula.sealed and (isinstance(node, Neg) or not Seam(node, value).is_between_pairs):
         for part, its_value in _inverted(node, value, formula):
             yield from _solutions(part, its_value, formula)
 
 
-def _can_take(node: Expr, value: Expr) -> bool:
-    fits = broadcast([node.shape, value.shape]) == node.shape and set(value.free) <= set(node.free)
-    return fits and not (node.variables <= value.variables and node in nodes(value, enter=True))
+def _stands_in(part: Expr, whole: Expr) -> bool:
+    return part.variables <= whole.variables and part in nodes(whole, enter=True)
 
 
 def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Expr]]:
@@ -92,7 +99,9 @@ def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Exp
             return [(part, _minus(value))]
         case Add(terms):
             ways = ((term, total([value, *map(_minus, _without(terms, k))])) for k, term in enumerate(terms))
-            return [(term, rest) for term, rest in ways if formula.varies(term) and _can_take(term, rest)][:1]
+            solved = [Seam(term, rest) for term, rest in ways if formula.varies(term) and not _stands_in(term, rest)]
+            solved.sort(key=lambda seam: seam.is_between_pairs)
+            return [(seam.pivot, seam.value) for seam in solved[:1]]
         case Mul(factors):
             places = [k for k, factor in enumerate(factors) if formula.varies(factor)]
             return [(factors[k], value if is_zero else value / product(_without(factors, k))) for k in places]
@@ -123,6 +132,7 @@ def _of_root(under: Expr, formula: Formula) -> Seam:
         return Seam(under, fn.ZERO, "square" if is_nonnegative(under) else "ray", under)
     radial = next(node for node in way if _squared(node) or not _only_scales(node))
     shared = [seam for seam in _solutions(way[-1], fn.ZERO, formula) if len(formula.users[seam.pivot]) > 1]
+    shared = [seam for seam in shared if not seam.is_between_pairs]
     deepest = shared[-1] if shared else Seam(way[-1], fn.ZERO)
     return Seam(deepest.pivot, deepest.value, "line", radial)
 
@@ -164,8 +174,8 @@ def _squared(node: Expr) -> Expr | None:
 
 def _linear_operands(node: Expr) -> list[Expr]:
     match node:
-        case Transpose(part) | Call(fn.solve, (_, part)):
+        case Transpose(part) | Div(part) | Call(fn.solve, (_, part)):
             return _linear_operands(part)
-        case MatMul(factors):
+        case MatMul(factors) | Mul(factors):
             return [core for factor in factors for core in _linear_operands(factor)]
     return [node]

@@ -21,7 +21,7 @@ from derive.core.problem import Problem
 from derive.core.walk import replace, unfold
 from derive.seams import determinants
 from derive.seams.formula import Formula, rewritten
-from derive.seams.kinks import UNDEFINED, in_simple_pieces
+from derive.seams.kinks import UNDEFINED, in_simple_pieces, with_square_apart
 from derive.seams.locate import Seam, seams
 from derive.seams.probe import Points, bits
 from derive.seams.regions import Crossing, Repairs
@@ -50,7 +50,7 @@ def with_seams(answers: Answers) -> Answers:
     if not formula.nodes:
         return answers
     with balls.precision(bits(max(2, *formula.order.values()))):
-        mended = _mended(answers.problem)
+        mended = _mended(formula)
     depths = orders(answers, formula)
     if mended.orders:
         lowest = min(mended.orders) if min(mended.orders) > 1 else 0  # a value shares its work with its gradient
@@ -66,8 +66,10 @@ def with_seams(answers: Answers) -> Answers:
     return answers
 
 
-def _mended(problem: Problem) -> _Mended:
-    mended = _Mended(rewritten(problem, lambda _, node: in_simple_pieces(node))[0])
+def _mended(stated: Formula) -> _Mended:
+    problem, _ = rewritten(stated.problem, lambda _, node: in_simple_pieces(node))
+    problem, _ = rewritten(problem, lambda _, node: with_square_apart(node, stated.varies))
+    mended = _Mended(problem)
     formula = Formula(mended.problem)
     points = Points(formula)
     tried: set[Seam] = set()

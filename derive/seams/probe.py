@@ -21,6 +21,7 @@ from derive.seams.locate import Seam
 
 _STEP_BITS = 256
 _MARGIN_BITS = 32  # by which a quantity must be below a power of the step, to count as of higher order
+_COMMON = 0.71  # any ordinary number
 _WORK = 20_000_000
 # For the scalars and for the arrays. Scalars are mostly widths, rates and weights, which are meant to be positive.
 _STYLES = (
@@ -65,6 +66,10 @@ class Points:
 
     def vanishes(self, expr: Expr) -> bool:
         return _is_zero([point(expr) for point, _ in self])
+
+    def is_constant(self, expr: Expr) -> bool:
+        values = np.concatenate([point(expr).ravel() for point, _ in self])
+        return _is_zero([np.diff(values)])
 
 
 class Probe:
@@ -129,8 +134,18 @@ class _Path:
     @cached_property
     def _fixed(self) -> dict[Expr, Array]:
         moved = set(self._near)
-        others = (part for node in self._near[1:] for part in parts(node) if part not in moved and part.variables)
-        return self._symbols | {part: self._start(part) for part in others}
+        others = (part for node in self._near for part in parts(node) if part not in moved and part.variables)
+        fixed = self._symbols | {part: self._start(part) for part in others}
+        if self._seam.is_between_pairs:
+            fixed[self._seam.value] = balls.filled(self._start(self._seam.value).shape, arb(_COMMON))
+        return fixed
+
+    def _value(self) -> Array:
+        """That of the pivot at the seam. Pairs can all meet only if all their entries are one number."""
+        pivot = self._seam.pivot
+        if self._seam.is_between_pairs:
+            return balls.filled((), arb(_COMMON))
+        return padded(self._start.over(self._seam.value, pivot.free), self._start(pivot).ndim)
 
     def at(self, step: int) -> Point:
         if step not in self._points:
@@ -138,8 +153,7 @@ class _Path:
             shape = self._start(pivot).shape
             speeds = balls.balls(np.array([random.uniform(1, 2) for _ in np.ndindex(shape)]).reshape(shape))
             distance = (step * arb(2) ** -_STEP_BITS) ** (2 if self._seam.path == "square" else 1)
-            value = padded(self._start.over(self._seam.value, pivot.free), len(shape))
-            self._points[step] = Point(self._start.setting, self._fixed | {pivot: value + speeds * distance})
+            self._points[step] = Point(self._start.setting, self._fixed | {pivot: self._value() + speeds * distance})
         return self._points[step]
 
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from derive.core import functions as fn
-from derive.core.expr import Call, Compare, Expr, Named
+from derive.core.expr import Add, Call, Compare, Expr, Named
 from derive.core.walk import nodes
 from derive.indices.forms import spread
 from derive.seams.formula import Formula, parts, with_parts
 from derive.seams.kinks import UNDEFINED, is_norm, is_squared_norm, pieces, radicand
 from derive.seams.locate import Seam
 from derive.seams.probe import Points, Probe
-from derive.seams.sides import from_below
-from derive.seams.taylor import NoSeries, taylor
+from derive.seams.series import total
+from derive.seams.sides import from_below, sign
+from derive.seams.taylor import NoSeries, slope, taylor
 
 _NEAR = 120  # nodes after a seam that are looked at, so that the work stays linear in a network's depth
 
@@ -33,11 +34,12 @@ class Crossing:
 
     def __init__(self, seam: Seam, formula: Formula, points: Points) -> None:
         self._seam, self._formula, self._points = seam, formula, points
-        self._near = list(islice(formula.downstream(seam.pivot), _NEAR))
+        self._sources = {seam.pivot, seam.value} if seam.is_between_pairs else {seam.pivot}
+        self._near = list(islice(formula.downstream(*self._sources), _NEAR))
         self._moving = set(self._near)
         self._order = max(2, formula.order[seam.pivot])
         self._probe = Probe(seam, self._near, points, self._order)
-        self._tied = [node for node in self._near[1:] if self._is_tied(node)]
+        self._tied = [node for node in self._near if self._is_tied(node)]
 
     def _is_tied(self, node: Expr) -> bool:
         """Whether the node is a kink or a root that is at its own seam here."""
@@ -47,6 +49,8 @@ class Crossing:
 
     def repairs(self) -> Repairs:
         """Outer parts come first, since their repair serves all that is inside."""
+        if self._seam.radial and not self._formula.varies(self._seam.pivot):
+            return self._constant_roots()
         found, smoothness = Repairs(), self._smoothness()
         covered: set[Expr] = set()
         for node in reversed(smoothness):
@@ -58,7 +62,33 @@ class Crossing:
             if smoothness[node] > max(roughest, 0):
                 self._repair(node, min(smoothness[node], self._formula.order[node]), smoothness[node], found)
                 covered.add(node)
+            elif smoothness[node] == 0 and (formula := self._if_slopes_meet(node, smoothness)):
+                found.formulas[node] = formula
+                found.orders.append(1)
         return found
+
+    def _constant_roots(self) -> Repairs:
+        """A root that the data make 0, as that of a distance between equal rows, stays 0 as the variables move."""
+        roots = {node: under for node in self._tied if self._formula.varies(node) and (under := radicand(node))}
+        guarded = {node: fn.where(Compare("==", under, fn.ZERO), 0, node) for node, under in roots.items()}
+        return Repairs(dict[Expr, Expr](guarded), [1] * len(guarded))
+
+    def _if_slopes_meet(self, node: Expr, smoothness: dict[Expr, int]) -> Expr | None:
+        """A sum of kinks that is smooth only for some data, as relu(x) - a * relu(-x) is for a = 1."""
+        if not isinstance(node, Add) or self._seam.radial or sum(smoothness.get(t) == 0 for t in node.terms) < 2:
+            return None
+        try:
+            above, below, usual = (
+                slope(expr, self._seam, side, self._formula, self._points.vanishes)
+                for expr, side in ((node, 1), (node, -1), (self._followed(node), 1))
+            )
+        except NoSeries:
+            return None
+        never_meet = self._points.is_constant((above - usual) / (below - usual)) or sign(total([above, -below]))
+        if never_meet or self._points.is_constant(above - below) or self._points.vanishes(below - usual):
+            return None
+        one_sided = self._from_below(node)
+        return one_sided and fn.where(Compare("==", above, below), one_sided, node)
 
     def _passes_over(self, user: Expr, node: Expr) -> bool:
         """Whether the user is a special case that leaves the node out at the seam, as an earlier repair does."""
@@ -104,12 +134,12 @@ class Crossing:
         return right
 
     def _inside(self, expr: Expr) -> list[Expr]:
-        return list(nodes(expr, enter=lambda name: name in self._moving and name is not self._seam.pivot))
+        return list(nodes(expr, enter=lambda name: name in self._moving))
 
     def _followed(self, expr: Expr, root: Expr = UNDEFINED) -> Expr:
         """What the usual rules differentiate at the seam: each kink is the piece that its tie goes to."""
         new: dict[Expr, Expr] = {}
-        moved = {self._seam.pivot}
+        moved = set(self._sources)
         for node in self._inside(expr):
             if node in moved or moved.isdisjoint(parts(node)):
                 continue
@@ -122,8 +152,10 @@ class Crossing:
         return new.get(expr, expr)
 
     def _from_one_side(self, region: Expr, order: int) -> Expr | None:
-        if self._seam.radial:
-            return None
+        formula = None if self._seam.radial else self._from_below(region)
+        return formula if formula and self._probe.agreement(region, self._followed(formula)) >= order else None
+
+    def _from_below(self, region: Expr) -> Expr | None:
         new: dict[Expr, Expr] = {}
         for node in self._inside(region):
             if node not in self._tied and new.keys().isdisjoint(parts(node)):
@@ -137,7 +169,7 @@ class Crossing:
                     return None
                 renewed = from_below(renewed, kink, self._seam.pivot, self._moving)
             new[node] = renewed
-        return new[region] if self._probe.agreement(region, self._followed(new[region])) >= order else None
+        return new[region]
 
     def _by_taylor(self, region: Expr, order: int) -> Expr | None:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from derive.calculus.differential import differential
 from derive.core import functions as fn
-from derive.core.expr import Compare, Entry, Expr, Mul, Neg, Transpose
+from derive.core.expr import Add, Compare, Entry, Expr, Mul, Neg, Transpose
 from derive.core.facts import is_positive
 from derive.core.walk import unfold
 from derive.indices.forms import negated
@@ -15,25 +15,27 @@ from derive.seams.kinks import Pieces
 
 def from_below(node: Expr, kink: Pieces, pivot: Expr, moving: Collection[Expr]) -> Expr:
     """The kink, with its tie decided as if the pivot were a little lower. The `moving` names depend on the pivot."""
-    switch = unfold(kink.switch, lambda name: name in moving and name is not pivot)
+    switch = unfold(kink.switch, lambda name: name in moving)
     slope = differential(switch, {pivot: fn.UNIT})
-    sign = _sign(slope)
-    if sign and kink.at is (kink.below if sign > 0 else kink.above):
+    rise = sign(slope)
+    if rise and kink.at is (kink.below if rise > 0 else kink.above):
         return node
-    if sign:
-        is_above = Compare(">" if sign > 0 else ">=", kink.left, kink.right)
+    if rise:
+        is_above = Compare(">" if rise > 0 else ">=", kink.left, kink.right)
     else:
         is_above = Compare(">", fn.where(Compare("==", kink.left, kink.right), negated(slope), kink.switch), fn.ZERO)
     return fn.where(is_above, kink.above, kink.below)
 
 
-def _sign(expr: Expr) -> int:
+def sign(expr: Expr) -> int:
     """1 or -1 if every entry is known to have that sign, or else 0."""
     match expr:
         case Neg(part):
-            return -_sign(part)
+            return -sign(part)
         case Entry(part) | Transpose(part):
-            return _sign(part)
+            return sign(part)
         case Mul((first, *others)):
-            return _sign(first) * _sign(Mul(tuple(others)) if others else fn.UNIT)
+            return sign(first) * sign(Mul(tuple(others)) if others else fn.UNIT)
+        case Add(terms) if len(signs := set(map(sign, terms))) == 1:
+            return signs.pop()
     return int(is_positive(expr))

@@ -65,17 +65,25 @@ def taylor(
     return total(terms), offset
 
 
+def slope(expr: Expr, seam: Seam, side: int, formula: Formula, vanishes: Callable[[Expr], bool]) -> Expr:
+    """The derivative by the pivot, from above the seam if `side` is 1 and from below if it is -1."""
+    series = _Expansion(seam, Fraction(1 + _SPARE_TERMS), formula, vanishes, side).of(expr)
+    return product([wrap(side), series.get(Fraction(1), fn.ZERO)])
+
+
 class _Expansion:
-    def __init__(self, seam: Seam, limit: Fraction, formula: Formula, vanishes: Callable[[Expr], bool]) -> None:
+    def __init__(
+        self, seam: Seam, limit: Fraction, formula: Formula, vanishes: Callable[[Expr], bool], side: int = 1
+    ) -> None:
         self._limit, self._formula, self._vanishes = limit, formula, vanishes
         source = seam.radial or seam.pivot
         if seam.radial is None:
-            start = collected([(CONSTANT, seam.value), (Fraction(1), fn.UNIT)])
+            start = collected([(CONSTANT, seam.value), (Fraction(1), wrap(side))])
         else:
             start = {Fraction(1 if is_norm(source) else 2): fn.UNIT}
         self._series: dict[Expr, Series] = {source: start}
         self._offsets: dict[Expr, Expr | None] = {source: seam.offset}
-        self._moving = set(formula.downstream(source))
+        self._moving = {source, *formula.downstream(source)}
         self._known = set(formula.nodes)
 
     def offset(self, node: Expr) -> Expr | None:

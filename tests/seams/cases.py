@@ -113,6 +113,43 @@ TIES = {
         lambda a, b: softplus(-a) + softplus(b),
         {"y": [1.0, -1]},
     ),
+    "softplus by a minimum": entrywise("x - minimum(x, 0) + log1p(exp(-abs(x)))", 0, softplus),
+    "sigmoid by its sign": entrywise(
+        "1 / 2 + sign(x) * (1 / (1 + exp(-abs(x))) - 1 / 2)", 0, lambda z: 1 / (1 + mp.exp(-z))
+    ),
+    "two masks": entrywise("(x > 0) * sin(x) + (x < 0) * sin(x)", 0, mp.sin),
+    "clip and its tails": entrywise("(clip(x, -1, 1) + relu(x - 1) - relu(-1 - x))**2", -1, lambda z: z**2),
+    "Fair loss": entrywise("abs(x) - log(1 + abs(x))", 0, lambda z: abs(z) - mp.log1p(abs(z))),
+    "rescaled value": entrywise(
+        "sign(x) * (sqrt(abs(x) + 1) - 1) + x / 100", 0, lambda z: mp.sign(z) * (mp.sqrt(abs(z) + 1) - 1) + z / 100, 1
+    ),
+    "CELU": Case(
+        "a: positive scalar; x: vector(n); L = sum(relu(x) + minimum(0, a * (exp(x / a) - 1)))",
+        [0],
+        lambda z: z,
+        {"a": 2.0},
+        order=1,
+    ),
+    "ELU with a scale of 1": Case(
+        "a: scalar; x: vector(n); L = sum(maximum(x, 0) + a * (exp(minimum(x, 0)) - 1))",
+        [0],
+        lambda z: z,
+        {"a": 1.0},
+        order=1,
+    ),
+    "pairwise ranking": Case(
+        """x: vector(n); L = sum(maximum(x[j] - x[i], 0) + log(1 + exp(-abs(x[i] - x[j]))) for i in range(n) for j in range(i))""",
+        [1, 1],
+        lambda a, b: softplus(a - b),
+    ),
+    "cross-entropy by components": Case(
+        """X: matrix(N, d); y: vector(N); x: vector(d); z[i] = dot(X[i], x)
+        L = mean(relu(z[i]) - y[i] * z[i] + softplus(-abs(z[i])) for i in range(N)) + sum(x**2)""",
+        [0, 0],
+        lambda a, b: (softplus(a + 2 * b) - a - 2 * b + softplus(3 * a - b)) / 2 + a**2 + b**2,
+        {"X": [[1.0, 2], [3, -1]], "y": [1, 0]},
+    ),
+    "power of abs": Case("p: scalar; x: vector(n); L = sum(abs(x)**p)", [0], lambda z: z**2, {"p": 2.0}),
 }
 SPECIAL_CASES = {
     "sinc": entrywise("where(x == 0, 1, sin(x) / x)", 0, mp.sinc),
@@ -147,6 +184,38 @@ SPECIAL_CASES = {
         lambda t: mp.log(sum(mp.exp(t * y) for y in Y) / 3) / t,
         {"y": Y},
     ),
+    "Langevin": entrywise("where(x == 0, 0, 1 / tanh(x) - 1 / x)", 0, lambda z: mp.coth(z) - 1 / z),
+    "versine": entrywise("where(abs(x) > 0, (1 - cos(x)) / x**2, 1 / 2)", 0, lambda z: (1 - mp.cos(z)) / z**2),
+    "masks for a special case": entrywise("arctan(x) / (x + (x == 0)) + (x == 0)", 0, lambda z: mp.atan(z) / z),
+    "logarithmic mean": Case(
+        "x: positive vector(2); a = x[0]; b = x[1]; L = where(a == b, a, (a - b) / (log(a) - log(b)))",
+        [2, 2],
+        lambda a, b: (a - b) / mp.log(a / b),
+    ),
+    "power mean": Case(
+        "y: positive vector(N); x: scalar; L = where(x == 0, exp(mean(log(y))), mean(y**x)**(1 / x))",
+        0,
+        lambda t: (sum(y**t for y in Y) / 3) ** (1 / t),
+        {"y": Y},
+    ),
+    "Renyi entropy": Case(
+        "y: vector(N); x: scalar; p = softmax(y); L = where(x == 1, -sum(p * log(p)), log(sum(p**x)) / (1 - x))",
+        1,
+        lambda t: mp.log(sum(mp.exp(t * y) for y in Y) / sum(map(mp.exp, Y)) ** t) / (1 - t),
+        {"y": Y},
+    ),
+    "Box-Cox for each column": Case(
+        "Z: positive matrix(N, d); x: vector(d); T[i, j] = where(x[j] == 0, log(Z[i, j]), (Z[i, j]**x[j] - 1) / x[j]); L = sum(T**2)",
+        [0, 1],
+        lambda s, t: ((2**s - 1) / s) ** 2 + ((3**t - 1) / t) ** 2,
+        {"Z": [[2.0, 3]]},
+    ),
+    "annuity": Case(
+        "m: scalar; x: scalar; L = where(x == 0, m, (1 - (1 + x)**(-m)) / x)",
+        0,
+        lambda r: (1 - (1 + r) ** -10) / r,
+        {"m": 10.0},
+    ),
 }
 ROOTS = {
     "cosine": radial("cos(r)", mp.cos),
@@ -173,6 +242,29 @@ ROOTS = {
             "M": [[1, 2, 0], [0, 0, 0], [0, 3, 0]],
         },
     ),
+    "exponential map of a ball": Case(
+        "y, x: vector(n); r = norm(x); L = dot(y, where(r == 0, x, tanh(r) * x / r))**2 + dot(y, x)",
+        [0, 0],
+        lambda a, b: ((a + 2 * b) * mp.tanh(r := mp.hypot(a, b)) / r) ** 2 + a + 2 * b,
+        {"y": [1.0, 2]},
+    ),
+    "Matern with a metric": Case(
+        "S: spd matrix(n, n); y, x: vector(n); d = x - y; r = sqrt(3 * d.T @ solve(S, d)); L = (1 + r) * exp(-r)",
+        [1, 2],
+        lambda a, b: (1 + (r := mp.sqrt(3 * ((a - 1) ** 2 / 2 + (b - 2) ** 2)))) * mp.exp(-r),
+        {"S": [[2.0, 0], [0, 1]], "y": [1.0, 2]},
+    ),
+    "Wendland on rows": Case(
+        "x: matrix(N, d); r = norm(x, axis=1); L = sum(relu(1 - r)**4 * (4 * r + 1))",
+        [[0, 0], [0.3, 0.4]],
+        lambda a, b, c, d: sum((1 - r) ** 4 * (4 * r + 1) for r in (mp.hypot(a, b), mp.hypot(c, d))),
+    ),
+    "length scales with a repeated row": Case(
+        "X: matrix(N, d); x: positive vector(d); L = sum(exp(-sqrt(sum((X[i] - X[j])**2 / x))) for i in range(N) for j in range(N))",
+        [1, 2],
+        lambda a, b: 4 * mp.exp(-mp.sqrt(1 / a + 4 / b)),
+        {"X": [[0.0, 0], [0, 0], [1, 2]]},
+    ),
 }
 DETERMINANTS = {
     "rank 2": Case("x: matrix(n, n); L = det(x)", np.arange(1, 10).reshape(3, 3) / 10, determinant),
@@ -182,6 +274,11 @@ DETERMINANTS = {
         np.ones((3, 3)),
         lambda a, b, c, d, e, f, g, h, i: e * i - f * h + a * i - c * g + a * e - b * d,
         order=1,
+    ),
+    "Gram determinant": Case(
+        "x: matrix(m, n); assume m >= n; L = det(x.T @ x)",
+        [[1, 2], [2, 4], [3, 6]],
+        lambda *x: mp.det((A := mp.matrix([x[:2], x[2:4], x[4:]])).T * A),
     ),
 }
 CASES = TIES | SPECIAL_CASES | ROOTS | DETERMINANTS
