@@ -27,6 +27,9 @@ from derive.seams.probe import Points, bits
 from derive.seams.regions import Crossing, Repairs
 from derive.seams.splice import counterparts, orders, results, with_results
 
+# The seams share a number of nodes to look at, so that the work stays linear in a network's depth.
+_NODES, _LEAST_REACH = 600, 20
+
 nan_if_any = Function(
     "nan_if_any",
     r"\mathrm{nan}(#0)",
@@ -73,11 +76,12 @@ def _mended(stated: Formula) -> _Mended:
     formula = Formula(mended.problem)
     points = Points(formula)
     tried: set[Seam] = set()
+    reach = max(_LEAST_REACH, _NODES // (1 + len(list(seams(formula)))))
     waiting = seams(formula)
     while seam := next((seam for seam in waiting if seam not in tried), None):
         tried.add(seam)
         try:
-            repairs = Crossing(seam, formula, points).repairs()
+            repairs = Crossing(seam, formula, points, reach).repairs()
         except OutOfWork:
             break
         mended.orders += repairs.orders

@@ -17,8 +17,6 @@ from derive.seams.series import total
 from derive.seams.sides import from_below, sign
 from derive.seams.taylor import NoSeries, slope, taylor
 
-_NEAR = 120  # nodes after a seam that are looked at, so that the work stays linear in a network's depth
-
 
 @dataclass
 class Repairs:
@@ -30,12 +28,12 @@ class Repairs:
 
 
 class Crossing:
-    """The formula around one seam."""
+    """The formula around one seam, as far as `reach` nodes after it."""
 
-    def __init__(self, seam: Seam, formula: Formula, points: Points) -> None:
+    def __init__(self, seam: Seam, formula: Formula, points: Points, reach: int) -> None:
         self._seam, self._formula, self._points = seam, formula, points
         self._sources = {seam.pivot, seam.value} if seam.is_between_pairs else {seam.pivot}
-        self._near = list(islice(formula.downstream(*self._sources), _NEAR))
+        self._near = list(islice(formula.downstream(*self._sources), reach))
         self._moving = set(self._near)
         self._order = max(2, formula.order[seam.pivot])
         self._probe = Probe(seam, self._near, points, self._order)

@@ -138,7 +138,8 @@ TIES = {
         order=1,
     ),
     "pairwise ranking": Case(
-        """x: vector(n); L = sum(maximum(x[j] - x[i], 0) + log(1 + exp(-abs(x[i] - x[j]))) for i in range(n) for j in range(i))""",
+        """x: vector(n); L = sum(maximum(x[j] - x[i], 0) + log(1 + exp(-abs(x[i] - x[j])))
+        for i in range(n) for j in range(i))""",
         [1, 1],
         lambda a, b: softplus(a - b),
     ),
@@ -205,7 +206,8 @@ SPECIAL_CASES = {
         {"y": Y},
     ),
     "Box-Cox for each column": Case(
-        "Z: positive matrix(N, d); x: vector(d); T[i, j] = where(x[j] == 0, log(Z[i, j]), (Z[i, j]**x[j] - 1) / x[j]); L = sum(T**2)",
+        """Z: positive matrix(N, d); x: vector(d); T[i, j] = where(x[j] == 0, log(Z[i, j]), (Z[i, j]**x[j] - 1) / x[j])
+        L = sum(T**2)""",
         [0, 1],
         lambda s, t: ((2**s - 1) / s) ** 2 + ((3**t - 1) / t) ** 2,
         {"Z": [[2.0, 3]]},
@@ -260,7 +262,8 @@ ROOTS = {
         lambda a, b, c, d: sum((1 - r) ** 4 * (4 * r + 1) for r in (mp.hypot(a, b), mp.hypot(c, d))),
     ),
     "length scales with a repeated row": Case(
-        "X: matrix(N, d); x: positive vector(d); L = sum(exp(-sqrt(sum((X[i] - X[j])**2 / x))) for i in range(N) for j in range(N))",
+        """X: matrix(N, d); x: positive vector(d)
+        L = sum(exp(-sqrt(sum((X[i] - X[j])**2 / x))) for i in range(N) for j in range(N))""",
         [1, 2],
         lambda a, b: 4 * mp.exp(-mp.sqrt(1 / a + 4 / b)),
         {"X": [[0.0, 0], [0, 0], [1, 2]]},
