@@ -19,7 +19,7 @@ from derive.indices.lower import direction
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.relations import rectified
 from derive.indices.search import Form, shorten
-from derive.indices.terms import Factor, lower_triangle, slots, spare
+from derive.indices.terms import Factor, is_bound, lower_triangle, may_be_singular, slots, spare
 
 Variable = Symbol | Named
 _LONG = 12  # operations in a passing result that earn it a name even if it is used once
@@ -30,6 +30,7 @@ class Calculator:
         self.algebra, self.namer, self.varies = algebra, namer, varies
         self._locals: dict[tuple[Named, Variable], Polynomial] = {}
         self._kept: set[Expr] = set()
+        self._supports: dict[Expr, list[Factor]] = {}  # the guards without which a kept result is 0
 
     def local(self, outer: Named, inner: Variable, rows: Sequence[Index], columns: Sequence[Index]) -> Polynomial:
         """∂outer[rows] / ∂inner[columns], with the other names in the definition held constant.
@@ -51,6 +52,7 @@ class Calculator:
         """The part of the gradient by `inner` that comes through `outer`, whose own gradient is `adjoint`."""
         joint = _spares(outer)
         exposed = self.algebra.exposing(adjoint, partial(self._must_stay_in_sight, outer))
+        exposed = poly.multiply(exposed, monomial(*self._supports.get(adjoint, ())))
         weights = poly.rename(exposed, slots(adjoint.shape), joint)
         return poly.multiply(weights, self.local(outer, inner, joint, slots(inner.shape)), joint)
 
@@ -78,9 +80,18 @@ class Calculator:
             return value
         named = self.namer.called([wish], value)
         self._kept.add(named)
+        if self.algebra.is_faithful and self.algebra.hazards.may_leak(variable):
+            self._supports[named] = self._support(value)
         self.algebra.learn(named)
         self.algebra.price[named] = length - 2 * (uses > 1)
         return named
+
+    def _support(self, value: Expr) -> list[Factor]:
+        """The guards that all of the value's terms have outside their sums."""
+        terms = self.algebra.exposing(value, has_guard)
+        guards = [self.algebra.hazards.guards(term) for term in terms] or [[]]
+        common = (guard for guard in guards[0] if all(guard in others for others in guards))
+        return [guard for guard in common if not any(map(is_bound, guard.indices))]
 
     def _must_stay_in_sight(self, variable: Variable, gradient: Expr) -> bool:
         """Whether a gradient by the variable has a part that the next stages must see, in order to cancel it.
@@ -88,10 +99,11 @@ class Calculator:
         That is a guard, before something partly undefined, or a division by a probability, which rounds to 0 or to 1.
         """
         hazards = self.algebra.hazards
-        if has_guard(gradient) and hazards.may_leak(variable):
+        if has_guard(gradient) and may_be_singular(variable) and not self.algebra.is_faithful:
             return True
-        if hazards.is_hidden(variable) and any(map(rectified, nodes(gradient))):
-            return True
+        if self.algebra.is_faithful and hazards.may_leak(variable) and operations(gradient) < _LONG:
+            if has_guard(gradient) or any(map(rectified, nodes(gradient))):
+                return True
         divisors = inputs(*(node.denominator for node in nodes(gradient) if isinstance(node, Div)))
         return _is_probability(variable) and any(map(_is_probability, divisors))
 
