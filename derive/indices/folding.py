@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from derive.core import functions as fn
 from derive.core.expr import Expr, Index
 from derive.core.facts import is_positive, is_symmetric
 from derive.indices.forms import operations
@@ -57,7 +58,10 @@ def _divisions(term: Term, product: Product) -> Iterator[tuple[int, list[Factor]
             rest = _quotient(term, [f.renamed(names) for f in product.term], times)
             used_up = len(inner) == len(summed) and inner.isdisjoint([*indices_of(rest), *ends])
             if used_up and not _divides_anew(term, [*rest, *product.term, Factor(product.name, ends, times)], product):
-                yield times, _quotient(tuple(rest), [Factor(product.name, ends)], -times)
+                folded = _quotient(tuple(rest), [Factor(product.name, ends)], -times)
+                left = {*inner, *indices_of(folded)}
+                idle = [index for index in indices_of(term) if is_bound(index) and index not in left]
+                yield times, [*folded, *(Factor(fn.dimension(index.size)) for index in idle)]  # a sum of equal terms
 
 
 def _same(a: Factor, b: Factor) -> bool:
