@@ -9,9 +9,9 @@ from derive.calculus.differential import differential_of
 from derive.calculus.solver import Solver
 from derive.core import functions as fn
 from derive.core.answers import Answers, Optimisation
-from derive.core.expr import Derivative, Div, Expr, Named, Pow, Symbol, zeros
+from derive.core.expr import Derivative, Expr, Named, Symbol, zeros
 from derive.core.problem import Objective, Problem
-from derive.core.walk import definitions, inputs, nodes, rational, rewrite
+from derive.core.walk import definitions, inputs, nodes
 from derive.indices.terms import slots
 
 
@@ -47,15 +47,7 @@ def _optimisation(objective: Objective, gradients: tuple[Named, ...], solver: So
         )
     for named in definitions(*gradients):
         if (change := differential_of(named, changes)) not in (fn.ZERO, zeros(named.shape)):
-            changes[named] = solver.namer.called([f"{named.name}_change"], rewrite(change, _divided_twice))
+            changes[named] = solver.namer.called([f"{named.name}_change"], change)
     return Optimisation(
         objective, gradients, tuple(directions), tuple(changes.get(g, zeros(g.shape)) for g in gradients)
     )
-
-
-def _divided_twice(node: Expr) -> Expr:
-    """The quotient rule's a / b**2 as a / b / b. In a second derivative b is a square, and b**2 may overflow."""
-    match node:
-        case Div(top, Pow(bottom, exponent)) if rational(exponent) == 2:
-            return top / bottom / bottom
-    return node

@@ -93,17 +93,20 @@ class Calculator:
         common = (guard for guard in guards[0] if all(guard in others for others in guards))
         return [guard for guard in common if not any(map(is_bound, guard.indices))]
 
+    def _shows_guards(self, variable: Variable, gradient: Expr) -> bool:
+        """In floating point far more may leak, so there a long gradient gets a name, and only its support is seen."""
+        if not self.algebra.is_faithful:
+            return has_guard(gradient) and may_be_singular(variable)
+        is_guarded = has_guard(gradient) or any(map(rectified, nodes(gradient)))
+        return is_guarded and operations(gradient) < _LONG and self.algebra.hazards.may_leak(variable)
+
     def _must_stay_in_sight(self, variable: Variable, gradient: Expr) -> bool:
         """Whether a gradient by the variable has a part that the next stages must see, in order to cancel it.
 
         That is a guard, before something partly undefined, or a division by a probability, which rounds to 0 or to 1.
         """
-        hazards = self.algebra.hazards
-        if has_guard(gradient) and may_be_singular(variable) and not self.algebra.is_faithful:
+        if self._shows_guards(variable, gradient):
             return True
-        if self.algebra.is_faithful and hazards.may_leak(variable) and operations(gradient) < _LONG:
-            if has_guard(gradient) or any(map(rectified, nodes(gradient))):
-                return True
         divisors = inputs(*(node.denominator for node in nodes(gradient) if isinstance(node, Div)))
         return _is_probability(variable) and any(map(_is_probability, divisors))
 

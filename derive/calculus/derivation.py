@@ -165,7 +165,7 @@ class Derivation:
     updates: tuple[Update, ...]
     stationary: tuple[Stationary, ...]
     answers: Answers
-    end_to_end: tuple[Chain, ...]  # each formula of `answers` against the problem as written; checked, not shown
+    end_to_end: tuple[Chain, ...]  # each answer against the problem as written; checked, not shown
 
     def checked(self, check: Callable[[Sequence[Expr]], Sequence[Verdict]]) -> Derivation:
         """The derivation with a verdict on each step. `check` gets each chain's sides, in the order of telling."""

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from derive.core import functions as fn
-from derive.core.domain import own_conditions
+from derive.core.domain import conditions, own_conditions
 from derive.core.expr import Add, Call, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
 from derive.core.facts import inside, is_positive
 from derive.core.shapes import ONE, Shape, Size
@@ -117,7 +117,9 @@ def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
         return "partial" in expr.properties
     parts = (expr.body,) if isinstance(expr, Named) else expr.children
     if isinstance(expr, Call) and expr.function is fn.where:
-        parts = parts[:1]
+        test = parts[0]  # it can keep a branch defined only in the variables that it looks at
+        unseen = (b for b in parts[1:] if any(not c.subject.variables <= test.variables for c in conditions(b)))
+        parts = (test, *unseen)
     elif (
         isinstance(expr, Pow)
         and isinstance(expr.base, Call)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 08ba4cb918ef0de1).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 9c883aeb45b1e210).
 """A Gaussian process
 
 Symbols:
@@ -65,18 +65,17 @@ def _L(y: Array, K_factors: _Factors, alpha: Array, N: int) -> Scalar:
     return L
 
 
-def _Delta_K(ell: Scalar, K_factors: _Factors, alpha: Array) -> tuple[Array, Scalar]:
+def _Delta_K(K_factors: _Factors, alpha: Array) -> Array:
     Delta_K = 1 / 2 * (_outer(alpha, alpha) - K_factors.inv())
-    t1 = 1 / ell ** 3
-    return Delta_K, t1
+    return Delta_K
 
 
 def _grad_sigma_n_to_grad_ell(
-    sigma_f: Scalar, sigma_n: Scalar, D: Array, K_f: Array, Delta_K: Array, t1: Scalar,
+    ell: Scalar, sigma_f: Scalar, sigma_n: Scalar, D: Array, K_f: Array, Delta_K: Array,
 ) -> tuple[Scalar, Scalar, Scalar]:
     grad_sigma_n = 2 * sigma_n * np.trace(Delta_K)
     grad_sigma_f = 2 * _inner(Delta_K, K_f) / sigma_f
-    grad_ell = _inner(D * Delta_K, K_f) * t1
+    grad_ell = _inner(D * Delta_K, K_f) / ell ** 3
     return grad_sigma_n, grad_sigma_f, grad_ell
 
 
@@ -93,8 +92,8 @@ def _compute_value_and_grad(
     D = _D(X)
     exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     L = _L(y, K_factors, alpha, N)
-    Delta_K, t1 = _Delta_K(ell, K_factors, alpha)
-    grad_sigma_n, grad_sigma_f, grad_ell = _grad_sigma_n_to_grad_ell(sigma_f, sigma_n, D, K_f, Delta_K, t1)
+    Delta_K = _Delta_K(K_factors, alpha)
+    grad_sigma_n, grad_sigma_f, grad_ell = _grad_sigma_n_to_grad_ell(ell, sigma_f, sigma_n, D, K_f, Delta_K)
     return L, (grad_sigma_n, grad_sigma_f, grad_ell)
 
 
@@ -116,8 +115,8 @@ def _compute_bound_value_and_grad(
 ) -> tuple[Scalar, tuple[Scalar, Scalar, Scalar]]:
     exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     L = _L(y, K_factors, alpha, N)
-    Delta_K, t1 = _Delta_K(ell, K_factors, alpha)
-    grad_sigma_n, grad_sigma_f, grad_ell = _grad_sigma_n_to_grad_ell(sigma_f, sigma_n, D, K_f, Delta_K, t1)
+    Delta_K = _Delta_K(K_factors, alpha)
+    grad_sigma_n, grad_sigma_f, grad_ell = _grad_sigma_n_to_grad_ell(ell, sigma_f, sigma_n, D, K_f, Delta_K)
     return L, (grad_sigma_n, grad_sigma_f, grad_ell)
 
 
@@ -126,18 +125,18 @@ def _compute_bound_hvp(
     sigma_f_direction: Scalar, ell_direction: Scalar,
 ) -> tuple[Scalar, Scalar, Scalar]:
     exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
-    Delta_K, t1 = _Delta_K(ell, K_factors, alpha)
-    Z_change = ell * ell_direction / (ell ** 2 * ell ** 2) * D
+    Delta_K = _Delta_K(K_factors, alpha)
+    Z_change = 4 * ell * ell_direction / (2 * ell ** 2) ** 2 * D
     K_f_change = 2 * sigma_f * sigma_f_direction * exp_Z + sigma_f ** 2 * (exp_Z * Z_change)
     K_change = _add_diagonal(K_f_change, 2 * sigma_n * sigma_n_direction)
     alpha_change = -K_factors.solve(K_change.dot(alpha))
-    t2 = _outer(alpha_change, alpha)
-    Delta_K_change = 1 / 2 * (t2 + t2.T + K_factors.solve(K_factors.solve(K_change).T).T)
+    t1 = _outer(alpha_change, alpha)
+    Delta_K_change = 1 / 2 * (t1 + t1.T + K_factors.solve(K_factors.solve(K_change).T).T)
     grad_sigma_n_change = 2 * sigma_n_direction * np.trace(Delta_K) + 2 * sigma_n * np.trace(Delta_K_change)
-    t3 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
-    grad_sigma_f_change = t3 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / (sigma_f * sigma_f)
-    t4 = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() * t1
-    grad_ell_change = t4 - 3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction * t1 * t1
+    t2 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
+    grad_sigma_f_change = t2 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
+    t3 = -3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
+    grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t3
     return grad_sigma_n_change, grad_sigma_f_change, grad_ell_change
 
 

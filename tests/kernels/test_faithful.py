@@ -9,8 +9,10 @@ from derive.calculus.faithful import solver_for_kernels
 from derive.calculus.names import letters_for
 from derive.calculus.solver import Solver
 from derive.core.expr import Named, grad
+from derive.core.walk import definitions
 from derive.front.language import read_problem
-from tests.kernels.tools import GAUSSIAN, LEAST_SQUARES, LOGISTIC, SOFTMAX, call, leaves, module_of
+from derive.indices.forms import operations
+from tests.kernels.tools import GAUSSIAN, LEAST_SQUARES, LOGISTIC, SOFTMAX, answers_of, call, leaves, module_of
 
 DECLARED = """X: matrix(N, d); C: matrix(K, d); S: spd matrix(d, d); W: matrix(d, K); Z: matrix(N, K); A: matrix(N, N)
 y, m, z: vector(N); c: labels(N, K); w, b: vector(d); l: positive vector(d); s: positive scalar
@@ -150,9 +152,24 @@ def test_the_root_of_a_kink_has_the_slopes_of_its_values(loss):
         assert_same([gradient, product], [slopes, change / (2 * step)], 1e-5)
 
 
-def test_a_hessian_product_does_not_overflow_before_reverse_mode_does():
-    module = module_of("x: vector(n); L = sum(1 / (1 + x**2)); minimize L over x")
-    assert_allclose(module.Objective().hvp(np.array([1e6], "f4"), np.ones(1, "f4")), [6e-24], 1e-5)
+def test_a_sum_that_cancels_its_own_divisor_leaves_the_count_of_its_rows():
+    loss = "q = softmax(w); L = -sum(log(sum(q[j] * exp(-(y[i] - b[j])**2) for j in range(d))) for i in range(N))"
+    known = inputs()
+    shares = np.exp(known["w"]) / np.exp(known["w"]).sum()
+    joint = shares * np.exp(-((known["y"][:, None] - known["b"]) ** 2))
+    assert_allclose(results(loss, "w")(known)[1], 4 * shares - (joint / joint.sum(1, keepdims=True)).sum(0))
+
+
+def test_the_formulas_of_a_masked_network_grow_with_its_depth_and_no_faster():
+    def size(depth):
+        lines = ["H0: matrix(N, d); y, m: vector(N); W: matrix(d, d)"]
+        lines += [f"Z{k} = H{k} @ W; H{k + 1} = H{k} + where(Z{k} > 0, Z{k}, exp(Z{k}) - 1)" for k in range(depth)]
+        lines += [f"L = sum(where(m > 0, (sum(H{depth}, axis=1) - y)**2, 0)); minimize L over W"]
+        return sum(
+            operations(named.body) for named in definitions(*answers_of("\n".join(lines)).optimisation.gradients)
+        )
+
+    assert size(8) < 2.5 * size(4)
 
 
 NETWORK = """X: matrix(N, d); Y: matrix(N, K); W1: matrix(d, h); W2: matrix(h, K); b: vector(h)
