@@ -42,6 +42,7 @@ class Op(Enum):
     LOOP = auto()  # a sum like that, taken one position at a time to save memory
     GRAM = auto()  # a matrix and perhaps weights: X.T @ diag(weights) @ X
     DISTANCES = auto()  # two matrices: the squared distances between their rows
+    DIFFERENCES = auto()  # weights W, and matrices A and B: the sum over j of W[i, j] * (A[i] - B[j])
     TAKE = auto()  # an array, and the positions to take along the bound axis
     ADD_AT = auto()  # an array, amounts, and positions along the bound axis; with no positions, the diagonal
     SUM_AT = auto()  # an array and labels, along the bound axis: for each class, the sum of its rows

@@ -51,6 +51,8 @@ class Printer(EntrywisePrinter):
             case Op.DISTANCES:
                 ends = sorted(operands, key=lambda end: order[0] not in end.axes)
                 return call("_distances", *(self.code(x, (a, *bound)) for x, a in zip(ends, order, strict=True))), order
+            case Op.DIFFERENCES:
+                return self._differences(operands, bound[0], order)
             case Op.TAKE:
                 return self._take(operands[0], bound[0], operands[1], order)
             case Op.ADD_AT:
@@ -119,6 +121,12 @@ class Printer(EntrywisePrinter):
         layouts = [self._layout(x) for x in (left, right)]
         codes = [self.code(x, layout) for x, layout in zip((left, right), layouts, strict=True)]
         return call("np.einsum", subscripts(layouts, order), *codes, *([] if flat else ["optimize=True"]))
+
+    def _differences(self, operands: list[Term], summed: Axis, order: Axes) -> tuple[Code, Sequence[Axis]]:
+        weights, own, others = operands
+        row, feature = sorted(order, key=lambda axis: axis not in weights.axes)
+        ends = self.code(own, (row, feature)), self.code(others, (summed, feature))
+        return call("_differences", self.code(weights, (row, summed)), *ends), (row, feature)
 
     def _loop(self, body: Term, axis: Axis, order: Axes) -> Code:
         if len(self._counters) == len(self._steps):

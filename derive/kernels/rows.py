@@ -78,7 +78,7 @@ def _keeps_rows_apart(node: Node, size: Size, is_given: bool) -> bool:
     if is_given or node.op in _SOURCES:
         return not related or len(node.shape) <= 2
     if size in node.bound:
-        return node.op in (Op.PRODUCT, Op.GRAM, Op.SUM_AT) or t.is_peak(node)
+        return node.op in (Op.PRODUCT, Op.GRAM, Op.DIFFERENCES, Op.SUM_AT) or t.is_peak(node)
     return all(axis.size != size for axis in own_axes(node.term))
 
 

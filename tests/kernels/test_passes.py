@@ -25,6 +25,7 @@ from derive.kernels.passes import (
     share_exponentials,
     share_sums,
     stabilise,
+    sum_broadcasts,
     use_structure,
     use_symmetry,
 )
@@ -69,7 +70,7 @@ def roots(program):
         (order_products, "X.T @ X", Op.GRAM, 0, 1),
         (order_products, "inv(A) @ w", "inv", 1, 0),
         (scatter, "A + 2 * eye(d) - diag(w)", Op.DELTA, 1, 0),
-        (scatter, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Op.LOOP, 0, 1),
+        (sum_broadcasts, "[[sum(abs(X[i] - A[k])) for k in range(d)] for i in range(N)]", Op.LOOP, 0, 1),
         (scatter, "onehot(c).T @ y", Op.SUM_AT, 0, 1),
         (use_symmetry, "A * S + A * S.T", Op.PRODUCT, 2, 1),
         (multiply_out_powers, "y**4 + y**3", Op.PRODUCT, 0, 1),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from derive.kernels.passes.broadcasts import sum_broadcasts, unname_broadcasts
 from derive.kernels.passes.clamp import clamp
 from derive.kernels.passes.factorise import factorise
 from derive.kernels.passes.order import order_products
@@ -15,17 +16,29 @@ from derive.kernels.passes.structure import use_structure
 from derive.kernels.passes.symmetry import use_symmetry
 from derive.kernels.program import Program
 
-PLAIN_PASSES = (compare_masks, stabilise, share_sums, use_structure, select, order_products, scatter)
+PLAIN_PASSES = (
+    compare_masks,
+    stabilise,
+    share_sums,
+    unname_broadcasts,
+    use_structure,
+    select,
+    order_products,
+    scatter,
+    sum_broadcasts,
+)
 PASSES = (
     compare_masks,
     stabilise,
     share_sums,
     share_exponentials,
     clamp,
+    unname_broadcasts,
     use_structure,
     select,
     order_products,
     scatter,
+    sum_broadcasts,
     multiply_out_powers,
     factorise,
     use_symmetry,

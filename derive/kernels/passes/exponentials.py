@@ -130,27 +130,33 @@ class Exponentials:
 
         Probabilities stay as they are, unless one stands below the line.
         """
-        if not set(axes_of(outer.shift)) <= set(term.axes):
-            is_open = self._is_open(term, opens_bounded)
-            return self._joined(outer * (self._split(term) if is_open else Scaled((term,))))
         term = self._as_written(term)
-        if _is_sum(term) and term.op is Op.ADD and term.node in self._growth:
+        if term.op is Op.ADD and _is_sum(term) and term.node in self._growth:
             return t.add(self._times(operand, outer, opens_bounded) for operand in term.operands)
-        opens_bounded |= any(self._degree(factor).probabilities < 0 for factor in self._factors(term, False)[0])
-        factors, bound = self._factors(term, opens_bounded)
+        is_inside = term.op is Op.PRODUCT and set(axes_of(outer.shift)) <= set(term.axes)
+        operands, bound = term.open() if is_inside else ([term], ())
+        opens_bounded |= any(self._degree(x).probabilities < 0 for x in self._factors(operands, bound, False))
+        factors = self._factors(operands, bound, opens_bounded)
         closed = [factor for factor in factors if not self._is_open(factor, opens_bounded)]
         factors = [factor for factor in factors if factor not in closed]
-        last = min(filter(_is_sum, factors), key=lambda x: (self._degree(x) > LEVEL, -len(x.axes)), default=None)
-        if last:
-            factors.remove(last)
-        value = _product([Scaled(tuple(closed)), outer, *map(self._split, factors)])
-        if last and set(axes_of(value.shift)) <= set(last.axes):
-            return t.product([*value.factors, self._times(last, Scaled((), value.shift), opens_bounded)], bound)
-        if last:
-            value *= self._split(last)
+        sums = sorted(filter(_is_sum, factors), key=lambda x: (self._degree(x) < LEVEL, len(x.axes)))
+        value = _product([Scaled(tuple(closed)), outer, *(self._split(x) for x in factors if not _is_sum(x))])
+        while sums:
+            total = sums.pop(0)
+            if not sums and set(axes_of(value.shift)) <= set(total.axes):
+                return t.product([*value.factors, self._times(total, Scaled((), value.shift), opens_bounded)], bound)
+            value *= self._numerator(total, value.shift, opens_bounded)
         if bound and self._is_too_wide(value.shift, term):
             return t.product([self._joined(outer), term])
         return self._joined(value, bound)
+
+    def _numerator(self, total: Term, shift: Shift, opens_bounded: bool) -> Scaled:
+        """A sum above the line, beside this shift. If there is one denominator, its peak serves for both."""
+        below = [part for part in shift if shift[part] < 0]
+        times = self._degree(total).exponentials
+        if len(below) == 1 and 0 < times <= -shift[below[0]] and set(below[0].axes) <= set(total.axes):
+            return Scaled((self._times(total, _exp(below[0], -times), opens_bounded),)) * _exp(below[0], times)
+        return self._split(total)
 
     def _is_open(self, term: Term, opens_bounded: bool) -> bool:
         """Whether the term is to be taken apart into a mantissa and a shift."""
@@ -161,10 +167,9 @@ class Exponentials:
         widest = max(len(factor.axes) for factor in term.operands)
         return len(axes_of(shift)) > widest and not any(part.node in self._peaks for part in shift)
 
-    def _factors(self, term: Term, opens_bounded: bool) -> tuple[list[Term], Axes]:
-        """The factors, with products and selections among them written out, and the axes that are summed over."""
-        todo, bound = term.open() if term.op is Op.PRODUCT else ([term], ())
-        factors = []
+    def _factors(self, operands: list[Term], bound: Axes, opens_bounded: bool) -> list[Term]:
+        """The factors of a product, with the products and selections among them written out."""
+        todo, factors = list(operands), []
         while todo:
             factor = todo.pop(0)
             if not self._is_open(factor, opens_bounded):
@@ -178,7 +183,7 @@ class Exponentials:
         for identity in filter(t.is_identity, list(factors)):  # what a diag joins stands on one axis
             kept, dropped = sorted(identity.axes, key=lambda axis: axis in bound)
             factors = [x if t.is_identity(x) else x.renamed({dropped: kept}) for x in factors]
-        return factors, bound
+        return factors
 
     # Mantissa and shift
 
@@ -197,7 +202,8 @@ class Exponentials:
         if elementary := _elementary(term):
             return elementary
         if term.op is Op.PRODUCT or masks.selection_of(term):
-            factors, bound = self._factors(term, opens_bounded=True)
+            operands, bound = term.open() if term.op is Op.PRODUCT else ([term], ())
+            factors = self._factors(operands, bound, opens_bounded=True)
             return self._summed(_product(map(self._split, factors)), bound)
         operands, bound = term.open()
         if term.op is Op.ADD:

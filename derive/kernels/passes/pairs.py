@@ -37,10 +37,13 @@ def separate_pairs(program: Program, size: Size) -> Program | None:
     for node in program.nodes:
         if not later.isdisjoint(node.children) and not _forgets(node, later, size):
             later.add(node)
-    for k, own in enumerate(first.shape):
-        if own == size and _is_separable(places := _joined((first, k), program.nodes, later)):
-            return _marked(program, places)
-    return None
+    choices = [_joined((first, k), program.nodes, later) for k, own in enumerate(first.shape) if own == size]
+    places = min(filter(_is_separable, choices), key=_has_peak, default=None)  # a peak takes one more sweep
+    return _marked(program, places) if places else None
+
+
+def _has_peak(places: set[Place]) -> bool:
+    return any(t.is_peak(node) and k >= len(node.shape) for node, k in places)
 
 
 def _forgets(node: Node, later: Collection[Node], size: Size) -> bool:
@@ -70,7 +73,7 @@ def _is_separable(places: set[Place]) -> bool:
         return False
     for node, k in places:
         is_own = len(node.shape) - len(own_axes(node.term)) <= k < len(node.shape)
-        is_total = node.op in (Op.PRODUCT, Op.GRAM) or t.is_peak(node)
+        is_total = node.op in (Op.PRODUCT, Op.GRAM, Op.DIFFERENCES) or t.is_peak(node)
         if is_own or (k >= len(node.shape) and not is_total):
             return False
     return True

@@ -1,4 +1,4 @@
-"""Arrays that need not exist: an identity or one-hot rows in a sum, and the terms of a sum with three axes."""
+"""Arrays that need not exist: an identity or one-hot rows in a sum."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from derive.kernels.program import Program
 
 
 def scatter(program: Program) -> Program:
-    return program.rewritten(lambda term: _added_in_place(term) or _by_class(term) or _sum_by_steps(term))
+    return program.rewritten(lambda term: _added_in_place(term) or _by_class(term))
 
 
 def _added_in_place(term: Term) -> Term | None:
@@ -54,39 +54,3 @@ def _by_class(term: Term) -> Term | None:
             if is_plain and labels.axes == bound and bound[0] in values.axes and classes not in values.axes:
                 return make(Op.SUM_AT, None, [values, labels], bound, (classes,))
     return None
-
-
-def _sum_by_steps(term: Term) -> Term | None:
-    """A sum over k of f(A[i, k], B[j, k]) takes one k at a time."""
-    operands, bound = term.open()
-    if term.op is not Op.PRODUCT or len(bound) != 1 or len(term.axes) < 2:
-        return None
-    if not any(len(operand.axes) > 2 and _is_broadcast(operand) for operand in operands):
-        return None
-    if len(operands) == 2 and operands[0] == operands[1] and (ends := _ends(operands[0], bound[0])):
-        return make(Op.DISTANCES, None, ends, bound)
-    return make(Op.LOOP, None, [t.product(operands)], bound) if _spans(operands, term) else None
-
-
-def _spans(operands: list[Term], term: Term) -> bool:
-    """Whether an operand has all the axes, so that no matrix product could do the work."""
-    return any(len(operand.axes) > len(term.axes) for operand in operands)
-
-
-def _is_broadcast(term: Term) -> bool:
-    """Whether an array is made entry by entry from ones with fewer axes."""
-    todo = [term.node]
-    while todo:
-        node = todo.pop()
-        if not t.is_entrywise(node):
-            return False
-        todo += {child: None for child in node.children if len(child.shape) == len(term.axes)}
-    return True
-
-
-def _ends(difference: Term, axis: Axis) -> list[Term] | None:
-    """The A and B of A[i, k] - B[j, k]."""
-    parts = [t.scale_and_rest(operand) for operand in difference.operands] if difference.op is Op.ADD else []
-    ends = [end for _, end in parts]
-    fits = len(difference.axes) == 3 and all(len(set(end.axes)) == 2 and axis in end.axes for end in ends)
-    return ends if fits and sorted(scale for scale, _ in parts) == [-1, 1] else None

@@ -33,7 +33,8 @@ class _Selection:
         self._seen: set[Node] = set()
         self._weights: set[Node] = set()  # the weights of exponentials, and data that serves as a mask somewhere
         self._layers: set[Node] = set()  # what a matrix product went into
-        self._doubtful: set[Node] = set()  # what a single entry of an input, or a pole, can make infinite
+        self._failing: set[Node] = set()  # what a pole or an overflow can make infinite, entry by entry
+        self._doubtful: set[Node] = set()  # the same, or an entry of an input
 
     def selected(self, term: Term) -> Term | None:
         for node in walk([term.node], self._seen):
@@ -56,8 +57,10 @@ class _Selection:
         is_matrix_product = node.op is Op.PRODUCT and node.bound and len(node.links) > 1
         if is_matrix_product or not self._layers.isdisjoint(node.children):
             self._layers.add(node)
-        is_inherited = not is_matrix_product and not self._doubtful.isdisjoint(node.children)
-        if is_inherited or guards.may_fail(node) or (node.op is Op.INPUT and node.shape):
+        operands = [] if is_matrix_product else node.children
+        if guards.may_fail(node) or not self._failing.isdisjoint(operands):
+            self._failing.add(node)
+        if node in self._failing or (node.op is Op.INPUT and node.shape) or not self._doubtful.isdisjoint(operands):
             self._doubtful.add(node)
 
     def _conditions(self, term: Term, depth: int = _DEPTH) -> list[Term]:
@@ -99,5 +102,5 @@ class _Selection:
             # The kink of a layer, as in the gradient through a relu: what flows back through it is finite.
             return own == masked and factor.node in self._doubtful
         if own > masked:
-            return factor.op is not Op.INPUT  # a data matrix may be sparse, and is not copied
+            return factor.node in self._failing  # data that a mask hides is selected in the formulas already
         return own <= masked and (bool(own) or factor.node in self._doubtful)

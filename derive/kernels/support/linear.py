@@ -89,6 +89,14 @@ def _distances(a: Array, b: Array) -> Any:
     return scipy.spatial.distance.cdist(a, b, "sqeuclidean").astype(a.dtype, copy=False)
 
 
+def _differences(weights: Array, a: Array, b: Array) -> Any:
+    """The sum over j of weights[i, j] * (a[i] - b[j]). As two matrix products it would cancel."""
+    columns, weights = np.ascontiguousarray(b.T), np.ascontiguousarray(weights)
+    step = max(1, 50_000 // b.size)
+    blocks = (slice(start, start + step) for start in range(0, len(a), step))
+    return np.concatenate([((a[rows, :, None] - columns) @ weights[rows, :, None])[:, :, 0] for rows in blocks])
+
+
 def _pick(a: Array, positions: Array) -> Any:
     """One entry of each row."""
     if a.ndim == 2 and a.flags.c_contiguous:

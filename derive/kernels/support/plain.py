@@ -60,3 +60,8 @@ def _gram(x: Array, weights: Any = 1) -> Any:
 def _distances(a: Array, b: Array) -> Any:
     """The squared distances between the rows, from their differences, in which nothing cancels."""
     return sum((a[:, k, None] - b[:, k]) ** 2 for k in range(a.shape[1]))
+
+
+def _differences(weights: Array, a: Array, b: Array) -> Any:
+    """The sum over j of weights[i, j] * (a[i] - b[j]), from the differences, in which nothing cancels."""
+    return np.column_stack([(weights * (a[:, k, None] - b[:, k])).sum(axis=1) for k in range(a.shape[1])])
