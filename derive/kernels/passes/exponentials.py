@@ -143,7 +143,8 @@ class Exponentials:
         value = _product([Scaled(tuple(closed)), outer, *(self._split(x) for x in factors if not _is_sum(x))])
         while sums:
             total = sums.pop(0)
-            if not sums and set(axes_of(value.shift)) <= set(total.axes):
+            is_of_fractions = total.op is Op.ADD and self._degree(total) < LEVEL
+            if not sums and (is_of_fractions or set(axes_of(value.shift)) <= set(total.axes)):
                 return t.product([*value.factors, self._times(total, Scaled((), value.shift), opens_bounded)], bound)
             value *= self._numerator(total, value.shift, opens_bounded)
         if bound and self._is_too_wide(value.shift, term):

@@ -37,9 +37,7 @@ class _Selection:
         self._doubtful: set[Node] = set()  # the same, or an entry of an input
 
     def selected(self, term: Term) -> Term | None:
-        for node in walk([term.node], self._seen):
-            if node not in self._seen:
-                self._see(node)
+        self._see_all(term)
         if term.op is not Op.PRODUCT:
             return None
         factors, bound = term.open()
@@ -47,6 +45,11 @@ class _Selection:
         for condition in conditions:
             factors = self._under(condition, factors)
         return t.product(factors, bound) if conditions else None
+
+    def _see_all(self, term: Term) -> None:
+        for node in walk([term.node], self._seen):
+            if node not in self._seen:
+                self._see(node)
 
     def _see(self, node: Node) -> None:
         self._seen.add(node)
@@ -93,6 +96,7 @@ class _Selection:
         return [*(masks.selected(condition, group) for group in groups), *rest]
 
     def _is_exposed(self, factor: Term, condition: Term) -> bool:
+        self._see_all(factor)
         own, masked = set(factor.axes), set(condition.axes)
         is_mask = masks.condition_of(factor) or factor.op in (Op.DELTA, Op.ONES)
         if is_mask or condition in self._conditions(factor) or t.is_constant(factor.node):
