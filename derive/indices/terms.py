@@ -128,6 +128,8 @@ def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
     ):
         parts = expr.base.children
     own = [c.subject for c in own_conditions(expr) if c.kind != "invertible"]
+    if isinstance(expr, Pow) and rational(expr.exponent) is None and not is_positive(expr.base):
+        own.append(expr)  # the exponent may be negative, or a fraction
     own += [expr] * (derivatives and _is_root(expr) and not is_positive(expr))
     return any(s.axes or s.free or not arrays_only for s in own) or any(
         _has_domain(p, arrays_only, derivatives) for p in parts
