@@ -252,6 +252,13 @@ def test_dask_arrays_are_summed_on_the_workers(cluster, text):
     assert_close(got, call(module.value_and_grad, values))
 
 
+def test_a_sum_of_exponentials_over_chunks_has_one_peak():
+    module = module_of(LINEAR + "L = log(sum(y * exp(X @ w)))\nminimize L over w")
+    X, y = np.array([[5000.0], [-3000], [1000], [1000], [0]]), np.array([0.0, 1, 1, 1, 1])
+    got = module.value_and_grad(da.from_array(X, 2), da.from_array(y, 2), [1.0])
+    assert_close(got, (1000 + np.log(2), np.array([1000])))
+
+
 def test_a_loss_that_does_not_split_says_so():
     module = module_of(LINEAR + "L = sum(exp(X @ X.T) * (X @ w)[:, None])\nminimize L over w")
     with pytest.raises(TypeError, match="X cannot be a Dask array: this formula does not split by the rows"):

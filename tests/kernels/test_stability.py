@@ -26,6 +26,10 @@ def descent(body, plain, declared=""):
         ("L = sum(log(1 + exp(z)))", 1000 + LOG_2, [1, 0, 0.5]),
         ("L = sum(log(exp(z) + exp(-z)))", 2000 + LOG_2, [1, -1, 0]),
         ("L = sum(log(cosh(z)))", 2000 - 2 * LOG_2, [1, -1, 0]),
+        ("L = log(sum(cosh(z))) - log(1 + sum(2**(2 * z)))", 1000 - 2000 * LOG_2, [0.5 - 2 * LOG_2, -0.5, 0]),
+        ("L = sum(exp(z) / (1 + exp(z))**2)", 0.25, [0, 0, 0]),
+        ("q = exp(z - log(sum(exp(z)**2)) / 2)\nL = sum(q)", 1, [0, 0, 0]),
+        ("s = sum((z < -1) * exp(z))\nL = where(s > 0, log(s), 0)", -1000, [0, 1, 0]),
         ("L = -sum(log(sigmoid(z)))", 1000 + LOG_2, [0, -1, -0.5]),
     ],
 )

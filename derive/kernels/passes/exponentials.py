@@ -16,11 +16,12 @@ from functools import partial, reduce
 from itertools import combinations
 
 from derive.core import functions as fn
+from derive.core.expr import Function
 from derive.kernels import masks
 from derive.kernels import terms as t
-from derive.kernels.functions import finite, log_normcdf, logaddexp
+from derive.kernels.functions import expm1, finite, log_normcdf, logaddexp
 from derive.kernels.graph import Axes, Axis, Node, Op, Renewal, Term, axes_of, make, own_axes, walk
-from derive.kernels.passes.growth import LEVEL, Degree, Growth, complemented, growth_of
+from derive.kernels.passes.growth import LEVEL, Degree, Growth, complemented, growth_of, is_power_of_constant
 from derive.kernels.program import Program
 
 _MOST_GATHERED = 6
@@ -69,6 +70,7 @@ class Exponentials:
         self._split_nodes: dict[Node, tuple[Axes, Scaled]] = {}
         self._positive: set[Node] = set()  # mantissas of sums
         self._peaks: set[Node] = set()
+        self._peak_degrees: dict[Node, Fraction] = {}  # 2 for the peak of sum(exp(z)**2)
         self._summands: set[Node] = set()  # the sums of shifts that peaks were taken of
         self._rank: dict[Node, int] = {}
 
@@ -101,6 +103,11 @@ class Exponentials:
                 return reduce(partial(t.apply, logaddexp), sorted(logs, key=lambda log: -len(log.axes))), t.number(1)
         value = self._split(term)
         return self._exponent(value.shift), value.mantissa
+
+    def with_same_sign(self, term: Term) -> Term:
+        """The mantissa of a sum, which is 0 only if the sum is, and not where it underflows."""
+        is_sum = term.op is Op.PRODUCT and term.node.bound and self._degree(term).exponentials > 0
+        return t.spread(self._split(term).mantissa, term.axes) if is_sum else term
 
     def has_seen(self, term: Term) -> bool:
         return term.node in self._seen
@@ -154,8 +161,10 @@ class Exponentials:
     def _numerator(self, total: Term, shift: Shift, opens_bounded: bool) -> Scaled:
         """A sum above the line, beside this shift. If there is one denominator, its peak serves for both."""
         below = [part for part in shift if shift[part] < 0]
-        times = self._degree(total).exponentials
-        if len(below) == 1 and 0 < times <= -shift[below[0]] and set(below[0].axes) <= set(total.axes):
+        if len(below) != 1:
+            return self._split(total)
+        times = self._degree(total).exponentials / self._peak_degrees.get(below[0].node, 1)
+        if 0 < times <= -shift[below[0]] and set(below[0].axes) <= set(total.axes):
             return Scaled((self._times(total, _exp(below[0], -times), opens_bounded),)) * _exp(below[0], times)
         return self._split(total)
 
@@ -195,7 +204,11 @@ class Exponentials:
             return self._newly_split(self._as_written(term))
         if term.node not in self._split_nodes:
             own = term.node.term
-            self._split_nodes[term.node] = own.axes, self._newly_split(self._as_written(own))
+            value = self._newly_split(self._as_written(own))
+            self._split_nodes[term.node] = own.axes, value
+            if _is_sum(own) and (degree := self._degree(own).exponentials) > 0:
+                for peak in filter(self.is_peak, value.shift):
+                    self._peak_degrees.setdefault(peak.node, degree)
         axes, value = self._split_nodes[term.node]
         return value.renamed(dict(zip(axes, term.axes, strict=True)))
 
@@ -321,20 +334,29 @@ def _is_sum(term: Term) -> bool:
 
 
 def _elementary(term: Term) -> Scaled | None:
-    """A function whose logarithm can be computed directly."""
+    """A function whose mantissa and shift can be computed directly."""
     term = complemented(term) or term
-    if term.op not in (Op.APPLY, Op.ALONG):
-        return None
     operands, bound = term.open()
-    match term.detail:
-        case fn.exp:
-            return _exp(operands[0])
-        case fn.sigmoid:
-            return _exp(t.scaled(-1, t.apply(fn.softplus, t.scaled(-1, operands[0]))))
-        case fn.normcdf:
-            return _exp(t.apply(log_normcdf, operands[0]))
-        case fn.cosh:
-            return Scaled((t.number(Fraction(1, 2)),)) * _exp(t.apply(logaddexp, *operands, t.scaled(-1, *operands)))
-        case "softmax":
-            return _exp(make(Op.ALONG, "log_softmax", operands, bound, own_axes(term)))
+    if is_power_of_constant(term):
+        return _exp(t.product([t.log(operands[0]), operands[1]]))
+    if term.detail == "softmax":
+        return _exp(make(Op.ALONG, "log_softmax", operands, bound, own_axes(term)))
+    return _of_function(term.detail, operands[0]) if term.op is Op.APPLY else None
+
+
+def _of_function(function: Function, u: Term) -> Scaled | None:
+    size, half = t.apply(fn.abs_, u), t.number(Fraction(1, 2))
+    minus_sign = t.scaled(-1, t.apply(fn.sign, u))
+    if function is fn.exp:
+        return _exp(u)
+    if function is fn.sigmoid:
+        return _exp(t.scaled(-1, t.apply(fn.softplus, t.scaled(-1, u))))
+    if function is fn.normcdf:
+        return _exp(t.apply(log_normcdf, u))
+    if function is expm1:
+        return Scaled((minus_sign, t.apply(expm1, t.scaled(-1, size)))) * _exp(t.apply(fn.relu, u))
+    if function is fn.sinh:
+        return Scaled((half, minus_sign, t.apply(expm1, t.scaled(-2, size)))) * _exp(size)
+    if function is fn.cosh:
+        return Scaled((half,)) * _exp(t.apply(logaddexp, u, t.scaled(-1, u)))
     return None

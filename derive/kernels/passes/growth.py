@@ -9,6 +9,7 @@ from typing import NamedTuple
 from derive.core import functions as fn
 from derive.kernels import masks
 from derive.kernels import terms as t
+from derive.kernels.functions import expm1
 from derive.kernels.graph import Node, Op, Term
 
 # The operations between an exponential and a value that is still seen as made of it. A probability is let go first.
@@ -37,7 +38,9 @@ class Growth(NamedTuple):
 
 def growth_of(term: Term, known: Mapping[Node, Growth]) -> Growth | None:
     """None for a term that is not made of exponentials. Its operands are `known`, if they are."""
-    if term.detail in (fn.exp, fn.cosh):
+    if term.detail is fn.exp and any(map(_is_normaliser, term.operands[0].operands)):
+        return Growth(_PROBABILITY)
+    if term.detail in (fn.exp, fn.cosh, fn.sinh, expm1) or is_power_of_constant(term):
         return Growth(_EXPONENTIAL)
     if term.detail in (fn.sigmoid, fn.normcdf, "softmax") or complemented(term):
         return Growth(_PROBABILITY)
@@ -55,6 +58,14 @@ def growth_of(term: Term, known: Mapping[Node, Growth]) -> Growth | None:
     return Growth(degree, depth) if depth <= (_DEEPEST_PROBABILITY if degree.is_bounded else _DEEPEST) else None
 
 
+def is_power_of_constant(term: Term) -> bool:
+    """Whether the term is like 2**z."""
+    if term.op is not Op.POWER:
+        return False
+    base, exponent = term.operands
+    return t.is_constant(base.node) and t.is_positive(base) and not t.is_constant(exponent.node)
+
+
 def complemented(term: Term) -> Term | None:
     """1 - f(u) as f(-u), for the distribution functions of which that holds."""
     rest = t.besides(1, term)
@@ -62,6 +73,13 @@ def complemented(term: Term) -> Term | None:
     if probability and probability.detail in (fn.sigmoid, fn.normcdf):
         return t.apply(probability.detail, t.scaled(-1, probability.operands[0]))
     return None
+
+
+def _is_normaliser(term: Term) -> bool:
+    """Whether the term is minus the logarithm of a sum, as in exp(z - logsumexp(z))."""
+    scale, rest = t.scale_and_rest(term)
+    total = t.argument_of(fn.log, rest)
+    return scale < 0 and (rest.detail == "logsumexp" or bool(total and total.node.bound))
 
 
 def _carriers(term: Term) -> list[Term]:

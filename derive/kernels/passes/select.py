@@ -35,6 +35,8 @@ class _Selection:
         self._layers: set[Node] = set()  # what a matrix product went into
         self._failing: set[Node] = set()  # what a pole or an overflow can make infinite, entry by entry
         self._doubtful: set[Node] = set()  # the same, or an entry of an input
+        for node in program.nodes:
+            self._note_weight(node)
 
     def selected(self, term: Term) -> Term | None:
         self._see_all(term)
@@ -53,10 +55,7 @@ class _Selection:
 
     def _see(self, node: Node) -> None:
         self._seen.add(node)
-        if node.op is Op.COMPARE and node.children[1] is t.number(0).node:
-            compared = node.children[0]
-            if node.detail == "!=" or (compared.op is Op.INPUT and compared.detail not in self._parameters):
-                self._weights.add(compared)
+        self._note_weight(node)
         is_matrix_product = node.op is Op.PRODUCT and node.bound and len(node.links) > 1
         if is_matrix_product or not self._layers.isdisjoint(node.children):
             self._layers.add(node)
@@ -65,6 +64,12 @@ class _Selection:
             self._failing.add(node)
         if node in self._failing or (node.op is Op.INPUT and node.shape) or not self._doubtful.isdisjoint(operands):
             self._doubtful.add(node)
+
+    def _note_weight(self, node: Node) -> None:
+        if node.op is Op.COMPARE and node.children[1] is t.number(0).node:
+            compared = node.children[0]
+            if node.detail == "!=" or (compared.op is Op.INPUT and compared.detail not in self._parameters):
+                self._weights.add(compared)
 
     def _conditions(self, term: Term, depth: int = _DEPTH) -> list[Term]:
         """Where any of these does not hold, the term is 0."""

@@ -34,6 +34,8 @@ def _stable(term: Term, exponentials: Exponentials) -> Term | None:
         )
     if term.op is Op.PRODUCT:
         return exponentials.quotient(term)
+    if term.op is Op.COMPARE and t.value_of(term.operands[1]) == 0:
+        return make(Op.COMPARE, term.detail, [exponentials.with_same_sign(term.operands[0]), t.number(0)])
     return None
 
 
