@@ -156,7 +156,7 @@ normcdf = _row("normcdf", r"\Phi(#0)", "scipy.special.ndtr(#0)", expansion=_of(l
 where = _row("where", r"\mathrm{where}(#0, #1, #2)", "np.where(#0, #1, #2)", arity=3)
 sign = _row("sign", r"\mathrm{sign}(#0)", "np.sign(#0)",
             expansion=_of(lambda x: Compare(">", x, ZERO) - Compare("<", x, ZERO)), slope=lambda _: ZERO)
-abs_ = _row("abs", r"\lvert #0 \rvert", "np.abs(#0)", expansion=_of(lambda x: x * sign(x)), slope=_of(sign))
+abs_ = _row("abs", r"\lvert #0 \rvert", "np.abs(#0)", expansion=_of(lambda x: Mul((x, sign(x)))), slope=_of(sign))
 maximum = _row("maximum", r"\max(#0, #1)", "np.maximum(#0, #1)", arity=2,
                expansion=_of(lambda a, b: where(Compare(">", b, a), b, a)))
 minimum = _row("minimum", r"\min(#0, #1)", "np.minimum(#0, #1)", arity=2,

@@ -8,13 +8,18 @@ from typing import TypeAlias
 
 from derive.core import functions as fn
 from derive.core.domain import is_position
-from derive.core.expr import Call, Compare, Expr, Pow, wrap
+from derive.core.expr import Add, Call, Compare, Expr, Neg, Pow, wrap
 from derive.core.facts import inside
 from derive.core.walk import rational
 
 Varies: TypeAlias = Callable[[Expr], bool]
 
 UNDEFINED = fn.ZERO / fn.ZERO
+
+
+def difference(left: Expr, right: Expr) -> Expr:
+    """left - right, with `left` kept whole even if it is a sum, since a probe may be moving that very node."""
+    return left if right is fn.ZERO else Add((left, Neg(right)))
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Pieces:
 
     @property
     def switch(self) -> Expr:
-        return self.left if self.right is fn.ZERO else self.left - self.right
+        return difference(self.left, self.right)
 
     @property
     def is_special_case(self) -> bool:

@@ -13,7 +13,7 @@ from derive.core.shapes import SCALAR, broadcast
 from derive.core.walk import nodes, rational
 from derive.indices.forms import negated, product, total
 from derive.seams.formula import Formula
-from derive.seams.kinks import Pieces, is_norm, is_squared_norm, pieces, radicand
+from derive.seams.kinks import Pieces, difference, is_norm, is_squared_norm, pieces, radicand
 
 _ODD = (fn.sin, fn.tan, fn.sinh, fn.tanh, fn.arctan, fn.erf, fn.log1p)  # 0 at 0, and rising
 
@@ -41,7 +41,7 @@ class Seam:
     def offset(self) -> Expr:
         """What is 0 exactly at the seam, and smooth around it."""
         if self.radial is None:
-            return self.pivot if self.value is fn.ZERO else self.pivot - self.value
+            return difference(self.pivot, self.value)
         return (is_norm(self.radial) and radicand(self.radial)) or self.radial
 
 
@@ -63,7 +63,7 @@ def _of_kink(kink: Pieces, formula: Formula) -> Iterator[Seam]:
         yield _of_root(left, formula)
         return
     solutions = list(_solutions(left, right, formula))
-    shared = [seam for seam in solutions if len(formula.users[seam.pivot]) > 1]
+    shared = [seam for seam in solutions if _uses(seam.pivot, formula) > 1]
     # A kink that stands alone and takes a side gives a one-sided derivative, which is right if there is a derivative.
     yield from shared if shared or kink.takes_a_side else solutions[:1]
 
@@ -72,13 +72,20 @@ def _solutions(node: Expr, value: Expr, formula: Formula) -> Iterator[Seam]:
     """The equation node == value, solved for ever deeper parts of the node."""
     if _stands_in(node, value) and Seam(value, node).is_between_pairs:
         node, value = value, node  # x == x.T
-    if _stands_in(node, value) or (value is fn.ZERO and radicand(node)):
+    if _stands_in(node, value):
+        value = fn.ZERO  # the likely solution of x == -x or x == sin(x); a probe shows whether anything ties there
+    if value is fn.ZERO and radicand(node):
         return
-    if not (value is fn.ZERO and isinstance(node, Call) and node.function is fn.abs_):
+    is_magnitude = value is fn.ZERO and isinstance(node, Call) and node.function is fn.abs_
+    if not is_magnitude and not isinstance(node, Neg):
         yield Seam(node, value)
     if node not in formula.sealed and (isinstance(node, Neg) or not Seam(node, value).is_between_pairs):
         for part, its_value in _inverted(node, value, formula):
             yield from _solutions(part, its_value, formula)
+
+
+def _uses(node: Expr, formula: Formula) -> int:
+    return sum(_uses(user, formula) if isinstance(user, Neg) else 1 for user in formula.users[node])
 
 
 def _stands_in(part: Expr, whole: Expr) -> bool:
@@ -99,8 +106,8 @@ def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Exp
             return [(part, _minus(value))]
         case Add(terms):
             ways = ((term, total([value, *map(_minus, _without(terms, k))])) for k, term in enumerate(terms))
-            solved = [Seam(term, rest) for term, rest in ways if formula.varies(term) and not _stands_in(term, rest)]
-            solved.sort(key=lambda seam: seam.is_between_pairs)
+            solved = [Seam(term, rest) for term, rest in ways if formula.varies(term)]
+            solved.sort(key=lambda seam: (_stands_in(seam.pivot, seam.value), seam.is_between_pairs))
             return [(seam.pivot, seam.value) for seam in solved[:1]]
         case Mul(factors):
             places = [k for k, factor in enumerate(factors) if formula.varies(factor)]
@@ -131,7 +138,7 @@ def _of_root(under: Expr, formula: Formula) -> Seam:
     if not way:
         return Seam(under, fn.ZERO, "square" if is_nonnegative(under) else "ray", under)
     radial = next(node for node in way if _squared(node) or not _only_scales(node))
-    shared = [seam for seam in _solutions(way[-1], fn.ZERO, formula) if len(formula.users[seam.pivot]) > 1]
+    shared = [seam for seam in _solutions(way[-1], fn.ZERO, formula) if _uses(seam.pivot, formula) > 1]
     shared = [seam for seam in shared if not seam.is_between_pairs]
     deepest = shared[-1] if shared else Seam(way[-1], fn.ZERO)
     return Seam(deepest.pivot, deepest.value, "line", radial)

@@ -89,6 +89,8 @@ def _mended(stated: Formula) -> _Mended:
         if repairs.formulas:
             mended.problem, new = _repaired(mended.problem, repairs)
             formula = Formula(mended.problem)
+            tried -= {seam for seam, _ in mended.unknown}  # this repair may have served them too
+            mended.unknown.clear()
             tried |= {_renewed(seam, new) for seam in tried}
             waiting = seams(formula)
     return mended

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from derive.core import functions as fn
-from derive.core.expr import Add, Call, Compare, Expr, Named
+from derive.core.expr import Add, Call, Compare, Expr, Named, zeros
 from derive.core.walk import nodes
-from derive.indices.forms import spread
 from derive.seams.formula import Formula, parts, with_parts
 from derive.seams.kinks import UNDEFINED, is_norm, is_squared_norm, pieces, radicand
 from derive.seams.locate import Seam
@@ -144,7 +143,7 @@ class Crossing:
             moved.add(node)
             kink = pieces(node, self._formula.varies)
             if self._is_tied(node):
-                new[node] = spread(new.get(kink.at, kink.at) if kink else root, node.shape)
+                new[node] = Add((new.get(kink.at, kink.at) if kink else root, zeros(node.shape)))
             elif not is_squared_norm(node):
                 new[node] = with_parts(node, new)
         return new.get(expr, expr)

@@ -38,7 +38,7 @@ from derive.indices.forms import raised, spread
 from derive.seams.formula import Formula, parts
 from derive.seams.kinks import Pieces, is_norm, pieces
 from derive.seams.locate import Seam
-from derive.seams.series import CONSTANT, Series, collected, composed, constant, folded, multiplied, product, total
+from derive.seams.series import CONSTANT, Series, collected, composed, constant, folded, multiplied, product
 
 _SPARE_TERMS = 4  # beyond those wanted, since each division by ε uses one up
 _LOGARITHM = Fraction(-1, 1000)  # log ε is kept as a slight pole: it vanishes beside any power, and is no polynomial
@@ -61,8 +61,9 @@ def taylor(
         raise NoSeries
     terms = [series.get(CONSTANT, fn.ZERO)]
     for power in range(1, highest // step + 1):
-        terms.append(product([series.get(Fraction(power * step), fn.ZERO), raised(offset, power)]))
-    return total(terms), offset
+        if coefficient := series.get(Fraction(power * step)):
+            terms.append(Mul((coefficient, raised(offset, power))))
+    return Add(tuple(terms)) if len(terms) > 1 else terms[0], offset
 
 
 def slope(expr: Expr, seam: Seam, side: int, formula: Formula, vanishes: Callable[[Expr], bool]) -> Expr:
@@ -119,7 +120,7 @@ class _Expansion:
             case Pow(base, exponent) if (power := rational(exponent)) is not None:
                 return self._power(self.of(base), power)
             case Pow(base, exponent) if self.offset(exponent):
-                return self.of(fn.exp(exponent * fn.log(base)))
+                return self.of(fn.exp(Mul((exponent, fn.log(base)))))
             case Pow(base, exponent):
                 return self._applied(_ARGUMENT**exponent, self.of(base))
             case Call(fn.sqrt, (x,)):
