@@ -187,6 +187,8 @@ def is_nonnegative(expr: Expr) -> bool:
             return True
         case Call(fn.maximum, operands):
             return any(map(is_nonnegative, operands))
+        case Call(fn.where, (Compare(">=", tested, fn.ZERO), yes, no)) if yes is tested:
+            return is_nonnegative(no)
         case Call(fn.where, (_, *branches)):
             return all(map(is_nonnegative, branches))
         case Named(body=inner) | Transpose(inner) | Entry(inner) | Build(body=inner) | Sum(body=inner):

@@ -10,7 +10,7 @@ from derive.core import functions as fn
 from derive.core.domain import is_position
 from derive.core.expr import Add, Call, Compare, Expr, Neg, Pow, wrap
 from derive.core.facts import inside
-from derive.core.walk import rational
+from derive.core.walk import nodes, rational
 
 Varies: TypeAlias = Callable[[Expr], bool]
 
@@ -87,9 +87,13 @@ def radicand(node: Expr) -> Expr | None:
 
 
 def in_simple_pieces(node: Expr) -> Expr:
-    """The node in operations that have one switch each."""
+    """The node in operations that have one switch each, and show it."""
     if isinstance(node, Call) and node.function in (fn.clip, fn.pnorm) and node.function.expansion:
         return node.function.expansion(node)
+    if isinstance(node, Call) and node.function is fn.where:
+        test, yes, no = node.arguments
+        if not any(isinstance(part, Compare) for part in nodes(test, enter=True)):
+            return fn.where(Compare("!=", test, fn.ZERO), yes, no)
     return node
 
 

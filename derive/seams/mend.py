@@ -26,6 +26,7 @@ from derive.seams.locate import Seam, seams
 from derive.seams.probe import Points, bits
 from derive.seams.regions import Crossing, Repairs
 from derive.seams.splice import counterparts, orders, results, with_results
+from derive.seams.touches import with_touches_above
 
 # The seams share a number of nodes to look at, so that the work stays linear in a network's depth.
 _NODES, _LEAST_REACH = 600, 20
@@ -72,7 +73,8 @@ def with_seams(answers: Answers) -> Answers:
 def _mended(stated: Formula) -> _Mended:
     problem, _ = rewritten(stated.problem, lambda _, node: in_simple_pieces(node))
     problem, _ = rewritten(problem, lambda _, node: with_square_apart(node, stated.varies))
-    mended = _Mended(problem)
+    untouched = with_touches_above(Formula(problem))
+    mended = _Mended(untouched, [2]) if untouched else _Mended(problem)
     formula = Formula(mended.problem)
     points = Points(formula)
     tried: set[Seam] = set()

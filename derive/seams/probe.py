@@ -15,13 +15,15 @@ from derive.check.arrays import padded
 from derive.check.balls import Array
 from derive.check.evaluate import Point, Work
 from derive.check.space import Space
-from derive.core.expr import Add, Expr, Neg
+from derive.core.expr import Add, Expr, Neg, Symbol
+from derive.core.walk import nodes
 from derive.seams.formula import Formula, parts
 from derive.seams.locate import Seam
 
 _STEP_BITS = 256
 _MARGIN_BITS = 32  # by which a quantity must be below a power of the step, to count as of higher order
 _COMMON = 0.71  # any ordinary number
+_SIGN_TRIALS = 20
 _WORK = 20_000_000
 # For the scalars and for the arrays. Scalars are mostly widths, rates and weights, which are meant to be positive.
 _STYLES = (
@@ -66,6 +68,21 @@ class Points:
 
     def vanishes(self, expr: Expr) -> bool:
         return _is_zero([point(expr) for point, _ in self])
+
+    def only_touches_zero(self, switch: Expr) -> bool:
+        """Whether it is 0 where the symbols are, and is never negative, as a square that was multiplied out."""
+        if not self._all:
+            return False
+        setting, random = self._all[0][0].setting, Random(0)
+        symbols = [node for node in nodes(switch, enter=True) if isinstance(node, Symbol)]
+
+        def value(style: samples.Style) -> Array:
+            numbers = {symbol: samples.draw(symbol, setting.sizes, style, random, setting.work) for symbol in symbols}
+            return Point(setting, samples.Sample(setting.sizes, numbers).values())(switch)
+
+        styles = [samples.ORDINARY, samples.scattered] * _SIGN_TRIALS
+        is_negative = any(ball < 0 for style in styles for ball in value(style).flat)
+        return not is_negative and _is_zero([value(samples.among(0))])
 
     def is_constant(self, expr: Expr) -> bool:
         values = np.concatenate([point(expr).ravel() for point, _ in self])

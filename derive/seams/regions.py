@@ -50,10 +50,13 @@ class Crossing:
             return self._constant_roots()
         found, smoothness = Repairs(), self._smoothness()
         covered: set[Expr] = set()
-        for node in reversed(smoothness):
+        ours = set(self._formula.downstream(self._seam.radial)) if self._seam.radial else self._moving
+        for node in reversed(self._near):
             users = self._formula.users[node]
             if users and all(user in covered or self._passes_over(user, node) for user in users):
                 covered.add(node)
+                continue
+            if node not in smoothness or node not in ours:
                 continue
             roughest = min((smoothness[part] for part in parts(node) if part in smoothness), default=0)
             if smoothness[node] > max(roughest, 0):

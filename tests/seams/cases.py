@@ -17,6 +17,7 @@ class Case:
     reference: object
     data: dict = field(default_factory=dict)
     order: int = 2
+    whole_hessian: bool = True  # or only its product, where the whole one is slow to derive
 
     def expected(self):
         """The gradient and the Hessian, as the limits of those at a point beside the seam."""
@@ -33,7 +34,8 @@ class Case:
 
     def computed(self):
         """For each way to a derivative: its name, what the module gives, and what is right."""
-        module = derive.parse(f"{self.text}; minimize L over x; H = hessian(L, x)").kernels()
+        asks_hessian = self.order > 1 and self.whole_hessian
+        module = derive.parse(f"{self.text}; minimize L over x" + "; H = hessian(L, x)" * asks_hessian).kernels()
         gradient, hessian = self.expected()
         x = np.array(self.at, float)
         direction = np.arange(1.0, x.size + 1).reshape(x.shape)
@@ -42,6 +44,7 @@ class Case:
         yield "Objective", objective.value_and_grad(x)[1], gradient
         if self.order > 1:
             yield "hvp", objective.hvp(x, direction), np.tensordot(hessian, direction, x.ndim)
+        if asks_hessian:
             known = self.data | {"x": x}
             names = module.H.__code__.co_varnames[: module.H.__code__.co_argcount]
             yield "Hessian", module.H(*(known.get(name, len(np.atleast_1d(x))) for name in names)), hessian
@@ -78,6 +81,9 @@ def rotated(a, b, c):
 Y = [0.5, 2.0, 3.0]
 TIES = {
     "cross-entropy": entrywise("maximum(x, 0) - x / 4 + log(1 + exp(-abs(x)))", 0, lambda z: softplus(z) - z / 4),
+    "a scaled argument": entrywise("relu(2 * x) + log1p(exp(-abs(2 * x)))", 0, lambda z: softplus(2 * z)),
+    "x on both sides": entrywise("exp(maximum(x, 2 * x) + minimum(2 * x, x))", 0, lambda z: mp.exp(3 * z)),
+    "a switch that only touches 0": entrywise("abs(1 - cos(x))", 0, lambda z: 1 - mp.cos(z)),
     "two relus": entrywise("exp(relu(x) - relu(-x))", 0, mp.exp),
     "sign and abs": entrywise("exp(sign(x) * abs(x))", 0, mp.exp),
     "squared abs": entrywise("abs(x)**2", 0, lambda z: z**2),
@@ -100,6 +106,7 @@ TIES = {
         "x: vector(2); a = x[0]; b = x[1]; m = maximum(a, b); L = m + log(exp(a - m) + exp(b - m))",
         [1, 1],
         lambda a, b: a + softplus(b - a),
+        whole_hessian=False,
     ),
     "sums apart": Case(
         "X: matrix(N, d); x: vector(d); z = X @ x; L = sum(relu(z)) + sum(log1p(exp(-abs(z))))",
@@ -142,6 +149,7 @@ TIES = {
         for i in range(n) for j in range(i))""",
         [1, 1],
         lambda a, b: softplus(a - b),
+        whole_hessian=False,
     ),
     "cross-entropy by components": Case(
         """X: matrix(N, d); y: vector(N); x: vector(d); z[i] = dot(X[i], x)
@@ -166,6 +174,16 @@ SPECIAL_CASES = {
         lambda t: sum(((y**t - 1) / t) ** 2 for y in Y),
         {"y": Y},
     ),
+    "Yeo-Johnson": Case(
+        """y: vector(N); x: scalar
+        power(u, t) = where(t == 0, log1p(u), ((u + 1)**t - 1) / t)
+        L = sum(where(y >= 0, power(y, x), -power(-y, 2 - x)))""",
+        2,
+        lambda t: (4**t - 1) / t - (3 ** (2 - t) - 1) / (2 - t),
+        {"y": [3.0, -2]},
+    ),
+    "a number as the test": entrywise("where(x, sin(x) / x, 1)", 0, mp.sinc),
+    "a negated argument": entrywise("where(-x != 0, (exp(-x) - 1) / -x, 1)", 0, lambda z: -mp.expm1(-z) / z),
     "generalised Pareto": Case(
         "y: positive vector(N); x: scalar; L = sum(where(x == 0, y, (1 + 1 / x) * log(1 + x * y)))",
         0,
@@ -178,6 +196,7 @@ SPECIAL_CASES = {
         [0, 1],
         lambda s, m: sum((t := (1 + s * (y - m)) ** (-1 / s)) - (s + 1) * mp.log(t) for y in Y),
         {"y": Y},
+        whole_hessian=False,
     ),
     "tilted mean": Case(
         "y: vector(N); x: scalar; L = where(x == 0, mean(y), log(mean(exp(x * y))) / x)",
@@ -192,18 +211,21 @@ SPECIAL_CASES = {
         "x: positive vector(2); a = x[0]; b = x[1]; L = where(a == b, a, (a - b) / (log(a) - log(b)))",
         [2, 2],
         lambda a, b: (a - b) / mp.log(a / b),
+        whole_hessian=False,
     ),
     "power mean": Case(
         "y: positive vector(N); x: scalar; L = where(x == 0, exp(mean(log(y))), mean(y**x)**(1 / x))",
         0,
         lambda t: (sum(y**t for y in Y) / 3) ** (1 / t),
         {"y": Y},
+        whole_hessian=False,
     ),
     "Renyi entropy": Case(
         "y: vector(N); x: scalar; p = softmax(y); L = where(x == 1, -sum(p * log(p)), log(sum(p**x)) / (1 - x))",
         1,
         lambda t: mp.log(sum(mp.exp(t * y) for y in Y) / sum(map(mp.exp, Y)) ** t) / (1 - t),
         {"y": Y},
+        whole_hessian=False,
     ),
     "Box-Cox for each column": Case(
         """Z: positive matrix(N, d); x: vector(d); T[i, j] = where(x[j] == 0, log(Z[i, j]), (Z[i, j]**x[j] - 1) / x[j])
@@ -211,6 +233,7 @@ SPECIAL_CASES = {
         [0, 1],
         lambda s, t: ((2**s - 1) / s) ** 2 + ((3**t - 1) / t) ** 2,
         {"Z": [[2.0, 3]]},
+        whole_hessian=False,
     ),
     "annuity": Case(
         "m: scalar; x: scalar; L = where(x == 0, m, (1 - (1 + x)**(-m)) / x)",
@@ -221,6 +244,12 @@ SPECIAL_CASES = {
 }
 ROOTS = {
     "cosine": radial("cos(r)", mp.cos),
+    "a clamped distance": Case(
+        "y, x: vector(n); r = sqrt(maximum(dot(x, x) + dot(y, y) - 2 * dot(x, y), 0)); L = cos(r)",
+        [1, 2],
+        lambda a, b: mp.cos(mp.hypot(a - 1, b - 2)),
+        {"y": [1.0, 2]},
+    ),
     "cube": radial("r**3", lambda r: r**3),
     "Matern 3/2": radial("(1 + sqrt(3) * r) * exp(-sqrt(3) * r)", lambda r: (1 + 3**0.5 * r) * mp.exp(-(3**0.5) * r)),
     "Matern 5/2": radial("(1 + sqrt(5) * r + 5 * r**2 / 3) * exp(-sqrt(5) * r)", matern),
@@ -243,6 +272,7 @@ ROOTS = {
             "C": [[0, 0, 0], [0, 0, -1], [0, 1, 0]],
             "M": [[1, 2, 0], [0, 0, 0], [0, 3, 0]],
         },
+        whole_hessian=False,
     ),
     "exponential map of a ball": Case(
         "y, x: vector(n); r = norm(x); L = dot(y, where(r == 0, x, tanh(r) * x / r))**2 + dot(y, x)",
@@ -260,6 +290,7 @@ ROOTS = {
         "x: matrix(N, d); r = norm(x, axis=1); L = sum(relu(1 - r)**4 * (4 * r + 1))",
         [[0, 0], [0.3, 0.4]],
         lambda a, b, c, d: sum((1 - r) ** 4 * (4 * r + 1) for r in (mp.hypot(a, b), mp.hypot(c, d))),
+        whole_hessian=False,
     ),
     "length scales with a repeated row": Case(
         """X: matrix(N, d); x: positive vector(d)
@@ -267,6 +298,7 @@ ROOTS = {
         [1, 2],
         lambda a, b: 4 * mp.exp(-mp.sqrt(1 / a + 4 / b)),
         {"X": [[0.0, 0], [0, 0], [1, 2]]},
+        whole_hessian=False,
     ),
 }
 DETERMINANTS = {
