@@ -78,8 +78,15 @@ def complemented(term: Term) -> Term | None:
 def _is_normaliser(term: Term) -> bool:
     """Whether the term is minus the logarithm of a sum, as in exp(z - logsumexp(z))."""
     scale, rest = t.scale_and_rest(term)
-    total = t.argument_of(fn.log, rest)
-    return scale < 0 and (rest.detail == "logsumexp" or bool(total and total.node.bound))
+    return scale < 0 and _is_log_of_sum(rest)
+
+
+def _is_log_of_sum(term: Term, depth: int = 2) -> bool:
+    if total := t.argument_of(fn.log, term):
+        return bool(total.node.bound)
+    if depth and term.op in (Op.ADD, Op.PRODUCT) and not term.node.bound:  # a multiple, or one with its peak added
+        return any(_is_log_of_sum(operand, depth - 1) for operand in term.operands)
+    return bool(term.detail == "logsumexp")
 
 
 def _carriers(term: Term) -> list[Term]:
