@@ -26,7 +26,7 @@ from derive.seams.locate import Seam, seams
 from derive.seams.probe import Points, bits
 from derive.seams.regions import Crossing, Repairs
 from derive.seams.splice import counterparts, orders, results, with_results
-from derive.seams.touches import with_touches_above
+from derive.seams.touches import without_touches
 
 # The seams share a number of nodes to look at, so that the work stays linear in a network's depth.
 _NODES, _LEAST_REACH = 600, 20
@@ -73,7 +73,7 @@ def with_seams(answers: Answers) -> Answers:
 def _mended(stated: Formula) -> _Mended:
     problem, _ = rewritten(stated.problem, lambda _, node: in_simple_pieces(node))
     problem, _ = rewritten(problem, lambda _, node: with_square_apart(node, stated.varies))
-    untouched = with_touches_above(Formula(problem))
+    untouched = without_touches(Formula(problem))
     mended = _Mended(untouched, [2]) if untouched else _Mended(problem)
     formula = Formula(mended.problem)
     points = Points(formula)
@@ -99,7 +99,10 @@ def _mended(stated: Formula) -> _Mended:
 
 
 def _repaired(problem: Problem, repairs: Repairs) -> tuple[Problem, dict[Expr, Expr]]:
-    return rewritten(problem, lambda old, new: repairs.formulas.get(old, new))
+    def repaired(old: Expr, new: Expr) -> Expr:
+        return replace(repairs.formulas[old], {old: new}) if old in repairs.formulas else new
+
+    return rewritten(problem, repaired)
 
 
 def _renewed(seam: Seam, new: dict[Expr, Expr]) -> Seam:

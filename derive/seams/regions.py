@@ -53,16 +53,17 @@ class Crossing:
         ours = set(self._formula.downstream(self._seam.radial)) if self._seam.radial else self._moving
         for node in reversed(self._near):
             users = self._formula.users[node]
+            roughest = min((smoothness[part] for part in parts(node) if part in smoothness), default=0)
+            is_region = node in ours and smoothness.get(node, 0) > max(roughest, 0)
             if users and all(user in covered or self._passes_over(user, node) for user in users):
                 covered.add(node)
-                continue
-            if node not in smoothness or node not in ours:
-                continue
-            roughest = min((smoothness[part] for part in parts(node) if part in smoothness), default=0)
-            if smoothness[node] > max(roughest, 0):
+                # Shortening may write the outer polynomial in terms of this part, so its slope has to be right too.
+                if is_region and found.formulas and (formula := self._from_one_side(node, smoothness[node])):
+                    found.formulas[node] = formula
+            elif is_region:
                 self._repair(node, min(smoothness[node], self._formula.order[node]), smoothness[node], found)
                 covered.add(node)
-            elif smoothness[node] == 0 and (formula := self._if_slopes_meet(node, smoothness)):
+            elif smoothness.get(node) == 0 and (formula := self._if_slopes_meet(node, smoothness)):
                 found.formulas[node] = formula
                 found.orders.append(1)
         return found

@@ -1,37 +1,43 @@
 """Kinks whose switch touches 0 and never crosses it, as in maximum(x @ x - 2 * x @ y + y @ y, 0) or abs(1 - cos(x)).
 
-Such a kink is its upper piece. A tie that goes elsewhere loses nothing of the gradient, which is 0, but the curvature.
+Such a kink is one of its pieces. A tie that goes to the other keeps the gradient, which is 0, but loses the curvature.
 """
 
 from __future__ import annotations
 
 from derive.core import functions as fn
-from derive.core.expr import Call, Compare, Expr
+from derive.core.expr import Call, Compare, Expr, Relation
 from derive.core.facts import is_nonnegative
 from derive.core.problem import Problem
 from derive.seams.formula import Formula, rewritten
 from derive.seams.kinks import pieces
 from derive.seams.probe import Points
 
-_CLAMPS = (fn.abs_, fn.relu, fn.maximum)
+_CLAMPS = (fn.abs_, fn.relu, fn.maximum, fn.minimum)
 _MOST_VARIABLES = 8  # behind a switch that is tried, so that a network's later layers are not
 
 
-def with_touches_above(formula: Formula) -> Problem | None:
-    """The problem with the ties of such kinks given to the upper piece, if it has any."""
+def without_touches(formula: Formula) -> Problem | None:
+    """The problem with the ties of such kinks given to the piece that is met around them, if it has any."""
     points = Points(formula)
+    relations = {node: relation for node in formula.nodes if (relation := _side(node, formula, points))}
 
-    def touches(node: Expr) -> bool:
-        if not (isinstance(node, Call) and node.function in _CLAMPS and formula.varies(node)):
-            return False
-        kink = pieces(node, formula.varies)
-        if not kink or kink.right is not fn.ZERO or formula.order[node] < 2 or len(node.variables) > _MOST_VARIABLES:
-            return False
-        return not is_nonnegative(kink.left) and points.only_touches_zero(kink.left)
+    def sided(old: Expr, new: Expr) -> Expr:
+        kink = pieces(new, lambda part: part is not fn.ZERO) if old in relations else None
+        return fn.where(Compare(relations[old], kink.left, fn.ZERO), kink.above, kink.below) if kink else new
 
-    def from_above(old: Expr, new: Expr) -> Expr:
-        kink = pieces(new, lambda part: part is not fn.ZERO) if old in touching else None
-        return fn.where(Compare(">=", kink.left, fn.ZERO), kink.above, kink.below) if kink else new
+    return rewritten(formula.problem, sided)[0] if relations else None
 
-    touching = set(filter(touches, formula.nodes))
-    return rewritten(formula.problem, from_above)[0] if touching else None
+
+def _side(node: Expr, formula: Formula, points: Points) -> Relation | None:
+    """For such a kink, the test of its switch for the upper piece that sends a tie the right way."""
+    kink = pieces(node, formula.varies) if isinstance(node, Call) and node.function in _CLAMPS else None
+    if not kink or kink.right is not fn.ZERO or is_nonnegative(kink.left):
+        return None
+    if not formula.varies(node) or formula.order[node] < 2 or len(node.variables) > _MOST_VARIABLES:
+        return None
+    if kink.at is not kink.above and points.only_touches_zero(kink.left):
+        return ">="
+    if kink.at is not kink.below and points.only_touches_zero(-kink.left):
+        return ">"
+    return None

@@ -84,6 +84,7 @@ TIES = {
     "a scaled argument": entrywise("relu(2 * x) + log1p(exp(-abs(2 * x)))", 0, lambda z: softplus(2 * z)),
     "x on both sides": entrywise("exp(maximum(x, 2 * x) + minimum(2 * x, x))", 0, lambda z: mp.exp(3 * z)),
     "a switch that only touches 0": entrywise("abs(1 - cos(x))", 0, lambda z: 1 - mp.cos(z)),
+    "a touch from below": entrywise("abs(cos(x) - 1)", 0, lambda z: 1 - mp.cos(z)),
     "two relus": entrywise("exp(relu(x) - relu(-x))", 0, mp.exp),
     "sign and abs": entrywise("exp(sign(x) * abs(x))", 0, mp.exp),
     "squared abs": entrywise("abs(x)**2", 0, lambda z: z**2),
@@ -183,6 +184,11 @@ SPECIAL_CASES = {
         {"y": [3.0, -2]},
     ),
     "a number as the test": entrywise("where(x, sin(x) / x, 1)", 0, mp.sinc),
+    "a special case of a tie": entrywise(
+        "where(sign(x) * abs(x) != 0, (exp(sign(x) * abs(x)) - 1) / (sign(x) * abs(x)), 1)",
+        0,
+        lambda z: mp.expm1(z) / z,
+    ),
     "a negated argument": entrywise("where(-x != 0, (exp(-x) - 1) / -x, 1)", 0, lambda z: -mp.expm1(-z) / z),
     "generalised Pareto": Case(
         "y: positive vector(N); x: scalar; L = sum(where(x == 0, y, (1 + 1 / x) * log(1 + x * y)))",
