@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from derive.core import functions as fn
-from derive.core.expr import Add, Call, Compare, Expr, Named, zeros
+from derive.core.expr import Add, Call, Compare, Expr, Named, Pow, zeros
 from derive.core.walk import nodes
 from derive.seams.formula import Formula, parts, with_parts
 from derive.seams.kinks import UNDEFINED, is_norm, is_squared_norm, pieces, radicand
@@ -130,7 +130,9 @@ class Crossing:
         """How many derivatives the usual rules get right. They take the gradient of a norm at 0 to be 0."""
         right = self._probe.agreement(region, self._followed(region))
         roots = [node for node in self._inside(region) if node in self._tied and radicand(node)]
-        if right < 1 < smoothness and roots and all(map(is_norm, roots)):
+        # That is not done for a norm by components, but a whole power of one cancels the division.
+        is_served = isinstance(region, Pow) or not any(root.free for root in roots)
+        if right < 1 < smoothness and roots and all(map(is_norm, roots)) and is_served:
             return min(1, self._probe.agreement(region, self._followed(region, root=fn.ZERO)))
         return right
 

@@ -256,6 +256,14 @@ ROOTS = {
         lambda a, b: mp.cos(mp.hypot(a - 1, b - 2)),
         {"y": [1.0, 2]},
     ),
+    "a Gaussian process with equal inputs": Case(
+        """y: vector(N); x: matrix(N, d); r[i, j] = norm(x[i] - x[j]); K = (1 + r) * exp(-r) + eye(N)
+        L = y.T @ solve(K, y) + logdet(K)""",
+        [[1], [1]],
+        lambda a, b: (10 - 4 * (k := (1 + abs(a - b)) * mp.exp(-abs(a - b)))) / (4 - k**2) + mp.log(4 - k**2),
+        {"y": [1.0, 2]},
+        whole_hessian=False,
+    ),
     "cube": radial("r**3", lambda r: r**3),
     "Matern 3/2": radial("(1 + sqrt(3) * r) * exp(-sqrt(3) * r)", lambda r: (1 + 3**0.5 * r) * mp.exp(-(3**0.5) * r)),
     "Matern 5/2": radial("(1 + sqrt(5) * r + 5 * r**2 / 3) * exp(-sqrt(5) * r)", matern),
