@@ -197,3 +197,16 @@ def test_docstrings_give_formula_shapes_conditions_and_kinks():
     documentation = module_of(text).g.__doc__
     assert all(part in documentation for part in ("g = ", "A: matrix(n, n)", "A is invertible", "sign(0) is 0"))
     assert "scipy" not in source_of(text, plain=True)
+
+
+def test_a_stack_of_solves_beside_a_factorisation():
+    text = """y: vector(N)
+    x: matrix(N, d)
+    r[i, j] = norm(x[i] - x[j])
+    K = (1 + r) * exp(-r) + eye(N)
+    L = y.T @ solve(K, y) + logdet(K)
+    minimize L over x
+    H = hessian(L, x)"""
+    y, x, direction = (np.random.default_rng(k).normal(size=shape) for k, shape in enumerate([3, (3, 2), (3, 2)]))
+    module = module_of(text)
+    assert_close(np.tensordot(module.H(y, x), direction), module.Objective(y).hvp(x, direction))

@@ -23,8 +23,8 @@ def _from_factors(term: Term, symmetric: set[Node]) -> Term | None:
     if term.op is not Op.SOLVE and not (term.op is Op.MATRIX and term.detail in ("inv", "logdet", "log_of_det")):
         return None
     (matrix, *right), bound = term.open()
-    if len(matrix.axes) != 2:
-        return None  # a stack of matrices is left to NumPy
+    if len(matrix.axes) != 2 or any(len(side.axes) > 2 for side in right):
+        return None  # a stack of matrices, or of right sides, is left to NumPy
     declared = sorted(matrix.detail.properties & {"spd", "lower", "upper"}) if matrix.op is Op.INPUT else []
     kind = declared[0] if declared else "symmetric" if matrix.node in symmetric else None
     factors = make(Op.FACTORS, kind, [matrix], matrix.axes)
