@@ -44,7 +44,7 @@ def _of_sums(atoms: Iterable[Atom]) -> list[Det]:
 def _invertible(goal: Poly) -> list[Det]:
     """The determinants that are known not to be zero, of matrices that the goal or the facts speak of."""
     atoms = [*goal.within(), *(atom for fact in knowledge().facts.values() for atom in sorted(fact.atoms))]
-    squares = [atom for atom in atoms if isinstance(atom, Declared) and atom.is_square]
+    squares = [atom for atom in atoms if isinstance(atom, Declared) and atom.is_square and len(atom.params) == 2]
     atoms += [atom for square in squares for atom in det(declared(square.symbol)).atoms()]
     return [a for a in dict.fromkeys(atoms) if isinstance(a, Det) and not a.params and not a.signs() & ZERO]
 

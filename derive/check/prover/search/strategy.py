@@ -31,7 +31,7 @@ _TACTICS: Sequence[tuple[Callable[[Poly], bool], int]] = (
 class Proof:
     def __init__(self, left: Expr, right: Expr, assumptions: Sequence[Compare], off_seams: bool = False) -> None:
         self._sides = left, right
-        self._lower = Lowering(left.free + right.free)
+        self._lower = Lowering(left, right, assumptions)
         self._thin_sets = ThinSets(self._lower, left, right, off_seams)
         self._stages: list[Poly] = []
         for assumption in assumptions:
@@ -48,7 +48,6 @@ class Proof:
             (workspace().attempt(_UNFOLDING_STEPS, partial(self._by_unfolding, left, right)) or self._by_tactics())
             and self._thin_sets.seams_are_avoided()
             and self._thin_sets.debts_are_paid()
-            and self._lower.positions.numbers_are_in_range()
             and not self._lower.stand_ins.hide_a_variable(*self._sides)
         )
 

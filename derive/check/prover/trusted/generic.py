@@ -44,7 +44,7 @@ def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -
     if not atom.signs() & ZERO:
         return True
     if isinstance(atom, Declared):
-        return varies_freely(atom.symbol) and (not atom.order or indices[0] is indices[1])
+        return varies_freely(atom.symbol) and (not atom.order or indices[-2] is indices[-1])
     if isinstance(atom, Root | Pseudo | Product):
         return is_generic(atom.body, (), depth)
     value = factor(atom, indices)
@@ -112,7 +112,7 @@ def _is_wide_chain(term: Term, row: Index, column: Index) -> bool:
     for atom, indices, exponent in term:
         symbol = atom.body.atoms()[0] if isinstance(atom, Inverse) and _is_one_symbol(atom) else atom
         is_input = isinstance(symbol, Declared) and varies_freely(symbol.symbol)
-        if len(set(indices)) == 2 and exponent == 1 and (is_input or atom is DELTA):
+        if len(set(indices)) == len(indices) == 2 and exponent == 1 and (is_input or atom is DELTA):
             links.append((atom, indices, exponent))
         elif len(indices) > 1 or not (is_input or (not indices and atom.signs() == POSITIVE and not atom.body)):
             return False

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from derive import ops
-from derive.core.expr import Compare, Derivative, Expr, Named, Pow, Subs, Sum, Symbol
+from derive.core.expr import Compare, Derivative, Dummy, Entry, Expr, Index, Named, Pow, Relation, Subs, Sum, Symbol
 from derive.core.op import Call
+from derive.core.positions import affine
+from derive.core.sizes import Size
 from derive.core.walk import definitions, inputs, nodes, rational, remembered
 
 _remember = lru_cache(maxsize=64)
-_JOINING = (ops.kron, ops.vec)
 _CONTINUOUS = (ops.abs_, ops.maximum, ops.minimum)  # although their expansions compare
 
 
@@ -34,8 +35,10 @@ def evaluated(root: Expr, enter: Callable[[Named], bool] = lambda _: True) -> It
                 return [body] if enter(node) else []
             case Call(ops.where, (part, _, _)) | Sum(condition=Expr() as part) | Subs(value=part):
                 return [part]
+            case Sum(index) if not isinstance(index, Dummy) and not index.size.is_at_least(1):
+                return []
             case Call(definition=Expr() as definition):
-                return [definition]
+                return [definition, *node.children]
         return node.children
 
     return _reached([root], parts)
@@ -62,13 +65,64 @@ def _users(root: Named) -> dict[Expr, list[Named]]:
 
 
 @remembered
-def has_kronecker_axes(name: Named) -> bool:
-    """Whether the layout of its axes may come from `kron` or `vec`."""
-    parts = nodes(name.body) if name.axes else ()
-    return any(
-        has_kronecker_axes(part) if isinstance(part, Named) else isinstance(part, Call) and part.op in _JOINING
-        for part in parts
-    )
+def may_merge_axes(name: Named) -> bool:
+    """Whether an axis of it may be made of several, whose order only its body shows."""
+
+    def merges(node: Expr) -> bool:
+        if isinstance(node, Named):
+            return may_merge_axes(node)
+        if not isinstance(node, Call):
+            return False
+        given = [size for argument in node.arguments for size in argument.shape]
+        return any(size not in given and not size.name for size in node.axes)
+
+    return any(not size.name for size in name.axes) and any(map(merges, nodes(name.body)))
+
+
+def size_conditions(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> list[Size]:
+    """Polynomials in the sizes that are not negative wherever the claim is made."""
+    found = {size - 1 for side in (left, right) for size in _axes_in(side)}
+    found |= {i.size - 1 for i in left.free + right.free}
+    found |= _room_for_entries(left) | _room_for_entries(right)
+    for assumption in assumptions:
+        gap = affine(assumption.left - assumption.right)
+        if gap and not gap.steps:
+            found.update(_margins(gap.offset, assumption.relation))
+    return sorted(size for size in found if not size.is_at_least(0))
+
+
+def _margins(gap: Size, relation: Relation) -> list[Size]:
+    """What is not negative, if the gap stands in this relation to 0."""
+    margins = {">": [gap - 1], ">=": [gap], "==": [gap, -gap], "<=": [-gap], "<": [-gap - 1], "!=": []}
+    return margins[relation]
+
+
+@remembered
+def _axes_in(root: Expr) -> frozenset[Size]:
+    """The sizes of the axes of all arrays under the root."""
+    if isinstance(root, Named):
+        return _axes_in(root.body)
+    parts = list(nodes(root))
+    own = frozenset(size for part in parts for size in part.axes if len(size.monomials) > 1)
+    return own.union(*(_axes_in(part) for part in parts if isinstance(part, Named)))
+
+
+@remembered
+def _room_for_entries(root: Expr) -> frozenset[Size]:
+    """How far from the ends of its axis each position stays that is sure to be evaluated: n - 4 for x[3]."""
+    if isinstance(root, Named):
+        return _room_for_entries(root.body)
+    found: set[Size] = set()
+    for node in evaluated(root, enter=lambda _: False):
+        if isinstance(node, Named):
+            found |= _room_for_entries(node)
+        elif isinstance(node, Entry):
+            for position, size in zip(node.indices, node.base.axes, strict=True):
+                is_plain = isinstance(position, Index) and position.size is size
+                if not is_plain and set(position.free).isdisjoint(root.free) and (form := affine(position)):
+                    lowest, highest = form.bounds
+                    found |= {lowest, size - 1 - highest}
+    return frozenset(found)
 
 
 def has_jumps(*roots: Expr) -> bool:

@@ -9,15 +9,16 @@ What may be undefined, in a branch that is not taken, is built from atoms that h
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, Self, TypeAlias
 
 from derive.check.prover.trusted.algebra.workspace import workspace
+from derive.core.sizes import Size
 
 Rational: TypeAlias = int | Fraction
-Extent: TypeAlias = int | str  # a fixed size, or the name of one
+Extent: TypeAlias = int | Size  # what an index runs over: an int if that is fixed. It is never below 1.
 
 # The roles of indices, in the order in which they sort.
 LITERAL = "#"  # a whole number
@@ -97,7 +98,8 @@ class Atom(int):
     symmetries: tuple[Permutation, ...] = ()  # rearrangements of its indices that keep its value
     own = 0  # how many of its first parameters are the axes of its value, and not free indices of its body
     idempotent = False  # its values are 0 and 1
-    one_hot = False  # for each first index, it is 1 at exactly one second index
+    one_hot = False  # whatever its other indices are, it is 1 at exactly one value of the last
+    is_constraint = False  # it is a linear condition on its indices
     order: tuple[int, int] | None = None  # it is zero unless the index at one position is at least that at the other
     zero_with: Atom | None = None  # it is zero wherever that indicator is 1
     possible_signs = ANY_SIGN  # the signs that it may have, by its nature or by what the claim needs
@@ -130,6 +132,10 @@ class Atom(int):
         """Whether it can lack a value although its body has one, as an inverse can."""
         return False
 
+    def solved(self, factors: Sequence[Factor], summed: Collection[Index]) -> Terms | None:
+        """For a constraint: what a sum of a product that it stands in equals, if the constraints can be simplified."""
+        return None
+
     def arrangements(self, indices: Indices) -> list[Indices]:
         return [indices, *(permuted(indices, symmetry) for symmetry in self.symmetries)]
 
@@ -153,7 +159,7 @@ class Extension(Atom):
     def __new__(cls, *_: Any) -> Self:
         return int.__new__(cls, workspace().serial() - _INDEXED)
 
-    def __init__(self, size: str) -> None:
+    def __init__(self, size: Size) -> None:
         super().__init__(())
         self.size = size
 
@@ -169,7 +175,7 @@ def atoms_in(terms: Iterable[Term]) -> list[Atom]:
     return list({atom: None for term in terms for atom, _, _ in term})
 
 
-def extension(size: str) -> Extension:
+def extension(size: Size) -> Extension:
     return workspace().once((Extension, size), lambda: Extension(size))
 
 

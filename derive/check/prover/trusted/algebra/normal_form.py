@@ -34,6 +34,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     without,
 )
 from derive.check.prover.trusted.algebra.workspace import workspace
+from derive.core.sizes import Size
 
 
 class Poly(dict[Term, Rational]):
@@ -114,7 +115,9 @@ def delta(left: Indices, right: Indices) -> Poly:
 
 
 def extent(size: Extent) -> Poly:
-    return constant(size) if isinstance(size, int) else factor(extension(size))
+    """A size as a number."""
+    monomials = Size.of(size).monomials
+    return total(product(factor(extension(Size.of(name))) for name in names) * times for times, names in monomials)
 
 
 def total(parts: Iterable[Poly]) -> Poly:
@@ -176,6 +179,9 @@ def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
         return Poly()
     if len(constrained) > 1 and (pair := _forced_meeting(constrained)):
         return normal([*factors, (DELTA, pair, 1)], summed)
+    constraint = next((atom for atom, _, _ in factors if atom.is_constraint), None)
+    if constraint and (solved := constraint.solved(factors, summed)) is not None:
+        return Poly(solved)
     for position, (atom, indices, exponent) in enumerate(factors):
         if (value := atom.expansion(indices, exponent)) is not None:
             return splice(without(factors, position), summed, value, pairing(atom.params, indices))
@@ -195,7 +201,7 @@ def _sum_done(factors: Sequence[Factor], others: Collection[Index], i: Index, us
 
 
 def literals(size: Extent) -> Indices:
-    return tuple(index(LITERAL, value, size) for value in range(int(size)))
+    return tuple(index(LITERAL, value, size) for value in range(Size.of(size).at({})))
 
 
 def _contracted(factors: Sequence[Factor], summed: Collection[Index]) -> tuple[list[Factor], list[Index]] | None:
@@ -233,8 +239,8 @@ def _is_zero(constrained: Iterable[Factor], factors: Sequence[Factor]) -> bool:
 def _forced_meeting(factors: Sequence[Factor]) -> Indices | None:
     """Two indices that are equal wherever the product is not zero: two labels of one row, or a cycle of orders."""
     for (atom, first, _), (other, second, _) in combinations([f for f in factors if f[0].one_hot], 2):
-        if atom is other and first[0] is second[0]:
-            return first[1], second[1]
+        if atom is other and first[:-1] == second[:-1]:
+            return first[-1], second[-1]
     below: dict[Index, set[Index]] = {}
     for atom, indices, _ in factors:
         if atom.order and (high := indices[atom.order[0]]) is not (low := indices[atom.order[1]]):

@@ -1,51 +1,62 @@
 """An array as one polynomial over the indices of its axes.
 
-An axis made by `kron` or `vec` has several indices, the slowest first. Their sizes, in that order, are its layout.
+An axis whose size is a product has an index for each factor: its *digits*, the slowest first. So the entry of A ⊗ B is
+just A[i, j] B[k, l], and a reshape only regroups digits. The sizes of an axis's digits are its *radix*.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
-from math import prod
 from typing import TypeAlias
 
+from derive.check.prover.trusted.algebra.affine import place
+from derive.check.prover.trusted.algebra.constraints import at_zero
+from derive.check.prover.trusted.algebra.feasibility import is_nonnegative
 from derive.check.prover.trusted.algebra.monomials import (
     AXIS,
-    LITERAL,
+    DELTA,
     Extent,
     Indices,
     fresh,
-    index,
     numbered,
     pairing,
     sizes_of,
 )
-from derive.check.prover.trusted.algebra.normal_form import Poly, delta, total
+from derive.check.prover.trusted.algebra.normal_form import Poly
 from derive.check.prover.trusted.algebra.workspace import Unprovable, is_small, workspace
 from derive.core.shapes import Shape
 from derive.core.sizes import ONE, Size
 
-Axis: TypeAlias = tuple[Extent, ...]
-Layout: TypeAlias = tuple[Axis, ...]
+Radix: TypeAlias = tuple[Extent, ...]  # empty for a size of 1
+Layout: TypeAlias = tuple[Radix, ...]  # one for each size of a shape
 
-_INDICES_PER_AXIS = 32
+_MOST_DIGITS = 32
 
 
-def axis_of(size: Size) -> Axis:
+def radix_of(size: Size) -> Radix:
+    """The radix that an axis has unless an operation gives it another."""
     workspace().saw_small_size |= size.coefficient > 1 and is_small(size.coefficient)
-    if len(size.monomials) > 1:
-        raise Unprovable("a sum of sizes")
-    return tuple(part.fixed or str(part) for part in size.factors)
+    if not is_nonnegative(size - 1):
+        raise Unprovable("an axis that may be empty")
+    return tuple(part.fixed or part for part in size.factors)
 
 
 def layout_of(shape: Shape) -> Layout:
-    return tuple(map(axis_of, shape))
+    return tuple(map(radix_of, shape))
 
 
 def flat(groups: Iterable[Indices]) -> Indices:
     return tuple(chain.from_iterable(groups))
+
+
+@cache
+def _axes(layout: Layout) -> tuple[Indices, ...]:
+    """The rows are numbered first, then the columns, then the leading axes from the last, as they broadcast."""
+    numbers = [*range(len(layout) - 1, 1, -1), 0, 1]
+    return tuple(numbered(AXIS, radix, k * _MOST_DIGITS) for k, radix in zip(numbers, layout, strict=True))
 
 
 @dataclass(frozen=True)
@@ -63,11 +74,11 @@ class Tensor:
     def shaped(poly: Poly, groups: Iterable[Indices], shape: Shape) -> Tensor:
         """The same, given only the axes that are longer than 1."""
         supply = (group for group in groups if group)
-        return Tensor.of(poly, *(() if size == ONE else next(supply) for size in shape))
+        return Tensor.of(poly, *(() if size is ONE else next(supply) for size in shape))
 
     @property
     def axes(self) -> tuple[Indices, ...]:
-        return tuple(numbered(AXIS, axis, k * _INDICES_PER_AXIS) for k, axis in enumerate(self.layout))
+        return _axes(self.layout)
 
     @property
     def indices(self) -> Indices:
@@ -75,7 +86,8 @@ class Tensor:
 
     @property
     def T(self) -> Tensor:
-        return Tensor.of(self.poly, *reversed(self.axes))
+        *leading, rows, columns = self.axes
+        return Tensor.of(self.poly, *leading, columns, rows)
 
     def holding(self, poly: Poly) -> Tensor:
         return Tensor(poly, self.layout)
@@ -84,76 +96,54 @@ class Tensor:
         return self.poly.renamed(pairing(self.indices, flat(groups)))
 
     def __matmul__(self, other: Tensor) -> Tensor:
-        left, right = aligned(self, 1, other, 0)
-        inner, result = fresh(left.layout[1]), Tensor(Poly(), (left.layout[0], right.layout[1]))
-        rows, columns = result.axes
-        return result.holding(left.at(rows, inner).times(right.at(inner, columns), inner))
+        leading = [_common_radix([self, other], axis) for axis in range(-max(len(self.layout), len(other.layout)), -2)]
+        inner = fresh(_preferred([(self, -1), (other, -2)]))
+        left = matched(self, (*leading, self.layout[-2], sizes_of(inner)))
+        right = matched(other, (*leading, sizes_of(inner), other.layout[-1]))
+        rows = left.poly.renamed(pairing(left.axes[-1], inner))
+        columns = right.poly.renamed(pairing(right.axes[-2], inner))
+        return Tensor(rows.times(columns, inner), (*leading, self.layout[-2], other.layout[-1]))
 
-    def laid_out(self, position: int, axis: Axis) -> Tensor | None:
-        """The same array with another layout of one axis, if it can be written so."""
-        if self.layout[position] == axis:
+    def with_radix(self, axis: int, radix: Radix) -> Tensor:
+        """The same array, with other digits along one axis."""
+        if self.layout[axis] == radix:
             return self
         groups = list(self.axes)
-        old, groups[position] = groups[position], fresh(axis)
-        if not set(old) & set(self.poly.free()):
-            return Tensor.of(self.poly, *groups)
-        if len(groups) == 2 and self.layout[0] == self.layout[1] and (scale := self._multiple_of_identity()):
-            rows, columns = fresh(axis), fresh(axis)
-            return Tensor.of(scale * delta(rows, columns), rows, columns)
-        if all(isinstance(size, int) for size in (*axis, *sizes_of(old))):
-            places = range(prod(map(int, axis)))
-            same = total(delta(old + groups[position], digits(k, sizes_of(old)) + digits(k, axis)) for k in places)
-            workspace().saw_small_size = True
-            return Tensor.of(self.poly.times(same, old), *groups)
-        return None
+        old, new = groups[axis], fresh(radix)
+        groups[axis] = new
+        return Tensor.of(self.poly.times(at_zero(place(old) - place(new)), old), *groups)
 
-    def _multiple_of_identity(self) -> Poly | None:
-        rows, columns = self.axes
-        scale = self.at(rows, rows)
-        return scale if not set(rows) & set(scale.free()) and scale * delta(rows, columns) == self.poly else None
+    def is_indifferent(self, axis: int) -> bool:
+        """Whether any digits suit this axis: the array is constant along it, or is a multiple of the identity."""
+        digits = set(self.axes[axis])
+        users = [f for term in self.poly for f in term if not digits.isdisjoint(f[1])]
+        return all(atom is DELTA for atom, _, _ in users)
 
 
-def aligned(left: Tensor, position: int, right: Tensor, other: int) -> tuple[Tensor, Tensor]:
-    """The two arrays, with one layout for an axis of each."""
-    turns = [(left, position, right.layout[other]), (right, other, left.layout[position])]
-    for array, place, axis in sorted(turns, key=lambda turn: -len(turn[2])):
-        if new := array.laid_out(place, axis):
-            return (new, right) if array is left and place == position else (left, new)
-    raise Unprovable("two Kronecker axes that are laid out differently")
+def _preferred(axes: Sequence[tuple[Tensor, int]]) -> Radix:
+    """The radix for axes of one size to share: that with the most digits, of an array to which it matters."""
+    if len({array.layout[axis] for array, axis in axes}) > 1:
+        axes = sorted(axes, key=lambda pair: (-len(pair[0].layout[pair[1]]), pair[0].is_indifferent(pair[1])))
+    array, axis = axes[0]
+    return array.layout[axis]
+
+
+def _common_radix(arrays: Sequence[Tensor], axis: int) -> Radix:
+    """That of an axis, counted from the end, along which the arrays broadcast."""
+    having = [(array, axis) for array in arrays if -axis <= len(array.layout) and array.layout[axis]]
+    return _preferred(having) if having else ()
 
 
 def broadcast(arrays: Sequence[Tensor]) -> tuple[list[Poly], Tensor]:
     """The arrays' polynomials over common axes, and an empty array with those axes."""
-    arrays = list(arrays)
-    for _ in range(2):  # the second round brings earlier arrays into line with later ones
-        layout = []
-        for position in range(max(len(array.layout) for array in arrays)):
-            having = [k for k, array in enumerate(arrays) if array.layout[position : position + 1] not in ((), ((),))]
-            for k in having[1:]:
-                if arrays[k].layout[position] != arrays[having[0]].layout[position]:
-                    arrays[having[0]], arrays[k] = aligned(arrays[having[0]], position, arrays[k], position)
-            layout.append(arrays[having[0]].layout[position] if having else ())
-        if all(axis in ((), layout[k]) for array in arrays for k, axis in enumerate(array.layout)):
-            return [array.poly for array in arrays], Tensor(Poly(), tuple(layout))
-    raise Unprovable("two Kronecker axes that are laid out differently")
-
-
-def digits(place: int, axis: Axis) -> Indices:
-    """The indices of a place along an axis."""
-    found = []
-    for size in reversed(axis[1:]):
-        if place and isinstance(size, str):
-            raise Unprovable("a place along a product of named sizes")
-        place, digit = divmod(place, size) if isinstance(size, int) else (0, 0)
-        found.append(index(LITERAL, digit, size))
-    return (index(LITERAL, place, axis[0]), *reversed(found)) if axis else ()
+    rank = max(len(array.layout) for array in arrays)
+    layout = tuple(_common_radix(arrays, axis) for axis in range(-rank, 0))
+    return [matched(array, layout).poly for array in arrays], Tensor(Poly(), layout)
 
 
 def matched(array: Tensor, layout: Layout) -> Tensor:
-    """The array with this layout."""
-    result: Tensor | None = array
-    for position, axis in enumerate(layout):
-        result = result and result.laid_out(position, axis)
-    if result is None or result.layout != layout:
-        raise Unprovable("two Kronecker axes that are laid out differently")
-    return result
+    """The array with the radices of a layout that it broadcasts to."""
+    for axis in range(-len(array.layout), 0):
+        if array.layout[axis]:
+            array = array.with_radix(axis, layout[axis])
+    return array

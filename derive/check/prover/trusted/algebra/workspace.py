@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from derive.core.sizes import Size
+
 T = TypeVar("T")
 
 LARGEST_EXPLICIT_SIZE = 6
@@ -60,7 +62,7 @@ class Workspace:
             self._remembered[key] = make()
         return self._remembered[key]  # type: ignore[no-any-return]
 
-    def writes_out(self, size: int | str) -> bool:
+    def writes_out(self, size: int | Size) -> bool:
         return self.explicit and is_small(size)
 
     @contextmanager
@@ -72,7 +74,7 @@ class Workspace:
             _current.reset(token)
 
 
-def is_small(size: int | str) -> bool:
+def is_small(size: int | Size) -> bool:
     return isinstance(size, int) and size <= LARGEST_EXPLICIT_SIZE
 
 

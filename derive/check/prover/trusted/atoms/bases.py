@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
 
 from derive.check.prover.search.rewriting import reduced
 from derive.check.prover.trusted.algebra.factoring import (
@@ -14,7 +13,6 @@ from derive.check.prover.trusted.algebra.factoring import (
     signs_of_product,
 )
 from derive.check.prover.trusted.algebra.monomials import (
-    BOUND,
     ZERO,
     Atom,
     Factor,
@@ -28,11 +26,10 @@ from derive.check.prover.trusted.algebra.monomials import (
     simplest,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor, normal, repeated, total
+from derive.check.prover.trusted.algebra.selections import Case, by_positions
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.compound import Compound, Differential, closure
-
-Case: TypeAlias = tuple[Poly, Poly, Indices]  # an indicator, the value where it is 1, and indices to sum over
 
 
 class Sum(Compound):
@@ -123,15 +120,17 @@ def factored_signs(poly: Poly) -> int:
 
 
 def cases(poly: Poly) -> list[Case]:
-    """The polynomial split by one of its indicators, or by the class that a label picks. Empty if it has none."""
+    """The polynomial split by its positions, by an indicator, or by the class that a label picks. It may be empty."""
+    if split := by_positions(poly):
+        return split
     for atom, indices, _ in (f for term in poly for f in term if f[0].idempotent):
-        if is_free((atom, indices, 1)):
+        if is_free((atom, indices, 1)) and (atom.order or not atom.is_constraint):
             chosen = factor(atom, indices)
             otherwise = Poly({term: c for term, c in poly.items() if (atom, indices, 1) not in term})
-            return [(chosen, _given(poly, atom, indices), ()), (1 - chosen, otherwise, ())]
-        if atom.one_hot and indices[0].role != BOUND and not workspace().writes_out(indices[1].size):
-            at = (indices[0], *fresh([indices[1].size]))
-            return [(factor(atom, at), _given(poly, atom, at), at[1:])]
+            return [Case(chosen, _given(poly, atom, indices)), Case(1 - chosen, otherwise)]
+        if atom.one_hot and is_free((atom, indices[:-1], 1)) and not workspace().writes_out(indices[-1].size):
+            at = (*indices[:-1], *fresh([indices[-1].size]))
+            return [Case(factor(atom, at), _given(poly, atom, at), at[-1:])]
     return []
 
 
@@ -148,5 +147,9 @@ def by_cases(split: Iterable[Case], function: Callable[[Poly], Poly]) -> Poly:
 
 def safe_cases(base: Atom, indices: Indices) -> list[Case]:
     """The cases of a base, if dividing by each of them is as good as dividing by the base."""
-    split = cases(factor(base, indices)) if isinstance(base, Sum) else []
+    if not isinstance(base, Sum):
+        return []
+    if split := by_positions(factor(base, indices)):
+        return split
+    split = cases(factor(base, indices))
     return split if all(summed or not factored_signs(value) & ZERO for _, value, summed in split) else []

@@ -1,10 +1,11 @@
-"""The atoms of declared symbols, with their structure, and the order of indices."""
+"""The atoms of declared symbols, with their structure, and of indices as numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
+from derive.check.prover.trusted.algebra.constraints import after
 from derive.check.prover.trusted.algebra.monomials import (
     LITERAL,
     NONNEGATIVE,
@@ -16,17 +17,16 @@ from derive.check.prover.trusted.algebra.monomials import (
     Rational,
     fresh,
     numbered,
+    pairing,
     sizes_of,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor
-from derive.check.prover.trusted.algebra.tensors import Layout, Tensor, layout_of
+from derive.check.prover.trusted.algebra.tensors import Layout, Tensor, flat, layout_of, radix_of
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.core.expr import Symbol
-from derive.core.shapes import is_tensor
+from derive.core.shapes import is_square
 from derive.core.structure import Structure
-
-_ORDERS = {Structure.LOWER: (0, 1), Structure.UPPER: (1, 0)}
 
 
 def varies_freely(symbol: Symbol) -> bool:
@@ -41,50 +41,36 @@ def against_order(atom: Atom, indices: Indices) -> bool:
     return high.role == low.role == LITERAL and high.label < low.label
 
 
-class After(Atom):
-    """1 where the first index is greater than the second. Indices of two sizes never meet, so they have no `order`."""
+class IndexValue(Atom):
+    """An index as a number, as in k * c[k]."""
 
-    idempotent = True
     possible_signs = NONNEGATIVE
 
-    def __init__(self, params: Indices) -> None:
-        super().__init__(params)
-        self.order = (0, 1) if params[0].size == params[1].size else None
-
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
-        high, low = indices
-        if high.role == low.role == LITERAL:
-            return constant(int(high.label > low.label))
-        return Poly() if high is low or (high.role == LITERAL and high.label == 0) else None
-
-    def relations(self) -> Iterable[Zero]:
-        if self.order:
-            yield self.trichotomy()
-
-    @axiom
-    def trichotomy(self) -> Poly:
-        """[i > j] + [j > i] + [i = j] = 1"""
-        i, j = self.params
-        return after(i, j) + after(j, i) + delta((i,), (j,)) - 1
+        [i] = indices
+        if i.role != LITERAL or (i.label == 0 and exponent < 0):
+            return None
+        return constant(Fraction(i.label) ** int(exponent))
 
 
-def after(high: Index, low: Index) -> Poly:
-    sizes = high.size, low.size
-    atom = workspace().once((After, sizes), lambda: After(numbered(PARAMETER, sizes)))
-    return factor(atom, (high, low))
+def index_value(i: Index) -> Poly:
+    return factor(workspace().once((IndexValue, i.size), lambda: IndexValue(numbered(PARAMETER, [i.size]))), (i,))
 
 
 class Declared(Atom):
-    """An entry of a symbol. A diagonal matrix has one index."""
+    """An entry of a symbol. A diagonal matrix has one index for its rows and columns."""
 
     def __init__(self, params: Indices, body: None, symbol: Symbol) -> None:
         super().__init__(params)
         self.symbol = symbol
         structure = symbol.structure
-        self.is_square = len(params) == 2 and params[0].size == params[1].size
+        self.is_square = is_square(symbol.shape) and len(radix_of(symbol.shape[-1])) == 1
+        self.is_square &= Structure.DIAGONAL not in structure
         if self.is_square:
-            self.symmetries = ((1, 0),) if structure.is_symmetric else ()
-            self.order = _ORDERS.get(structure.subspace)
+            *leading, row, column = range(len(params))
+            if structure.is_symmetric:
+                self.symmetries = ((*leading, column, row),)
+            self.order = {Structure.LOWER: (row, column), Structure.UPPER: (column, row)}.get(structure.subspace)
         if Structure.POSITIVE in structure or (Structure.SPD in structure and not params):
             self.possible_signs = NONNEGATIVE if self.order else POSITIVE
         elif Structure.SIMPLEX in structure:
@@ -97,8 +83,9 @@ class Declared(Atom):
         if Structure.SIMPLEX in self.symbol.structure:
             yield self.simplex_sums_to_one()
         if Structure.ORTHOGONAL in self.symbol.structure:
-            rows = self.params[: len(layout_of(self.symbol.shape)[0])]
-            columns = self.params[len(rows) :]
+            *_, rows, columns = Tensor(Poly(), layout_of(self.symbol.shape)).axes
+            as_params = pairing(rows + columns, self.params[len(self.params) - len(rows + columns) :])
+            rows, columns = (tuple(as_params[i] for i in axis) for axis in (rows, columns))
             for summed, kept in [(rows, columns), (columns, rows)][: 1 + self.is_square]:
                 yield self.orthonormality(summed, kept)
 
@@ -122,39 +109,43 @@ class OneHot(Atom):
 
     @axiom
     def one_hot_sums_to_one(self) -> Poly:
-        return factor(self).summed(self.params[1:]) - 1
+        return factor(self).summed(self.params[-1:]) - 1
 
 
 def declared(symbol: Symbol) -> Tensor:
     layout = layout_of(symbol.shape)
     structure = symbol.structure & ~Structure.POSITIVE
-    if structure and (is_tensor(symbol.shape) or any(len(axis) > 1 for axis in layout)):
-        raise Unprovable("structure on a product of sizes")
+    if structure:
+        require_plain_matrices(layout)
     if len(structure) > 1 and structure & ~(Structure.SYMMETRIC | Structure.SPD | Structure.SIMPLEX):
         raise Unprovable("two structures at once")
     indices = Tensor(Poly(), layout).indices
     mask = constant(1)
     if Structure.DIAGONAL in symbol.structure and indices:
-        indices, mask = indices[:1], delta(indices[:1], indices[1:])
+        indices, mask = indices[:-1], delta(indices[-2:-1], indices[-1:])
     atom = workspace().once(symbol, lambda: Declared(numbered(PARAMETER, sizes_of(indices)), None, symbol))
     return Tensor(factor(atom, indices) * mask, layout)
 
 
-def one_hot(labels: Symbol) -> Tensor:
-    assert labels.classes
-    layout: Layout = layout_of((labels.shape[0], labels.classes))
-    if any(len(axis) != 1 for axis in layout):
-        raise Unprovable("labels over a size of 1, or a product of sizes")
-    indices = Tensor(Poly(), layout).indices
+def require_plain_matrices(layout: Layout) -> None:
+    """Structure is stated for the last two indices, so those must be the rows and the columns."""
+    digits = [len(radix) for radix in layout[-2:]]
+    if max(digits) > 1 or (len(layout) > 2 and min(digits) == 0):
+        raise Unprovable("structure on a product of sizes, or on a stack of vectors")
+
+
+def one_hot(labels: Symbol, axes: Sequence[Indices], chosen: Index) -> Poly:
+    """1 where the label at these indices is the chosen class."""
+    indices = (*flat(axes), chosen)
     atom = workspace().once((OneHot, labels), lambda: OneHot(numbered(PARAMETER, sizes_of(indices))))
-    return Tensor(factor(atom, indices), layout)
+    return factor(atom, indices)
 
 
 def projected(poly: Poly, indices: Indices, structure: Structure) -> Poly:
-    """The part that has this structure, of a matrix with these indices."""
+    """The part that has this structure, of an array whose rows and columns are the last two of these indices."""
     if not indices or not structure.subspace:
         return poly
-    i, j = indices
+    i, j = indices[-2:]
     if structure.is_symmetric:
         return (poly + poly.renamed({i: j, j: i})) * Fraction(1, 2)
     if Structure.DIAGONAL in structure:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from derive.check.prover.search.rewriting import reduced
+from derive.check.prover.trusted.algebra.constraints import after
 from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.monomials import (
     BOUND,
@@ -30,7 +31,7 @@ from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.compound import Closure, Compound, Differential, closure
 from derive.check.prover.trusted.atoms.indicators import Step, of_base
 from derive.check.prover.trusted.atoms.known_signs import take_as_nonzero
-from derive.check.prover.trusted.atoms.leaves import Declared, after, against_order
+from derive.check.prover.trusted.atoms.leaves import Declared, against_order
 from derive.check.prover.trusted.atoms.matrix_factors import Chain, Kronecker, Scaled, is_diagonal, picked, split
 from derive.check.prover.trusted.atoms.roots import power
 from derive.check.prover.trusted.atoms.transcendental import product_over, size_power
@@ -53,8 +54,9 @@ class Det(OfMatrix):
         self.symmetries = tuple(tuple(k - axes for k in way[axes:]) for way in form.symmetries) if params else ()
         self.declared = Structure.NONE
         match body.atoms():
-            case [Declared() as atom] if atom.is_square and body == factor(atom, self.matrix.indices):
-                self.declared = atom.symbol.structure
+            case [Declared() as atom] if atom.is_square and len(atom.params) == len(params) + 2 == len(form.params):
+                if body == factor(atom, params + self.matrix.indices):
+                    self.declared = atom.symbol.structure
         if self.declared & (Structure.SPD | Structure.ORTHOGONAL):
             self.possible_signs = POSITIVE if Structure.SPD in self.declared else NONZERO
 
@@ -83,7 +85,7 @@ class Det(OfMatrix):
     @axiom
     def orthogonal_det_sign(self) -> Poly:
         """det(Q) = 2 [det(Q) > 0] - 1"""
-        return factor(*of_base(Step, self, ())) * 2 - 1 - factor(self)
+        return factor(*of_base(Step, self, self.params)) * 2 - 1 - factor(self)
 
 
 class MatrixValued(OfMatrix):

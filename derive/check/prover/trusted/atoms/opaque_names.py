@@ -126,7 +126,7 @@ def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
 
     def of_plain(atom: Atom) -> Poly | None:
         if isinstance(atom, Declared) and atom.symbol is by.node:
-            entry = atom.params * 2 if Structure.DIAGONAL in atom.symbol.structure else atom.params
+            entry = atom.params + atom.params[-1:] if Structure.DIAGONAL in atom.symbol.structure else atom.params
             return projected(delta(entry, by.indices), by.indices, atom.symbol.structure)
         if isinstance(atom, Defined) and atom.node is by.node:
             return delta(atom.params, by.indices)

@@ -12,6 +12,7 @@ from operator import matmul
 
 from derive import ops
 from derive.check.prover.trusted.algebra.factoring import signs
+from derive.check.prover.trusted.algebra.feasibility import assume_nonnegative
 from derive.check.prover.trusted.algebra.monomials import (
     ANY_SIGN,
     NEGATIVE,
@@ -25,15 +26,14 @@ from derive.check.prover.trusted.algebra.monomials import (
     numbered,
     pairing,
     simplest,
-    sizes_of,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, extent, factor, product, total
-from derive.check.prover.trusted.algebra.tensors import Tensor, axis_of, broadcast, flat, layout_of, matched
+from derive.check.prover.trusted.algebra.tensors import Tensor, broadcast, flat, layout_of, matched
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.atoms import matrices
 from derive.check.prover.trusted.atoms.indicators import indicator
 from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
-from derive.check.prover.trusted.atoms.leaves import after, declared, one_hot, projected, varies_freely
+from derive.check.prover.trusted.atoms.leaves import declared, projected, require_plain_matrices, varies_freely
 from derive.check.prover.trusted.atoms.opaque_names import Defined, Names, Variable, derivative
 from derive.check.prover.trusted.atoms.roots import power
 from derive.check.prover.trusted.atoms.transcendental import (
@@ -48,21 +48,22 @@ from derive.check.prover.trusted.atoms.transcendental import (
     real_power,
 )
 from derive.check.prover.trusted.translation.subs_names import StandIns
-from derive.check.prover.trusted.translation.subscripts import Positions
-from derive.check.prover.trusted.tree_queries import evaluated_names, has_kronecker_axes
+from derive.check.prover.trusted.translation.subscripts import Subscripts, may_be_empty
+from derive.check.prover.trusted.tree_queries import evaluated_names, may_merge_axes, size_conditions
 from derive.core import expr as e
 from derive.core import facts
-from derive.core.op import Call, Op
-from derive.core.shapes import is_tensor
+from derive.core.op import Call
 from derive.core.structure import Structure
+from derive.core.walk import rational
 
-_DIRECT = (ops.sum_, ops.diag, ops.diagonal, ops.tril, ops.vec, ops.kron, ops.onehot)
+_OPEN_DOMAINS = {"positive": POSITIVE, "nonzero": NONZERO}
 _SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
 
 
 class Lowering:
-    def __init__(self, rigid: Sequence[e.Index]) -> None:
-        self.positions = Positions(rigid)
+    def __init__(self, left: e.Expr, right: e.Expr, assumptions: Sequence[e.Compare]) -> None:
+        assume_nonnegative(size_conditions(left, right, assumptions))
+        self._subscripts = Subscripts(left.free + right.free)
         self.stand_ins = StandIns()
         self.derivatives: list[e.Derivative] = []  # those that are not guarded
         self.closed_conditions: list[Poly] = []  # what is not negative, or not positive, only because it must not be
@@ -73,7 +74,7 @@ class Lowering:
         self._known: dict[tuple[e.Expr, bool], Tensor] = {}
 
     def __call__(self, node: e.Expr, guarded: bool = False) -> Tensor:
-        if guarded and (node, False) in self._known and not self.positions.any_rigid(node):
+        if guarded and (node, False) in self._known and not self._subscripts.any_rigid(node):
             guarded = False
         if (node, guarded) not in self._known:
             workspace().spend(1)
@@ -87,22 +88,24 @@ class Lowering:
         learn(gap, allowed)
 
     def _lowered(self, node: e.Expr, guarded: bool) -> Tensor:
-        if is_tensor(node.shape) and not isinstance(node, e.Build | e.Derivative | e.Named):
-            raise Unprovable("a tensor")
         match node:
-            case e.Aligned(operand) if not is_tensor(operand.shape):
-                return self(operand, guarded).T
+            case e.Aligned(operand):
+                array = self(operand, guarded)
+                return Tensor.shaped(array.poly, array.axes, node.shape)
+            case e.Index():
+                return Tensor(self._subscripts.value(node))
             case e.Number(value):
                 return Tensor(constant(value))
             case e.Dimension(size):
-                return Tensor(product(map(extent, axis_of(size))))
+                return Tensor(extent(size))
             case e.Constant(kind, shape):
                 array = Tensor(Poly(), layout_of(shape))
-                return array.holding(delta(*array.axes) if kind == "eye" else constant(int(kind == "ones")))
+                return array.holding(delta(*array.axes[-2:]) if kind == "eye" else constant(int(kind == "ones")))
             case e.Symbol():
                 array = declared(node)
                 if Structure.SPD in node.structure:
-                    learn(array.at(array.axes[0], array.axes[0]), POSITIVE)
+                    *leading, rows, _ = array.axes
+                    learn(array.at(*leading, rows, rows), POSITIVE)
                 return array
             case e.Named():
                 if not guarded:
@@ -131,13 +134,17 @@ class Lowering:
             case e.Unspecified(name, order, argument):
                 return self._entrywise(lambda x: applied(_unspecified(name, order), x), [argument], guarded)
             case e.Entry(base, indices):
-                return self.positions.entry(self(base, guarded), indices, node.shape, guarded)
+                return self._subscripts.entry(self(base, guarded), indices, node.shape)
             case e.Sum(index, body, condition):
-                summand = self(body if condition is None else ops.where(condition, body, 0), guarded)
-                return summand.holding(summand.poly.summed(self.positions.indices(index)))
+                summand = self(
+                    body if condition is None else ops.where(condition, body, 0), guarded or may_be_empty(index)
+                )
+                return summand.holding(self._subscripts.summed(summand.poly, index))
             case e.Build(indices, body):
+                if any(map(may_be_empty, indices)):
+                    raise Unprovable("an axis that may be empty")
                 entry = self(body, guarded)
-                return Tensor.shaped(entry.poly, [*map(self.positions.indices, indices), *entry.axes], node.shape)
+                return Tensor.shaped(entry.poly, [*map(self._subscripts.digits, indices), *entry.axes], node.shape)
             case e.Derivative():
                 return self._derivative(node, guarded)
             case e.Subs():
@@ -158,7 +165,7 @@ class Lowering:
 
     def _name(self, node: e.Named) -> Defined:
         if node not in self._defined:
-            layout = self._body(node).layout if has_kronecker_axes(node) else layout_of(node.shape)
+            layout = self._body(node).layout if may_merge_axes(node) else layout_of(node.shape)
             params = numbered(PARAMETER, (size for axis in layout for size in axis))
             self._defined[node] = Defined(params, None, Variable(node, layout), self._names)
         return self._defined[node]
@@ -193,7 +200,7 @@ class Lowering:
 
     def _comparison(self, node: e.Compare | e.Delta, guarded: bool) -> Tensor:
         wanted = _SIGNS[node.relation] if isinstance(node, e.Compare) else ZERO
-        if (between_indices := self.positions.comparison(node.left, node.right, wanted)) is not None:
+        if (between_indices := self._subscripts.comparison(node.left, node.right, wanted)) is not None:
             return Tensor(between_indices)
         for side in node.children:
             self._require(side, ANY_SIGN, guarded)
@@ -201,13 +208,12 @@ class Lowering:
 
     def _call(self, node: Call, guarded: bool) -> Tensor:
         function = node.op
-        if function not in _DIRECT and node.definition:
+        if node.definition:
+            for argument in () if function.branches else node.arguments:
+                self(argument, guarded)  # It is evaluated, even if the definition takes only some of its entries.
             return self(node.definition, guarded)
         if function is ops.pi:
             return Tensor(pi())
-        if function is ops.onehot:
-            assert isinstance(node.argument, e.Symbol)
-            return one_hot(node.argument)
         if function in (ops.det, ops.inv) and (halves := _square_halves(node.argument)):
             first, second = map(function, halves)
             return self(first * second if function is ops.det else second @ first, guarded)
@@ -221,24 +227,14 @@ class Lowering:
             case ops.log:
                 self._require(node.argument, POSITIVE, guarded)
                 return x.holding(log(x.poly, guarded))
-            case ops.sum_:
-                kept = [axis for place, axis in enumerate(x.axes) if place not in node.along]
-                return Tensor.shaped(x.poly.summed([i for i in x.indices if i not in flat(kept)]), kept, node.shape)
-            case ops.diag | ops.diagonal:
-                return _diag(x, function is ops.diag)
-            case ops.tril:
-                return _tril(x)
-            case ops.vec:
-                return Tensor.of(x.poly, flat(reversed(x.axes)), ())
-            case ops.kron:
-                y = self(node.arguments[1], guarded)
-                rows, columns = map(fresh, y.layout)
-                return Tensor.of(x.poly * y.at(rows, columns), x.axes[0] + rows, x.axes[1] + columns)
             case ops.det | ops.inv | ops.adjugate:
                 return self._of_matrix(node, x, guarded)
-        if function.needs or function.arity != 1 or not function.slope:
-            raise Unprovable(f"{function.name} is not covered")
-        return x.holding(applied({ops.sin: SIN, ops.cos: COS}.get(function) or self._smooth(function), x.poly))
+        smooth = {ops.sin: SIN, ops.cos: COS}.get(function) or self._smooth(node)
+        for condition in function.needs(node) if function.needs else ():
+            if condition.kind not in _OPEN_DOMAINS:
+                raise Unprovable(f"{function.name} may not be smooth at the edge of its domain")
+            self._require(condition.subject, _OPEN_DOMAINS[condition.kind], guarded)
+        return x.holding(applied(smooth, x.poly))
 
     def _of_matrix(self, node: Call, matrix: Tensor, guarded: bool) -> Tensor:
         if not guarded:
@@ -252,15 +248,21 @@ class Lowering:
             take_as_nonzero(matrices.det(matrix))
         return matrices.inverse(matrix) if node.op is ops.inv else matrices.adjugate(matrix)
 
-    def _smooth(self, function: Op) -> Smooth:
+    def _smooth(self, node: Call) -> Smooth:
+        """An entrywise primitive, of which only its record is known. Outside its domain it has some unknown value."""
+        function, slope = node.op, node.op.slope
+        parameters = [rational(argument) for argument in node.arguments[1:]]
+        if not slope or function.kinks or None in parameters:
+            raise Unprovable(f"{function.name} is not covered")
+
         def slope_at(x: Poly) -> Poly:
             argument = e.Symbol(f"argument {workspace().serial()}")
             self._known[argument, True] = Tensor(x)
-            assert function.slope
-            return self(function.slope(function(argument)), guarded=True).poly
+            return self(slope(node.with_arguments(argument, *node.arguments[1:])), guarded=True).poly
 
+        name = " ".join([function.name, *map(str, parameters)])
         parity = function.facts.even - function.facts.odd
-        return Smooth(function.name, slope_at, parity, 0 if function.facts.odd else None)
+        return Smooth(name, slope_at, parity, 0 if function.facts.odd else None)
 
     def _derivative(self, node: e.Derivative, guarded: bool) -> Tensor:
         if not guarded:
@@ -269,11 +271,14 @@ class Lowering:
         if isinstance(node.variable, e.Symbol) and not varies_freely(node.variable):
             raise Unprovable("a derivative by a symbol that cannot vary freely")
         variable = Variable(node.variable, by.layout)
-        change = projected(derivative(of.poly, variable), variable.indices, self.stand_ins.structure(node.variable))
+        structure = self.stand_ins.structure(node.variable)
+        if structure.subspace:
+            require_plain_matrices(by.layout)
+        change = projected(derivative(of.poly, variable), variable.indices, structure)
         entry = [fresh(axis) for axis in by.layout]
         change = change.renamed(pairing(variable.indices, flat(entry)))
         if isinstance(node.by, e.Entry):
-            return of.holding(self.positions.at(change, [g for g in entry if g], node.by.indices, guarded)[0])
+            return of.holding(self._subscripts.at(change, [axis for axis in entry if axis], node.by.indices))
         if node.along and node.kind == "jvp":
             return of.holding(change.times(matched(self(node.along, guarded), by.layout).at(*entry), flat(entry)))
         if node.along:
@@ -297,17 +302,3 @@ def _square_halves(node: e.Expr) -> tuple[e.Expr, e.Expr] | None:
             first, second = (e.MatMul(part) if len(part) > 1 else part[0] for part in (factors[:cut], factors[cut:]))
             return first, second
     return None
-
-
-def _diag(x: Tensor, of_vector: bool) -> Tensor:
-    rows = x.axes[0]
-    if of_vector:
-        columns = fresh(sizes_of(rows))
-        return Tensor.of(x.poly * delta(rows, columns), rows, columns)
-    return Tensor.of(matched(x, (x.layout[0],) * 2).at(rows, rows), rows, ())
-
-
-def _tril(x: Tensor) -> Tensor:
-    if len(x.indices) > 2:
-        raise Unprovable("the triangle of a Kronecker product")
-    return x.holding(x.poly * (1 - after(*reversed(x.indices)))) if x.indices else x

@@ -1,0 +1,119 @@
+"""Whether linear inequalities between indices and sizes can hold together, by Fourier-Motzkin elimination.
+
+Each name is written as 1 plus a variable, so every variable is a whole number from 0. A product of variables counts
+as one more variable. That only loses solutions' structure, so "infeasible" is always right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from math import gcd
+from typing import TypeAlias
+
+from derive.check.prover.trusted.algebra.affine import Form
+from derive.check.prover.trusted.algebra.monomials import Index
+from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
+from derive.core.sizes import Monomial, Size
+
+Variable: TypeAlias = tuple[str, tuple[str, ...]]  # an index, or "", times a product of names
+Row: TypeAlias = dict[Variable, int]  # a linear combination that is not negative
+
+_CONSTANT: Variable = ("", ())
+
+
+def assume_nonnegative(sizes: Iterable[Size]) -> None:
+    """States, before anything else is done, what is known of the sizes: n - 2 if x[1:] stands in the claim."""
+    _size_facts().extend(Form((), size) for size in sizes)
+    if _size_facts() and is_infeasible([]):
+        raise Unprovable("no sizes fit")
+
+
+def _size_facts() -> list[Form]:
+    return workspace().once(_size_facts, list)
+
+
+def is_nonnegative(form: Form | Size, given: Sequence[Form] = ()) -> bool:
+    """Whether form >= 0 is shown to follow from the given forms' being so."""
+    if isinstance(form, Size):
+        return _is_evident(form) or is_nonnegative(Form((), form), given)
+    return is_infeasible([*given, -form - 1])
+
+
+def is_infeasible(forms: Sequence[Form]) -> bool:
+    """Whether the forms are shown never to be all >= 0, as each index runs over its size."""
+
+    def decided() -> bool:
+        rows = [_row(form) for form in (*forms, *_size_facts())]
+        return _is_contradictory([*rows, *_ranges(forms)])
+
+    return workspace().once((is_infeasible, *forms), decided)
+
+
+@cache
+def _from_zero(size: Size) -> tuple[Monomial, ...]:
+    return size.substituted(lambda name: Size.of(name) + 1).monomials
+
+
+def _is_evident(size: Size) -> bool:
+    return all(coefficient > 0 for coefficient, _ in _from_zero(size))
+
+
+def _row(form: Form) -> Row:
+    parts = [*form.steps, ("", form.offset)]
+    return {(i, names): coefficient for i, size in parts for coefficient, names in _from_zero(size)}
+
+
+def _ranges(forms: Sequence[Form]) -> Iterator[Row]:
+    """i <= n - 1 for an index i over n, times each product of names that i is multiplied by."""
+    steps = [pair for form in forms for pair in form.steps]
+    products: dict[tuple[Index, tuple[str, ...]], None] = {}
+    for i, step in steps:
+        products |= {(i, names): None for _, names in _from_zero(step)}
+    for i, names in products:
+        last = _from_zero(Size.of(i.size) - 1)
+        yield {(i, names): -1} | {("", tuple(sorted(names + more))): coefficient for coefficient, more in last}
+
+
+def _is_contradictory(rows: list[Row]) -> bool:
+    while True:
+        workspace().spend(len(rows))
+        rows = _tightened(rows)
+        if any(row.get(_CONSTANT, 0) < 0 and max(row.values()) < 0 for row in rows):
+            return True
+        variables = {variable: None for row in rows for variable in row if variable != _CONSTANT}
+        if not variables:
+            return False
+        rows = _eliminated(rows, min(variables, key=lambda variable: _pairs(rows, variable)))
+
+
+def _tightened(rows: Iterable[Row]) -> list[Row]:
+    """The rows that say something, rounded to whole numbers: 2x - 1 >= 0 is x - 1 >= 0. Of like ones, the strongest."""
+    constants: dict[tuple[tuple[Variable, int], ...], int] = {}
+    for row in rows:
+        if min(row.values(), default=0) < 0:
+            terms = sorted((variable, c) for variable, c in row.items() if variable != _CONSTANT and c)
+            divisor = gcd(*(c for _, c in terms)) or 1
+            key = tuple((variable, c // divisor) for variable, c in terms)
+            constant = row.get(_CONSTANT, 0) // divisor
+            constants[key] = min(constant, constants.get(key, constant))
+    return [dict(key) | {_CONSTANT: constant} for key, constant in constants.items()]
+
+
+def _pairs(rows: Sequence[Row], variable: Variable) -> int:
+    """How many rows its elimination makes."""
+    coefficients = [row[variable] for row in rows if variable in row]
+    below = sum(c > 0 for c in coefficients)
+    return (below + 1) * (len(coefficients) - below)
+
+
+def _eliminated(rows: Sequence[Row], variable: Variable) -> list[Row]:
+    lower_bounds = [{variable: 1}, *(row for row in rows if row.get(variable, 0) > 0)]
+    upper_bounds = [row for row in rows if row.get(variable, 0) < 0]
+    workspace().spend(len(lower_bounds) * len(upper_bounds))
+    result = [row for row in rows if variable not in row]
+    for lower in lower_bounds:
+        for upper in upper_bounds:
+            a, b = -upper[variable], lower[variable]
+            result.append({v: a * lower.get(v, 0) + b * upper.get(v, 0) for v in lower | upper})
+    return result
