@@ -54,7 +54,7 @@ def stationary(parameter: Symbol, gradient: Named, solver: Solver, assumptions: 
         left, value = chain(a, parameter), chain(ops.inv(a), b)
     else:
         left, value = chain(parameter, a), chain(b, ops.inv(a))
-    if scalar is not None or len(algebra.lower.terms(a)) == 1:
+    if scalar is not None or (len(algebra.lower.terms(a)) == 1 and not solver.letters.has_tensors):
         value = _short(algebra, algebra.lower.terms(value), value.shape)
     zero = zeros(parameter.shape) if parameter.axes else ops.ZERO
     check = Chain((Step("stationary", Subs(gradient.body, parameter, value), zero, (parameter,)),))
