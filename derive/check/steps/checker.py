@@ -10,8 +10,8 @@ from derive.check.judge import judge
 from derive.check.numeric.evidence import NO_POINT, NumericCheck, has_a_point
 from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
-from derive.check.steps.chain_rule import ChainRule
 from derive.check.steps.local import Cut
+from derive.check.steps.local_derivatives import LocalDerivatives
 from derive.core.expr import Compare, Derivative, Expr, Named, Subs
 from derive.core.verdict import Verdict
 from derive.core.walk import inputs, nodes
@@ -26,7 +26,7 @@ class StepChecker:
 
     def __init__(self, assumptions: Iterable[Compare] = ()) -> None:
         self._stated = tuple(assumptions)
-        self._chain_rule = ChainRule(self._value)
+        self._derivatives = LocalDerivatives(self._value)
         self._values: dict[Expr, Named] = {}
         self._first_called: dict[str, Named] = {}
         self._tested_twins: dict[Named, Verdict] = {}  # a step that uses one is no more than tested
@@ -37,7 +37,7 @@ class StepChecker:
     def __call__(self, sides: Sequence[Expr]) -> list[Verdict]:
         verdicts = [self._step(left, right) for left, right in pairwise(sides)]
         if all(verdict.holds for verdict in verdicts):
-            self._chain_rule.establish(sides[0], sides[-1])
+            self._derivatives.establish(sides[0], sides[-1])
         return verdicts
 
     def _step(self, left: Expr, right: Expr) -> Verdict:
@@ -67,7 +67,7 @@ class StepChecker:
             if known := new.get(node) or self._values.get(node):
                 new[todo.pop()] = known
             elif isinstance(node, Derivative | Subs):
-                new[node] = self._chain_rule.expanded(node) if isinstance(node, Derivative) else node
+                new[node] = self._derivatives.expanded(node) if isinstance(node, Derivative) else node
             elif missing := [p for p in ((node.body,) if isinstance(node, Named) else node.children) if p not in new]:
                 todo += reversed(missing)
             elif isinstance(node, Named):

@@ -7,8 +7,10 @@ import sys
 import pytest
 
 from derive.check.prover import STEPS, prove
-from derive.check.prover.search.strategy import Proof
+from derive.check.prover.search.rewriting import RuleSet
+from derive.check.prover.search.strategy import Search
 from derive.check.prover.trusted.algebra.workspace import Workspace
+from derive.check.prover.trusted.lowered_claim import Claim
 from derive.readers.language.statements import read_problem
 
 
@@ -16,7 +18,8 @@ def steps_to_prove(text):
     problem = read_problem(text)
     space = Workspace(STEPS)
     with space.entered():
-        assert Proof(*problem.claims[0].sides, problem.assumptions).succeeds()
+        claim = Claim(*problem.claims[0].sides, problem.assumptions, False, RuleSet())
+        assert claim.is_proved_by(Search(claim).run())
     return STEPS - space.steps_left
 
 

@@ -1,4 +1,4 @@
-"""The simplest form of a determinant, by a short search.
+"""The simplest form of a determinant, by a short best-first search.
 
 Two moves keep its value: multiplying the matrix by one whose inverse is known, and turning det(I + UV) into
 det(I + VU). The matrix determinant lemma and its kin are a few such moves.
@@ -7,37 +7,38 @@ det(I + VU). The matrix determinant lemma and its kin are a few such moves.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product as choices
+from itertools import product
 from typing import Any
 
-from derive.check.prover.search.rewriting import reduced, reducer, rules_from, weight
-from derive.check.prover.trusted.algebra.factoring import piece_power, pieces
-from derive.check.prover.trusted.algebra.monomials import DELTA, ZERO, Atom, Indices, Term
-from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor, product, total
-from derive.check.prover.trusted.algebra.tensors import Tensor
-from derive.check.prover.trusted.atoms.bases import factored_signs
-from derive.check.prover.trusted.atoms.differentiation import Substitution
+from derive.check.prover.trusted.algebra.calculation import Calculation, rewriter
+from derive.check.prover.trusted.algebra.monomials import DELTA, ZERO, Atom, Term
+from derive.check.prover.trusted.algebra.normal_form import Poly, factor
+from derive.check.prover.trusted.algebra.term_order import weight
+from derive.check.prover.trusted.algebra.zero import Zero
 from derive.check.prover.trusted.atoms.known_signs import knowledge
 from derive.check.prover.trusted.atoms.leaves import Declared, declared
-from derive.check.prover.trusted.atoms.matrices import Det, det, expanded_det, inverse
-from derive.check.prover.trusted.atoms.matrix_factors import is_diagonal, left_factors
+from derive.check.prover.trusted.atoms.matrices import Det, det
+from derive.check.prover.trusted.atoms.substitution import rewritten
+from derive.check.prover.trusted.axioms.determinant_laws import det_by_invertible_factor, det_of_product, sylvester
 
 _FORMS_TRIED = 12
-_MOST_COLUMNS = 4
 
 
-def with_simplest_determinants(goal: Poly) -> Poly:
-    present = _of_sums(goal.within())
-    invertible = _invertible(goal) if present else []
-    while present and goal:
+def with_simplest_determinants(calculation: Calculation) -> Calculation:
+    present = _dets_of_sums(calculation.value.within())
+    invertible = _invertible(calculation.value) if present else []
+    while present and calculation.value:
         atom = present.pop()
-        values: dict[Atom, Poly] = {atom: _simplest(atom, invertible, present)}
-        goal = reduced(Substitution(values.get)(goal))
-    _relate_products([atom for atom in _of_sums(goal.within()) if not atom.params])
-    return goal
+        calculation = _replaced(calculation, atom, _simplest(atom, invertible, present).equation())
+    _relate_products([atom for atom in _dets_of_sums(calculation.value.within()) if not atom.params])
+    return calculation
 
 
-def _of_sums(atoms: Iterable[Atom]) -> list[Det]:
+def _replaced(calculation: Calculation, atom: Atom, equation: Zero) -> Calculation:
+    return rewritten(calculation, {atom: equation}.get).reduced()
+
+
+def _dets_of_sums(atoms: Iterable[Atom]) -> list[Det]:
     return [atom for atom in atoms if isinstance(atom, Det) and len(atom.body) > 1]
 
 
@@ -46,93 +47,55 @@ def _invertible(goal: Poly) -> list[Det]:
     atoms = [*goal.within(), *(atom for fact in knowledge().facts.values() for atom in sorted(fact.atoms))]
     squares = [atom for atom in atoms if isinstance(atom, Declared) and atom.is_square and len(atom.params) == 2]
     atoms += [atom for square in squares for atom in det(declared(square.symbol)).atoms()]
-    return [a for a in dict.fromkeys(atoms) if isinstance(a, Det) and not a.params and not a.signs() & ZERO]
+    dets = [atom for atom in dict.fromkeys(atoms) if isinstance(atom, Det)]
+    return [atom for atom in dets if not atom.params and not atom.signs() & ZERO]
 
 
 def _relate_products(atoms: Sequence[Det]) -> None:
     """Adds a rule where the product of two of the matrices is a third, which multiplying out has hidden."""
-    for first, second in choices(atoms, repeat=2):
+    for first, second in product(atoms, repeat=2):
         if first.matrix.layout == second.matrix.layout:
-            for way in (first.matrix, first.matrix.T):
-                whole = det(way @ second.matrix)
+            for transposed in (False, True):
+                zero = det_of_product((first, second), transposed)
+                whole = zero.poly + factor(first) * factor(second)
                 if any(atom in atoms for atom in whole.atoms()):
-                    reducer().add(rules_from(whole - factor(first) * factor(second)))
+                    rewriter().add(zero)
 
 
-def _simplest(start: Det, invertible: Sequence[Det], others: Sequence[Det]) -> Poly:
+def _simplest(start: Det, invertible: Sequence[Det], others: Sequence[Det]) -> Calculation:
     """The first form found that needs only the goal's other determinants, or else the simplest one."""
-    forms = [factor(start)]
-    tried: list[Poly] = []
-    while len(tried) < _FORMS_TRIED and (waiting := [form for form in forms if form not in tried]):
-        tried.append(form := min(waiting, key=_complexity))
-        for atom in _of_sums(form.atoms()):
-            for value in _moves(atom, invertible):
-                values: dict[Atom, Poly] = {atom: value}
-                new = reduced(Substitution(values.get)(form))
-                if all(left in others for left in _of_sums(new.atoms())):
+    forms = [Calculation(factor(start))]
+    tried: list[Calculation] = []
+    while len(tried) < min(_FORMS_TRIED, len(forms)):
+        form = min((form for form in forms if form not in tried), key=_complexity)
+        tried.append(form)
+        for atom in _dets_of_sums(form.value.atoms()):
+            for equation in _moves(atom, invertible):
+                new = _replaced(form, atom, equation)
+                if all(needed in others for needed in _dets_of_sums(new.value.atoms())):
                     return new
-                forms += [new] * (new not in forms)
+                if all(new.value != known.value for known in forms):
+                    forms.append(new)
     return min(forms, key=_complexity)
 
 
-def _complexity(form: Poly) -> Any:
-    atoms = sorted(_of_sums(form.atoms()))
+def _complexity(form: Calculation) -> Any:
+    atoms = sorted(_dets_of_sums(form.value.atoms()))
     terms = [term for atom in atoms for term in atom.body]
-    return len(terms), _size(terms), sorted(map(weight, terms)), atoms
+    return len(terms), _factor_count(terms), sorted(map(weight, terms)), atoms
 
 
-def _size(terms: Iterable[Term]) -> int:
+def _factor_count(terms: Iterable[Term]) -> int:
     return sum(atom is not DELTA for term in terms for atom, _, _ in term)
 
 
-def _moves(atom: Det, invertible: Sequence[Det]) -> Iterator[Poly]:
-    for matrix in (atom.matrix, atom.matrix.T):
-        yield from _rotations(matrix)
+def _moves(atom: Det, invertible: Sequence[Det]) -> Iterator[Zero]:
+    def something_cancels(whole: Poly) -> bool:
+        """If nothing did, each term would have gained a factor."""
+        return _factor_count(whole) < _factor_count(atom.body) + len(atom.body)
+
+    for transposed in (False, True):
+        yield from sylvester(atom, transposed)
         for other in invertible:
-            if other is not atom and other.matrix.layout == matrix.layout:
-                yield from _products(matrix, other)
-
-
-def _products(matrix: Tensor, other: Det) -> Iterator[Poly]:
-    """The products in which something cancels."""
-    for way in (other.matrix, other.matrix.T):
-        for by, exponent in ((way, -1), (inverse(way), 1)):
-            changed = reduced((by @ matrix).poly)
-            if _size(changed) < _size(matrix.poly) + len(matrix.poly):
-                yield det(matrix.holding(changed)) * factor(other, exponent=exponent)
-
-
-def _rotations(matrix: Tensor) -> Iterator[Poly]:
-    """det(D + UV) = det(D) det(I + V inv(D) U), for a diagonal D. If D is cI and U is square, c may be zero."""
-    terms = [matrix.holding(Poly([item])) for item in matrix.poly.items()]
-    diagonal = matrix.holding(total(term.poly for term in terms if is_diagonal(term)))
-    entry = diagonal.at(matrix.axes[0], matrix.axes[0])
-    if not entry:
-        return
-    is_invertible = not factored_signs(entry) & ZERO
-    for left, right in left_factors(matrix.holding(matrix.poly - diagonal.poly)):
-        if left.layout == matrix.layout and not set(matrix.indices) & set(entry.free()):
-            yield det(matrix.holding(diagonal.poly + (right @ left).poly))
-        elif is_invertible:
-            turned = right @ inverse(diagonal) @ left
-            yield det(diagonal) * det(turned.holding(turned.poly + delta(*turned.axes)))
-    # U may also be a few columns side by side, one from each term.
-    pairs = [_outer_factors(term) for term in terms if not is_diagonal(term)]
-    if is_invertible and 1 < len(outer := [pair for pair in pairs if pair]) == len(pairs) <= _MOST_COLUMNS:
-        inner = [[(row @ inverse(diagonal) @ column).poly for column, _ in outer] for _, row in outer]
-        yield det(diagonal) * expanded_det([[x + (j == k) for k, x in enumerate(xs)] for j, xs in enumerate(inner)])
-
-
-def _outer_factors(term: Tensor) -> tuple[Tensor, Tensor] | None:
-    """A column and a row whose product is this term."""
-    ((factors, coefficient),) = term.poly.items()
-    rows, columns = term.axes
-    column = product(piece_power(*power) for power in pieces(factors).items() if _mentions(power[0], rows))
-    row = product(piece_power(*power) for power in pieces(factors).items() if not _mentions(power[0], rows))
-    if not set(columns).isdisjoint(column.free()):
-        return None
-    return Tensor(column * coefficient, (term.layout[0], ())), Tensor(row, ((), term.layout[1]))
-
-
-def _mentions(piece: Term, indices: Indices) -> bool:
-    return any(i in indices for _, used, _ in piece for i in used)
+            if other is not atom and other.matrix.layout == atom.matrix.layout:
+                yield from det_by_invertible_factor(atom, transposed, other, something_cancels)

@@ -1,7 +1,7 @@
-"""Reduction by relations: subtracting multiples of polynomials that are known to be zero.
+"""Rewriting by relations: choosing the multiples of zeros that remove a polynomial's heaviest terms.
 
-Inverses, denominators, orthogonality, sums to one and assumptions all work this way. The matcher needs no trust: a
-bad match subtracts a useless zero.
+Inverses, denominators, orthogonality, sums to one and assumptions all work this way. The relation inv(A) A - I, for
+example, has the lead inv(A) A. Where a term holds that lead, a multiple of the relation cancels the term.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from math import floor
 from typing import TypeAlias
 
+from derive.check.prover.trusted.algebra.calculation import rewriter
 from derive.check.prover.trusted.algebra.monomials import (
     BOUND,
     Atom,
@@ -20,59 +21,52 @@ from derive.check.prover.trusted.algebra.monomials import (
     Indices,
     Rational,
     Term,
-    bound_in,
+    Terms,
     quotient,
 )
-from derive.check.prover.trusted.algebra.normal_form import Poly, splice
+from derive.check.prover.trusted.algebra.normal_form import Poly
+from derive.check.prover.trusted.algebra.term_order import rank, weight
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
-from derive.check.prover.trusted.algebra.zero import HasRelations
+from derive.check.prover.trusted.algebra.zero import HasRelations, Zero
 
-Weight: TypeAlias = tuple[tuple[tuple[Atom, bool], Rational], ...]
-Match: TypeAlias = dict[Index, Index]
-
-
-def weight(term: Term) -> Weight:
-    """The term's atoms, highest first. It ignores indices, so symmetries cannot make rewriting loop."""
-    amounts: dict[tuple[Atom, bool], Rational] = {}
-    for atom, _, exponent in term:
-        amounts[atom, exponent < 0] = amounts.get((atom, exponent < 0), 0) + max(exponent, -exponent)
-    return tuple(sorted(amounts.items(), reverse=True))
-
-
-def rank(term: Term) -> tuple[Weight, Term]:
-    return weight(term), term
+Match: TypeAlias = dict[Index, Index]  # from the indices of a pattern to those of a term
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A polynomial that is zero, and one of its heaviest terms, highest atom first."""
+    """A zero, and one of its heaviest terms, with the highest atom first."""
 
-    zero: Poly
+    zero: Zero
     lead: Term
 
-    def instances(self, term: Term) -> Iterator[Poly]:
-        """Multiples of the polynomial in which the lead becomes this term."""
+    def instances(self, term: Term) -> Iterator[Zero]:
+        """Multiples of the zero in which the lead becomes this term."""
         for match, rest in _embeddings(self.lead, list(term), {}):
-            inner = [image for i, image in match.items() if i.role == BOUND]
-            outer = {i: image for i, image in match.items() if i.role != BOUND}
-            elsewhere = {*outer.values(), *(i for _, indices, _ in rest for i in indices)}
-            if len(set(inner)) == len(inner) and elsewhere.isdisjoint(inner):
-                yield splice(rest, [i for i in bound_in(term) if i not in inner], self.zero, outer)
+            summed = [image for i, image in match.items() if i.role == BOUND]
+            renaming = {i: image for i, image in match.items() if i.role != BOUND}
+            # What the lead is summed over must be summed over in the term too, and stand nowhere else in it.
+            elsewhere = {*renaming.values(), *(i for _, indices, _ in rest for i in indices)}
+            if len(set(summed)) == len(summed) and elsewhere.isdisjoint(summed):
+                yield self.zero.multiple(rest, renaming)
 
 
-def rules_from(zero: Poly) -> list[Rule]:
-    if zero.number():
+def rules_from(zero: Zero) -> list[Rule]:
+    """A rule for each heaviest term that holds all the variable indices, so that a match gives each of them a value."""
+    poly = zero.poly
+    if poly.number():
         raise Unprovable("the conditions contradict each other")
-    heaviest = max(map(weight, zero), default=None)
-    variables = {i for i in zero.free() if not i.is_constant}
-    leads = [term for term in zero if weight(term) == heaviest]
+    heaviest = max(map(weight, poly), default=None)
+    variables = {i for i in poly.free() if not i.is_constant}
+    leads = [term for term in poly if weight(term) == heaviest]
     return [Rule(zero, lead[::-1]) for lead in leads if variables <= {i for _, indices, _ in lead for i in indices}]
 
 
 def own_rules(atom: Atom) -> list[Rule]:
-    if not isinstance(atom, HasRelations):
-        return []
-    return workspace().once((Rule, atom), lambda: [rule for zero in atom.relations() for rule in rules_from(zero.poly)])
+    def collect() -> list[Rule]:
+        relations = atom.relations() if isinstance(atom, HasRelations) else ()
+        return [rule for zero in relations for rule in rules_from(zero)]
+
+    return workspace().once((Rule, atom), collect)
 
 
 def extended(match: Match, pattern: Indices, indices: Indices) -> Match | None:
@@ -92,104 +86,116 @@ def _embeddings(pattern: Sequence[Factor], factors: list[Factor], match: Match) 
     workspace().spend(1 + len(factors) // 4)
     wanted, places, needed = pattern[0]
     for position, (atom, indices, exponent) in enumerate(factors):
-        if atom is wanted and (0 < needed <= exponent or floor(exponent) <= needed < 0):
-            left = [(atom, indices, exponent - needed)] if exponent != needed else []
-            for way in atom.arrangements(indices):
-                longer = extended(match, places, way)
+        if atom is wanted and _divides(needed, exponent):
+            remainder = [(atom, indices, exponent - needed)] if exponent != needed else []
+            for arrangement in atom.arrangements(indices):
+                longer = extended(match, places, arrangement)
                 if longer is not None and all(longer[i].role == BOUND for i in places if i.role == BOUND):
-                    yield from _embeddings(pattern[1:], [*factors[:position], *left, *factors[position + 1 :]], longer)
+                    rest = [*factors[:position], *remainder, *factors[position + 1 :]]
+                    yield from _embeddings(pattern[1:], rest, longer)
 
 
-class Reducer:
-    """The atoms' own rules, and others that are added. A `thorough` one uses every instance, not just the first."""
+def _divides(needed: Rational, exponent: Rational) -> bool:
+    """Whether a power with this exponent holds the needed one: x³ holds x², and x⁻² or x^(-1/2) holds x⁻¹."""
+    return 0 < needed <= exponent or floor(exponent) <= needed < 0
+
+
+class RuleSet:
+    """The atoms' own rules, and others that are added. A `thorough` set uses every instance, not just the first."""
 
     def __init__(self, added: Iterable[Rule] = (), thorough: bool = False) -> None:
         self.thorough = thorough
         self.added: list[Rule] = []
         self._by_atom: dict[Atom, list[Rule]] = {}
-        self._instances: dict[Term, list[Poly]] = {}
-        self.add(added)
+        self._instances: dict[Term, list[Zero]] = {}
+        self.add_rules(added)
 
-    def add(self, rules: Iterable[Rule]) -> None:
+    def add(self, zero: Zero) -> None:
+        self.add_rules(rules_from(zero))
+
+    def add_rules(self, rules: Iterable[Rule]) -> None:
         for rule in rules:
-            if rule not in (known := self.rules_of(rule.lead[0][0])):
+            highest_atom = rule.lead[0][0]
+            known = self._rules_of(highest_atom)
+            if not any(other.lead == rule.lead and other.zero.poly == rule.zero.poly for other in known):
                 self.added.append(rule)
                 known.append(rule)
                 self._instances.clear()
 
-    def rules_of(self, atom: Atom) -> list[Rule]:
-        if atom not in self._by_atom:
-            self._by_atom[atom] = list(own_rules(atom))
-        return self._by_atom[atom]
+    def applies_to(self, poly: Poly) -> bool:
+        return any(self.instances(term) for term in poly)
 
-    def reduced(self, poly: Poly) -> Poly:
-        """An equal polynomial with the lightest terms that the rules lead to."""
-        if not any(self.instances(term) for term in poly):
-            return poly
+    def steps(self, poly: Terms) -> Iterator[tuple[Zero, Rational]]:
+        """Cancels the heaviest term that a rule applies to, again and again."""
         echelon = _Echelon(self)
-        result = Poly(poly)
-        waiting = sorted(result, key=rank)
+        waiting = sorted(poly, key=rank)
         while waiting:
             term = waiting.pop()
-            if term in result and (row := echelon.row_for(term)):
-                workspace().spend(len(row))
-                for new in row:
-                    if new not in result:
+            if term in poly and (row := echelon.row_for(term)):
+                workspace().spend(len(row.poly))
+                for new in row.poly:
+                    if new not in poly:
                         insort(waiting, new, key=rank)
-                result.include(row, quotient(-result[term], row[term]))
-        return result
+                yield row, quotient(-poly[term], row.poly[term])
 
-    def instances(self, term: Term) -> list[Poly]:
-        """Zero polynomials in which no term is heavier than this one."""
+    def instances(self, term: Term) -> list[Zero]:
+        """Zeros that hold this term, and no heavier one."""
         if term not in self._instances:
             self._instances[term] = list(self._find_instances(term))
         return self._instances[term]
 
-    def _find_instances(self, term: Term) -> Iterator[Poly]:
+    def _rules_of(self, atom: Atom) -> list[Rule]:
+        if atom not in self._by_atom:
+            self._by_atom[atom] = list(own_rules(atom))
+        return self._by_atom[atom]
+
+    def _find_instances(self, term: Term) -> Iterator[Zero]:
         atoms = {atom: None for atom, _, _ in reversed(term)}
-        candidates = [rule for atom in atoms for rule in self.rules_of(atom)]
+        candidates = [rule for atom in atoms for rule in self._rules_of(atom)]
         workspace().spend(len(candidates))
-        rules = [rule for rule in candidates if all(f[0] in atoms for f in rule.lead)]
-        for row in (row for rule in rules for row in rule.instances(term)):
-            others = max((weight(other) for other in row if other != term), default=())
-            if term in row and others <= weight(term):
-                yield row
-                if others < weight(term) and not self.thorough:
-                    return
+        rules = [rule for rule in candidates if all(atom in atoms for atom, _, _ in rule.lead)]
+        for rule in rules:
+            for row in rule.instances(term):
+                next_heaviest = max((weight(other) for other in row.poly if other != term), default=())
+                if term in row.poly and next_heaviest <= weight(term):
+                    yield row
+                    if next_heaviest < weight(term) and not self.thorough:
+                        return
+
+
+def proof_rules() -> RuleSet:
+    """The rules that hold throughout this proof."""
+    rules = rewriter()
+    assert isinstance(rules, RuleSet)
+    return rules
 
 
 class _Echelon:
     """Gaussian elimination over the instances met so far. It settles ties of weight, where rewriting would loop."""
 
-    def __init__(self, reducer: Reducer) -> None:
-        self.reducer = reducer
-        self.rows: dict[Term, Poly] = {}
-        self.seen: set[Term] = set()
+    def __init__(self, rules: RuleSet) -> None:
+        self._rules = rules
+        self._rows: dict[Term, Zero] = {}  # by their highest terms
+        self._seen: set[Term] = set()
 
-    def row_for(self, term: Term) -> Poly | None:
-        """A zero polynomial whose highest term is this one."""
+    def row_for(self, term: Term) -> Zero | None:
+        """A zero whose highest term is this one."""
         waiting = [term]
         while waiting:
-            if (tied := waiting.pop()) not in self.seen:
-                self.seen.add(tied)
-                for row in self.reducer.instances(tied):
-                    waiting += [other for other in row if weight(other) == weight(term)]
-                    self._insert(Poly(row))
-        return self.rows.get(term)
+            tied = waiting.pop()
+            if tied not in self._seen:
+                self._seen.add(tied)
+                for row in self._rules.instances(tied):
+                    waiting += [other for other in row.poly if weight(other) == weight(term)]
+                    self._insert(row)
+        return self._rows.get(term)
 
-    def _insert(self, row: Poly) -> None:
+    def _insert(self, row: Zero) -> None:
         while row:
-            workspace().spend(len(row))
-            pivot = self.rows.setdefault(lead := max(row, key=rank), row)
-            if pivot is row:
+            workspace().spend(len(row.poly))
+            lead = max(row.poly, key=rank)
+            if lead not in self._rows:
+                self._rows[lead] = row
                 return
-            row.include(pivot, quotient(-row[lead], pivot[lead]))
-
-
-def reducer() -> Reducer:
-    """The rules that hold throughout this proof."""
-    return workspace().once(Reducer, Reducer)
-
-
-def reduced(poly: Poly) -> Poly:
-    return reducer().reduced(poly)
+            pivot = self._rows[lead]
+            row = row.plus(pivot, quotient(-row.poly[lead], pivot.poly[lead]))

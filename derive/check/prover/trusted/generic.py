@@ -24,11 +24,11 @@ from derive.check.prover.trusted.algebra.normal_form import Poly, extent, factor
 from derive.check.prover.trusted.algebra.tensors import Tensor, layout_of
 from derive.check.prover.trusted.atoms.bases import bases
 from derive.check.prover.trusted.atoms.compound import Compound
-from derive.check.prover.trusted.atoms.differentiation import Substitution
 from derive.check.prover.trusted.atoms.leaves import Declared, varies_freely
 from derive.check.prover.trusted.atoms.matrices import Det, Inverse
 from derive.check.prover.trusted.atoms.opaque_names import Variable, derivative, opaque_in
 from derive.check.prover.trusted.atoms.roots import Pseudo, Root
+from derive.check.prover.trusted.atoms.substitution import Substitution
 from derive.check.prover.trusted.atoms.transcendental import Product
 
 _DEEPEST = 3
@@ -53,8 +53,8 @@ def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -
     if not isinstance(atom, Det) and _has_a_constant_term(value):
         return True
     if opaque := opaque_in(value):
-        latest = max(opaque, key=lambda name: name.late)
-        values: dict[Atom, Poly] = {latest: latest.unfolded()}
+        highest = max(opaque, key=lambda name: name.height)
+        values: dict[Atom, Poly] = {highest: highest.unfolded()}
         return is_generic(Substitution(values.get)(value), apart, depth)
     return isinstance(atom, Det) and len(atom.matrix.indices) == 2 and _is_invertible_somewhere(atom.matrix)
 

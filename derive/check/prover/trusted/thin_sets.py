@@ -1,32 +1,33 @@
-"""Leaving out the points at which something is zero, where the claim allows it.
+"""Leaving out the points at which something is zero, where the claim allows it. It does in two cases:
 
-It does at a kink of what is differentiated, since the claim is made only where the sides are differentiable. And if
-both sides are continuous, it does on any thin set, since equality around such a set extends to it.
+- At a *kink* of what is differentiated, since the claim is made only where the sides are differentiable.
+- On any *thin set*, one of measure zero, if both sides are continuous: equality around such a set extends to it.
 
 Neither holds at a given point. `subs(diff(where(t == 0, 1, (exp(t) - 1) / t), t), t, 0)` is 1/2, although the rule for
-`where` gives 0. So a claim that can sit on the seam of a derivative has to show that it does not.
+`where` gives 0. Such a point is a *seam*: the formula has a tie there, but the function may be smooth. A claim that
+can sit on the seam of a derivative has to show that it does not.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property, partial
 
 from derive.check.numeric.marked_comparisons import equalities
-from derive.check.prover.search.rewriting import reduced, reducer, rules_from
-from derive.check.prover.search.unfolding import unfold_facts
+from derive.check.prover.trusted.algebra.calculation import Calculation, rewriter
 from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.monomials import NONZERO, ZERO, Atom, Indices, sizes_of
 from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor
 from derive.check.prover.trusted.algebra.workspace import SIDE_CONDITION_STEPS, workspace
+from derive.check.prover.trusted.algebra.zero import axiom
 from derive.check.prover.trusted.atoms.bases import bases, factored_signs
-from derive.check.prover.trusted.atoms.differentiation import Substitution
 from derive.check.prover.trusted.atoms.indicators import Null, Step, null
 from derive.check.prover.trusted.atoms.known_signs import knowledge, learn
 from derive.check.prover.trusted.atoms.matrices import Adjugate
 from derive.check.prover.trusted.atoms.opaque_names import Seam, opaque_in, seams
 from derive.check.prover.trusted.atoms.roots import Pseudo
+from derive.check.prover.trusted.atoms.substitution import Substitution, rewritten
 from derive.check.prover.trusted.atoms.transcendental import GuardedLog
+from derive.check.prover.trusted.axioms.named_values import unfold_facts
 from derive.check.prover.trusted.generic import is_generic
 from derive.check.prover.trusted.translation.lowering import Lowering
 from derive.check.prover.trusted.tree_queries import edges, has_jumps, has_seams
@@ -39,25 +40,26 @@ class ThinSets:
         self._needs_continuity = False
         self._tried: set[tuple[Atom, Indices]] = set()
 
-    def left_out(self, goal: Poly) -> Poly:
-        """The goal, where nothing is zero that may be taken not to be."""
+    def left_out(self, calculation: Calculation) -> Calculation:
+        """The calculation, carried on with all that may be taken as nonzero so taken."""
         while True:
-            tried = len(self._tried)
-            for poly in self._candidates(goal):
+            tried_before = len(self._tried)
+            for poly in self._candidates(calculation.value):
                 if signs(poly) & ZERO:
                     workspace().attempt(SIDE_CONDITION_STEPS, partial(self._leave_out, poly))
-            if len(self._tried) > tried:
+            if len(self._tried) > tried_before:
                 workspace().attempt(SIDE_CONDITION_STEPS, unfold_facts)
-            previous, goal = goal, reduced(Substitution()(goal))
-            if goal == previous:
-                return goal
+            simpler = rewritten(calculation).reduced()
+            if simpler.value == calculation.value:
+                return simpler
+            calculation = simpler
 
-    def debts_are_paid(self) -> bool:
+    def obligations_are_met(self) -> bool:
         """Whether all that was taken as nonzero is so, or may be taken so."""
-        for debt in knowledge().debts:
-            if not _is_nonzero(debt):
+        for poly in knowledge().obligations:
+            if not _is_nonzero(poly):
                 self._needs_continuity = True
-                if not is_generic(debt):
+                if not is_generic(poly):
                     return False
         # This comes last, since each definition that is unfolded may bring a condition.
         return not self._needs_continuity or self._is_continuous()
@@ -85,32 +87,41 @@ class ThinSets:
         return not has_jumps(*self._sides)
 
     def _is_continuous(self) -> bool:
-        """A condition such as sqrt(x**2 * y) can give the domain a thin part, to which nothing extends."""
+        """Whether the sides are continuous on an open domain.
+
+        The domain of sqrt(x**2 * y) is not open: it includes the line x = 0, y < 0, to which nothing extends.
+        """
         is_open = not any(factored_signs(poly) & ZERO for poly in self._lower.closed_conditions)
         return self._is_written_without_jumps and not self._lower.may_jump and is_open
 
     def _candidates(self, goal: Poly) -> list[Poly]:
+        """The polynomials whose zeros may be left out, and would simplify the goal if they were."""
         atoms = goal.within()
         wanted = [atom.scale() for atom in atoms if isinstance(atom, Adjugate)]
         wanted += [atom.body for atom in atoms if isinstance(atom, Null | Pseudo | GuardedLog)]
-        if wanted and not self._is_continuous():
+        if not wanted:
+            return []
+        if not self._is_continuous():
             return self._kinks
-        self._needs_continuity |= bool(wanted)
+        self._needs_continuity = True
         return wanted
 
     @cached_property
     def _kinks(self) -> list[Poly]:
         """The bases that are zero at the kinks."""
         derivatives = [node for node in self._lower.derivatives if node.variable not in self._singled_out]
-        found = (edge for derivative in derivatives for edge in edges(derivative))
-        return [
-            poly
-            for edge in found
-            for poly in ([self._lower(edge.base).poly] if isinstance(edge, Pow) else _compared(self._lower(edge).poly))
-        ]
+        found = []
+        for derivative in derivatives:
+            for edge in edges(derivative):
+                if isinstance(edge, Pow):
+                    found.append(self._lower(edge.base).poly)
+                else:
+                    found += _compared_in(self._lower(edge).poly)
+        return found
 
     def _leave_out(self, poly: Poly) -> None:
-        for atom, indices, _ in bases(poly)[1]:
+        _, powers = bases(poly)
+        for atom, indices, _ in powers:
             if (atom, indices) in self._tried:
                 continue
             self._tried.add((atom, indices))
@@ -118,13 +129,20 @@ class ThinSets:
             if is_generic(base):
                 learn(base, NONZERO)
             elif len(pair) == 2 and len(set(sizes_of(pair))) == 1 and is_generic(base, apart=pair):
-                reducer().add(rules_from(null(atom, indices) * (1 - delta(pair[:1], pair[1:]))))
+                rewriter().add(_nonzero_off_the_diagonal(pair, atom, indices))
 
 
-def _compared(indicator: Poly) -> Iterator[Poly]:
-    for atom, indices in {f[:2]: None for term in indicator for f in term}:
-        if isinstance(atom, Step | Null):
-            yield factor(*atom.inner(indices))
+@axiom
+def _nonzero_off_the_diagonal(pair: Indices, base: Atom, indices: Indices) -> Poly:
+    """[x[i] = x[j]] [i ≠ j] = 0, once the thin set of such ties is left out."""
+    i, j = pair
+    return null(base, indices) * (1 - delta((i,), (j,)))
+
+
+def _compared_in(indicator: Poly) -> list[Poly]:
+    """The bases whose signs an indicator depends on."""
+    factors = dict.fromkeys((atom, indices) for term in indicator for atom, indices, _ in term)
+    return [factor(*atom.inner(indices)) for atom, indices in factors if isinstance(atom, Step | Null)]
 
 
 def _is_nonzero(poly: Poly) -> bool:

@@ -10,7 +10,7 @@ from derive.core.expr import Compare, Derivative, Dummy, Entry, Expr, Index, Nam
 from derive.core.op import Call
 from derive.core.positions import affine
 from derive.core.sizes import Size
-from derive.core.walk import definitions, inputs, nodes, rational, remembered
+from derive.core.walk import nodes, rational, remembered
 
 _remember = lru_cache(maxsize=64)
 _CONTINUOUS = (ops.abs_, ops.maximum, ops.minimum)  # although their expansions compare
@@ -47,21 +47,6 @@ def evaluated(root: Expr, enter: Callable[[Named], bool] = lambda _: True) -> It
 @_remember
 def evaluated_names(root: Named) -> frozenset[Named]:
     return frozenset(node for node in evaluated(root) if isinstance(node, Named))
-
-
-def users(root: Named, variable: Symbol | Named) -> list[Named]:
-    """The definitions under `root` that the variable stands in. None are given if one holds a derivative or `subs`."""
-    return _users(root).get(variable, [])
-
-
-@_remember
-def _users(root: Named) -> dict[Expr, list[Named]]:
-    found: dict[Expr, list[Named]] = {}
-    if not any(isinstance(node, Derivative | Subs) for node in nodes(root, enter=True)):
-        for name in definitions(root):
-            for used in inputs(name.body):
-                found.setdefault(used, []).append(name)
-    return found
 
 
 @remembered

@@ -29,7 +29,7 @@ class Workspace:
     def __init__(self, steps: int, explicit: bool = False) -> None:
         self.explicit = explicit
         self.steps_left = steps
-        self.sign_updates = 0
+        self.sign_updates = 0  # how often an atom's signs have been narrowed, which outdates those of sums
         self.saw_small_size = False
         self._serial = 0
         self._remembered: dict[object, Any] = {}
@@ -61,6 +61,10 @@ class Workspace:
         if key not in self._remembered:
             self._remembered[key] = make()
         return self._remembered[key]  # type: ignore[no-any-return]
+
+    def recall(self, key: object) -> Any:
+        """What was made for a key that has been asked for."""
+        return self._remembered[key]
 
     def writes_out(self, size: int | Size) -> bool:
         return self.explicit and is_small(size)

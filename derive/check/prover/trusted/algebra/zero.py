@@ -1,16 +1,18 @@
 """The type of polynomials that are known to be zero.
 
-As with HOL Light's theorems, a value of this type is its own evidence. Only a function marked `@axiom` makes one from
-nothing, and the others are sums and multiples of those.
+As with HOL Light's theorems, a value of this type is its own evidence. Only a function that is marked as an axiom makes
+one from nothing. All others are sums and multiples of those, which is all that the search can form.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import wraps
-from typing import ParamSpec, Protocol, runtime_checkable
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, runtime_checkable
 
-from derive.check.prover.trusted.algebra.normal_form import Poly
+from derive.check.prover.trusted.algebra.definedness import Conditions, conditions_of, follow_from, guards_of
+from derive.check.prover.trusted.algebra.monomials import BOUND, Atom, Factor, Index, Rational, Renaming, bound_in
+from derive.check.prover.trusted.algebra.normal_form import Poly, splice
 
 Arguments = ParamSpec("Arguments")
 
@@ -18,17 +20,52 @@ AXIOMS: set[str] = set()  # their names, so that a test can ask for a trial of e
 
 
 class Zero:
-    """`poly` is zero at all values of its free indices, wherever the claim and the polynomial are defined."""
+    """`poly` is zero at all values of its free indices, wherever the claim is defined and the `conditions` hold."""
 
-    __slots__ = ("_poly",)
-    _poly: Poly
+    __slots__ = ("_conditions", "_poly")
 
     def __init__(self) -> None:
+        """The trivial one, 0 = 0."""
         self._poly = Poly()
+        self._conditions: Conditions = frozenset()
 
     @property
     def poly(self) -> Poly:
         return self._poly
+
+    @property
+    def conditions(self) -> Conditions:
+        return self._conditions
+
+    def __bool__(self) -> bool:
+        """Whether it says more than 0 = 0."""
+        return bool(self._poly)
+
+    def plus(self, other: Zero, scale: Rational = 1) -> Zero:
+        poly = Poly(self._poly)
+        poly.include(other._poly, scale)
+        return _asserted(poly, self._conditions | other._conditions)
+
+    def multiple(self, factors: Sequence[Factor], renaming: Renaming) -> Zero:
+        """With free indices renamed, times these factors, and summed over the bound indices of both."""
+        for old, new in renaming.items():
+            if old.role == BOUND or old.size != new.size or (old.is_constant and old is not new):
+                raise ValueError(f"{old} cannot become {new}")
+        summed: Collection[Index] = dict.fromkeys(
+            [*bound_in(factors), *(i for i in renaming.values() if i.role == BOUND)]
+        )
+        conditions = conditions_of([factors])
+        if self._conditions:
+            guards = guards_of(factors)
+            conditions |= {condition.instance(renaming, summed, guards) for condition in self._conditions}
+        return _asserted(splice(factors, summed, self._poly, renaming), conditions)
+
+    def proves(self, goal: Poly) -> bool:
+        """Whether it says that the goal is zero wherever that has a value."""
+        return self._poly == goal and (not self._conditions or follow_from(conditions_of(goal), self._conditions))
+
+
+Tactic: TypeAlias = Callable[[Poly], Zero | None]  # it proves a goal, or gives None
 
 
 @runtime_checkable
@@ -39,18 +76,61 @@ class HasRelations(Protocol):
         """The instances of those axioms, over the atom's parameters."""
 
 
-def _asserted(poly: Poly) -> Zero:
-    zero = Zero()
-    zero._poly = poly
-    return zero
-
-
 def axiom(statement: Callable[Arguments, Poly]) -> Callable[Arguments, Zero]:
-    """Marks a function whose result is taken to be zero without proof."""
+    """Marks a function whose result is taken to be zero, wherever its first argument has a value.
+
+    It must check whatever else it needs of its arguments, and return the empty polynomial if that fails.
+    """
     AXIOMS.add(statement.__name__)
 
     @wraps(statement)
     def instance(*arguments: Arguments.args, **named: Arguments.kwargs) -> Zero:
-        return _asserted(statement(*arguments, **named))
+        return _asserted(statement(*arguments, **named), _conditions_of_subject(arguments[0]))
 
     return instance
+
+
+def axioms(statement: Callable[Arguments, Iterable[Poly]]) -> Callable[Arguments, Iterator[Zero]]:
+    """The same, for a function that yields any number of polynomials."""
+    AXIOMS.add(statement.__name__)
+
+    @wraps(statement)
+    def instances(*arguments: Arguments.args, **named: Arguments.kwargs) -> Iterator[Zero]:
+        for poly in statement(*arguments, **named):
+            yield _asserted(poly, _conditions_of_subject(arguments[0]))
+
+    return instances
+
+
+def inference(
+    subgoals: Callable[Concatenate[Poly, Arguments], Iterable[Poly]],
+) -> Callable[Concatenate[Tactic, Poly, Arguments], Zero | None]:
+    """Marks an axiom with premises: a goal is zero if these subgoals are. The result takes a tactic to prove them."""
+    AXIOMS.add(subgoals.__name__)
+
+    @wraps(subgoals)
+    def infer(tactic: Tactic, goal: Poly, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Zero | None:
+        for subgoal in subgoals(goal, *arguments, **named):
+            proof = tactic(subgoal)
+            if proof is None or not proof.proves(subgoal):
+                return None
+        return _asserted(goal, conditions_of(goal))
+
+    return infer
+
+
+def _conditions_of_subject(subject: Any) -> Conditions:
+    match subject:
+        case Atom():
+            return conditions_of([[(subject, subject.params, 1)]])
+        case Poly():
+            return conditions_of(subject)
+        case list() | tuple():
+            return frozenset().union(*map(_conditions_of_subject, subject))
+    return frozenset()
+
+
+def _asserted(poly: Poly, conditions: Conditions) -> Zero:
+    zero = object.__new__(Zero)
+    zero._poly, zero._conditions = poly, conditions
+    return zero

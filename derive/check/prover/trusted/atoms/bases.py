@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar
 
-from derive.check.prover.search.rewriting import reduced
+from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.factoring import (
     factorised,
     signs,
@@ -35,7 +36,12 @@ from derive.check.prover.trusted.atoms.compound import Compound, Differential, c
 class Sum(Compound):
     """An irreducible polynomial as a base. In a term it has a negative exponent."""
 
-    mirrors: tuple[Permutation, ...] = ()
+    mirrors: tuple[Permutation, ...] = ()  # rearrangements of its indices that negate its value
+    # A power of a polynomial is a product of powers of bases, so `roots` builds on this file, and supplies it.
+    power_of: ClassVar[Callable[[Poly, Rational], Poly]]
+
+    def may_be_undefined(self) -> bool:
+        return bool(self.signs() & ZERO)
 
     def signs(self) -> int:
         return self.possible_signs & workspace().once((signs, self, workspace().sign_updates), lambda: signs(self.body))
@@ -46,9 +52,7 @@ class Sum(Compound):
         return super().expansion(indices, exponent)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
-        from derive.check.prover.trusted.atoms.roots import power
-
-        return power(body, exponent)
+        return Sum.power_of(body, exponent)
 
     def derivative(self, d: Differential) -> Poly:
         return d(self.body)
@@ -142,7 +146,7 @@ def _given(poly: Poly, atom: Atom, indices: Indices) -> Poly:
 
 def by_cases(split: Iterable[Case], function: Callable[[Poly], Poly]) -> Poly:
     """`function` must have a value for each case everywhere, not only where that case holds."""
-    return total(chosen.times(function(value), summed) for chosen, value, summed in split)
+    return total(case.indicator.times(function(case.value), case.summed) for case in split)
 
 
 def safe_cases(base: Atom, indices: Indices) -> list[Case]:

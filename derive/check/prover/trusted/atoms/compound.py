@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import permutations
 from typing import TypeAlias
 
-from derive.check.prover.search.rewriting import rank
 from derive.check.prover.trusted.algebra.monomials import (
     LITERAL,
     PARAMETER,
@@ -22,6 +21,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     sizes_of,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly
+from derive.check.prover.trusted.algebra.term_order import rank
 from derive.check.prover.trusted.algebra.workspace import workspace
 
 Differential: TypeAlias = Callable[[Poly], Poly]
@@ -47,7 +47,7 @@ class Compound(Atom):
         return None
 
     def is_stale(self) -> bool:
-        """Whether what has been learnt since it was made would give it a simpler form."""
+        """Whether the signs that have become known since it was made would give it a simpler form."""
         return False
 
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-from derive.check.prover.search.rewriting import reduced, reducer, rules_from
+from derive.check.prover.trusted.algebra.calculation import reduced, rewriter
 from derive.check.prover.trusted.algebra.factoring import signs, signs_of_number, signs_of_power, signs_of_product
 from derive.check.prover.trusted.algebra.monomials import ANY_SIGN, NEGATIVE, NONZERO, POSITIVE, ZERO, Atom, Indices
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
+from derive.check.prover.trusted.algebra.zero import axiom, axioms
 from derive.check.prover.trusted.atoms.bases import Sum, bases, cases
 from derive.check.prover.trusted.atoms.compound import Compound
 from derive.check.prover.trusted.atoms.indicators import indicator, of_base
@@ -25,10 +26,19 @@ class Fact:
     atoms: frozenset[Atom]  # at any depth
 
 
+@dataclass(frozen=True)
+class _BaseFact:
+    """The base has one of the allowed signs, at these indices."""
+
+    base: Atom
+    indices: Indices
+    allowed: int
+
+
 @dataclass
 class Knowledge:
     facts: dict[Hashable, Fact] = field(default_factory=dict)
-    debts: list[Poly] = field(default_factory=list)  # taken as nonzero: a proof stands only once that is justified
+    obligations: list[Poly] = field(default_factory=list)  # taken as nonzero, which the proof has yet to justify
 
 
 def knowledge() -> Knowledge:
@@ -37,59 +47,87 @@ def knowledge() -> Knowledge:
 
 def take_as_nonzero(poly: Poly) -> None:
     if signs(poly) & ZERO:
-        knowledge().debts.append(poly)
+        knowledge().obligations.append(poly)
 
 
 def learn(poly: Poly, allowed: int) -> None:
     """Records that the polynomial has one of the allowed signs, for all values of the indices that are not rigid."""
-    if allowed == ANY_SIGN or _may_rest_on_a_debt(poly):
+    if allowed == ANY_SIGN or _may_rest_on_an_obligation(poly):
         return
-    # It is kept even if it is evident now, since it may not be once its names are unfolded.
-    knowledge().facts.setdefault((poly.frozen(), allowed), Fact(poly, allowed, frozenset(poly.within())))
+    # Even an evident fact is recorded. With y = x - 1, y > 0 is evident once learnt, but x - 1 > 0 has yet to follow.
+    fact = knowledge().facts.setdefault((poly.frozen(), allowed), Fact(poly, allowed, frozenset(poly.within())))
     if not signs(poly) & ~allowed:
         return
-    number, found = bases(poly)
+    number, powers = bases(poly)
     if not allowed & ZERO:
-        for atom, indices, _ in found:
+        for atom, indices, _ in powers:
             _restrict(atom, indices, NONZERO)
-    known = signs_of_number(number)
+    sign_of_the_known = signs_of_number(number)
     unknown = []
-    for atom, indices, exponent in found:
+    for atom, indices, exponent in powers:
         possible = signs_of_power(atom.signs(), exponent) & (ANY_SIGN if allowed & ZERO else NONZERO)
         if possible in (POSITIVE, NEGATIVE):
-            known = signs_of_product(known, possible)
+            sign_of_the_known = signs_of_product(sign_of_the_known, possible)
         else:
             unknown.append((atom, indices, exponent))
-    if not unknown and not known & allowed:
-        raise Unprovable("a condition never holds")
-    if len(unknown) == 1 and unknown[0][2] % 2 == 1:
-        _restrict(*unknown[0][:2], signs_of_product(known, allowed))
-    elif unknown and allowed != NONZERO:
-        reducer().add(rules_from(indicator(poly, ANY_SIGN ^ allowed)))
+    match unknown:
+        case []:
+            if not sign_of_the_known & allowed:
+                raise Unprovable("a condition never holds")
+        case [(atom, indices, exponent)] if exponent % 2 == 1:
+            _restrict(atom, indices, signs_of_product(sign_of_the_known, allowed))
+        case _ if allowed != NONZERO:
+            rewriter().add(_excluded_signs(fact))
 
 
-def _may_rest_on_a_debt(poly: Poly) -> bool:
+def _may_rest_on_an_obligation(poly: Poly) -> bool:
     """What is learnt from a division that is not yet justified must not go on to justify it."""
-    if not any(signs(debt) & ZERO for debt in knowledge().debts):
+    if not any(signs(obligation) & ZERO for obligation in knowledge().obligations):
         return False
-    parts = [poly, *(atom.body for atom in poly.within() if isinstance(atom, Compound))]
-    factors = [f for part in parts for term in part for f in term]
-    return any(exponent < 0 or (isinstance(atom, Compound) and atom.own) for atom, _, exponent in factors)
+    compounds = [atom for atom in poly.within() if isinstance(atom, Compound)]
+    parts = [poly, *(atom.body for atom in compounds)]
+    has_a_denominator = any(exponent < 0 for part in parts for term in part for _, _, exponent in term)
+    return has_a_denominator or any(atom.own for atom in compounds)  # an inverse is a division too
 
 
 def _restrict(base: Atom, indices: Indices, allowed: int) -> None:
+    """Records the signs of one base: on the atom itself if they hold at all its indices, and otherwise as rules."""
     if not base.signs() & ~allowed:
         return
     if not base.signs() & allowed:
         raise Unprovable("a condition never holds")
-    for chosen, value, _ in cases(factor(base, indices)) if isinstance(base, Sum) else ():
-        reducer().add(rules_from(reduced(chosen * indicator(value, ANY_SIGN ^ allowed))))
-    if isinstance(base, Root | Pseudo):
-        _restrict(*base.inner(indices), allowed | NONZERO if isinstance(base, Root) else allowed)
-    elif not base.idempotent and len({i for i in indices if not i.is_constant}) == len(indices):
+    fact = _BaseFact(base, indices, allowed)
+    for zero in _excluded_signs_by_case(fact):
+        rewriter().add(zero)
+    is_at_all_indices = len({i for i in indices if not i.is_constant}) == len(indices)
+    if isinstance(base, Root):
+        _restrict(*base.inner(indices), allowed | NONZERO)
+    elif isinstance(base, Pseudo):
+        _restrict(*base.inner(indices), allowed)
+    elif is_at_all_indices and not base.idempotent:
         base.possible_signs &= allowed
         workspace().sign_updates += 1
     else:
-        reducer().add(rules_from(indicator(factor(base, indices), ANY_SIGN ^ allowed)))
+        rewriter().add(_excluded_signs(Fact(factor(base, indices), allowed, base.within)))
         if not allowed & ZERO and not base.idempotent:
-            reducer().add(rules_from(factor(*of_base(Pseudo, base, indices)) - factor(base, indices, -1)))
+            rewriter().add(_pseudo_reciprocal_of_nonzero(fact))
+
+
+@axiom
+def _excluded_signs(fact: Fact) -> Poly:
+    """If u > 0, then [u <= 0] = 0."""
+    return indicator(fact.poly, ANY_SIGN ^ fact.allowed)
+
+
+@axioms
+def _excluded_signs_by_case(fact: _BaseFact) -> Iterator[Poly]:
+    """If c u + (1 - c) v > 0 for an indicator c, then c [u <= 0] = 0."""
+    if isinstance(fact.base, Sum):
+        for case in cases(factor(fact.base, fact.indices)):
+            yield reduced(case.indicator * indicator(case.value, ANY_SIGN ^ fact.allowed))
+
+
+@axiom
+def _pseudo_reciprocal_of_nonzero(fact: _BaseFact) -> Poly:
+    """If u is not zero, then u⁺ = 1/u."""
+    return factor(*of_base(Pseudo, fact.base, fact.indices)) - factor(fact.base, fact.indices, -1)

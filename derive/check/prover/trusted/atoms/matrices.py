@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
-from derive.check.prover.search.rewriting import reduced
+from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.constraints import after
 from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.monomials import (

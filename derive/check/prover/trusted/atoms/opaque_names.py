@@ -8,7 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+from derive.check.chain_rule import ChainRule
 from derive.check.prover.trusted.algebra.monomials import (
     BY,
     PARAMETER,
@@ -24,7 +26,6 @@ from derive.check.prover.trusted.algebra.tensors import Layout, Tensor
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.atoms.differentiation import Differentiation
 from derive.check.prover.trusted.atoms.leaves import Declared, projected
-from derive.check.prover.trusted.tree_queries import users
 from derive.core.expr import Named, Symbol
 from derive.core.structure import Structure
 
@@ -52,11 +53,19 @@ def seams() -> list[Seam]:
     return workspace().once(Seam, list)
 
 
+class Height(NamedTuple):
+    """An order of opaque atoms, in which unfolding one brings in only lower ones."""
+
+    variables: int  # how many its name depends on
+    derivatives: int = 0
+    nearness_to_input: int = 0  # of what it is a derivative by: df/dx is above df/du, if u depends on x
+
+
 class Opaque(Atom):
-    """`node` is the name that it is, or is a derivative of. Unfolding one brings in only atoms that are less `late`."""
+    """`node` is the name that it is, or is a derivative of."""
 
     node: Named
-    late: tuple[int, int, int]
+    height: Height
 
     def unfolded(self, beside: Collection[Opaque] = ()) -> Poly:
         """What it equals. Where there is a choice, it is the form that meets the atoms `beside` it."""
@@ -68,7 +77,7 @@ class Defined(Opaque):
         super().__init__(params)
         assert isinstance(variable.node, Named)
         self.node, self.variable, self.names = variable.node, variable, names
-        self.late = len(self.node.variables), 0, 0
+        self.height = Height(len(self.node.variables))
 
     @cached_property
     def value(self) -> Poly:
@@ -88,37 +97,49 @@ class Names:
     look_inside: Callable[[Named], None]  # says that the definitions under this one are about to be used
 
 
-class Response(Opaque):
+class OpaqueDerivative(Opaque):
     """The derivative of an opaque atom. Its parameters are that atom's, then those of the variable."""
 
     def __init__(self, params: Indices, body: None, of: Opaque, by: Variable) -> None:
         super().__init__(params)
         self.node, self.of, self.by = of.node, of, by
-        self.late = of.late[0], of.late[1] + 1, -len(by.node.variables)
+        self.height = Height(of.height.variables, of.height.derivatives + 1, -len(by.node.variables))
 
     def unfolded(self, beside: Collection[Opaque] = ()) -> Poly:
-        later = [other.by.node for other in beside if isinstance(other, Response) and other.of is self.of]
-        backward = any(node is not self.by.node and self.by.node in node.variables for node in later)
-        if backward and isinstance(self.of, Defined) and (through := users(self.node, self.by.node)):
-            self.of.names.look_inside(self.node)
-            change = total(self._through(self.of.names.atom_of(user)) for user in through)
+        """df/dx is the derivative of f's formula. But beside a df/du, where u depends on x, it goes through u."""
+        chain_rule = workspace().once(ChainRule, ChainRule)
+        if (
+            isinstance(self.of, Defined)
+            and self._stands_beside_a_later_one(beside)
+            and chain_rule.applies_to(self.node)
+        ):
+            change = self._by_chain_rule(chain_rule, self.of)
         else:
             change = derivative(self.of.unfolded(beside), self.by)
         return change.renamed(pairing(self.by.indices, self.params[len(self.of.params) :]))
 
-    def _through(self, user: Defined) -> Poly:
-        """One summand of the chain rule: what reaches the variable by way of a definition that it stands in."""
-        direct = derivative(user.value, self.by, direct=True)
-        if user is self.of:
-            return direct
-        between = fresh(sizes_of(user.params))
-        onward = factor(_response(self.of, user.variable), self.of.params + between)
-        return onward.times(direct.renamed(pairing(user.params, between)), between)
+    def _stands_beside_a_later_one(self, beside: Collection[Opaque]) -> bool:
+        others = [other.by.node for other in beside if isinstance(other, OpaqueDerivative) and other.of is self.of]
+        return any(other is not self.by.node and self.by.node in other.variables for other in others)
+
+    def _by_chain_rule(self, chain_rule: ChainRule, of: Defined) -> Poly:
+        def partial_derivative(atom: Defined) -> Poly:
+            return derivative(atom.value, self.by, direct=True)
+
+        def through(name: Named) -> Poly:
+            atom = of.names.atom_of(name)
+            inner = partial_derivative(atom)
+            entry = fresh(sizes_of(atom.params))
+            outer = factor(_opaque_derivative(of, atom.variable), of.params + entry)
+            return outer.times(inner.renamed(pairing(atom.params, entry)), entry)
+
+        of.names.look_inside(of.node)
+        return total(chain_rule.summands(of.node, self.by.node, through, lambda: partial_derivative(of)))
 
 
-def _response(of: Opaque, by: Variable) -> Response:
+def _opaque_derivative(of: Opaque, by: Variable) -> OpaqueDerivative:
     params = numbered(PARAMETER, sizes_of(of.params + by.indices))
-    return workspace().once((Response, of, by), lambda: Response(params, None, of, by))
+    return workspace().once((OpaqueDerivative, of, by), lambda: OpaqueDerivative(params, None, of, by))
 
 
 def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
@@ -131,7 +152,7 @@ def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
         if isinstance(atom, Defined) and atom.node is by.node:
             return delta(atom.params, by.indices)
         if isinstance(atom, Opaque) and not direct and by.node in atom.node.variables:
-            return factor(_response(atom, by), atom.params + by.indices)
+            return factor(_opaque_derivative(atom, by), atom.params + by.indices)
         return None
 
     def note_seam(base: Poly) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import floor
 
-from derive.check.prover.search.rewriting import reduced
+from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.factoring import primes, signs
 from derive.check.prover.trusted.algebra.monomials import (
     ANY_SIGN,
@@ -55,6 +55,9 @@ class Log(OfBase):
 
     even = True
     zero_at_zero = has_seam = False
+
+    def may_be_undefined(self) -> bool:
+        return bool(self.base.signs() & ZERO)
 
     def signs(self) -> int:
         beyond_one = signs(self.body - 1)
