@@ -2,7 +2,7 @@
 
 Steps use two conventions beyond the plain tree:
 
-- A Symbol with the property "differential" and the name "∂W" is dW, and a "jvp" along it is the differential dF.
+- A `Differential` of W is dW, and a "jvp" along it is the differential dF.
 - A Named whose body is a variable of the same name is that variable *where it stands in one definition*. A derivative
   by it is the direct dependence, with the definition's other names held constant. See `is_direct`.
 """

@@ -74,7 +74,8 @@ class ComponentTeller:
         if self._told.is_new(named):
             links = written_out(named, rows, busy, self._letters)
             chains = chain_of(Entry(named, tuple(rows)) if rows else named, links)
-            if any(step.rule != "definition" for chain in chains for step in chain.steps):
+            only_adds_indices = bool(rows) and links[-1][1] is Entry(named.body, tuple(rows))
+            if not only_adds_indices and any(step.rule != "definition" for chain in chains for step in chain.steps):
                 yield Passage("write_out", (named,), chains)
 
     def _term(
@@ -131,7 +132,7 @@ class ComponentTeller:
             rule = [("project", short, [stage.variable])]
             if operations(known) > _LONG:
                 return rule, [("substitute", self._value(sweep, stage.value, indices))]
-        elif kept := survivors(known):
+        elif (kept := survivors(known)) is not None:
             parts = [sweep.through(stage.variable, n, _put_in(sweep, stage, n)) for n in stage.neighbours]
             contracted, *_ = *stage.prelude, self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
             rest.append(picking(known, self._value(sweep, contracted, indices), kept))

@@ -135,8 +135,8 @@ class MatrixTeller:
         rule = self._algebra.lift(poly.add(sweep.through(variable, *item) for item in adjoints.items()), shape)
         known = replace(rule, {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
         first: Link = ("read_off", rule)
-        word, lower = structure(variable), self._algebra.lower.terms
-        if word and self._solver.calculator.project(lower(rule), variable, slots(shape)) != lower(rule):
+        word = structure(variable)
+        if word and not self._has_structure(rule, variable):
             first, known = ("project", ops.projected(rule, word), [variable]), ops.projected(known, word)
         links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
@@ -146,6 +146,12 @@ class MatrixTeller:
         yield Passage(
             "gradient_from_differential", about, moving + chain_of(stage.question, links + ending, shapes=True)
         )
+
+    def _has_structure(self, gradient: Expr, variable: Variable) -> bool:
+        """Whether projecting the gradient onto the variable's structure would change nothing."""
+        terms = self._algebra.lower.terms(gradient)
+        projection = self._solver.calculator.project(terms, variable, slots(gradient.shape))
+        return projection == terms or self._algebra.lift(projection, gradient.shape) is gradient
 
     def _forward(self, sweep: Forward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         named, start = stage.variable, sweep.start

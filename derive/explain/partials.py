@@ -10,6 +10,7 @@ from derive.calculus.calculator import Calculator, Variable
 from derive.calculus.differential import differential_of
 from derive.core.expr import Add, Delta, Entry, Expr, Index, Mul, Named, Neg, Pow, Sum, eye
 from derive.core.op import Call
+from derive.core.positions import affine
 from derive.core.shapes import is_vector, shape_with
 from derive.core.walk import definitions, nodes, rational, replace, rewrite
 from derive.explain.script import Link, picking
@@ -127,12 +128,18 @@ def _one_term(node: Expr, change: Expr, columns: Sequence[Index], letters: Lette
     return letters.rename(node.body, {node.index: columns[uses[0].indices.index(node.index)]}, columns)
 
 
-def survivors(expr: Expr) -> list[Expr]:
-    """For each delta under a sum, the summed index and the one that it must equal."""
+def survivors(expr: Expr) -> list[Expr] | None:
+    """For each delta under a sum, the summed index and the one that it must equal. None if no delta picks a term.
+
+    The list is empty if a delta picks at a shifted position, as δ(i, j + 1) does, where naming the pairs would mislead.
+    """
     pairs: dict[Expr, Expr] = {}
     summed_over = {node.index for node in nodes(expr) if isinstance(node, Sum)}
-    for pair in (node for node in nodes(expr) if isinstance(node, Delta)):
-        for one, other in (pair.children, pair.children[::-1]):
+    for tie in (node for node in nodes(expr) if isinstance(node, Delta)):
+        is_shifted = any(side.children and affine(side) for side in tie.children)
+        if is_shifted and summed_over.intersection(tie.free):
+            return []
+        for one, other in ((tie.left, tie.right), (tie.right, tie.left)):
             if one in summed_over and other not in summed_over and isinstance(other, Index):
                 pairs.setdefault(one, other)
-    return [index for both in pairs.items() for index in both]
+    return [index for pair in pairs.items() for index in pair] or None

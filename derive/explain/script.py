@@ -120,9 +120,11 @@ def _count(variable: Expr, expr: Expr) -> int:
     return counts[expr]
 
 
-def picking(before: Expr, after: Expr, kept: Sequence[Expr]) -> Link:
+def picking(before: Expr, after: Expr, kept: Sequence[Expr] | None) -> Link:
     """The link by which deltas pick their terms, if that is what becomes of them."""
-    return ("delta", after, kept) if kept and _sums(after) < _sums(before) else tidying(before, after)
+    if kept is not None and _sums(after) < _sums(before):
+        return "delta", after, kept
+    return tidying(before, after)
 
 
 def tidyings(*forms: Expr) -> list[Link]:

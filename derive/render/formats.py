@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from derive.core.errors import DeriveError, Place
-from derive.render.blocks import Document, Paragraph, Text
+from derive.render.block_types import Document, Paragraph, Text
 from derive.render.markup.terminal import Terminal
 from derive.render.phrases import Phrases
 
@@ -88,8 +88,8 @@ def _environment(format: str, fragment: bool, templates: Path | None, terminal: 
 def _filters(format: str, fragment: bool, terminal: Terminal) -> dict[str, Callable[..., Any]]:
     if format == "txt":
         return terminal.filters()
-    from derive.render.markup import html, markdown, tex
+    from derive.render.markup import html, markdown, tex_source
 
-    return (
-        tex.filters(fragment) if format == "tex" else markdown.filters(fragment) if format == "md" else html.filters()
-    )
+    if format == "html":
+        return html.filters()
+    return tex_source.filters(fragment) if format == "tex" else markdown.filters(fragment)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from derive.render.blocks import Document
-from derive.render.document.claims import write_claim
+from derive.render.block_types import Document
+from derive.render.document.judged_claims import write_claim
 from derive.render.document.page import Page
 from derive.render.formats import render
 from derive.render.latex import printer_for

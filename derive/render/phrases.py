@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from derive.core.errors import DeriveError
-from derive.render.blocks import Text
+from derive.render.block_types import Text
 from derive.render.prose import sentence
 
 _BUNDLED = files("derive_templates") / "phrases"

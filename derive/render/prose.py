@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from derive.render.blocks import Block, Code, Display, Formula, Heading, Items, Paragraph, Row, Text
+from derive.render.block_types import Block, Code, Display, Formula, Heading, Items, Paragraph, Row, Text
 from derive.render.mathtext.tree import safe
 
 # As in Pandoc, no space stands inside either dollar sign and no digit follows, so that prices stay prices.

@@ -25,6 +25,8 @@ _ADVICE = {
     "order": ("", "{0} and {1} must change places"),
     "matmul": ("", "{0} multiplies entry by entry, and the matrix product is @"),
     "matrix_reading": ("", "{0} acts entry by entry, and the claim holds for the matrix operation"),
+    "axis": ("", "the axes are wrong in {0}"),
+    "keepdims": ("", "{0} needs keepdims=True"),
     "derivative": ("", "the derivative is"),
 }
 

@@ -1,4 +1,7 @@
-"""A counterexample as a few lines of NumPy. Vectors are columns, so the sides read as they were written."""
+"""A counterexample as a few lines of NumPy. Vectors are columns, so the sides read as they were written.
+
+A kernel would not do, since it rewrites a formula. The operations are spelled by the NumPy target's table.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +13,14 @@ from derive import ops
 from derive.core import expr as e
 from derive.core.expr import Expr
 from derive.core.op import Call
-from derive.core.shapes import SCALAR, Shape, is_row, is_vector
+from derive.core.shapes import SCALAR, Shape, is_row, is_tensor, is_vector
 from derive.core.spelling import Level, spell, spell_number
 from derive.core.verdict import Counterexample
 from derive.core.walk import definitions, nodes
 from derive.targets.numpy.spellings import ENTRYWISE, OF_ARRAYS
 
 _MOST_DEFINITIONS = 12
+_FOR_ONE_MATRIX = (ops.trace, ops.diagonal, ops.norm)  # as the table spells them
 _OURS = ("np", "scipy", "left", "right", "sum", "range", "float")
 
 
@@ -94,11 +98,16 @@ def _atom(expr: Expr) -> str:
             return spell_number(value)
         case e.Symbol(name, classes=None) | e.Named(name) | e.Index(name):
             return _name(name)
-        case e.Constant(kind, shape) if len(shape) == 2:
-            rows, columns = (_code(e.Dimension(size)) for size in shape)
-            return f"np.eye({rows})" if kind == "eye" else f"np.{kind}(({rows}, {columns}))"
+        case e.Constant("eye", (size, _)):
+            return f"np.eye({_code(e.Dimension(size))})"
+        case e.Constant(kind, shape):
+            return f"np.{kind}({_sizes(shape)})"
         case e.Transpose(operand):
-            return f"{_code(operand, Level.ATOM)}.T"
+            return _code(operand, Level.ATOM) + (".mT" if is_tensor(expr.shape) else ".T")
+        case e.Aligned(operand) | Call(ops.reshape, (operand,)):
+            return f"np.reshape({_code(operand)}, {_sizes(expr.shape)})"
+        case Call(ops.transpose, (operand,), detail=order):
+            return f"np.transpose({_code(operand)}, {order})"
         case e.Entry(base, positions) if len(base.shape) == 2 and positions:
             picks = [":" if isinstance(position, e.All) else _code(position) for position in positions]
             picks = [*picks, "0"] if is_vector(base.shape) else ["0", *picks] if is_row(base.shape) else picks
@@ -112,9 +121,16 @@ def _atom(expr: Expr) -> str:
     raise _NoCode
 
 
+def _sizes(shape: Shape) -> str:
+    return f"({', '.join(_code(e.Dimension(size)) for size in shape)})"
+
+
 def _call(call: Call) -> str:
     function = call.op
     if not function.is_entrywise and not all(argument.axes for argument in call.arguments[:1]):
+        raise _NoCode
+    of_a_stack = not function.is_entrywise and any(is_tensor(argument.shape) for argument in call.arguments)
+    if of_a_stack and function in _FOR_ONE_MATRIX:
         raise _NoCode
     if function in (ops.dot, ops.outer, ops.pnorm) and function.expansion:
         return _code(function.expansion(call), Level.ATOM)
@@ -124,5 +140,7 @@ def _call(call: Call) -> str:
         raise _NoCode
     template = template.replace(", axis=#axis", "" if call.axis is None else f", axis={call.axis}")
     code = re.sub(r"#(\d)", lambda found: _code(call.arguments[int(found[1])]), template)
+    if of_a_stack and call.axes and call.shape != call.argument.shape:
+        return f"np.reshape({code}, {_sizes(call.shape)})"
     comes_flat = function in (ops.diagonal, ops.vec) or (call.axis is not None and is_vector(call.shape))
     return code + "[:, None]" * comes_flat

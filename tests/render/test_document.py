@@ -8,10 +8,10 @@ import pytest
 import derive
 from derive.calculus.derivation import Rule, Topic
 from derive.core.expr import Symbol
-from derive.render.blocks import Display, Graph
-from derive.render.document.graph import dependencies
+from derive.render.block_types import Display, Graph
+from derive.render.document.dependency_graph import dependencies
 from derive.render.formats import Terminal
-from derive.render.mathtext.plain import columns, plain_text
+from derive.render.mathtext.plain_math import columns, plain_text
 from derive.render.phrases import Phrases, languages
 
 

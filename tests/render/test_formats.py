@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 import derive
 from derive.render.formats import index_page
-from derive.render.markup.tex import listing
+from derive.render.markup.tex_source import listing
 from derive.render.pdf import compiled, pdf
 
 SAMPLE = ["least_squares", "linear_regression", "wide", "sheet", "hostile"]

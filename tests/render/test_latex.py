@@ -13,9 +13,9 @@ from derive.core.walk import nodes
 from derive.readers.language.statements import read_problem
 from derive.render.latex import Printer, latex
 from derive.render.latex.explicit import explicit
-from derive.render.latex.names import Names
+from derive.render.latex.lettering import Names
 from derive.render.mathtext.lines import broken, width
-from derive.render.mathtext.plain import plain, with_braces
+from derive.render.mathtext.plain_math import plain, with_braces
 from derive.render.mathtext.tree import parse
 from derive.review.documents.review import review_document
 from tests.reference import evaluate, random_point

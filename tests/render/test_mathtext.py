@@ -3,8 +3,8 @@ import random
 import pytest
 
 from derive.render.markup.html import mathml
-from derive.render.mathtext import symbols
-from derive.render.mathtext.plain import plain
+from derive.render.mathtext import repertoire
+from derive.render.mathtext.plain_math import plain
 from derive.render.mathtext.tree import safe
 from derive.render.pdf import compiled
 
@@ -55,10 +55,10 @@ def test_listed_math_is_rewritten(source, written):
 
 def accepted():
     """Each listed command, and whatever is accepted of random strings of them."""
-    single = [*symbols.SHOWN, *symbols.OPERATORS, *(f"a{space} b" for space in symbols.SPACES)]
-    single += [command + "{A}" * count for command, count in symbols.ARITY.items()]
-    single += [rf"\left{d} x \right{d} \big{d}" for d in sorted(symbols.DELIMITERS)]
-    tokens = [*sorted(single), *sorted(symbols.ARITY), *list("{}^_'x1 &[") * 30, r"\\", r"\left(", r"\right."]
+    single = [*repertoire.SHOWN, *repertoire.OPERATORS, *(f"a{space} b" for space in repertoire.SPACES)]
+    single += [command + "{A}" * count for command, count in repertoire.ARITY.items()]
+    single += [rf"\left{d} x \right{d} \big{d}" for d in sorted(repertoire.DELIMITERS)]
+    tokens = [*sorted(single), *sorted(repertoire.ARITY), *list("{}^_'x1 &[") * 30, r"\\", r"\left(", r"\right."]
     tokens += [r"\begin{bmatrix}", r"\end{bmatrix}", r"\text{a b}"] * 8
     rng = random.Random(0)
     soup = [" ".join(rng.choices(tokens, k=rng.randint(1, 7))) for _ in range(3000)]

@@ -60,6 +60,9 @@ def test_a_skipped_line_gives_its_reason_and_no_control_character(findings):
         "sum(A[i, j] * x[j] for j in range(n) if j != i) + delta(i, 0) == A[i] @ x + norm(A[:, i], 3)",
         "vec(diag(x) @ A) == kron(diag(A), where(x > 0, x, -(x + y)**2))",
         "lambda, left: scalar; assert lambda / (left * m) == -(lambda - left)**-2",
+        "T: tensor(b, m, n); assert softmax(T, axis=-1).mT @ X == T.mT @ (T - mean(T, axis=-1, keepdims=True))",
+        "T: tensor(b, m, n); assert sum(T, axis=(0, 1)) == sum(T.transpose(2, 0, 1).reshape(n, -1)**2, axis=1)",
+        "U: tensor(b, n, n); assert det(U) * trace(U) == det(U * ones(b, n, n))",
         "sum(f(x)) == sum(onehot(c)) + trace(adjugate(A))",
     ],
 )

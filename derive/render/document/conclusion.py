@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from derive.calculus.derivation import Chain, Result, Step
-from derive.core.expr import Build, Compare, Named
+from derive.core.expr import Compare, Named
 from derive.core.walk import inputs
-from derive.render.blocks import Row, Text
-from derive.render.document.page import DOTS, Page, abridged, by_entries, formula
+from derive.render.block_types import Row, Text
+from derive.render.document.page import DOTS, Page, abridged, formula
 from derive.render.mathtext.lines import width
 from derive.review.findings import weakest
 
@@ -28,7 +28,7 @@ class Conclusions:
         page = self.page
         page.meet(result.written)
         self._familiar.add(result.name)
-        boxed = (isinstance(result.answer.body, Build) and result.components) or result.statement
+        boxed = (page.show.by_entries(result.answer.body) and result.components) or result.statement
         page.display(self._summary(boxed), boxed=True)
         page.define("result.where", [*page.new_names(*boxed.sides), *self._out_of_sight(boxed)])
         for key, chain in (("components", None if self.brief else result.components), ("vec", result.vec_form)):
@@ -43,7 +43,7 @@ class Conclusions:
         """The question, its first answer and its last, with the weakest verdict on the way."""
         page, verdicts = self.page, [step.verdict for step in chain.steps if step.verdict]
         whole = Step("end_to_end", chain.sides[0], chain.sides[-1], (), weakest(verdicts) if verdicts else None)
-        sides = by_entries(whole.left, whole.right) if len(chain.steps) == 1 else (*chain.sides[:2], whole.right)
+        sides = page.by_entries(whole.left, whole.right) if len(chain.steps) == 1 else (*chain.sides[:2], whole.right)
         question, answers = page.show(sides[0]), [*dict.fromkeys(map(page.show, sides[1:]))]
         answers = [" = ".join(answers)] if sum(map(width, (question, *answers))) < _ONE_LINE else answers
         rows = [Row("" if k else question, "=", answer) for k, answer in enumerate(answers)]

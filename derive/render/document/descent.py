@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from derive.calculus.derivation import Chain, Stationary, Update
-from derive.core.expr import Add, Build, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Subs, Symbol, grad
+from derive.core.expr import Add, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Subs, Symbol, grad
 from derive.core.problem import Objective
 from derive.core.structure import Structure
 from derive.core.walk import rewrite
-from derive.render.blocks import Row
+from derive.render.block_types import Row
 from derive.render.document.page import Page
-from derive.render.latex.names import given
+from derive.render.latex.lettering import given
 
 
 def all_parameters(page: Page, objective: Objective) -> Symbol:
@@ -50,14 +50,23 @@ def write_updates(page: Page, objective: Objective, updates: Sequence[Update]) -
     if moves := [move(p.by, p) for p in partials if isinstance(p, Derivative) and isinstance(p.by, Entry)]:
         page.say(page.text("descent.components"))
         page.display(moves)
-    answers = [(update.parameter, update.gradient.statement.sides[-1]) for update in updates]
-    if moves := [move(parameter, answer) for parameter, answer in answers if not isinstance(answer, Build)]:
+    if moves := [move(*found) for update in updates if (found := _found(page, update))]:
         page.say(page.text("descent.filled", ["many"] * (len(moves) > 1)))
         page.display(moves)
     bounded: list[Expr] = [u.parameter for u in updates if u.parameter.structure & (Structure.POSITIVE | Structure.SPD)]
     page.say(
         page.text("descent.stop", sense, loss=loss), page.text("descent.bounded", names=bounded) if bounded else ()
     )
+
+
+def _found(page: Page, update: Update) -> tuple[Expr, Expr] | None:
+    """The parameter and its gradient, or an entry of each if the gradient is shown by entries."""
+    answer, components = update.gradient.statement.sides[-1], update.gradient.components
+    if not page.show.by_entries(answer):
+        return update.parameter, answer
+    if components and isinstance(partial := components.sides[0], Derivative):
+        return partial.by, components.sides[-1]
+    return None
 
 
 def _times(rate: Symbol, slope: Expr) -> Expr:
@@ -89,7 +98,8 @@ def write_stationary(page: Page, objective: Objective, point: Stationary) -> Non
     if not solved:
         page.display([Row(page.show(point.equation[0]), "=", page.show(point.equation[1]))])
         page.say(page.text("stationary.solution"))
-    page.display([Row(page.show(star), "=", page.show(point.value))], boxed=True)
+    unknown, solution = map(page.show, page.by_entries(star, point.value))
+    page.display([Row(unknown, "=", solution)], boxed=True)
     page.define("result.where", page.new_names(*point.equation, point.value))
 
     def starred(side: Expr) -> Expr:

@@ -9,10 +9,10 @@ from typing import TypeAlias, TypeVar
 
 from derive.calculus.derivation import Chain, Step
 from derive.core.condition import Condition
-from derive.core.expr import All, Build, Entry, Expr, Named, Symbol
+from derive.core.expr import All, Entry, Expr, Named, Symbol
 from derive.core.verdict import Outcome
 from derive.core.walk import nodes
-from derive.render.blocks import Block, Display, Formula, Heading, Paragraph, Row, Text
+from derive.render.block_types import Block, Display, Formula, Heading, Paragraph, Row, Text
 from derive.render.latex import Printer
 from derive.render.latex.braces import with_shapes
 from derive.render.phrases import Phrases
@@ -59,8 +59,14 @@ class Page:
 
     def definition(self, named: Named) -> Row:
         self.meet(named)
-        left, right = map(self.show, by_entries(named, named.body))
+        left, right = map(self.show, self.by_entries(named, named.body))
         return Row(left, "=", right, formula(self.show.shape(named.shape)) if named.axes else ())
+
+    def by_entries(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
+        """An equation whose right side is shown entry by entry, as one between entries. Any other stays as it is."""
+        if (array := self.show.by_entries(right)) is None:
+            return left, right
+        return Entry(left, (*array.indices, *[All()] * len(array.body.axes))), array.body
 
     def meet(self, named: Named) -> None:
         self.defined[named.name] = len(self.blocks)
@@ -106,12 +112,14 @@ class Page:
         about = [name for name in step.about if self.show.shown(name) is name]
         if step.about and not about:  # results, which are printed as the gradients that they are
             return self.text("rule.substitute")
-        shown = [self.show(name) for name in about]
         if step.rule == "delta":
-            shown = [f"{left} = {right}" for left, right in zip(shown[::2], shown[1::2], strict=True)]
-        cases = ["rows"] * any(len(name.axes) > 1 for name in about) + ["unnamed"] * (
-            not 0 < len(shown) <= _IN_A_REASON
-        )
+            places = list(map(self.show.position, about))
+            shown = [f"{left} = {right}" for left, right in zip(places[::2], places[1::2], strict=True)]
+        else:
+            shown = list(map(self.show, about))
+        cases = ["rows"] if any(len(name.axes) > 1 for name in about) else []
+        if not 0 < len(shown) <= _IN_A_REASON:
+            cases.append("unnamed")
         return self.text(f"rule.{step.rule}", cases, names=list(map(formula, shown)))
 
     def mark(self, outcome: Outcome) -> Text:
@@ -132,13 +140,6 @@ class Page:
             if needs
             else ()
         )
-
-
-def by_entries(left: Expr, right: Expr) -> tuple[Expr, Expr]:
-    """An equation whose right side is built entry by entry, as one between entries. Any other stays as it is."""
-    if not isinstance(right, Build):
-        return left, right
-    return Entry(left, (*right.indices, *[All()] * len(right.body.axes))), right.body
 
 
 def formula(latex: str) -> Text:

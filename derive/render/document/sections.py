@@ -13,14 +13,14 @@ from derive.core.expr import Derivative, Expr, Index, Named, Symbol
 from derive.core.problem import Claim, Problem, Prose, Statement
 from derive.core.verdict import STRONGEST_FIRST
 from derive.core.walk import nodes
-from derive.render.blocks import Document, Heading, Items, Listing, Text
+from derive.render.block_types import Document, Heading, Items, Listing, Text
+from derive.render.document.authored import Statements
 from derive.render.document.conclusion import Conclusions
 from derive.render.document.descent import write_stationary, write_updates
 from derive.render.document.page import Page, formula
-from derive.render.document.statements import Statements
 from derive.render.document.telling import Teller
 from derive.render.latex import Printer
-from derive.render.mathtext.plain import plain_text
+from derive.render.mathtext.plain_math import plain_text
 from derive.render.phrases import Phrases
 from derive.render.prose import sentence
 from derive.review.findings import ClaimFinding
@@ -55,9 +55,10 @@ def _page(derivation: Derivation, phrases: Phrases) -> Page:
     problem = derivation.problem
     unnamed = {result.name: result.written.body for result in derivation.results if _is_code_name(result, problem)}
     sides = [side for chain in chains(derivation) for side in chain.sides]
-    found = nodes(*problem.symbols, *problem.definitions, *sides, enter=True)
+    found = list(nodes(*problem.symbols, *problem.definitions, *sides, enter=True))
+    indices = [node for node in found if isinstance(node, Index)]
     names = [node.name for node in found if isinstance(node, Symbol | Named | Index) and node.name.isidentifier()]
-    return Page(Printer([*sorted(problem.names), *names], derivation.layout, unnamed), phrases)
+    return Page(Printer([*sorted(problem.names), *names], derivation.layout, unnamed, indices), phrases)
 
 
 def _is_code_name(result: Result, problem: Problem) -> bool:

@@ -8,8 +8,8 @@ from itertools import groupby
 from derive.calculus.derivation import Passage, Result
 from derive.core.expr import Derivative, Expr, Named, Symbol, Transpose
 from derive.core.walk import nodes
-from derive.render.blocks import Row, Text
-from derive.render.document.graph import dependencies
+from derive.render.block_types import Row, Text
+from derive.render.document.dependency_graph import dependencies
 from derive.render.document.page import Page, formula
 
 _IN_A_HEADING = 6  # nodes: a longer question goes by its name

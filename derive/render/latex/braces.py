@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.core.expr import Add, Div, Expr, MatMul, Mul, Neg
 from derive.render.latex.pieces import Level, Piece, at
 from derive.render.latex.printer import Printer
-from derive.render.latex.products import factor
+from derive.render.latex.product_notation import factor
 from derive.render.mathtext.lines import UNBREAKABLE, width
 
 

@@ -1,52 +1,134 @@
-"""NumPy's habits in a textbook's terms: broadcasting and sums along axes become products with ones and diagonals."""
+"""NumPy's habits in a textbook's terms: broadcasting and sums along axes become products with ones and diagonals.
+
+Within a stack, that is done for each matrix. What the last two axes cannot express is written with indices.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from derive import ops
-from derive.core.expr import Add, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Pow, Transpose, ones
+from derive.core.expr import (
+    Add,
+    Aligned,
+    Build,
+    Constant,
+    Derivative,
+    Div,
+    Entry,
+    Expr,
+    MatMul,
+    Mul,
+    Neg,
+    Pow,
+    Transpose,
+    aligned,
+    eye,
+    ones,
+)
 from derive.core.facts import is_entrywise
-from derive.core.op import Axis, Call
-from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_vector
+from derive.core.op import Call, Op
+from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_tensor, is_vector
 from derive.core.sizes import ONE
 from derive.core.walk import rational
+from derive.indices.entries import entry
+from derive.indices.letters import Letters
+
+_VIEWS = (ops.reshape, ops.transpose, ops.slice_, ops.take, ops.concatenate)
+
+# The diagonal matrix of each column in a stack. The language has no such operation.
+stacked_diag = Op(
+    "stacked_diag",
+    "(n,k)->(n,n)",
+    latex=r"\mathrm{diag}(#0)",
+    expansion=lambda call: call.argument * eye(call.shape[-1]),
+)
+
+
+def needs_indices(node: Expr) -> bool:
+    """Whether it has no notation but by its entries, as an einsum or `X[:, None, :] - Y` has none."""
+    if isinstance(node, Call) and node.detail is not None:
+        return node.op not in _VIEWS and node.definition is not None
+    return is_entrywise(node) and any(_is_misaligned(child, node) for child in node.children)
+
+
+def has_term_with_indices(node: Expr) -> bool:
+    """Whether a term or factor of this array needs indices, so that the whole reads better with them."""
+    if not node.axes:
+        return False
+    return needs_indices(node) or (is_entrywise(node) and any(map(has_term_with_indices, node.children)))
+
+
+def _is_misaligned(operand: Expr, node: Expr) -> bool:
+    """Whether no product with ones shows how the operand meets the others."""
+    if not operand.axes or operand.shape == node.shape:
+        return False
+    is_number_for_each_matrix = operand.shape[-2:] == SCALAR
+    return is_number_for_each_matrix or _is_realigned(operand)
+
+
+def _is_realigned(operand: Expr) -> bool:
+    if is_entrywise(operand):
+        return any(map(_is_realigned, operand.children))
+    return isinstance(operand, Aligned) and _kept_sum(operand) is None
+
+
+def with_indices(node: Expr, letters: Letters) -> Expr:
+    indices = letters.pick_all(node.axes, node.free)
+    body = entry(node, indices, letters)
+    return aligned(Build(indices, body), node.shape) if indices else body
 
 
 def explicit(node: Expr) -> Expr:
     """An equal expression that a textbook would print in place of this one node, or else the node itself."""
     match node:
-        case Call(ops.dot | ops.outer | ops.solve | ops.mean | ops.log1p as function) if function.expansion:
-            return function.expansion(node)
-        case Call(ops.sum_, (operand,), axis) if not inner_product(node):
-            return _summed(operand, axis)
+        case Call(ops.dot | ops.outer | ops.solve | ops.mean | ops.log1p as op) if op.expansion:
+            return op.expansion(node)
+        case Call(ops.sum_, (terms,)) if not inner_product(node) and not is_tensor(terms.shape):
+            return _summed(node)
         case Call(ops.logsumexp, (operand,), None) if is_matrix(operand.shape):
             return ops.logsumexp(ops.vec(operand))
         case Entry(Derivative("jacobian") as array, indices) if len(array.axes) > 2 and not node.axes:
             return _partial(array, indices)
-        case Call(ops.sqrt, (operand,)) if is_matrix(operand.shape):
+        case Call(ops.sqrt, (operand,)) if ONE not in operand.shape[-2:]:
             return Pow(operand, ops.UNIT / 2)
-        case Transpose(Call(ops.sum_, (operand,), 0)):
+        case Aligned():
+            return _kept_sum(node) or node
+        case Transpose(Call(ops.sum_, (operand,), 0)) if not is_tensor(operand.shape):
             return MatMul((ones((operand.shape[0], ONE)).T, operand))
         case Transpose(Call(ops.mean, (operand,), 0) as mean):
             return Div(ops.sum_(operand, axis=0).T, ops.count(mean))
         case Transpose(operand) if operand.shape == SCALAR:
             return operand
-    if not is_entrywise(node) or node.shape == SCALAR:
-        return node
+        case MatMul((Transpose(MatMul((Transpose(matrix), left))), right)) if is_vector(left.shape) and not node.axes:
+            return MatMul((left.T, matrix, right))  # NumPy's x @ A @ y
+    return _broadcast(node) if is_entrywise(node) and node.axes else node
+
+
+def _broadcast(node: Expr) -> Expr:
+    """An entrywise node, with each operand stretched over its rows and columns."""
+    last = node.shape[-2:]
     if is_row(node.shape) and any(isinstance(child, Transpose) for child in node.children) and not _is_linear(node):
         return Transpose(_upright(node))
     match node:
         case Add(terms):
-            return Add(tuple(_stretched(term, node.shape) for term in terms))
-        case Mul(factors) if any(factor.shape not in (SCALAR, node.shape) for factor in factors):
-            return _scaled(factors, node.shape)
-        case Div(top, bottom) if bottom.shape not in (SCALAR, node.shape) and top.shape == node.shape:
-            scale = ops.inv(ops.diag(_upright(bottom)))
-            return MatMul((scale, top) if is_vector(bottom.shape) else (top, scale))
+            return Add(tuple(_stretched(term, last) for term in terms))
+        case Mul((line, Constant("ones", shape))) if is_tensor(shape) and shape == node.shape and _is_line(line, last):
+            *leading, rows, columns = shape
+            is_column = line.shape[-1] is ONE
+            return line @ ones((*leading, ONE, columns)) if is_column else ones((*leading, rows, ONE)) @ line
+        case Mul(factors) if any(_is_line(factor, last) for factor in factors):
+            return _scaled(factors, last)
+        case Div(top, bottom) if _is_line(bottom, last) and top.shape[-2:] == last:
+            scale = ops.inv(_diagonal_matrix(bottom))
+            return MatMul((scale, top) if bottom.shape[-1] is ONE else (top, scale))
         case Div(top, bottom) if top.shape == SCALAR:
-            return Div(_stretched(top, node.shape), bottom)
-    return node.with_children(c if c.shape == SCALAR else _stretched(c, node.shape) for c in node.children)
+            return Div(_stretched(top, last), bottom)
+    return node.with_children(_stretched(child, last) if child.axes else child for child in node.children)
+
+
+def is_along_all(call: Call) -> bool:
+    return call.axis is None or len(call.along) == len(call.argument.shape)
 
 
 def inner_product(node: Expr) -> tuple[Expr, Expr] | None:
@@ -75,42 +157,70 @@ def _product(factors: Sequence[Expr]) -> Expr:
     return factors[0] if len(factors) == 1 else Mul(tuple(factors))
 
 
-def _summed(operand: Expr, axis: Axis) -> Expr:
-    if len(operand.shape) > 2:
-        return ops.sum_(operand, axis=axis)
-    rows, columns = (ones((size, ONE)) for size in operand.shape)
-    if axis is not None:
-        return MatMul((operand, columns) if axis else (operand.T, rows))
-    factors = [rows.T] * bool(rows.axes) + [operand] + [columns] * bool(columns.axes)
-    return MatMul(tuple(factors)) if len(factors) > 1 else operand
+def _summed(call: Call) -> Expr:
+    """A sum over the rows or columns of one matrix."""
+    if call.axis == 0:
+        return MatMul((call.argument.T, ones((call.argument.shape[0], ONE))))
+    if call.axis == 1:
+        return MatMul((call.argument, ones((call.argument.shape[1], ONE))))
+    return _between_ones(call.argument, over_rows=True, over_columns=True)
+
+
+def _kept_sum(node: Aligned) -> Expr | None:
+    """A sum or a mean within each matrix of a stack, with `keepdims`, as a product with ones."""
+    call = node.operand
+    if not isinstance(call, Call) or call.op not in (ops.sum_, ops.mean) or call.kept is not node:
+        return None
+    row_axis = len(call.argument.shape) - 2
+    if min(call.along) < row_axis:
+        return None
+    total = _between_ones(call.argument, row_axis in call.along, row_axis + 1 in call.along)
+    return total if call.op is ops.sum_ else Div(total, ops.count(call))
+
+
+def _between_ones(terms: Expr, over_rows: bool, over_columns: bool) -> Expr:
+    rows, columns = terms.shape[-2:]
+    left = [ones((rows, ONE)).T] if over_rows and rows is not ONE else []
+    right = [ones((columns, ONE))] if over_columns and columns is not ONE else []
+    return MatMul((*left, terms, *right)) if left or right else terms
 
 
 def _upright(vector: Expr) -> Expr:
     """A row as a column, with the transpose taken inside where that cancels another."""
-    if not is_row(vector.shape):
+    if not is_row(vector.shape[-2:]):
         return vector
     return vector.with_children(map(_upright, vector.children)) if is_entrywise(vector) else vector.T
 
 
-def _stretched(operand: Expr, shape: Shape) -> Expr:
-    if operand.shape == shape or len(shape) > 2 or rational(operand) == 0:
+def _diagonal_matrix(line: Expr) -> Expr:
+    return (stacked_diag if is_tensor(line.shape) else ops.diag)(_upright(line))
+
+
+def _is_line(operand: Expr, matrix: Shape) -> bool:
+    """Whether it is a column or a row that has to be repeated to fill the matrix."""
+    return operand.shape[-2:] not in (SCALAR, matrix)
+
+
+def _stretched(operand: Expr, matrix: Shape) -> Expr:
+    if operand.shape[-2:] == matrix or rational(operand) == 0:
         return operand
     if isinstance(operand, Neg):
-        return Neg(_stretched(operand.operand, shape))
+        return Neg(_stretched(operand.operand, matrix))
     if operand.shape == SCALAR:
-        return ones(shape) if operand is ops.UNIT else Mul((operand, ones(shape)))
-    if is_row(operand.shape):
-        return MatMul((ones((shape[0], ONE)), operand))
-    return MatMul((operand, ones((shape[1], ONE)).T))
+        return ones(matrix) if operand is ops.UNIT else Mul((operand, ones(matrix)))
+    rows, columns = matrix
+    left = [ones((rows, ONE))] if operand.shape[-2] is not rows else []
+    right = [ones((columns, ONE)).T] if operand.shape[-1] is not columns else []
+    return MatMul((*left, operand, *right))
 
 
-def _scaled(factors: Sequence[Expr], shape: Shape) -> Expr:
-    """A product that broadcasts: vectors scale the rows from the left, and rows scale the columns from the right."""
+def _scaled(factors: Sequence[Expr], matrix: Shape) -> Expr:
+    """A product that broadcasts: columns scale the rows from the left, and rows scale the columns from the right."""
     scalars, columns, rows, whole = (
-        [factor for factor in factors if factor.shape == kind]
-        for kind in (SCALAR, (shape[0], ONE), (ONE, shape[1]), shape)
+        [factor for factor in factors if factor.shape[-2:] == kind]
+        for kind in (SCALAR, (matrix[0], ONE), (ONE, matrix[1]), matrix)
     )
     if whole:
-        left, right = ([ops.diag(_upright(_product(part)))] if part else [] for part in (columns, rows))
+        left, right = ([_diagonal_matrix(_product(lines))] if lines else [] for lines in (columns, rows))
         return _product([*scalars, MatMul((*left, _product(whole), *right))])
     return _product([*scalars, MatMul((_product(columns), _product(rows)))])

@@ -32,7 +32,8 @@ class Piece(NamedTuple):
 
 
 ONE = Piece("1")
-_TALL = re.compile(r"\\frac|\\sum|\\underbrace")
+TOP = r"\top"
+_TALL = re.compile(r"\\frac|\\sum|\\underbrace| \\\\ ")
 _WORD = r"\\(?:mathsf|mathrm|mathtt|text)\{"
 _STARTS_WITH_WORD = re.compile(_WORD)
 _ENDS_WITH_WORD = re.compile(rf"(?<![_^,]\{{){_WORD}[^{{}}]*\}}$")
@@ -59,6 +60,8 @@ def negated(piece: Piece) -> Piece:
 
 
 def added(terms: Sequence[Piece]) -> Piece:
+    if len(terms) <= 1:
+        return terms[0] if terms else Piece("0")
     first, *others = map(str, terms)
     return Piece(first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in others), Level.SUM)
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from derive.core.verdict import Outcome
-from derive.render.blocks import Display, Text
-from derive.render.mathtext import symbols
+from derive.render.block_types import Display, Text
+from derive.render.mathtext import repertoire
 
 _LEFT_SHARE = 0.4  # a wider left side gets a line of its own
 _INDENT = 0.06
@@ -49,7 +49,7 @@ def lines(
 def _resumed(part: str, before: str) -> str:
     """A product that goes on in a new line gets a dot."""
     first = re.match(r"\\[A-Za-z]+|.", part)
-    operator = first and (first[0] in symbols.BINARY or first[0] in symbols.RELATIONS)
+    operator = first and (first[0] in repertoire.BINARY or first[0] in repertoire.RELATIONS)
     return part if operator or before.endswith(",") else rf"\cdot {part}"
 
 

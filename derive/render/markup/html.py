@@ -11,17 +11,17 @@ from typing import Any
 from markupsafe import Markup, escape
 from math_core import LatexToMathML
 
-from derive.render.blocks import Code, Display, Formula, Graph, Text, Vertex
+from derive.render.block_types import Code, Display, Formula, Graph, Text, Vertex
 from derive.render.markup import aligned
-from derive.render.mathtext import symbols
+from derive.render.mathtext import repertoire
 from derive.render.mathtext.lines import broken, width
-from derive.render.mathtext.plain import plain_text
+from derive.render.mathtext.plain_math import plain_text
 from derive.render.mathtext.tree import parse
 
 _PHONE = 17  # em: no piece of a formula is wider, so a browser can wrap it on any screen
 _SIDE_BY_SIDE = 6  # em: on a phone, a wider left side stands above its right side
 _ROW_HEIGHT, _VERTEX_HEIGHT, _GAP = 44, 32, 32  # px
-_INFIX = symbols.BINARY | symbols.RELATIONS
+_INFIX = repertoire.BINARY | repertoire.RELATIONS
 _converter = LatexToMathML(continue_on_error=True)
 
 
@@ -36,7 +36,7 @@ def mathml(latex: str, display: bool = False) -> Markup:
 def formula(latex: str, display: bool = True) -> Markup:
     pieces = broken(latex, _PHONE) if latex else []
     # An empty group before an operator gives it the space that it has between operands.
-    infix = [parse(piece)[0].head in (_INFIX if k else symbols.RELATIONS) for k, piece in enumerate(pieces)]
+    infix = [parse(piece)[0].head in (_INFIX if k else repertoire.RELATIONS) for k, piece in enumerate(pieces)]
     return Markup("<wbr>").join(mathml("{}" * gap + piece, display) for gap, piece in zip(infix, pieces, strict=True))
 
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from derive.render.blocks import Code, Display, Formula, Text
+from derive.render.block_types import Code, Display, Formula, Text
 from derive.render.markup import aligned
 from derive.render.mathtext.lines import broken, width
-from derive.render.mathtext.plain import plain
+from derive.render.mathtext.plain_math import plain
 
 _ROOM = 32  # em: with a reason beside it, this fills GitHub's column
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&#|~$]|(?<=\{)[{%]")

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from derive.render.blocks import Display, Formula, Graph, Text
+from derive.render.block_types import Display, Formula, Graph, Text
 from derive.render.markup import aligned
 from derive.render.mathtext.lines import broken
-from derive.render.mathtext.plain import atom_columns, columns, plain, plain_text, with_braces
+from derive.render.mathtext.plain_math import atom_columns, columns, plain, plain_text, with_braces
 
 _STYLES = {"bold": "1", "dim": "2", "proved": "32", "tested": "33", "undecided": "33", "refuted": "31"}
 _GLUE = "\N{NO-BREAK SPACE}"

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from unicodedata import east_asian_width
 
-from derive.render.mathtext import symbols
+from derive.render.mathtext import repertoire
 from derive.render.mathtext.tree import Atom, Math, parse, table, written
 
 # Widths in em, a little above Computer Modern's, so that an estimate errs on the safe side.
@@ -16,18 +16,25 @@ _WIDTHS = (
     | dict.fromkeys("()", 0.4)
     | dict.fromkeys("mwMW", 1.0)
     | dict.fromkeys("ABCDEFGHKLNOPQRSTUVXYZ", 0.86)
-    | dict.fromkeys([r"\top", r"\nabla", *(letter for letter in symbols.GREEK if letter[1].isupper())], 0.84)
-    | dict.fromkeys(symbols.BINARY, 1.23)
-    | dict.fromkeys(symbols.RELATIONS, 1.4)
-    | dict.fromkeys(symbols.LARGE, 1.75)
-    | {operator: 0.5 * len(operator) - 0.3 for operator in symbols.OPERATORS}
+    | dict.fromkeys([r"\top", r"\nabla", *(letter for letter in repertoire.GREEK if letter[1].isupper())], 0.84)
+    | dict.fromkeys(repertoire.BINARY, 1.23)
+    | dict.fromkeys(repertoire.RELATIONS, 1.4)
+    | dict.fromkeys(repertoire.LARGE, 1.75)
+    | {operator: 0.5 * len(operator) - 0.3 for operator in repertoire.OPERATORS}
     | {r"\longrightarrow": 2.2}
-    | {size: 0.5 if size.startswith(r"\big") and "bigg" not in size else 0.9 for size in symbols.SIZES}
-    | symbols.SPACES
+    | {size: 0.5 if size.startswith(r"\big") and "bigg" not in size else 0.9 for size in repertoire.SIZES}
+    | repertoire.SPACES
 )
 _SCRIPT = 0.72
 _RESUMING = 1.3  # for the dot that a later line may start with
-_HOLDS_NEXT = {*symbols.OPENING, *symbols.BINARY, *symbols.RELATIONS, *symbols.LARGE, *symbols.OPERATORS, r"\nabla"}
+_HOLDS_NEXT = {
+    *repertoire.OPENING,
+    *repertoire.BINARY,
+    *repertoire.RELATIONS,
+    *repertoire.LARGE,
+    *repertoire.OPERATORS,
+    r"\nabla",
+}
 UNBREAKABLE = 20  # em: what cannot break across lines, such as a fraction, is never made wider
 
 
@@ -47,17 +54,17 @@ def _atom_width(atom: Atom, script: bool = False) -> float:
         own = 0.6 + sum(1 + max(_width(cell, script) for cell in column) for column in zip(*table(atom), strict=True))
     elif atom.arguments:
         own = max(_width(argument, script) for argument in atom.arguments)
-        own *= 0.9 if head in symbols.WORDS else 1.08 if head in symbols.FONTS else 1
-        own += 0.3 if head in symbols.FRACTIONS else 1 if head in (r"\sqrt", r"\binom") else 0
+        own *= 0.9 if head in repertoire.WORDS else 1.08 if head in repertoire.FONTS else 1
+        own += 0.3 if head in repertoire.FRACTIONS else 1 if head in (r"\sqrt", r"\binom") else 0
     elif head == r"\text":
         own = sum(1 if east_asian_width(character) == "W" else 0.58 for character in atom.text)
     else:
         own = _WIDTHS[atom.size] if atom.size else _WIDTHS.get(head, 0.57)
-        own = min(own, 0.9) if script and head not in symbols.OPERATORS else own
+        own = min(own, 0.9) if script and head not in repertoire.OPERATORS else own
     if atom.below is None and atom.above is None:
         return own
     scripts = _SCRIPT * max(_width(atom.below, True), _width(atom.above, True)) + 0.05
-    return max(own, scripts + 0.2) if head in symbols.LARGE or head == r"\underbrace" else own + scripts
+    return max(own, scripts + 0.2) if head in repertoire.LARGE or head == r"\underbrace" else own + scripts
 
 
 def broken(latex: str, room: float, measure: Callable[[Atom], float] = _atom_width) -> list[str]:
@@ -78,7 +85,7 @@ def broken(latex: str, room: float, measure: Callable[[Atom], float] = _atom_wid
     cuts = [len(atoms)]
     while cuts[-1]:
         cuts.append(best[cuts[-1]][1])
-    size = r"\Bigg" if any(atom.head in symbols.LARGE for atom in atoms) else r"\bigg"
+    size = r"\Bigg" if any(atom.head in repertoire.LARGE for atom in atoms) else r"\bigg"
     return [written(_line(atoms[start:end], size)) for start, end in pairwise(reversed(cuts))]
 
 
@@ -86,14 +93,14 @@ def _breaks(atoms: Math) -> Iterator[tuple[int, float]]:
     """The atoms before which a line may break, each with what that costs."""
     depth = 0
     for place, (before, atom) in enumerate(pairwise(atoms), 1):
-        depth += (before.head in symbols.OPENING) - (before.head in symbols.CLOSING)
-        if before.head in _HOLDS_NEXT or atom.head in symbols.CLOSING or atom.size == r"\right":
+        depth += (before.head in repertoire.OPENING) - (before.head in repertoire.CLOSING)
+        if before.head in _HOLDS_NEXT or atom.head in repertoire.CLOSING or atom.size == r"\right":
             continue
-        if atom.head in symbols.RELATIONS or before.head == ",":
+        if atom.head in repertoire.RELATIONS or before.head == ",":
             yield place, depth
-        elif atom.head in symbols.BINARY:
+        elif atom.head in repertoire.BINARY:
             yield place, depth + (0.2 if atom.head in "+-" else 0.8)
-        elif atom.spaced and atom.head not in symbols.SPACES:
+        elif atom.spaced and atom.head not in repertoire.SPACES:
             yield place, depth + 1.8
 
 

@@ -1,4 +1,4 @@
-"""LaTeX math as a tree. Only the commands of `symbols` are read, so whatever is written back from a tree is safe."""
+"""LaTeX math as a tree. Only the commands of `repertoire` are read, so whatever is written back from a tree is safe."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from derive.render.mathtext import symbols
+from derive.render.mathtext import repertoire
 
 _TOKEN = re.compile(
     r"(\s*)(\\text(?:rm)?\s*\{(?:[^{}\\$%&#^_~`]|\\[_%&#])*\}|\\(?:begin|end)\{[a-z]+\}|\\[A-Za-z]+|\\.|\S)", re.DOTALL
 )
 _CHARACTERS = frozenset("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.,;!?/|*")
-_PLAIN = frozenset({*_CHARACTERS, *symbols.SHOWN, *symbols.SPACES, *symbols.OPERATORS})
+_PLAIN = frozenset({*_CHARACTERS, *repertoire.SHOWN, *repertoire.SPACES, *repertoire.OPERATORS})
 _LENGTH, _DEPTH = 2000, 20  # of an author's formula
 
 
@@ -109,7 +109,7 @@ class _Reader:
             rows += [[]] if separator != "&" else []
             rows[-1].append(self.sequence("&", r"\\", end))
             separator = self._tokens.pop()[1]
-        if (columns := max(map(len, rows))) > symbols.ENVIRONMENTS[name]:
+        if (columns := max(map(len, rows))) > repertoire.ENVIRONMENTS[name]:
             raise NotMath(f"too many columns for {name}")
         cells = (cell for row in rows for cell in (*row, *[()] * (columns - len(row))))
         return Atom(r"\begin", tuple(cells), text=name, columns=columns)
@@ -120,7 +120,7 @@ class _Reader:
     def _scripted(self, base: Atom) -> Atom:
         mark = self._tokens.pop()[1]
         script = (Atom(r"\prime"),) if mark == "'" else self._argument()
-        if base.size == r"\left" or base.head in symbols.SPACES:
+        if base.size == r"\left" or base.head in repertoire.SPACES:
             raise NotMath("a script has nothing to stand on")
         if mark == "_" and base.below is None:
             return base._replace(below=script)
@@ -144,19 +144,19 @@ class _Reader:
 
     def _nucleus(self) -> Atom:
         space, token = self._tokens.pop()
-        head, spaced = symbols.SYNONYMS.get(token) or symbols.COMMAND_FOR.get(token, token), bool(space)
+        head, spaced = repertoire.SYNONYMS.get(token) or repertoire.COMMAND_FOR.get(token, token), bool(space)
         if head in _PLAIN:
             return Atom(head, spaced=spaced)
         if head == "{":
             group = self.sequence("}")
             self._tokens.pop()
             return Atom("", (group,), spaced=spaced)
-        if head.startswith(r"\begin{") and head[7:-1] in symbols.ENVIRONMENTS:
+        if head.startswith(r"\begin{") and head[7:-1] in repertoire.ENVIRONMENTS:
             return self._environment(head[7:-1])._replace(spaced=spaced)
-        if head in symbols.ARITY and not (head == r"\sqrt" and self._peek() == "["):
-            return Atom(head, tuple(self._argument() for _ in range(symbols.ARITY[head])), spaced=spaced)
+        if head in repertoire.ARITY and not (head == r"\sqrt" and self._peek() == "["):
+            return Atom(head, tuple(self._argument() for _ in range(repertoire.ARITY[head])), spaced=spaced)
         invisible = head in (r"\left", r"\right") and self._peek() == "."
-        if invisible or (head in symbols.SIZES and self._peek() in symbols.DELIMITERS):
+        if invisible or (head in repertoire.SIZES and self._peek() in repertoire.DELIMITERS):
             return Atom(self._tokens.pop()[1], size=head, spaced=spaced)
         if head.startswith(r"\text") and head.endswith("}"):
             return Atom(r"\text", text=head[head.index("{") + 1 : -1], spaced=spaced)

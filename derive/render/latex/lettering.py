@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from derive.render.mathtext.symbols import COMMAND_FOR, GREEK
+from derive.render.mathtext.repertoire import COMMAND_FOR, GREEK
 from derive.render.mathtext.tree import braced, parse, safe
 
 _SHORT = {"eps": "epsilon", "lam": "lambda", "lambd": "lambda", "lmbda": "lambda"}

@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 
 from derive.core.expr import Expr
-from derive.render.blocks import Display, Edge, Graph, Row, Vertex
+from derive.render.block_types import Display, Edge, Graph, Row, Vertex
 
 # A larger graph keeps its ends, and dots stand for the rest.
 _FIRST_COLUMNS, _LAST_COLUMNS, _ROWS = 5, 3, 5

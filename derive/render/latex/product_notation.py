@@ -5,35 +5,32 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from math import gcd, prod
-from typing import TYPE_CHECKING
 
 from derive.core.expr import Dimension, Div, Expr, MatMul, Mul, Named, Neg, Number, Pow, Sum, Symbol
 from derive.core.walk import nodes, rational
 from derive.ops import UNIT
 from derive.render.latex.pieces import Level, Piece, fenced, joined, juxtaposed, negated, raised
+from derive.render.latex.typesetter import Typesetter
 from derive.render.mathtext.lines import UNBREAKABLE, width
-
-if TYPE_CHECKING:
-    from derive.render.latex.printer import Printer
 
 _SHORT = 7  # em: anything longer, over a constant, is that constant's reciprocal times it
 _TALL = re.compile(r"\\(sum|frac|nabla)")
 _BUSY = re.compile(r"\\(top|lVert|mathrm|log|langle)|\(")
 
 
-def factor(node: Expr, printer: Printer) -> Piece:
+def factor(node: Expr, printer: Typesetter) -> Piece:
     """A later factor of a matrix product, in brackets if it brings a scalar of its own."""
     piece = printer.piece(node)
     scaled = isinstance(printer.shown(node), Mul | Div) and piece.level < Level.POWER
     return Piece(fenced(str(piece))) if scaled else piece
 
 
-def matrix_product(factors: Sequence[Expr], printer: Printer) -> Piece:
+def matrix_product(factors: Sequence[Expr], printer: Typesetter) -> Piece:
     return juxtaposed([printer.piece(factors[0]), *(factor(node, printer) for node in factors[1:])])
 
 
-def product(factors: Sequence[Expr], printer: Printer) -> Piece:
-    flat = [part for f in factors for part in (f.factors if isinstance(f, Mul) and f.axes else (f,))]
+def product(factors: Sequence[Expr], printer: Typesetter) -> Piece:
+    flat = [part for node in factors for part in _entrywise_factors(node, printer)]
     if isinstance(flat[0], Neg):
         return negated(product([flat[0].operand, *flat[1:]], printer))
     arrays = [node for node in flat if node.axes]
@@ -51,12 +48,18 @@ def product(factors: Sequence[Expr], printer: Printer) -> Piece:
     return scaled._replace(negative=scaled.negative != whole.negative)
 
 
-def entrywise(operator: str, operands: Sequence[Expr], printer: Printer) -> Piece:
+def _entrywise_factors(node: Expr, printer: Typesetter) -> Sequence[Expr]:
+    """A product within a product needs no brackets, unless it broadcasts and so is shown in another form."""
+    shown = printer.shown(node)
+    return shown.factors if isinstance(node, Mul) and isinstance(shown, Mul) and node.axes else (node,)
+
+
+def entrywise(operator: str, operands: Sequence[Expr], printer: Typesetter) -> Piece:
     printer.used.add(operator[1:])
     return joined(operator, [printer.piece(operand) for operand in operands])
 
 
-def quotient(top: Expr, bottom: Expr, printer: Printer) -> Piece:
+def quotient(top: Expr, bottom: Expr, printer: Typesetter) -> Piece:
     if bottom.axes:
         return entrywise(r"\oslash", (top, bottom), printer)
     above, below = printer.piece(top), printer(bottom)
@@ -76,7 +79,7 @@ def quotient(top: Expr, bottom: Expr, printer: Printer) -> Piece:
     return Piece(rf"\frac{{{above.text}}}{{{below}}}", Level.POWER, above.negative)
 
 
-def power(base: Expr, exponent: Expr, printer: Printer, by_entries: bool = False) -> Piece:
+def power(base: Expr, exponent: Expr, printer: Typesetter, by_entries: bool = False) -> Piece:
     value = rational(exponent)
     text = str(value) if value is not None and isinstance(exponent, Div) else printer(exponent)
     if by_entries:

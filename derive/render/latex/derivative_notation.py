@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from derive.calculus.derivation import is_direct
 from derive.core.expr import Derivative, Differential, Entry, Expr, Named, Symbol, jacobian
 from derive.core.shapes import SCALAR, is_vector
 from derive.render.latex.pieces import Level, Piece, at, fenced, juxtaposed
+from derive.render.latex.typesetter import Typesetter
 from derive.render.mathtext.tree import braced
-
-if TYPE_CHECKING:
-    from derive.render.latex.printer import Printer
 
 
 def depends_on_layout(node: Expr) -> bool:
@@ -22,7 +18,7 @@ def depends_on_layout(node: Expr) -> bool:
     return any(map(is_vector, shapes)) and all(shape == SCALAR or is_vector(shape) for shape in shapes)
 
 
-def derivative(node: Derivative, printer: Printer) -> Piece:
+def derivative(node: Derivative, printer: Typesetter) -> Piece:
     """A derivative as its layout writes it, before any transpose."""
     if node.along is not None:
         return _directional(node, node.along, printer)
@@ -46,7 +42,7 @@ def derivative(node: Derivative, printer: Printer) -> Piece:
     return _applied(rf"\frac{{\partial{order}}}{{{below}}}", of, printer)
 
 
-def differential(of: Expr, printer: Printer, direct: bool = False) -> Piece:
+def differential(of: Expr, printer: Typesetter, direct: bool = False) -> Piece:
     """dW, or d(W) where the author has a name dW."""
     mistakable = isinstance(of, Symbol | Named) and printer.is_shown(f"d{of.name}")
     printer.used.update(["differential", *["direct"] * direct, *["differential_name"] * mistakable])
@@ -69,17 +65,17 @@ def _is_name(expr: Expr) -> bool:
     return isinstance(expr.base if isinstance(expr, Entry) else expr, Symbol | Named)
 
 
-def _operand(expr: Expr, printer: Printer) -> str:
+def _operand(expr: Expr, printer: Typesetter) -> str:
     piece = printer.piece(expr)
     return at(Level.POWER, piece) if _is_name(expr) or piece.text.startswith(r"\lVert") else at(Level.ATOM, piece)
 
 
-def _applied(operator: str, operand: Expr, printer: Printer) -> Piece:
+def _applied(operator: str, operand: Expr, printer: Typesetter) -> Piece:
     text = _operand(operand, printer)
     return Piece(operator + (r" \, " if text.startswith(r"\mathrm") else " ") + text, Level.OPEN)
 
 
-def _directional(node: Derivative, along: Expr, printer: Printer) -> Piece:
+def _directional(node: Derivative, along: Expr, printer: Typesetter) -> Piece:
     if node.kind == "jvp" and isinstance(along, Differential):
         return differential(node.of, printer, is_direct(node))
     if is_vector(node.by.shape) and is_vector(node.of.shape):

@@ -7,10 +7,11 @@ from itertools import groupby
 
 from derive.core.expr import Compare, Expr, Named, Symbol
 from derive.core.problem import Claim, Objective, Problem, Prose, Statement, UnspecifiedFunction
-from derive.core.shapes import is_matrix, is_row
-from derive.render.blocks import Paragraph, Row, Text
-from derive.render.document.claims import write_claim
+from derive.core.shapes import is_tensor, to_numpy
+from derive.core.structure import Structure
+from derive.render.block_types import Paragraph, Row, Text
 from derive.render.document.descent import all_parameters, best
+from derive.render.document.judged_claims import write_claim
 from derive.render.document.page import DOTS, Page, abridged, formula
 from derive.render.prose import paragraphs
 from derive.review.findings import ClaimFinding
@@ -59,14 +60,17 @@ class Statements:
             return page.text("property.function", symbol=formula(page.show.names.of(symbol.name).latex()))
         assert isinstance(symbol, Symbol)
         numbers = rf"\{{1, \ldots, {page.show.size(symbol.classes)}\}}" if symbol.classes else r"\mathbb{R}"
-        sizes = page.show.shape(symbol.shape if is_row(symbol.shape) else symbol.axes)
+        sizes = page.show.shape(to_numpy(symbol.shape))
         letters = ", ".join(page.show(other) for other in alike if isinstance(other, Symbol))
         declared = formula(rf"{letters} \in {numbers}" + f"^{{{sizes}}}" * bool(sizes))
-        cases = ["rows"] * is_matrix(symbol.shape) + ["array"] * bool(symbol.axes)
-        cases += ["tall"] * (symbol.shape[0] != symbol.shape[1])
+        cases = ["rows"] * (len(symbol.axes) > 1) + ["array"] * bool(symbol.axes)
+        cases += ["tall"] * (symbol.shape[-2] != symbol.shape[-1])
         names = ["labels"] if symbol.classes else symbol.structure.words
         properties = [page.text(f"property.{name}", cases) for name in names]
-        return page.text("property.with", symbol=declared, properties=properties) if properties else declared
+        if not properties:
+            return declared
+        of_each_matrix = is_tensor(symbol.shape) and symbol.structure & ~(Structure.POSITIVE | Structure.SIMPLEX)
+        return page.text("property.each" if of_each_matrix else "property.with", symbol=declared, properties=properties)
 
     def _assumption(self, assumption: Compare) -> Text:
         relation = formula(self.page.show.relation(assumption))

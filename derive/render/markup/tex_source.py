@@ -8,11 +8,11 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from derive.render.blocks import Code, Display, Formula, Graph, Text
+from derive.render.block_types import Code, Display, Formula, Graph, Text
 from derive.render.markup import aligned
 from derive.render.mathtext.lines import broken, width
-from derive.render.mathtext.plain import LOWERED, RAISED
-from derive.render.mathtext.symbols import COMMAND_FOR
+from derive.render.mathtext.plain_math import LOWERED, RAISED
+from derive.render.mathtext.repertoire import COMMAND_FOR
 from derive.render.prose import printable
 
 _ROOM = 40  # em, in a text that is 41.5 em wide

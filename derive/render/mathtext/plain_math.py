@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from derive.render.blocks import Code, Formula, Text
-from derive.render.mathtext import symbols
+from derive.render.block_types import Code, Formula, Text
+from derive.render.mathtext import repertoire
 from derive.render.mathtext.tree import Atom, Math, parse, table
 
 RAISED = dict(zip("0123456789+−()⊤⋆∗*′†⊙/×", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀ***′†°ᐟˣ", strict=True))
@@ -15,7 +15,7 @@ RAISED |= dict(zip("abcdhijkmnprstABDHKLMNPT", "ᵃᵇᶜᵈʰⁱʲᵏᵐⁿᵖ�
 LOWERED = dict(zip("0123456789aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True))
 _STYLED = {r"\mathbb{R}": "ℝ", r"\mathbb{N}": "ℕ", r"\mathbb{E}": "𝔼", r"\mathcal{L}": "ℒ"}
 _BRACED = re.compile("\x01([^\x01-\x03]*)\x02([^\x01-\x03]*)\x03")  # how the writer marks an underbrace and its label
-_LOOSE = frozenset({*symbols.BINARY, *symbols.RELATIONS})
+_LOOSE = frozenset({*repertoire.BINARY, *repertoire.RELATIONS})
 
 
 def plain(latex: str, unicode: bool = True) -> str:
@@ -50,7 +50,7 @@ def columns(text: str) -> int:
 
 def atom_columns(atom: Atom, unicode: bool) -> int:
     """At least the columns that an atom takes in a line, with the spaces and brackets that it may get."""
-    around = 3 if atom.head in symbols.FRACTIONS else 2 if atom.head in _LOOSE else atom.spaced
+    around = 3 if atom.head in repertoire.FRACTIONS else 2 if atom.head in _LOOSE else atom.spaced
     return columns(_Writer(unicode).atom(atom)) + around
 
 
@@ -63,14 +63,14 @@ class _Writer:
         for k, atom in enumerate(math):
             before, after = math[k - 1] if k else None, math[k + 1] if k + 1 < len(math) else None
             piece = self.atom(atom)
-            if atom.head in symbols.FRACTIONS and (
-                _is_factor(before, symbols.OPENING) or _is_factor(after, symbols.CLOSING)
+            if atom.head in repertoire.FRACTIONS and (
+                _is_factor(before, repertoire.OPENING) or _is_factor(after, repertoire.CLOSING)
             ):
                 piece = f"({piece})"
             if (
                 atom.head in _LOOSE
                 and not tight
-                and (atom.head in symbols.RELATIONS or _is_factor(before, symbols.OPENING))
+                and (atom.head in repertoire.RELATIONS or _is_factor(before, repertoire.OPENING))
             ):
                 piece = f" {piece} "
             elif before and not tight and self._stand_apart(before, atom, text, piece):
@@ -81,13 +81,20 @@ class _Writer:
     def _stand_apart(self, before: Atom, atom: Atom, text: str, piece: str) -> bool:
         if before.head in (",", ";"):
             return True
-        if not _is_factor(before, symbols.OPENING) or not _is_factor(atom, symbols.CLOSING) or not piece:
+        if not _is_factor(before, repertoire.OPENING) or not _is_factor(atom, repertoire.CLOSING) or not piece:
             return False
         if not atom.spaced:
             return before.head == r"\mathrm" and not self.unicode and piece[0].isalpha() and len(piece) > 1
         if before.head == r"\partial":
             return not self.unicode and len(piece) > 1 and piece[1].isalpha()
-        roomy = (*symbols.FRACTIONS, *symbols.LARGE, *symbols.OPERATORS, *symbols.WORDS, r"\nabla", r"\underbrace")
+        roomy = (
+            *repertoire.FRACTIONS,
+            *repertoire.LARGE,
+            *repertoire.OPERATORS,
+            *repertoire.WORDS,
+            r"\nabla",
+            r"\underbrace",
+        )
         unclear = bool(re.search(r"[_^][^ ()]*$", text[-20:])) or piece[0].isdigit() or before.below is not None
         return not self.unicode or before.head in roomy or atom.head in roomy or unclear
 
@@ -96,9 +103,9 @@ class _Writer:
         if atom.head == r"\underbrace":
             return f"\x01{text}\x02{self.line(atom.below or (), tight=True)}\x03"
         below, above = atom.below, atom.above
-        if atom.head in symbols.LARGE and below and [a.head for a in below[-2:]] == ["=", "1"]:
+        if atom.head in repertoire.LARGE and below and [a.head for a in below[-2:]] == ["=", "1"]:
             below, above = below[:-2], None  # each size keeps its own letter, so the limits say nothing new
-        if atom.head in symbols.FRACTIONS and (below or above):
+        if atom.head in repertoire.FRACTIONS and (below or above):
             text = f"({text})"
         if atom.head == r"\nabla" and self.unicode and below:
             return text + self._script(above, "^", RAISED) + self.line(below, tight=True)
@@ -123,23 +130,23 @@ class _Writer:
             return self._command(head, atom.arguments)
         if head == r"\text":
             return atom.text.replace("\\", "")
-        if head in symbols.SPACES:
-            return " " * (symbols.SPACES[head] > 0)
+        if head in repertoire.SPACES:
+            return " " * (repertoire.SPACES[head] > 0)
         if atom.size and head == ".":
             return ""
-        shown = symbols.SHOWN.get(head) or head.lstrip("\\")
-        return shown if self.unicode or shown.isascii() else symbols.ASCII.get(head, head[1:])
+        shown = repertoire.SHOWN.get(head) or head.lstrip("\\")
+        return shown if self.unicode or shown.isascii() else repertoire.ASCII.get(head, head[1:])
 
     def _command(self, head: str, arguments: tuple[Math, ...]) -> str:
-        inner = self.line(arguments[0], tight=head in symbols.WORDS)
-        if head in symbols.FRACTIONS:
+        inner = self.line(arguments[0], tight=head in repertoire.WORDS)
+        if head in repertoire.FRACTIONS:
             top, bottom = arguments
             below = self.line(bottom)
             bare = _is_single(bottom) or (" " not in below and re.match("∂|d.$", below) is not None)
             return f"{_bracketed(inner, _is_loose(top))}/{_bracketed(below, not bare)}"
-        if head in symbols.ACCENTS and self.unicode:
-            return unicodedata.normalize("NFC", inner + symbols.ACCENTS[head])
-        if head in symbols.ACCENTS:
+        if head in repertoire.ACCENTS and self.unicode:
+            return unicodedata.normalize("NFC", inner + repertoire.ACCENTS[head])
+        if head in repertoire.ACCENTS:
             return f"{inner}_{head[1:]}"
         if head == r"\sqrt":
             return f"√{_bracketed(inner, len(inner) > 1)}" if self.unicode else f"sqrt({inner})"
@@ -161,19 +168,19 @@ def _outermost(math: Math) -> Iterator[Atom]:
     """The atoms that are in no bracket, and the ends of those brackets."""
     depth = 0
     for atom in math:
-        depth += (atom.head in symbols.OPENING) - (atom.head in symbols.CLOSING)
+        depth += (atom.head in repertoire.OPENING) - (atom.head in repertoire.CLOSING)
         if not depth:
             yield atom
 
 
 def _is_loose(math: Math) -> bool:
-    return any(atom.head in _LOOSE or atom.head in symbols.LARGE for atom in _outermost(math))
+    return any(atom.head in _LOOSE or atom.head in repertoire.LARGE for atom in _outermost(math))
 
 
 def _is_single(math: Math) -> bool:
     """Whether this is one number, one symbol or one bracket."""
     outside = [atom.head for atom in _outermost(math)]
-    return "".join(outside).isdigit() or (len(outside) == 1 and outside[0] not in symbols.FRACTIONS)
+    return "".join(outside).isdigit() or (len(outside) == 1 and outside[0] not in repertoire.FRACTIONS)
 
 
 def _is_enclosed(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from derive.core.expr import Expr, Symbol
 from derive.core.walk import nodes
-from derive.render.blocks import Code, Paragraph, Row
+from derive.render.block_types import Code, Paragraph, Row
 from derive.render.document.page import Page, in_a_row
 from derive.render.mathtext.lines import UNBREAKABLE, width
 from derive.render.mathtext.tree import safe
@@ -72,12 +72,13 @@ def _object(page: Page, link: LinkFinding) -> None:
     if (example := link.verdict.counterexample) is None:
         page.say(page.text("claim.reason", reason=(printable(link.verdict.reason).rstrip("."),)))
         return
-    symbols = {node.name: page.show(node) for node in nodes(*_sides(link), enter=True) if isinstance(node, Symbol)}
-    indices = {name: position + 1 for name, position in example.indices.items()}
-    point = [
-        f"{symbols.get(name) or page.show.names.of(name).latex()} = {_value(value)}"
-        for name, value in {**example.sizes, **example.values, **indices}.items()
-    ]
+    symbols = {node.name: node for node in nodes(*_sides(link), enter=True) if isinstance(node, Symbol)}
+    point = []
+    for name, value in {**example.sizes, **example.values, **example.indices}.items():
+        symbol = symbols.get(name)
+        letter = page.show(symbol) if symbol else page.show.names.of(name).latex()
+        is_position = name in example.indices or (symbol and symbol.classes)
+        point.append(f"{letter} = {_value(_from_one(value) if is_position else value)}")
     functions = [page.text("claim.function", name=(name,), value=(Code(v),)) for name, v in example.functions.items()]
     if point:
         page.say(page.text("claim.point"))
@@ -86,8 +87,18 @@ def _object(page: Page, link: LinkFinding) -> None:
     page.display([Row(_value(example.left), r"\neq", _value(example.right))])
 
 
+def _from_one(positions: Any) -> Any:
+    return list(map(_from_one, positions)) if isinstance(positions, list | tuple) else positions + 1
+
+
+def _rank(value: Any) -> int:
+    return 1 + _rank(value[0]) if isinstance(value, list | tuple) else 0
+
+
 def _value(value: Any) -> str:
-    """A number, or nested lists of them: as a matrix if that fits a line, and else as lists."""
+    """A number, or nested lists of them: as a matrix if that fits a line, and else as lists. A stack is a list."""
+    if _rank(value) > 2:
+        return rf"\left( {', '.join(map(_value, value))} \right)"
     if not isinstance(value, list | tuple):
         digits, _, tens = str(value).partition("e")
         number = digits.removesuffix(".0") + (rf" \cdot 10^{{{int(tens)}}}" if tens else "")

@@ -1,0 +1,69 @@
+"""The notation for what a subscript picks: an entry, a row, a column, or one matrix of a stack."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from derive.core.expr import All, Constant, Differential, Entry, Expr, Named, Symbol
+from derive.core.shapes import is_matrix
+from derive.core.sizes import ONE
+from derive.render.latex.lettering import Name
+from derive.render.latex.pieces import TOP, Level, Piece, fenced, raised
+from derive.render.latex.typesetter import Typesetter
+
+
+def entry(node: Entry, printer: Typesetter) -> Piece:
+    base = printer.shown(node.base)
+    given = [place for place in node.indices if not isinstance(place, All)]
+    if _is_unit_vector(base, node, printer):
+        printer.used.add("unit")
+        return Piece(rf"\mathbf{{e}}_{printer.subscript(given)}")
+    if len(node.axes) > 1 and given and node.indices[: len(given)] == tuple(given):
+        printer.used.add("layer")
+        return subscripted(base, printer.subscript(given), printer)
+    piece = subscripted(base, printer.subscript(node.indices), printer, indices=len(node.indices))
+    is_row = len(node.axes) == 1 and bool(given) and isinstance(node.indices[-1], All) and base.shape[-1] is not ONE
+    if is_row and is_matrix(base.shape) and (short := _short_row(base, given[0], printer)):
+        printer.short_row = printer.short_row or (short, raised(piece, TOP).text)
+        return Piece(short)
+    if node.axes:
+        printer.used.add("slice")
+    return raised(piece, TOP) if is_row else piece
+
+
+def subscripted(base: Expr, below: str, printer: Typesetter, indices: int = 0, bold: bool = False) -> Piece:
+    """The base with this subscript, in brackets unless it is a plain name or ends with a bracket of its own."""
+    base = printer.shown(base)
+    if (name := _name(base, printer)) and _takes_subscript(name, below, indices, printer):
+        return Piece(f"{name.latex(bold)}_{below}")
+    piece = printer.piece(base)
+    is_closed = piece.level is Level.ATOM and not piece.negative and piece.text.endswith((")", r"\end{bmatrix}"))
+    return Piece(f"{piece if is_closed else fenced(str(piece))}_{below}")
+
+
+def _name(base: Expr, printer: Typesetter) -> Name | None:
+    return printer.name(base) if isinstance(base, Symbol | Named) and not isinstance(base, Differential) else None
+
+
+def _is_unit_vector(base: Expr, node: Entry, printer: Typesetter) -> bool:
+    is_identity = isinstance(base, Constant) and base.kind == "eye"
+    return is_identity and len(node.axes) == 1 and printer.names.is_free("e") and printer.names.is_free("E")
+
+
+def _takes_subscript(name: Name, below: str, indices: int, printer: Typesetter) -> bool:
+    """Whether the name can carry this subscript with no brackets, and not look like something else."""
+    has_script = name.below or name.above or re.search(r"(?<!\\)[_^]", name.stem)
+    like_delta = name.stem == r"\delta" and indices == 2
+    like_another = printer.names.is_taken(replace(name, below=below.strip("{}")))
+    return not (has_script or like_delta or like_another)
+
+
+def _short_row(matrix: Expr, place: Expr, printer: Typesetter) -> str | None:
+    """Row i of X is a bold xᵢ, if that letter is free."""
+    name, below = _name(matrix, printer), printer.subscript([place])
+    if name is None or not re.fullmatch("[A-Z]", name.stem):
+        return None
+    lower = replace(name, stem=name.stem.lower())
+    is_free = printer.names.is_free(lower.stem) and not printer.names.is_taken(lower)
+    return f"{lower.latex(bold=True)}_{below}" if is_free and _takes_subscript(lower, below, 1, printer) else None

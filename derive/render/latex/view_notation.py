@@ -1,0 +1,117 @@
+"""The notation for what only moves entries: permuted axes, reshapes, slices, blocks, and rows picked by labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from derive import ops
+from derive.core.expr import Constant, Expr
+from derive.core.op import Call, Op
+from derive.core.shapes import Shape, is_vector, to_numpy
+from derive.core.sizes import ONE, Size
+from derive.render.latex.entry_notation import subscripted
+from derive.render.latex.pieces import Piece, fenced
+from derive.render.latex.typesetter import Typesetter
+from derive.render.mathtext.lines import UNBREAKABLE, width
+from derive.render.mathtext.repertoire import ENVIRONMENTS
+from derive.render.mathtext.tree import braced
+
+_MOST_BLOCKS = ENVIRONMENTS["bmatrix"]  # side by side, or one above another
+
+
+def named_axes(shape: Shape, places: Sequence[int], printer: Typesetter) -> str:
+    """These axes by their sizes, as in "B,T", if no other axis has such a size. Otherwise by their numbers."""
+    sizes = [shape[place] for place in places]
+    if all(size.name and shape.count(size) == 1 for size in sizes):
+        printer.used.add("named_axes")
+        return ",".join(str(printer.size(size)) for size in sizes)
+    return numbered_axes(places, printer)
+
+
+def numbered_axes(places: Sequence[int], printer: Typesetter) -> str:
+    printer.used.add("numbered_axes")
+    return ",".join(rf"\#{place + 1}" for place in places)
+
+
+def _applied(name: str, below: str, operands: Sequence[str], printer: Typesetter) -> Piece:
+    printer.used.add(name)
+    return Piece(rf"\mathrm{{{name}}}_{braced(below)}{fenced(', '.join(operands))}")
+
+
+def reshape(node: Expr, printer: Typesetter) -> Piece:
+    return _applied("reshape", printer.shape(node.shape), [printer(node.children[0])], printer)
+
+
+def _permutation(node: Call, printer: Typesetter) -> Piece:
+    order = named_axes(node.argument.shape, node.detail, printer)
+    return _applied("permute", order, [printer(node.argument)], printer)
+
+
+def _slice(node: Call, printer: Typesetter) -> Piece:
+    printer.used.add("range")
+    parts = zip(node.detail, node.argument.shape, strict=True)
+    ranges = [_range(part, size, printer) for part, size in parts if size is not ONE]
+    return subscripted(node.argument, braced(",".join(ranges)), printer, bold=len(node.axes) == 1)
+
+
+def _range(part: ops.Range, size: Size, printer: Typesetter) -> str:
+    """first:last with both ends included, or first:step:last."""
+    if part == ops.Range.whole(size):
+        return ":"
+    first, last = (str(printer.size(end + 1)) for end in (part.start, part.last))
+    if part.step == 1:
+        return f"{first}:{last}"
+    printer.used.add("range_with_step")
+    return f"{first}:{part.step}:{last}"
+
+
+def _lookup(node: Call, printer: Typesetter) -> Piece:
+    printer.used.add("lookup")
+    array, labels = node.arguments
+    places = [":"] * len(to_numpy(array.shape))
+    places[node.detail] = printer(labels)
+    return subscripted(array, f"{{{','.join(places)}}}", printer, bold=is_vector(array.shape))
+
+
+def _join(node: Call, printer: Typesetter) -> Piece:
+    """A block matrix, if it fits a line."""
+    if node.detail >= -2:
+        rows = _blocks(node)
+        lines = [" & ".join(_block(part, printer) for part in row) for row in rows]
+        # After a line break, TeX would take a square bracket for the break's option.
+        cells = r" \\ ".join(f"{{}}{line}" if line.startswith("[") else line for line in lines)
+        matrix = rf"\begin{{bmatrix}} {cells} \end{{bmatrix}}"
+        if max(len(rows), len(rows[0])) <= _MOST_BLOCKS and width(matrix) <= UNBREAKABLE:
+            return Piece(matrix)
+    axis = numbered_axes([len(node.shape) + node.detail], printer)
+    return _applied("join", axis, [_block(part, printer) for part in node.arguments], printer)
+
+
+def _blocks(join: Call) -> list[Sequence[Expr]]:
+    """The rows of blocks. Rows that are joins themselves share the outer brackets, if their columns line up."""
+    if join.detail == -1:
+        return [join.arguments]
+    rows: list[Sequence[Expr]] = [part.children if _is_side_by_side(part) else [part] for part in join.arguments]
+    widths = {tuple(block.shape[-1] for block in row) for row in rows}
+    return rows if len(widths) == 1 else [[part] for part in join.arguments]
+
+
+def _is_side_by_side(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.op is ops.concatenate and expr.detail == -1
+
+
+def _block(part: Expr, printer: Typesetter) -> str:
+    """A block of zeros shows its shape, which says where the others lie."""
+    if isinstance(part, Constant) and part.kind == "zeros" and part.axes:
+        sizes = part.axes if is_vector(part.shape) else part.shape
+        return rf"\mathbf{{0}}_{braced(printer.shape(sizes))}"
+    return printer(part)
+
+
+VIEWS: dict[Op, Callable[[Call, Typesetter], Piece]] = {
+    ops.reshape: reshape,
+    ops.transpose: _permutation,
+    ops.slice_: _slice,
+    ops.take: _lookup,
+    ops.concatenate: _join,
+}
