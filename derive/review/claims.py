@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from derive import ops
 from derive.check.judge import judge
 from derive.check.numeric.evidence import NO_POINT
 from derive.core.domain import own_conditions
@@ -40,11 +39,17 @@ def review_link(left: Expr, right: Expr, place: Place, assumptions: Sequence[Com
 
 
 def _has_narrow_middle(sides: Sequence[Expr]) -> bool:
-    """Whether a middle expression may be undefined on a region where the ends are defined."""
+    """Whether a middle expression may be undefined on a region where the ends are defined.
+
+    Both links of `abs(x) == sqrt(x)**2 == x` hold, since the middle needs x >= 0, and yet the ends differ.
+    """
     in_ends = set(nodes(sides[0], sides[-1], enter=True))
-    guarded = any(isinstance(node, Call) and node.op is ops.where for node in in_ends)
-    return any(
-        own_conditions(node) or (isinstance(node, Pow) and rational(node.exponent) is None)
-        for node in nodes(*sides[1:-1], enter=True)
-        if guarded or node not in in_ends
-    )
+    # Under `where`, an end may hold log(x) and still be defined everywhere.
+    ends_branch = any(isinstance(node, Call) and node.op.branches for node in in_ends)
+    middle = nodes(*sides[1:-1], enter=True)
+    return any(_has_a_domain(node) for node in middle if ends_branch or node not in in_ends)
+
+
+def _has_a_domain(node: Expr) -> bool:
+    has_any_exponent = isinstance(node, Pow) and rational(node.exponent) is None  # x**t needs x > 0 for most t
+    return has_any_exponent or bool(own_conditions(node))

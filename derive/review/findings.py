@@ -17,6 +17,8 @@ HintKind = Literal[
     "factor",  # the number or size that the side must be multiplied by
     "transpose",  # the operand that must be transposed; nothing if it is the whole side
     "layout",  # the Jacobian that the other side gives in denominator layout
+    "axis",  # the call that must run along another axis, or take its axes in another order
+    "keepdims",  # the reduction that must keep its axis
     "order",  # the two factors that must change places
     "matmul",  # the entrywise product that must be a matrix product
     "matrix_reading",  # the entrywise power or function that must be that of a matrix

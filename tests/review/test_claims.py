@@ -1,8 +1,15 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from derive.readers.language.statements import read_problem
 from derive.render.report import hint_text
 from derive.review.claims import review_claim
+from derive.review.edits import edits
+from tests import tensors
+from tests.check.test_evaluate import in_balls
 from tests.claims import stated
+from tests.reference import evaluate, random_point
 
 
 def reviewed(text):
@@ -52,6 +59,54 @@ def test_a_narrow_middle_alone_refutes_nothing():
 def test_a_slip_gets_its_repair(text, kind, repaired):
     hint = reviewed(text).links[0].hints[0]
     assert (hint.kind, str(hint.right)) == (kind, repaired)
+
+
+TENSORS = "T: tensor(b, m, n); U, V: tensor(b, n, n); W: tensor(n, n, n); assert "
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "repaired"),
+    [
+        ("grad(sum(logdet(U)), U) == inv(U)", "transpose", "inv(U).mT"),
+        ("grad(sum(V * (U @ U)), U) == V @ U.mT + U @ V", "transpose", "V @ U.mT + U.mT @ V"),
+        ("inv(U @ V) == inv(U) @ inv(V)", "order", "inv(V) @ inv(U)"),
+        ("(U @ V).mT == V.mT * U.mT", "matmul", "V.mT @ U.mT"),
+        ("grad(mean(T**2), T) == 2 * T / n", "factor", "1 / (b * m) * (2 * T / n)"),
+        ("grad(sum(logsumexp(T, axis=-1)), T) == softmax(T, axis=1)", "axis", "softmax(T, axis=-1)"),
+        ("grad(sum(logsumexp(X, axis=1)), X) == softmax(X, axis=0)", "axis", "softmax(X, axis=1)"),
+        (
+            "grad(sum(logsumexp(T, axis=-1)), T) == exp(T) / sum(exp(T), axis=1, keepdims=True)",
+            "axis",
+            "exp(T) / sum(exp(T), axis=-1, keepdims=True)",
+        ),
+        (
+            "softmax(W, axis=-1) == exp(W) / sum(exp(W), axis=-1)",
+            "keepdims",
+            "exp(W) / sum(exp(W), axis=-1, keepdims=True)",
+        ),
+        ("n * mean(T, axis=-1, keepdims=True) == sum(T, axis=-1)", "keepdims", "sum(T, axis=-1, keepdims=True)"),
+        ('einsum("ijk->jki", W) == W.transpose(2, 0, 1)', "axis", "W.transpose(1, 2, 0)"),
+        ("grad(sum(x[1:]**2), x)[1:] == x[1:]", "factor", "2 * x[1:]"),
+    ],
+)
+def test_a_slip_with_axes_gets_its_repair(text, kind, repaired):
+    hint = reviewed(TENSORS + text).links[0].hints[0]
+    assert (hint.kind, str(hint.right)) == (kind, repaired)
+    assert hint_text(hint).endswith(repaired)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.sampled_from(tensors.SHAPES).flatmap(tensors.expressions))
+def test_an_edit_is_an_expression_that_can_be_typed(side):
+    sizes, values = random_point(side)
+    for edit in edits(side):
+        typed = read_problem(f"{tensors.DECLARATIONS}value = {edit.changed}").definitions[0].body
+        assert in_balls(edit.changed, sizes, values) == pytest.approx(evaluate(typed, sizes, values).squeeze())
+
+
+def test_a_stack_of_matrices_may_lack_a_property():
+    hints = reviewed(TENSORS + "(U @ V).mT == V @ U").links[0].hints
+    assert "it holds if U and V are symmetric" in map(hint_text, hints)
 
 
 def test_the_side_that_was_worked_out_is_repaired():
