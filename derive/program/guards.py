@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.functions import finite
-from derive.program.graph import Kind, Node, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, walk
+from derive.program.stable_functions import finite
 
 _CAPS = (ops.maximum, ops.minimum, ops.clip, ops.relu)
 _HARMLESS = (*_CAPS, ops.where, ops.abs_, ops.sign, ops.sigmoid, ops.tanh, ops.softplus, finite)

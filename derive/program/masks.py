@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.graph import Kind, Term, make, own_axes
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Term, make, own_axes
 
 
 def nonzero(term: Term) -> Term:

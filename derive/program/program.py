@@ -10,8 +10,8 @@ from math import prod
 from typing import NamedTuple
 
 from derive.core.expr import Expr, Symbol
-from derive.program.graph import Axes, Axis, Kind, Node, Renewal, Term, walk, with_operands
-from derive.program.terms import spread
+from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, walk, with_operands
+from derive.program.term_algebra import spread
 
 
 class Value(NamedTuple):

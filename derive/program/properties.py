@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.graph import Kind, Node, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, walk
 
 
 def compared(results: Iterable[Node]) -> set[Node]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from math import inf
 
 from derive.core.sizes import Size
-from derive.program import terms as t
-from derive.program.graph import Kind, Node, own_axes, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, own_axes, walk
 
 _MOST_SWEEPS = 3  # each reads the data, and computes again what it needs of each row
 _SOURCES = (Kind.INPUT, Kind.ONES, Kind.POSITIONS, Kind.ROWS)

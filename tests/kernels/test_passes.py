@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from derive import ops
 from derive.core.answers import Answers
 from derive.core.sizes import Size
-from derive.program.graph import Kind
+from derive.program.dataflow import Kind
+from derive.program.from_expressions import lower
 from derive.program.guards import guarded
-from derive.program.lower import lower
 from derive.program.passes import (
     clamp,
     factorise,

@@ -11,8 +11,8 @@ from derive.program.passes.scales import gather_scales
 from derive.program.passes.scatter import scatter
 from derive.program.passes.select import compare_masks, select
 from derive.program.passes.share import share_exponentials, share_sums
+from derive.program.passes.sparsity import use_structure
 from derive.program.passes.stable import stabilise
-from derive.program.passes.structure import use_structure
 from derive.program.passes.symmetry import use_symmetry
 from derive.program.program import Program
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from derive.program import terms as t
-from derive.program.graph import Axis, Kind, Term, make
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axis, Kind, Term, make
 from derive.program.program import Program
 
 _DEPTH = 8  # how far to look into weights for their symmetry

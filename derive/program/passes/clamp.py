@@ -13,8 +13,8 @@ from math import prod
 from random import Random
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.graph import Kind, Term, with_operands
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Term, with_operands
 from derive.program.program import Program
 
 _DEPTH = 8  # how far to look into a branch

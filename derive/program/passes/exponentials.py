@@ -18,11 +18,11 @@ from itertools import combinations
 from derive import ops
 from derive.core.op import Op
 from derive.program import masks
-from derive.program import terms as t
-from derive.program.functions import expm1, finite, log_normcdf, logaddexp
-from derive.program.graph import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes, walk
 from derive.program.passes.growth import LEVEL, Degree, Growth, complemented, growth_of, is_power_of_constant
 from derive.program.program import Program
+from derive.program.stable_functions import expm1, finite, log_normcdf, logaddexp
 
 _MOST_GATHERED = 6
 _MINUS_INFINITY = t.number(-(2**1024))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.core.structure import Structure
-from derive.program.graph import Kind, Node, Term, make, own_axes
+from derive.program.dataflow import Kind, Node, Term, make, own_axes
 from derive.program.passes.symmetry import is_symmetric
 from derive.program.program import Program
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from derive import ops
 from derive.program import masks
-from derive.program import terms as t
-from derive.program.functions import expm1
-from derive.program.graph import Kind, Node, Term
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, Term
+from derive.program.stable_functions import expm1
 
 # The operations between an exponential and a value that is still seen as made of it. A probability is let go first.
 _DEEPEST, _DEEPEST_PROBABILITY = 22, 12

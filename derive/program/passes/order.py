@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import combinations, pairwise
 
-from derive.program import terms as t
-from derive.program.graph import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes
 from derive.program.passes.share import unordered
 from derive.program.program import Program
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from derive.program import terms as t
-from derive.program.graph import Kind, Term, make
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Term, make
 from derive.program.program import Program
 
 _HIGHEST = 16  # each multiplication rounds once more

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from derive.program import terms as t
-from derive.program.graph import Kind, Node, Term
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, Term
 from derive.program.program import Program
 from derive.program.properties import compared
 

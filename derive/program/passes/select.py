@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from derive import ops
 from derive.program import guards, masks
-from derive.program import terms as t
-from derive.program.graph import Kind, Node, Term, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, Term, walk
 from derive.program.program import Program
 
 _DEPTH = 4  # how far to look into a factor for a mask

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.graph import Axes, Kind, Renewal, Term, make, own_axes
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axes, Kind, Renewal, Term, make, own_axes
 from derive.program.program import Program
 
 _FAMILY = ("softmax", "log_softmax", "logsumexp")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from fractions import Fraction
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.functions import expm1
-from derive.program.graph import Kind, Term, make
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Term, make
 from derive.program.passes.exponentials import Exponentials
 from derive.program.program import Program
+from derive.program.stable_functions import expm1
 
 _DEPTH = 5  # how far to look into an expression
 

@@ -9,7 +9,7 @@ from derive.core.shapes import is_matrix
 from derive.core.sizes import Size
 from derive.core.structure import Structure
 from derive.program import properties
-from derive.program.graph import Kind, Node, walk
+from derive.program.dataflow import Kind, Node, walk
 from derive.targets.numpy.naming import Namer
 from derive.targets.numpy.routines import Routine, row_size
 

@@ -12,8 +12,8 @@ from derive import ops
 from derive.core.op import Op
 from derive.core.spelling import Level
 from derive.ops.diagonalising import DIAGONALISING
-from derive.program.functions import log_normcdf, logaddexp
-from derive.program.graph import Axes, Axis
+from derive.program.dataflow import Axes, Axis
+from derive.program.stable_functions import log_normcdf, logaddexp
 from derive.targets.numpy.spellings import ENTRYWISE, IN_MATH
 
 FASTER_ON_ARRAYS = (ops.sigmoid, ops.softplus, ops.relu, ops.clip, ops.where, logaddexp)  # as in support/special.py

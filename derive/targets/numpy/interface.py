@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from derive.core.expr import Symbol
 from derive.core.spelling import spell
-from derive.program.graph import Kind, Node
-from derive.program.passes.pairs import unmarked
+from derive.program.dataflow import Kind, Node
+from derive.program.row_pairs import unmarked
 from derive.targets.numpy import describe
 from derive.targets.numpy.checking import data_options, factorised_option, table_entry, words
-from derive.targets.numpy.layout import Function, assignment, listed, wrapped
 from derive.targets.numpy.naming import Namer, callback_name
 from derive.targets.numpy.plan import Bound, Export, Plan
+from derive.targets.numpy.python_text import Function, assignment, listed, wrapped
 from derive.targets.numpy.routines import Routine, Writer
 
 Parameters = tuple[tuple[str, str], ...]

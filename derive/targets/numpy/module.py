@@ -12,10 +12,10 @@ import jinja2
 from derive.core.answers import Answers
 from derive.targets.numpy import describe
 from derive.targets.numpy.interface import Interface
-from derive.targets.numpy.layout import docstring
 from derive.targets.numpy.library import library, names_in
 from derive.targets.numpy.naming import Namer
 from derive.targets.numpy.plan import Plan
+from derive.targets.numpy.python_text import docstring
 
 
 def module_source(answers: Answers, plain: bool = False, templates: str | Path | None = None) -> str:

@@ -12,11 +12,11 @@ from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
 from derive.core.shapes import is_matrix
 from derive.core.sizes import Size
 from derive.program import properties
-from derive.program.graph import Kind, Node, walk
-from derive.program.lower import lower
+from derive.program.dataflow import Kind, Node, walk
+from derive.program.from_expressions import lower
 from derive.program.passes import optimise
-from derive.program.passes.pairs import marked, separate_pairs
 from derive.program.program import Program, Value
+from derive.program.row_pairs import marked, separate_pairs
 from derive.program.rows import Split, is_quadratic, split
 from derive.targets.numpy.assumptions import breaches
 from derive.targets.numpy.code import spelling

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.core.spelling import Level
-from derive.program.graph import Axes, Axis, Kind, Term, own_axes
+from derive.program.dataflow import Axes, Axis, Kind, Term, own_axes
 from derive.targets.numpy.code import (
     MATRIX_FUNCTIONS,
     Code,
@@ -17,7 +17,7 @@ from derive.targets.numpy.code import (
     literal,
     subscripts,
 )
-from derive.targets.numpy.entrywise import EntrywisePrinter
+from derive.targets.numpy.entrywise_printer import EntrywisePrinter
 
 
 class Printer(EntrywisePrinter):

@@ -9,14 +9,14 @@ from math import prod
 
 from derive.core.sizes import ONE, Size
 from derive.program import guards, properties
-from derive.program import terms as t
-from derive.program.graph import Kind, Node, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, walk
 from derive.program.program import Program, Value
 from derive.program.rows import Split, Sweep
 from derive.targets.numpy import schedule
-from derive.targets.numpy.layout import Function, assignment, bracketed, indented
 from derive.targets.numpy.naming import Namer
 from derive.targets.numpy.printing import Printer
+from derive.targets.numpy.python_text import Function, assignment, bracketed, indented
 from derive.targets.numpy.schedule import Stage
 
 _REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function

@@ -10,8 +10,8 @@ from heapq import heappop, heappush
 from itertools import count
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.graph import Kind, Node, walk
+from derive.program import term_algebra as t
+from derive.program.dataflow import Kind, Node, walk
 from derive.program.program import Program
 from derive.targets.numpy.naming import Namer, Variable
 

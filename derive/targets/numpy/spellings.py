@@ -3,7 +3,7 @@
 from derive import ops
 from derive.core.op import Op
 from derive.ops.undefined import nan_if_any
-from derive.program.functions import expm1, finite, log_normcdf, logaddexp
+from derive.program.stable_functions import expm1, finite, log_normcdf, logaddexp
 
 _SAME_NAME = (
     ops.exp,

@@ -9,9 +9,9 @@ from fractions import Fraction
 from derive import ops
 from derive.core.sizes import Size
 from derive.core.spelling import Level
-from derive.program import terms as t
-from derive.program.graph import Axes, Axis, Kind, Node, Term
-from derive.program.passes.pairs import unmarked
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axes, Axis, Kind, Node, Term
+from derive.program.row_pairs import unmarked
 from derive.targets.numpy.code import (
     FASTER_ON_ARRAYS,
     Code,

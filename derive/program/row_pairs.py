@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from derive.core.sizes import Size
-from derive.program import terms as t
-from derive.program.graph import Axis, Kind, Node, Term, interned, own_axes
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axis, Kind, Node, Term, interned, own_axes
 from derive.program.program import Program, Value
 
 Place = tuple[Node, int]  # an axis of a node, bound or not

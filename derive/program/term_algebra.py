@@ -11,7 +11,7 @@ from derive import ops
 from derive.core.op import Op
 from derive.core.sizes import Size
 from derive.core.structure import Structure
-from derive.program.graph import ENTRYWISE, Axes, Axis, Kind, Node, Term, axes_of, make
+from derive.program.dataflow import ENTRYWISE, Axes, Axis, Kind, Node, Term, axes_of, make
 
 _MOST_TERMS = 16
 _FOLDED_BITS = 4096  # a larger power of a number is left to floating point

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive import ops
-from derive.program import terms as t
-from derive.program.graph import Axis, Kind, Node, Term, axes_of, make, own_axes
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axis, Kind, Node, Term, axes_of, make, own_axes
 from derive.program.program import Program
 
 _MOST_FACTORS = 40

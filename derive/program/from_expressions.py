@@ -14,8 +14,8 @@ from derive.core.sizes import ONE, Size
 from derive.core.structure import Structure
 from derive.core.walk import nodes, rational
 from derive.ops.diagonalising import DIAGONALISING
-from derive.program import terms as t
-from derive.program.graph import Axes, Axis, Kind, Term, make
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axes, Axis, Kind, Term, make
 from derive.program.program import Program, Value
 
 Places = Sequence[Axis | None]  # one for each size of a shape; None where that size is 1
