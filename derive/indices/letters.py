@@ -40,14 +40,17 @@ class Letters:
         self._of.setdefault(index.size, []).append(index)
         return index
 
-    def _spare(self) -> Iterator[str]:
-        yield from "ijklpqabctuv"
+    def _spare(self, size: Size) -> Iterator[str]:
+        """Among tensors, B and T get b and t, as in books."""
+        if self.has_tensors and size.name and len(size.name) == 1 and size.name.isupper():
+            yield size.name.lower()
+        yield from "ijklpqabctuvrsmn"
         yield from (f"{letter}{number}" for number in count(1) for letter in "ijkl")
 
     def pick(self, size: Size, busy: Collection[Index] = ()) -> Index:
         """The size's first letter that is not busy."""
         free = next((index for index in self._of.get(size, ()) if index not in busy), None)
-        return free or self._give(Index(next(name for name in self._spare() if name not in self.taken), size))
+        return free or self._give(Index(next(name for name in self._spare(size) if name not in self.taken), size))
 
     def pick_all(self, sizes: Iterable[Size], busy: Collection[Index] = ()) -> tuple[Index, ...]:
         picked: tuple[Index, ...] = ()
