@@ -85,7 +85,7 @@ def axiom(statement: Callable[Arguments, Poly]) -> Callable[Arguments, Zero]:
 
     @wraps(statement)
     def instance(*arguments: Arguments.args, **named: Arguments.kwargs) -> Zero:
-        return _asserted(statement(*arguments, **named), _conditions_of_subject(arguments[0]))
+        return _instance(statement.__name__, statement(*arguments, **named), subject=arguments[0])
 
     return instance
 
@@ -97,7 +97,7 @@ def axioms(statement: Callable[Arguments, Iterable[Poly]]) -> Callable[Arguments
     @wraps(statement)
     def instances(*arguments: Arguments.args, **named: Arguments.kwargs) -> Iterator[Zero]:
         for poly in statement(*arguments, **named):
-            yield _asserted(poly, _conditions_of_subject(arguments[0]))
+            yield _instance(statement.__name__, poly, subject=arguments[0])
 
     return instances
 
@@ -114,9 +114,15 @@ def inference(
             proof = tactic(subgoal)
             if proof is None or not proof.proves(subgoal):
                 return None
-        return _asserted(goal, conditions_of(goal))
+        return _instance(subgoals.__name__, goal, subject=goal)
 
     return infer
+
+
+def _instance(name: str, poly: Poly, subject: Any) -> Zero:
+    """Every use of an axiom passes here, under its name."""
+    assert name in AXIOMS
+    return _asserted(poly, _conditions_of_subject(subject))
 
 
 def _conditions_of_subject(subject: Any) -> Conditions:

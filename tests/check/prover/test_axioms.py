@@ -1,0 +1,172 @@
+"""Each axiom is tried on numbers: every instance of it that the attempt to prove some claims brings about."""
+
+from collections import defaultdict
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import numpy as np
+import pytest
+
+from derive.check.prover import STEPS, prove
+from derive.check.prover.search.rewriting import RuleSet
+from derive.check.prover.trusted.algebra import zero
+from derive.check.prover.trusted.algebra.normal_form import factor
+from derive.check.prover.trusted.algebra.workspace import Workspace
+from derive.check.prover.trusted.atoms.transcendental import Applied
+from derive.check.prover.trusted.axioms import cancellation
+from derive.check.prover.trusted.lowered_claim import Claim
+from derive.core.expr import Symbol
+from derive.core.walk import nodes
+from tests.claims import link
+from tests.polynomials import UNDEFINED, Values
+from tests.reference import evaluate, random_point
+
+NAMES = "a = tanh(A @ x / 4); b = a + sin(B @ a / 4) * x; L = sum(sin(b)) + a.T @ y"
+GAPS = "(x[:, None] - x[None, :])"
+SMALL = "M: matrix(2, 2); assert "
+
+# For each axiom, claims that call for it. A false one makes the search go on, and so brings more instances.
+TRIALS = {
+    "reciprocal_cancels": ["x / (1 + x) == 1 - 1 / (1 + x)"],
+    "reciprocal_is_odd": ["1 / (x[i] - x[j]) == 1 / (x[j] - x[i]) + x[i]"],
+    "value_at_negated_base": [f"({GAPS} > 0) == A", f"where({GAPS} != 0, 1 / {GAPS}, 0) == A"],
+    "null_annihilates": ["(x == y) * x == (x == y) * y"],
+    "pseudo_reciprocal_cancels": ["where(x != 0, 1 / x, 0) * x == (x != 0)"],
+    "power_of_minus_one_squared": ["det(-A)**2 == det(A)**2"],
+    "function_is_odd": [f"sin({GAPS}) == A"],
+    "pythagoras": ["sin(x + y)**2 == 1 - cos(x + y)**2"],
+    "orthogonal_det_squared": ["det(Q)**2 == 1"],
+    "orthogonal_det_reciprocal": ["1 / det(Q) == det(Q)"],
+    "orthogonal_det_sign": ["sign(det(Q)) == det(Q)"],
+    "cancels_its_matrix": ["inv(A + B) @ A == eye(n) - inv(A + B) @ B", "A @ adjugate(A) == det(A) * eye(n)"],
+    "inverse_is_odd": ["inv(A - A.T) == inv(A - A.T).T"],
+    "trichotomy": ["tril(A) + triu(A) == A + A * eye(n)", "tril(A).T == triu(A)"],
+    "simplex_sums_to_one": ["sum(Y) == m"],
+    "orthonormality": ["Q.T @ Q == Q @ Q.T"],
+    "one_hot_sums_to_one": ["sum(onehot(c)) == m"],
+    "_excluded_signs": ["assume s * t > 0; assert (s > 0) == (t > 0)", "log(x[0]) == log(abs(x[0]))"],
+    "_excluded_signs_by_case": ["assume where(s > 0, t, t + 1) > 0; assert (s > 0) * abs(t) == (s > 0) * t"],
+    "_pseudo_reciprocal_of_nonzero": ["1 / x[i] == where(x[i] != 0, 1 / x[i], 0)"],
+    "_nonzero_off_the_diagonal": [f"grad(sum(abs({GAPS})), x) == y"],
+    "congruence": ["z = x + y; assert exp(z) / z + abs(z) + det(A + diag(z)) == y"],
+    "definition": [f"{NAMES}; assert grad(L, x) == jacobian(a, x).T @ grad(L, a) + sin(B @ a / 4) * grad(L, b)"],
+    "denominator_by_name": ["z = A @ x / 4; p = sigmoid(z); assert grad(sum(p), z) == p * (1 - p)"],
+    "logarithm_is_monotone": [
+        "(exp(s) > 2 * exp(t)) == (s > t)",
+        "assume s > 0; assume t > 0; assert (log(s) > 0) + (log(t) == 0) == (s > 1)",
+    ],
+    "impossible_signs": ["(s > 1) * (s > 0) == (s > 1)", "(s > 0) * (t > 0) == (s + t > 0)"],
+    "angle_addition": ["sin(2 * s - t) == cos(s / 2)", "sin(arctan(s)) == cos(t - arctan(s))"],
+    "det_of_product": ["det(A @ A + A @ B + B @ A + B @ B) == det(A + B)**2", "det(A + B) == det(A - B)"],
+    "det_by_invertible_factor": ["det(A + x @ y.T) == det(A) * (1 + y.T @ inv(A) @ x)"],
+    "sylvester": [
+        "det(eye(m) + X @ A @ X.T) == det(eye(n) + A @ X.T @ X)",
+        "det(s * eye(n) + A @ B) == det(s * eye(n) + B @ A)",
+        "det(diag(exp(x)) + x @ y.T + y @ y.T) == s",
+    ],
+}
+ALMOST_EVERYWHERE = {"_nonzero_off_the_diagonal"}
+
+
+def points(left, right, assumptions, ties):
+    """Points at which the claim is made. With `ties`, some have small whole entries, so that things are zero."""
+    for seed in range(24):
+        sizes, symbols = random_point(left, right, *assumptions, seed=seed, sizes={"n": 2 + seed % 2, "m": 2})
+        for node in nodes(left, right, enter=True):
+            if ties and seed % 4 > 1 and isinstance(node, Symbol) and not node.structure and not node.classes:
+                symbols[node.name] = np.round(2 * symbols[node.name])
+        at = {index.name: k for k, index in enumerate(left.free)}
+        with suppress(*UNDEFINED):
+            is_defined = np.isfinite(evaluate(left - right, sizes, symbols, at)).all()
+            if is_defined and all(evaluate(assumption, sizes, symbols).all() for assumption in assumptions):
+                yield Values(sizes, symbols)
+
+
+def residues(name, text, monkeypatch):
+    """The values of the axiom's instances, wherever they are defined."""
+    instances, make = defaultdict(list), zero._instance
+
+    def recorded(name, poly, subject):
+        instances[name].append(poly)
+        return make(name, poly, subject)
+
+    left, right, assumptions = link(text)
+    with monkeypatch.context() as patch:
+        patch.setattr(zero, "_instance", recorded)
+        prove(left, right, assumptions, steps=100_000)
+    found = []
+    for values in points(left, right, assumptions, ties=name not in ALMOST_EVERYWHERE):
+        for poly in filter(None, instances[name]):
+            for at in values.assignments(poly.free()):
+                if all(at[i] == i.label for i in at if i.is_constant):  # the k-th free index is k
+                    with suppress(*UNDEFINED):
+                        found.append(values(poly, at))
+    return np.abs(found)
+
+
+@pytest.mark.parametrize(("name", "text"), [(name, text) for name, texts in TRIALS.items() for text in texts])
+def test_an_axiom_is_zero_on_numbers(name, text, monkeypatch):
+    found = residues(name, text, monkeypatch)
+    assert len(found) > 0
+    assert found.max() < 1e-6
+
+
+def test_a_wrong_axiom_fails_its_trial(monkeypatch):
+    @zero.axiom
+    def pythagoras(atom):
+        return factor(atom, exponent=2) - 1
+
+    monkeypatch.setattr(Applied, "pythagoras", pythagoras)
+    assert residues("pythagoras", *TRIALS["pythagoras"], monkeypatch).max() > 0.1
+
+
+# An inference is tried on a goal that is not zero: its subgoals must be that goal, changed in an invertible way.
+
+
+@contextmanager
+def goal_of(text, explicit=False):
+    """The difference of the sides, a point, and the difference's value there."""
+    left, right, _ = link(text)
+    sizes, symbols = random_point(left, right)
+    with Workspace(STEPS, explicit).entered():
+        claim = Claim(left, right, (), False, RuleSet())
+        yield claim.left - claim.right, Values(sizes, symbols), evaluate(left - right, sizes, symbols)
+
+
+def subgoals(inference, goal, values, *arguments):
+    return [values.array(part, part.free()) for part in inference.__wrapped__(goal, *arguments)]
+
+
+def try_clearing_a_denominator():
+    with goal_of("x / (1 + y) == x**2") as (goal, values, gap):
+        [cleared] = subgoals(cancellation.clearing_a_denominator, goal, values)
+        assert np.allclose(cleared, gap * (1 + values.symbols["y"]))
+
+
+def try_entry_by_entry():
+    with goal_of(f"{SMALL}M @ M == M.T", explicit=True) as (goal, values, gap):
+        assert np.allclose(subgoals(cancellation.entry_by_entry, goal, values), gap.ravel())
+
+
+def try_multiplying_by_a_matrix():
+    with goal_of("inv(A) @ B + B == B.T @ inv(A) + inv(A)") as (goal, values, gap):
+        multiplied = partial(subgoals, cancellation.multiplying_by_a_matrix, goal, values)
+        rows, columns = sorted(cancellation.outer_inverses(goal))
+        assert np.allclose(multiplied(rows), values.symbols["A"] @ gap)
+        assert np.allclose(multiplied(columns), gap @ values.symbols["A"])
+
+
+INFERENCES = {
+    "clearing_a_denominator": try_clearing_a_denominator,
+    "entry_by_entry": try_entry_by_entry,
+    "multiplying_by_a_matrix": try_multiplying_by_a_matrix,
+}
+
+
+@pytest.mark.parametrize("name", INFERENCES)
+def test_an_inference_keeps_the_goal_on_numbers(name):
+    INFERENCES[name]()
+
+
+def test_every_axiom_has_a_trial():
+    assert {*TRIALS, *INFERENCES} == zero.AXIOMS
