@@ -88,7 +88,10 @@ class ComponentTeller:
         partial, question = Partial(outer, inner, self._calculator), jacobian(*directly(outer, inner))
         is_seed = neighbour is sweep.start and _is_plain(sweep)
         every = tuple(extra) if is_seed and not backward else self._letters.pick_all(neighbour.axes, indices)
-        ties = {} if is_seed else {every[a if backward else b]: own[b if backward else a] for a, b in partial.ties()}
+        ties: dict[Index, Index] = {}  # for a summed index, the only value at which its term is not zero
+        for of_outer, of_inner in () if is_seed else partial.ties():
+            of_neighbour, of_variable = (of_outer, of_inner) if backward else (of_inner, of_outer)
+            ties[every[of_neighbour]] = own[of_variable]
         joint = tuple(ties.get(index, index) for index in every)
 
         def sides(joint: Sequence[Index]) -> tuple[Sequence[Index], Sequence[Index]]:
@@ -120,38 +123,36 @@ class ComponentTeller:
         self, sweep: Sweep, stage: Stage, indices: Sequence[Index], terms: list[_Term]
     ) -> tuple[list[Link], list[Link]]:
         """The links that state the chain rule, and those that work it out."""
-        word = structure(stage.variable) if isinstance(sweep, Backward) else Structure.NONE
-        whole, short, known = (
-            self._projected(total(getattr(term, part) for term in terms), word, indices)
-            for part in ("whole", "short", "known")
-        )
+        kind = structure(stage.variable) if isinstance(sweep, Backward) else Structure.NONE
+        whole = self._projected(total(term.whole for term in terms), kind, indices)
+        short = self._projected(total(term.short for term in terms), kind, indices)
+        known = self._projected(total(term.known for term in terms), kind, indices)
         tied = [index for term in terms for index in term.tied]
         rule: list[Link] = [("chain_rule", whole), ("delta", short, tied if len(terms) == 1 else [])]
         rest: list[Link] = [("substitute", known)]
-        if word:
+        if kind:
             rule = [("project", short, [stage.variable])]
             if operations(known) > _LONG:
                 return rule, [("substitute", self._value(sweep, stage.value, indices))]
         elif (kept := survivors(known)) is not None:
             parts = [sweep.through(stage.variable, n, _put_in(sweep, stage, n)) for n in stage.neighbours]
-            contracted, *_ = *stage.prelude, self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
+            lifted = self._calculator.algebra.lift(poly.add(parts), stage.question.shape)
+            contracted = stage.prelude[0] if stage.prelude else lifted
             rest.append(picking(known, self._value(sweep, contracted, indices), kept))
         return rule, rest + self._shortening(sweep, stage, indices, rest[-1][1])
 
     def _shortening(self, sweep: Sweep, stage: Stage, indices: Sequence[Index], before: Expr) -> list[Link]:
         return tidyings(before, *(self._value(sweep, form, indices) for form in (*stage.prelude, stage.value)))
 
-    def _projected(self, expr: Expr, word: Structure, indices: Sequence[Index]) -> Expr:
-        if not word:
+    def _projected(self, expr: Expr, kind: Structure, indices: Sequence[Index]) -> Expr:
+        if not kind:
             return expr
         *_, i, j = indices
-        if word is Structure.SYMMETRIC:
+        if kind is Structure.SYMMETRIC:
             return Add((expr, self._letters.rename(expr, {i: j, j: i}))) / 2
-        return (
-            product([Delta(i, j), expr])
-            if word is Structure.DIAGONAL
-            else ops.where(Compare(">=" if word is Structure.LOWER else "<=", i, j), expr, 0)
-        )
+        if kind is Structure.DIAGONAL:
+            return product([Delta(i, j), expr])
+        return ops.where(Compare(">=" if kind is Structure.LOWER else "<=", i, j), expr, 0)
 
 
 def _is_plain(sweep: Sweep) -> bool:

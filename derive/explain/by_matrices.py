@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from derive import ops
 from derive.calculus.calculator import Variable, structure
-from derive.calculus.derivation import Chain, Layout, Passage
+from derive.calculus.derivation import Chain, Layout, Passage, Rule
 from derive.calculus.differential import differential_of
 from derive.calculus.solver import Solver
 from derive.calculus.sweeps import Backward, Forward, Stage, Sweep
@@ -33,9 +33,8 @@ class MatrixTeller:
         """The passages of one stage. `ending` goes on from its value."""
         ending = [*follow(stage.way), *ending]
         if not stage.neighbours:
-            links: list[Link] = [
-                ("constant" if stage.variable is not sweep.start else "differentiate", stage.value, [stage.variable])
-            ]
+            rule: Rule = "differentiate" if stage.variable is sweep.start else "constant"
+            links: list[Link] = [(rule, stage.value, [stage.variable])]
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
         elif stage.guarded:  # the whole product would hold 0 times infinity
             links = [("chain_rule", stage.way[0].expr), *ending]
@@ -82,37 +81,32 @@ class MatrixTeller:
             adjoint = sweep.seed if user is sweep.start else sweep.question(user)
             if user.axes:
                 rule.append(MatMul((question.T, adjoint)))
-                known.append(
-                    MatMul((value if isinstance(value, Call) and is_symmetric(value) else value.T, sweep.handle(user)))
-                )
+                is_own_transpose = isinstance(value, Call) and is_symmetric(value)
+                known.append(MatMul((value if is_own_transpose else value.T, sweep.handle(user))))
             else:
                 rule.append(_scaled(adjoint, grad(question.of, question.by)))
                 known.append(_scaled(sweep.handle(user), transposed(value)))
         about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
         links: list[Link] = [("chain_rule", total(rule)), ("substitute", total(known))]
         links += [*tidyings(total(known), *stage.prelude, stage.way[0].expr), *ending]
-        if (
-            len(rule) == 1
-            and isinstance(rule[0], MatMul)
-            and variable.axes
-            and not sweep.weights
-            and self._told.is_new("why")
-        ):
+        product, *others = rule
+        is_plain_case = not others and bool(variable.axes) and not sweep.weights
+        if is_plain_case and isinstance(product, MatMul) and self._told.is_new("why"):
             yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links[:1], shapes=True))
-            yield from self._explain(stage, rule[0])
+            yield from self._explain(stage, product)
             yield Passage("assemble", (variable,), chain_of(stage.question, links))
         else:
             yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links, shapes=True))
 
     def _explain(self, stage: Stage, rule: MatMul) -> Iterator[Passage]:
         """Why the transposed Jacobian stands on the left, and what the rule is for rows."""
-        letters, (turned, adjoint) = self._solver.letters, rule.factors
-        j, i = letters.pick_all(turned.shape)
-        term = Mul((entry(turned.T, (i, j), letters), entry(adjoint, (i,), letters)))
+        letters, (jacobian_t, adjoint) = self._solver.letters, rule.factors
+        j, i = letters.pick_all(jacobian_t.shape)
+        term = Mul((entry(jacobian_t.T, (i, j), letters), entry(adjoint, (i,), letters)))
         links: list[Link] = [("components", Sum(i, term)), ("chain_rule", entry(stage.question, (j,), letters))]
         about = (stage.variable, *stage.neighbours)
         yield Passage("why_transpose", about, chain_of(Entry(rule, (j,)), links))
-        rows: list[Link] = [("transpose", MatMul((adjoint.T, turned.T)))]
+        rows: list[Link] = [("transpose", MatMul((adjoint.T, jacobian_t.T)))]
         yield Passage("row_form", about, chain_of(stage.question.T, rows, shapes=True))
 
     # Matrices
@@ -128,30 +122,28 @@ class MatrixTeller:
             yield Passage("differential", (outer, inner), chains)
 
     def _by_differentials(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
-        variable, shape = stage.variable, stage.question.shape
+        variable = stage.variable
         for user in stage.neighbours:
             yield from self._tell_differential(*sweep.link(variable, user))
         adjoints = {user: sweep.seed if user is sweep.start else sweep.question(user) for user in stage.neighbours}
-        rule = self._algebra.lift(poly.add(sweep.through(variable, *item) for item in adjoints.items()), shape)
-        known = replace(rule, {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
-        first: Link = ("read_off", rule)
-        word = structure(variable)
-        if word and not self._has_structure(rule, variable):
-            first, known = ("project", ops.projected(rule, word), [variable]), ops.projected(known, word)
+        terms = poly.add(sweep.through(variable, user, adjoint) for user, adjoint in adjoints.items())
+        gradient = self._algebra.lift(terms, stage.question.shape)
+        first = self._reading_off(gradient, terms, variable)
+        known = replace(first[1], {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
         links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
-        about = (variable, *(user for user in stage.neighbours if user is not sweep.start))
-        moving = (
-            () if word or not all(map(self._has_matrix_form, adjoints)) else _moving_across(variable, adjoints, rule)
-        )
-        yield Passage(
-            "gradient_from_differential", about, moving + chain_of(stage.question, links + ending, shapes=True)
-        )
+        chains = chain_of(stage.question, links + ending, shapes=True)
+        if not structure(variable) and all(map(self._has_matrix_form, adjoints)):
+            chains = _moving_across(variable, adjoints, gradient) + chains
+        between = (user for user in stage.neighbours if user is not sweep.start)
+        yield Passage("gradient_from_differential", (variable, *between), chains)
 
-    def _has_structure(self, gradient: Expr, variable: Variable) -> bool:
-        """Whether projecting the gradient onto the variable's structure would change nothing."""
-        terms = self._algebra.lower.terms(gradient)
-        projection = self._solver.calculator.project(terms, variable, slots(gradient.shape))
-        return projection == terms or self._algebra.lift(projection, gradient.shape) is gradient
+    def _reading_off(self, gradient: Expr, terms: poly.Polynomial, variable: Variable) -> Link:
+        """The link to the gradient, projected onto the variable's structure if that changes it."""
+        if not structure(variable) or self._solver.calculator.project(terms, variable, slots(gradient.shape)) == terms:
+            return "read_off", gradient
+        return "project", ops.projected(gradient, structure(variable)), [variable]
+
+    # Forward mode
 
     def _forward(self, sweep: Forward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         named, start = stage.variable, sweep.start
@@ -159,34 +151,45 @@ class MatrixTeller:
         is_direct = stage.neighbours == (start,) and not sweep.along and not structure(start)
         if is_direct and not ending and not self._told.is_new("jacobian", named, start):
             return
-        questions: dict[Expr, Expr] = {n: sweep.seed if n is start else sweep.question(n) for n in stage.neighbours}
+        has_one_direction = bool(sweep.along) or not start.axes
+        are_all_columns = all(map(_is_column, (named, start, *stage.neighbours)))
         links: list[Link] = []
-        if sweep.along or not start.axes:
-            links.append(("differential", differential_of(named, questions)))
-            links.append(("substitute", differential_of(named, {n: sweep.handle(n) for n in stage.neighbours})))
-        elif all(map(_is_column, (named, start, *stage.neighbours))) and len(questions) + (start not in questions) > 1:
-            terms = []
+        if has_one_direction:
+            links = _forward_by_differentials(sweep, named, stage.neighbours)
+        elif are_all_columns and stage.neighbours != (start,):
             for source in stage.neighbours:
                 yield from self._tell_jacobian(named, source)
-                near, value = self._jacobian(named, source)
-                terms.append(
-                    (near, value)
-                    if source is start
-                    else (MatMul((near, questions[source])), MatMul((value, sweep.handle(source))))
-                )
-            links += [("chain_rule", total(t[0] for t in terms)), ("substitute", total(t[1] for t in terms))]
-        else:
-            for source in stage.neighbours if len(stage.question.shape) > 2 else ():
+            links = self._forward_by_jacobians(sweep, named, stage.neighbours)
+        elif is_tensor(stage.question.shape):
+            for source in stage.neighbours:
                 yield from self._tell_differential(named, source)
-        links += [
-            tidying(links[-1][1], stage.way[0].expr) if links else ("collect_entries", stage.way[0].expr),
-            *ending,
-        ]
+        found = stage.way[0].expr
+        links += [tidying(links[-1][1], found) if links else ("collect_entries", found), *ending]
         question: Expr = stage.question
-        if self._layout == "denominator" and not sweep.along and len(question.shape) == 2 and start.axes:
-            question, links = question.T, [(link[0], _turned(link[1]), *link[2:]) for link in links]  # type: ignore[misc]
-        if len(question.shape) == 2 or (sweep.along and self._has_matrix_form(question)):
-            yield Passage("forward", (named, start), chain_of(question, links, shapes=len(links) > 2))
+        if is_tensor(question.shape) and not (has_one_direction and self._has_matrix_form(question)):
+            return
+        if self._layout == "denominator" and not has_one_direction:
+            question, links = question.T, list(map(_transposed_link, links))
+        yield Passage("forward", (named, start), chain_of(question, links, shapes=len(links) > 2))
+
+    def _forward_by_jacobians(self, sweep: Forward, named: Named, sources: Sequence[Variable]) -> list[Link]:
+        rule, known = list[Expr](), list[Expr]()
+        for source in sources:
+            question, value = self._jacobian(named, source)
+            rule.append(question if source is sweep.start else MatMul((question, sweep.question(source))))
+            known.append(value if source is sweep.start else MatMul((value, sweep.handle(source))))
+        return [("chain_rule", total(rule)), ("substitute", total(known))]
+
+
+def _forward_by_differentials(sweep: Forward, named: Named, sources: Sequence[Variable]) -> list[Link]:
+    asked: dict[Expr, Expr] = {s: sweep.seed if s is sweep.start else sweep.question(s) for s in sources}
+    known: dict[Expr, Expr] = {source: sweep.handle(source) for source in sources}
+    return [("differential", differential_of(named, asked)), ("substitute", differential_of(named, known))]
+
+
+def _transposed_link(link: Link) -> Link:
+    about = link[2] if len(link) == 3 else ()
+    return link[0], _transposed_terms(link[1]), about
 
 
 def _moving_across(variable: Variable, adjoints: Mapping[Variable, Expr], gradient: Expr) -> tuple[Chain, ...]:
@@ -218,8 +221,8 @@ def _scaled(scalar: Expr, array: Expr) -> Expr:
     return array if scalar is ops.UNIT else Mul((scalar, array))
 
 
-def _turned(expr: Expr) -> Expr:
+def _transposed_terms(expr: Expr) -> Expr:
     """The transpose, with the factors of each product in the opposite order."""
     if isinstance(expr, Add):
-        return Add(tuple(map(_turned, expr.terms)))
+        return Add(tuple(map(_transposed_terms, expr.terms)))
     return MatMul(tuple(map(transposed, reversed(expr.factors)))) if isinstance(expr, MatMul) else transposed(expr)

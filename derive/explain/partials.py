@@ -32,11 +32,9 @@ def written_out(named: Named, rows: Sequence[Index], busy: Sequence[Index], lett
         return [("components", written)]
     links: list[Link] = [("definition", body, [named]), ("inner_product", rewrite(body, _inner_product))]
     links.append(("components", written))
-    return (
-        [*links, ("multiply_out", rewrite(written, _binomial))]
-        if operations(written) <= _SHORT and len(definitions(named)) <= 2
-        else links
-    )
+    if operations(written) <= _SHORT and len(definitions(named)) <= 2:
+        links.append(("multiply_out", rewrite(written, _binomial)))
+    return links
 
 
 def _by_parts(body: Expr) -> Expr:

@@ -41,10 +41,11 @@ def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[
         if (line := look(right)) not in lines:
             steps.append(Step(rule, steps[-1].right if steps else start, right, tuple(about[0]) if about else ()))
             lines.append(line)
-        elif kept := lines.index(line):
-            steps[kept - 1 :], lines[kept + 1 :] = [with_fields(steps[kept - 1], right=right)], []
-        else:
-            steps, lines = [], lines[:1]
+        else:  # the steps since that line led nowhere
+            count = lines.index(line)
+            del steps[count:], lines[count + 1 :]
+            if steps:
+                steps[-1] = with_fields(steps[-1], right=right)
     return (Chain(tuple(steps), shapes),) if steps else ()
 
 

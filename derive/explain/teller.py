@@ -21,6 +21,7 @@ from derive.indices.algebra import Algebra
 from derive.indices.forms import operations
 
 _SHORT = 9  # operations in an answer that is worth showing with its one name written out
+_LONG = 40  # operations in a line that only puts earlier results in
 
 
 class Teller:
@@ -78,12 +79,12 @@ class Teller:
                 by_components += self._components.tell(stretch.sweep, stage)
                 in_matrices += self._matrices.tell(stretch.sweep, stage, ending)
         if solution.way:
-            links: list[Link] = [("substitute", solution.substituted)] * (operations(solution.substituted) < 40)
+            links: list[Link] = []
+            if operations(solution.substituted) < _LONG:
+                links.append(("substitute", solution.substituted))
             links += [("simplify", solution.way[0].expr), *follow(solution.way)]
             in_matrices.append(Passage("assemble", (answer,), chain_of(solution.question, links)))
-        return tuple(p for p in by_components if p.chains or p.topic == "scalar_chain_rule"), tuple(
-            p for p in in_matrices if p.chains
-        )
+        return tuple(filter(_says_something, by_components)), tuple(filter(_says_something, in_matrices))
 
     def _introduce(self, stretch: Pass) -> Iterator[Passage]:
         """The name given to an inner derivative, so that it can be differentiated again."""
@@ -126,19 +127,25 @@ class Teller:
     def written_out(self, value: Expr) -> list[Link]:
         """The links that take a short answer on to the symbols alone."""
         names = [used for used in inputs(value) if isinstance(used, Named)]
-        if (
-            len(names) != 1
-            or not isinstance(names[0].body, Add)
-            or any(isinstance(v, Named) for v in inputs(names[0].body))
-        ):
+        if len(names) != 1 or not _is_sum_of_symbols(names[0].body):
             return []
         whole = replace(value, {names[0]: names[0].body})
         if operations(whole) > _SHORT or has_indices(whole):
             return []
         algebra = Algebra(self._solver.letters)
         tidy = algebra.lift(algebra.lower.terms(whole), whole.shape)
-        turned = isinstance(whole, Neg) and not isinstance(tidy, Neg)
-        return [("definition", whole if turned else tidy, names), *([("turn_sign", tidy)] if turned else [])]  # type: ignore[list-item]
+        if isinstance(whole, Neg) and not isinstance(tidy, Neg):
+            return [("definition", whole, names), ("turn_sign", tidy)]
+        return [("definition", tidy, names)]
+
+
+def _says_something(passage: Passage) -> bool:
+    return bool(passage.chains) or passage.topic == "scalar_chain_rule"
+
+
+def _is_sum_of_symbols(body: Expr) -> bool:
+    """Whether it is a sum with no defined name in it, such as X w - y."""
+    return isinstance(body, Add) and not any(isinstance(used, Named) for used in inputs(body))
 
 
 def _is_row_entry(node: Expr) -> bool:

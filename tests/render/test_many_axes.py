@@ -49,6 +49,8 @@ def written(lang):
         ("sum(U, axis=(0, 1))", r"\mathrm{sum}_{\#1,\#2}(U)"),
         ("softmax(T, axis=-1)", r"\mathrm{softmax}_{\mathrm{rows}}(T)"),
         ("softmax(T, axis=0)", r"\mathrm{softmax}_b(T)"),
+        ("sum(T, axis=-1)", r"\mathrm{sum}_n(T)"),
+        ("T / norm(T, axis=-1, keepdims=True)", r"\mathrm{diag}(\lVert T \rVert_{\mathrm{rows}})^{-1} T"),
         ("norm(T, axis=0)", r"\lVert T \rVert_{\#1}"),
         ("T.transpose(1, 0, 2)", r"\mathrm{permute}_{m,b,n}(T)"),
         ("T.reshape(b * m, n)", r"\mathrm{reshape}_{b m \times n}(T)"),

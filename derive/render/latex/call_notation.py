@@ -41,13 +41,19 @@ def call(node: Call, printer: Typesetter) -> Piece:
             return Piece(rf"\log \, {printer(ops.abs_(ops.det(node.argument)))}", Level.OPEN)
         case ops.sqrt if width(printer(node.argument)) > UNBREAKABLE:
             return printer.piece(node.argument ** (ops.UNIT / 2))
-    printer.used.add(node.op.name)
     template = _template(node, printer)
     return _filled(_marked(template, _mark(node, template, printer)), node, printer)
 
 
+def by_rows(reduction: Call, printer: Typesetter) -> Piece:
+    """A reduction that gives a column for each matrix of a stack."""
+    printer.used.add("axis")
+    return _filled(_marked(_template(reduction, printer), r"\mathrm{rows}"), reduction, printer)
+
+
 def _template(node: Call, printer: Typesetter) -> str:
     """The record's LaTeX, or the operation's name if there is none or the author has taken its letter."""
+    printer.used.add(node.op.name)
     template = node.op.latex
     name = r"\mathrm{" + node.op.name.replace("_", r"\_") + "}"
     letters = [command for command in re.findall(r"\\[A-Za-z]+", template) if command in GREEK]
@@ -76,10 +82,10 @@ def _mark(node: Call, template: str, printer: Typesetter) -> str:
 
 def _axis_mark(node: Call, template: str, printer: Typesetter) -> str:
     shape = node.argument.shape
-    if is_tensor(shape) and node.op.is_reduction:
-        printer.used.add("reduction")
     words: dict[Axis, str] = {len(shape) - 1: "rows", len(shape) - 2: "cols"}
-    if word := words.get(node.axis):
+    if is_tensor(shape) and node.op.is_reduction:  # its result is no stack of columns, as "rows" would say
+        printer.used.add("reduction")
+    elif word := words.get(node.axis):
         printer.used.add("axis")
         return rf"\mathrm{{{word}}}"
     if template.endswith(")"):

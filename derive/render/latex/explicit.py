@@ -70,7 +70,15 @@ def _is_misaligned(operand: Expr, node: Expr) -> bool:
 def _is_realigned(operand: Expr) -> bool:
     if is_entrywise(operand):
         return any(map(_is_realigned, operand.children))
-    return isinstance(operand, Aligned) and _kept_sum(operand) is None
+    return isinstance(operand, Aligned) and not is_kept_by_rows(operand) and _kept_sum(operand) is None
+
+
+def is_kept_by_rows(node: Aligned) -> bool:
+    """Whether it reduces each row of a stack with `keepdims`, so that each matrix gives a column."""
+    call = node.operand
+    if not isinstance(call, Call) or not call.op.is_reduction:
+        return False
+    return call.kept is node and call.axis == len(call.argument.shape) - 1
 
 
 def with_indices(node: Expr, letters: Letters) -> Expr:

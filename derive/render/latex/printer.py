@@ -11,9 +11,10 @@ from derive.core.positions import affine, is_label
 from derive.core.shapes import SCALAR, is_row, is_tensor
 from derive.core.spelling import spell_number
 from derive.core.walk import nodes
-from derive.render.latex.call_notation import call
+from derive.render.latex.call_notation import by_rows, call
 from derive.render.latex.derivative_notation import depends_on_layout, derivative, differential
 from derive.render.latex.entry_notation import entry
+from derive.render.latex.explicit import is_kept_by_rows
 from derive.render.latex.pieces import ONE, TOP, Level, Piece, added, at, fenced, juxtaposed, negated, raised
 from derive.render.latex.product_notation import matrix_product, power, product, quotient
 from derive.render.latex.typesetter import Typesetter
@@ -70,6 +71,8 @@ class Printer(Typesetter):
                 return power(base, exponent, self, by_entries=bool(node.axes))
             case ex.Transpose(operand):
                 return self._transpose(self.shown(operand))
+            case ex.Aligned(Call() as reduction) if is_kept_by_rows(node):
+                return by_rows(reduction, self)
             case ex.Aligned():
                 return reshape(node, self)
             case ex.Compare():
