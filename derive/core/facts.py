@@ -161,8 +161,10 @@ def is_positive(expr: Expr) -> bool:
             return is_positive(top) and is_nonnegative(bottom)
         case Named(body=inner) | Transpose(inner) | Aligned(inner) | Entry(inner) | Build(body=inner):
             return is_positive(inner)
-        case Pow(inner) | Sum(body=inner, condition=None):
+        case Pow(inner):
             return is_positive(inner)
+        case Sum(index, inner, None):
+            return index.size.is_at_least(1) and is_positive(inner)  # range(n - 1) may be empty
     return False
 
 

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from math import gcd
 from typing import Any, NamedTuple, TypeAlias
 
 from derive.check.prover.trusted.algebra.affine import NOUGHT, UNITS, Form, place
@@ -242,10 +243,19 @@ def _echelon_forms(equations: Forms) -> list[Echelon]:
 
 def _with_all_reduced_equations(system: System) -> Rewritten:
     """[j = i + 1] [k = i + 2] gains [k = j + 1]."""
-    equations = {oriented(form): None for echelon in system.echelon_forms for form in echelon.equations}
+    rows = [form for echelon in system.echelon_forms for form in echelon.equations if form != Form()]
+    equations = {oriented(_in_lowest_terms(form)): None for form in rows}
     if equations.keys() == set(map(oriented, system.equations)):
         return None
     return [replace(system, equations=tuple(equations))]
+
+
+def _in_lowest_terms(equation: Form) -> Form:
+    sizes = [equation.offset, *(step for _, step in equation.steps)]
+    common = Size.of(gcd(*(coefficient for size in sizes for coefficient, _ in size.monomials)))
+    if common is ONE:
+        return equation
+    return Form.of(((i, _whole_part(step, common)) for i, step in equation.steps), _whole_part(equation.offset, common))
 
 
 # Inequalities
