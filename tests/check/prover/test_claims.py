@@ -4,12 +4,15 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
 
 import derive.catalog
 from derive.calculus.derivation import chains
 from derive.check.prover import prove
+from derive.check.steps.checker import StepChecker
 from derive.explain.results import derive as derive_problem
 from derive.readers.language.statements import read_problem
+from tests import tensors
 
 CLAIMS = Path(__file__).parent / "claims"
 
@@ -45,3 +48,13 @@ def test_each_step_of_a_derivation_is_proved(name):
     steps = [step for chain in chains(derive_problem(problem, "numerator")) for step in chain.steps]
     assert steps
     assert [step for step in steps if not prove(step.left, step.right, problem.assumptions)] == []
+
+
+@settings(max_examples=15)
+@given(tensors.problems(depth=1))
+def test_each_step_of_a_derivation_with_many_axes_is_proved(text):
+    check = StepChecker()
+    for chain in chains(derive_problem(read_problem(text), "numerator")):
+        sides = [step.left for step in chain.steps[:1]] + [step.right for step in chain.steps]
+        if sides:
+            assert {verdict.verdict for verdict in check(sides)} == {"proved"}

@@ -13,12 +13,15 @@ from derive.check.prover import prove
 from derive.core import expr as e
 from derive.core.errors import ShapeError
 from derive.core.op import Call
+from derive.core.positions import Affine, affine
 from derive.core.walk import nodes, rewrite
 from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
 
 CLAIMS = Path(__file__).parent / "claims"
-SOURCES = [CLAIMS / "true_linear_algebra.derive", CLAIMS / "true_learning.derive", derive.catalog.find("cookbook")]
+TOPICS = ["linear_algebra", "learning", "tensors", "positions"]
+SOURCES = [*(CLAIMS / f"true_{topic}.derive" for topic in TOPICS), derive.catalog.find("cookbook")]
+_WITH_A_FIXED_LAST_ARGUMENT = (ops.matrix_power, ops.onehot, ops.take, ops.polygamma)
 LOOKALIKES = {
     ops.abs_: ops.relu,
     ops.relu: ops.abs_,
@@ -34,6 +37,19 @@ LOOKALIKES = {
     ops.tril: ops.triu,
     ops.sqrt: ops.abs_,
 }
+
+
+def misplaced(call):
+    """The call along another axis, or with a slice moved by one or turned round."""
+    if call.op.takes_axis:
+        yield from (Call(call.op, call.arguments, axis) for axis in range(len(call.argument.shape)))
+    if call.op is ops.slice_:
+        for axis, part in enumerate(call.detail):
+            moved = [part._replace(start=part.start + shift) for shift in (-1, 1)]
+            for new in (*moved, part._replace(start=part.last, step=-part.step)):
+                ends = Affine.of(new.start), Affine.of(new.last)
+                if all(end.fits(call.argument.shape[axis]) for end in ends):
+                    yield ops.slice_(call.argument, detail=(*call.detail[:axis], new, *call.detail[axis + 1 :]))
 
 
 def variations(node, others):
@@ -52,6 +68,8 @@ def variations(node, others):
         yield from (e.Compare(relation, *node.children) for relation in ("<", ">=", "!="))
     if isinstance(node, Call) and node.op in LOOKALIKES:
         yield Call(LOOKALIKES[node.op], node.arguments, node.axis)
+    if isinstance(node, Call):
+        yield from misplaced(node)
     if not isinstance(node, e.Derivative | e.Entry | e.Sum):
         yield from node.children
         yield node.with_children(reversed(node.children))
@@ -67,7 +85,8 @@ def mutated(left, right, assumptions, rng):
         return [rewrite(part, lambda n: new if n is old else n, enter=True) for part in (left, right, *assumptions)]
     fixed = {part for node in every if isinstance(node, e.Derivative) for part in nodes(node.by)}
     fixed |= {i for n in every if isinstance(n, e.Entry) for i in n.indices if not isinstance(i, e.Index)}
-    fixed |= {n.arguments[-1] for n in every if isinstance(n, Call) and n.op in (ops.matrix_power, ops.onehot)}
+    fixed |= {part for position in fixed if affine(position) for part in nodes(position)}
+    fixed |= {n.arguments[-1] for n in every if isinstance(n, Call) and n.op in _WITH_A_FIXED_LAST_ARGUMENT}
     left, right = rng.sample([left, right], 2)
     old = rng.choice([node for node in nodes(right) if node not in fixed] or [right])
     options = []
@@ -83,13 +102,15 @@ def differ(left, right, assumptions, seed):
     try:
         sizes = {name: rng.randint(1, 4) for name in random_point(left, right, *assumptions)[0]}
         sizes, values = random_point(left, right, *assumptions, seed=seed, sizes=sizes)
+        if any(size.at(sizes) < 1 for node in nodes(left, right, enter=True) for size in node.shape):
+            return False
         at = {i.name: rng.randrange(i.size.at(sizes)) for i in left.free + right.free}
         if not all(evaluate(assumption, sizes, values).all() for assumption in assumptions):
             return False
         for node in nodes(left, right, enter=True):
             if isinstance(node, Call) and node.op in (ops.inv, ops.solve, ops.logdet) and not node.free:
                 matrix = np.atleast_2d(evaluate(node.argument, sizes, values))
-                if not np.linalg.svd(matrix, compute_uv=False)[-1] > 0.1:
+                if not np.linalg.svd(matrix, compute_uv=False).min() > 0.1:
                     return False
         a, b = (evaluate(side, sizes, values, at) for side in (left, right))
     except (np.linalg.LinAlgError, ValueError, IndexError):

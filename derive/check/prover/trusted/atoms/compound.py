@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import groupby, permutations, product
+from math import factorial, prod
 from typing import TypeAlias
 
 from derive.check.prover.trusted.algebra.monomials import (
@@ -26,7 +27,7 @@ from derive.check.prover.trusted.algebra.workspace import workspace
 
 Differential: TypeAlias = Callable[[Poly], Poly]
 
-_MOST_PERMUTED = 4
+_MOST_ORDERS = 24
 
 
 class Compound(Atom):
@@ -96,6 +97,10 @@ def closure(poly: Poly, axes: Sequence[Indices] = ((),)) -> Closure:
 
 
 def _orders(indices: Sequence[Index]) -> Iterator[Sequence[Index]]:
-    for order in permutations(indices) if len(indices) <= _MOST_PERMUTED else [indices]:
-        if sizes_of(order) == sizes_of(indices):
-            yield order
+    """The ways to exchange indices of one size, which stand together. If those are too many, only the given order."""
+    groups = [list(group) for _, group in groupby(indices, key=lambda i: i.size)]
+    if prod(factorial(len(group)) for group in groups) > _MOST_ORDERS:
+        yield indices
+        return
+    for choice in product(*map(permutations, groups)):
+        yield [i for group in choice for i in group]
