@@ -58,7 +58,7 @@ MISTAKES = {
     "z = x[$i]": "neither summed",
     "z[$i] = 1": "what i runs over",
     "z = sum($x[i] for i in range(m))": "i runs over m",
-    "z = sum(x[i] $for i in range(1, n + 1))": "start at 0",
+    "z = sum($x[i] for i in range(1, n + 1))": "when i = n): x is a vector(n), where indices start at 0",
     "assert delta($i, j) == 1": "what i runs over",
     # Derivatives
     "z = $grad(x, w)": "jacobian",

@@ -12,6 +12,8 @@ from derive.core.expr import Derivative, Div, Expr, Mul, Named, Pow, Symbol, Uns
 from derive.core.op import Call
 from derive.core.shapes import Shape
 from derive.core.walk import rational
+from derive.readers.builder.size_arithmetic import degree, limit_size
+from derive.readers.builder.values import TOO_MANY_AXES
 
 TOO_DEEP = f"this is nested too deeply: the limit is {limits.NESTING} levels"
 TOO_LARGE = f"this is too large once written out: the limit is {limits.NODES:,} operations a statement"
@@ -38,16 +40,17 @@ def _measure(expr: Expr) -> _Measure:
     if known := _measures.get(expr):
         return known
     if isinstance(expr, Named):
-        body, is_number = _measure(expr.body), not any(isinstance(node, Symbol) for node in expr.variables)
-        measure = _Measure(1, 0, body.order, body.degree if is_number else 1)
+        body = _measure(expr.body)
+        is_number = not any(isinstance(node, Symbol) for node in expr.variables)
+        measure = _Measure(nodes=1, depth=0, order=body.order, degree=body.degree if is_number else 1)
     else:
         parts = [_measure(child) for child in expr.children]
-        order = expr.order if isinstance(expr, Unspecified) else isinstance(expr, Derivative)
+        order = expr.order if isinstance(expr, Unspecified) else int(isinstance(expr, Derivative))
         measure = _Measure(
-            1 + _copies(expr) * sum(part.nodes for part in parts),
-            max((1 + part.depth for part in parts), default=0),
-            order + max((part.order for part in parts), default=0),
-            _degree(expr, [part.degree for part in parts]),
+            nodes=1 + _copies(expr) * sum(part.nodes for part in parts),
+            depth=max((1 + part.depth for part in parts), default=0),
+            order=order + max((part.order for part in parts), default=0),
+            degree=_degree(expr, [part.degree for part in parts]),
         )
     if measure.nodes > limits.NODES:
         raise DeriveError(TOO_LARGE)
@@ -75,7 +78,7 @@ def _copies(expr: Expr) -> int:
 
 
 def _limit_shape(shape: Shape) -> None:
-    if sum(len(size.factors) or 1 for size in shape) > limits.AXES:
-        raise DeriveError(f"this has too many axes: the limit is {limits.AXES}, counting each size in a kron or vec")
-    if any(size.coefficient > limits.FIXED_SIZE for size in shape):
-        raise DeriveError(f"this size is too large: the limit is {limits.FIXED_SIZE:,}; give it a name instead")
+    if sum(max(len(size.factors), degree(size), 1) for size in shape) > limits.AXES:
+        raise DeriveError(TOO_MANY_AXES)
+    for size in shape:
+        limit_size(size)

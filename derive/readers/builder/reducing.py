@@ -12,8 +12,8 @@ from derive.core.op import Axis, Op
 from derive.core.shapes import SCALAR, from_numpy
 from derive.core.sizes import ONE
 from derive.core.walk import rational
-from derive.readers.builder.arrays import axes_of, value_of
-from derive.readers.builder.values import Argument, Value, array
+from derive.readers.builder.joining import value_of
+from derive.readers.builder.values import Argument, Value, array, axes_of
 
 
 def along_axes(op: Op, arguments: Sequence[Argument], keywords: Mapping[str, Argument]) -> Value:
@@ -24,7 +24,14 @@ def along_axes(op: Op, arguments: Sequence[Argument], keywords: Mapping[str, Arg
         raise ShapeError(f"{operand}: say which way, with {op.name}(..., {choice}")
     places = _places(operand, options.get("axis"))
     expr, axis = _in_shape(operand, places)
-    result = _norm(operand, expr, options.get("ord"), axis) if op is ops.norm else op(expr, axis=axis)
+    order = options.get("ord")
+    is_of_matrices = len(places) > 1 and (operand.is_tensor or len(operand.expr.axes) > 1)
+    if isinstance(order, Value) and is_of_matrices:
+        raise ShapeError(
+            f'{operand}, and its operator norms are not available: write norm(A, "fro") for the Frobenius norm, '
+            "or sum(abs(A)) for the sum of magnitudes"
+        )
+    result = op(expr, axis=axis) if order in (None, "fro") else _vector_norm(expr, order, axis)
     if not op.is_reduction:
         return array(result, operand.sizes)
     if options.get("keepdims"):
@@ -66,22 +73,13 @@ def _in_shape(operand: Value, places: Sequence[int]) -> tuple[Expr, Axis]:
         return expr, None
     if not longer:
         return aligned(expr, from_numpy((*expr.axes, ONE))), len(expr.axes)
-    hidden = len(operand.sizes) - len(expr.shape)
-    return expr, tuple(place - hidden for place in longer)
+    return expr, tuple(map(operand.place_in_shape, longer))
 
 
-def _norm(operand: Value, expr: Expr, order: Argument, axis: Axis) -> Expr:
-    length = ops.norm(expr, axis=axis)
-    if order is None or order == "fro":
-        return length
+def _vector_norm(expr: Expr, order: Argument, axis: Axis) -> Expr:
     if not isinstance(order, Value):
         raise DeriveError('the order of a norm is a positive scalar, or "fro"')
-    if sum(expr.shape[place] is not ONE for place in length.along) > 1:
-        raise ShapeError(
-            f'{operand}, and its operator norms are not available: write norm(A, "fro") for the Frobenius norm, '
-            "or sum(abs(A)) for the sum of magnitudes"
-        )
     p = rational(order.expr)
     if order.expr.shape != SCALAR or (p is not None and not 0 < p <= limits.EXPONENT):
         raise DeriveError(f"the p of a norm is a positive scalar, at most {limits.EXPONENT}")
-    return length if p == 2 else ops.pnorm(expr, order.expr, axis=axis)
+    return ops.norm(expr, axis=axis) if p == 2 else ops.pnorm(expr, order.expr, axis=axis)

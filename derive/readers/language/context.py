@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 from lark import Token
 
-from derive.core.errors import DeriveError, Place
-from derive.core.expr import Dimension, Index
+from derive.core import limits
+from derive.core.errors import DeriveError
+from derive.core.expr import Dimension
 from derive.core.problem import UnspecifiedFunction
-from derive.core.sizes import Size
+from derive.readers.builder import measure
+from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.values import Value
-from derive.readers.language.syntax import Source, Syntax, name_of
+from derive.readers.language.parsing import Source, Syntax
 
 T = TypeVar("T")
 
@@ -30,52 +32,67 @@ class UserFunction:
     source: Source
 
 
-@dataclass
-class FreeIndex:
-    """An index of the whole statement. Its size is learnt from the first thing that it indexes."""
-
-    name: str
-    size: Size | None = None
+class IndexName(Value):
+    """What a loop's variable or a free index stands for. It is a position, and no number."""
 
 
 Meaning: TypeAlias = Value | UserFunction | UnspecifiedFunction
 
 
-def is_size(meaning: Meaning | FreeIndex | None) -> bool:
-    return isinstance(meaning, Value) and isinstance(meaning.expr, Dimension)
+def is_size(meaning: Meaning | None) -> bool:
+    return isinstance(meaning, Value) and isinstance(meaning.expr, Dimension) and not is_index(meaning)
+
+
+def is_index(meaning: Meaning | None) -> bool:
+    return isinstance(meaning, IndexName)
 
 
 class Context(ABC):
     """The names in reach: the problem's, and over them the free indices, loop indices and a function's parameters."""
 
-    def __init__(self, source: Source, scope: Mapping[str, Meaning], free: Iterable[str] = ()) -> None:
+    def __init__(self, source: Source, scope: Mapping[str, Meaning], indices: IndexScope) -> None:
         self.source = source
         self.scope = scope
-        self.free = {name: FreeIndex(name) for name in free}
-        self.local: dict[str, Value | FreeIndex] = dict(self.free)
-        self.waiting: list[tuple[FreeIndex, Place]] = []  # uses of indices whose size is not known yet
+        self.indices = indices
+        self.local: dict[str, Value] = {}
+        self._depth = 0
+        self._work = 0
 
     @abstractmethod
     def read(self, node: Syntax) -> Value: ...
 
-    def lookup(self, name: str) -> Meaning | FreeIndex | None:
+    def lookup(self, name: str) -> Meaning | None:
         return self.local.get(name) or self.scope.get(name)
 
-    def is_index(self, node: Syntax) -> bool:
-        meaning = self.lookup(name_of(node) or "")
-        return isinstance(meaning, FreeIndex) or (isinstance(meaning, Value) and isinstance(meaning.expr, Index))
+    def with_free_indices(self, names: Sequence[Token], read: Callable[[], T]) -> T:
+        """Runs `read` once to learn what the indices run over, and then again."""
 
-    def settled(self, read: Callable[[], T]) -> T:
-        """Runs `read` again for as long as that tells the size of more indices."""
-        while True:
-            self.waiting = []
-            known = [index.size for index in self.free.values()]
-            result = read()
-            if not self.waiting:
-                return result
-            if known == [index.size for index in self.free.values()]:
-                index, place = self.waiting[0]
-                raise DeriveError(f"nothing tells what {index.name} runs over: use it as an index", place)
+        def read_with_indices() -> T:
+            self.local = {str(name): IndexName(self.indices.free.index(str(name))) for name in names}
+            self._work = 0
+            return read()
+
+        if names:
+            read_with_indices()
+            for name in self.indices.settle():
+                raise DeriveError(
+                    f"nothing tells what {name} runs over: use it alone as an index, "
+                    f"or write [... for {name} in range(n)]",
+                    self.source.place(next(token for token in names if token == name)),
+                )
+        return read_with_indices()
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """One more level. Brackets and calls cost levels and work here that the result does not show."""
+        self._depth += 1
+        self._work += 1
+        if self._depth > 3 * limits.NESTING:
+            raise DeriveError(measure.TOO_DEEP)
+        if self._work > 2 * limits.NODES:
+            raise DeriveError(measure.TOO_LARGE)
+        yield
+        self._depth -= 1
 
     @contextmanager
     def at(self, node: Syntax | Token) -> Iterator[None]:
@@ -87,9 +104,7 @@ class Context(ABC):
             raise
 
     @contextmanager
-    def inside(
-        self, source: Source, scope: Mapping[str, Meaning], local: Mapping[str, Value | FreeIndex]
-    ) -> Iterator[None]:
+    def inside(self, source: Source, scope: Mapping[str, Meaning], local: Mapping[str, Value]) -> Iterator[None]:
         """Other names in reach, for the body of a function or a loop."""
         outer = self.source, self.scope, self.local
         self.source, self.scope, self.local = source, scope, dict(local)

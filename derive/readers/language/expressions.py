@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -16,15 +16,14 @@ from lark import Token
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError
-from derive.core.expr import Add, Compare, Expr, Index, Named, Neg, Number, Relation, wrap
-from derive.core.shapes import SCALAR
-from derive.core.sizes import product
+from derive.core.expr import Add, Compare, Expr, Named, Neg, Number, Relation, wrap
 from derive.core.walk import nodes, rational
-from derive.readers.builder import arrays, builtins, measure, operators
+from derive.readers.builder import builtins, joining, measure, operators, rearranging
+from derive.readers.builder.size_arithmetic import entry_count
 from derive.readers.builder.values import Value
-from derive.readers.language import calls, components, hints
-from derive.readers.language.context import Context, FreeIndex, Meaning, UserFunction
-from derive.readers.language.syntax import Source, Syntax
+from derive.readers.language import function_calls, hints, index_notation
+from derive.readers.language.context import Context, IndexName, UserFunction
+from derive.readers.language.parsing import Syntax
 
 _RELATIONS = {"≤": "<=", "≥": ">=", "≠": "!="}
 
@@ -32,29 +31,18 @@ _RELATIONS = {"≤": "<=", "≥": ">=", "≠": "!="}
 class Reader(Context):
     """Reads the expressions of one statement. Each rule of the grammar has the method of its name."""
 
-    def __init__(self, source: Source, scope: Mapping[str, Meaning], free: Iterable[str] = ()) -> None:
-        super().__init__(source, scope, free)
-        self._depth = self._work = 0
-
     def read(self, node: Syntax) -> Value:
-        with self.at(node):
-            self._depth += 1
-            self._work += 1
-            # Brackets and calls cost levels and work here that the result does not show.
-            if self._depth > 3 * limits.NESTING:
-                raise DeriveError(measure.TOO_DEEP)
-            if self._work > 2 * limits.NODES:
-                raise DeriveError(measure.TOO_LARGE)
+        with self.at(node), self.nested():
             value: Value = getattr(self, f"_{node.data}")(*node.children)
-            self._depth -= 1
-            return Value(measure.within_limits(value.expr), self.source.quote(node), value.ndim)
+            measure.within_limits(value.expr)
+            return replace(value, text=self.source.quote(node))
 
     # Leaves
 
     def _name(self, token: Token) -> Value:
         name = str(token)
         match self.lookup(name):
-            case FreeIndex() | Value(Index()):
+            case IndexName():
                 raise DeriveError(
                     f"{name} is an index: it can stand in brackets, in delta, or in a comparison with another"
                 )
@@ -74,7 +62,7 @@ class Reader(Context):
     def _number(self, token: Token) -> Value:
         text = re.sub("[−–]", "-", token)
         if len(text) > 2 * limits.DIGITS or len(text.lower().partition("e")[2]) > 5:
-            raise DeriveError(f"this number is too large or too fine: the limit is {limits.DIGITS} digits")
+            raise DeriveError(operators.TOO_MANY_DIGITS)
         operators.refuse_huge(value := Fraction(Decimal(text)))
         return Value(Number(value))
 
@@ -88,7 +76,7 @@ class Reader(Context):
         raise DeriveError("a list of values cannot be part of a formula; take them one at a time")
 
     def _list(self, *parts: Syntax) -> Value:
-        return arrays.stack(tuple(map(self.read, parts)))
+        return joining.stack(tuple(map(self.read, parts)))
 
     def _keyword(self, name: Token, _: Syntax) -> Value:
         raise DeriveError(f"this function takes no argument {name}=")
@@ -108,11 +96,12 @@ class Reader(Context):
 
         def so_far() -> Value:
             head = left.expr.terms if isinstance(left.expr, Add) else (left.expr,)
-            return Value(Add((*head, *alike)) if alike else left.expr, self.source.quote(first, last), left.ndim)
+            total = Add((*head, *alike)) if alike else left.expr
+            return replace(left, expr=total, text=self.source.quote(first, last))
 
         for sign, operand in _pairs(rest):
             right = self.read(operand)
-            if right.expr.shape == SCALAR or right.sizes == left.sizes:
+            if not right.sizes or (right.sizes == left.sizes and not right.may_be_column):
                 alike.append(right.expr if sign.type == "PLUS" else Neg(right.expr))
             else:
                 with self.at(sign):
@@ -144,8 +133,8 @@ class Reader(Context):
         links = []
         for left, sign, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             build = partial(Compare, cast(Relation, _RELATIONS.get(sign, str(sign))))
-            if self.is_index(left) or self.is_index(right):
-                links.append(Value(components.between_positions(self, build, left, right)))
+            if index_notation.is_position(self, left) or index_notation.is_position(self, right):
+                links.append(index_notation.compared(self, build, left, right))
             else:
                 links.append(operators.entrywise(build, [self.read(left), self.read(right)]))
         return _all_of(links)
@@ -166,10 +155,10 @@ class Reader(Context):
         return operators.power(self.read(base), Value(wrap(exponent)), caret=True)
 
     def _transposed(self, operand: Syntax, _: Token) -> Value:
-        return arrays.transposed(self.read(operand))
+        return rearranging.transposed(self.read(operand))
 
     def _inverse_transposed(self, operand: Syntax, _: Token) -> Value:
-        return arrays.transposed(builtins.applied(ops.inv, self.read(operand)))
+        return rearranging.transposed(builtins.applied(ops.inv, self.read(operand)))
 
     def _norm(self, operand: Syntax, kind: Token | None) -> Value:
         order = unicodedata.normalize("NFKC", kind or "F").strip("_{}")
@@ -177,7 +166,7 @@ class Reader(Context):
 
     def _attribute(self, owner: Syntax, name: Token) -> Value:
         _refuse_number(owner)
-        if calls.is_module(self, owner):
+        if function_calls.is_module(self, owner):
             if name in ("pi", "e"):
                 return Value(ops.pi() if name == "pi" else ops.exp(1))
             reason = f"is a function, as in {name}(x)" if name in builtins.NAMES else "is not available"
@@ -185,26 +174,26 @@ class Reader(Context):
         if name == "T":
             return self._transposed(owner, name)
         if name == "mT":
-            return arrays.matrix_transposed(self.read(owner))
+            return rearranging.matrix_transposed(self.read(owner))
         if name == "size":
-            return Value(ops.dimension(product(self.read(owner).sizes)))
+            return Value(ops.dimension(entry_count(self.read(owner).sizes)))
         raise DeriveError(f".{name} is not available here; .T is the transpose, and functions are called, as in sum(A)")
 
     # Components and calls
 
     def _index(self, owner: Syntax, subscripts: Syntax) -> Value:
         _refuse_number(owner)
-        return components.indexed(self, owner, subscripts.children)
+        return index_notation.indexed(self, owner, subscripts.children)
 
     def _comprehension(self, body: Syntax, *clauses: Syntax) -> Value:
-        return components.built(self, body, clauses)
+        return index_notation.built(self, body, clauses)
 
     _generator = _comprehension
 
     def _call(self, callee: Syntax, arguments: Syntax | None) -> Value:
         if callee.data == "attribute":
             _refuse_number(callee.children[0])
-        return calls.called(self, callee, arguments.children if arguments else [])
+        return function_calls.called(self, callee, arguments.children if arguments else [])
 
 
 def _refuse_number(owner: Syntax) -> None:

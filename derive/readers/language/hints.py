@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from derive.core.errors import Place
 
 _KEYWORDS = ("assert", "assume", "minimize", "maximize", "minimise", "maximise")
+_BEFORE_A_SIZE = re.compile(r"\b(eye|ones|zeros|range|reshape)\([\w, *+-]*$|\[[\w, ]*:$")
 _EITHER_PRODUCT = "@ for a matrix product, or * for a scalar or entrywise one"
 _BRACKETS = "put brackets around a formula to go on over several lines"
 _NO_IMPORT = "a .derive file needs no import: every function is built in"
@@ -126,8 +127,6 @@ def _in_statement(found: str, before: str, first_word: str, line: str) -> str | 
         return "a decimal is written with a point, as in 0.5"
     if found == "/" and before.endswith("/"):
         return "there is no // division, and a comment starts with #"
-    if re.search(r"[=(,] *\[+[^\[\]]*$", before[-200:]) and found in ",]":
-        return "a list of values cannot be part of a formula; take them one at a time, or declare a vector or a matrix"
     if found in ")]":
         return f"a value is missing before this {found}"
     if found[0] in "\"“”'‘’":
@@ -156,8 +155,8 @@ def undeclared(name: str, known: Sequence[str], place: Place, lines: Sequence[st
         return f"{name} is not declared yet; move line {later} above this one"
     splits = [(name[:k], name[k:]) for k in range(1, len(name)) if name[:k] in known and name[k:] in known]
     product = splits and f"for a product write {splits[0][0]} @ {splits[0][1]} or {splits[0][0]} * {splits[0][1]}"
-    is_size = re.search(r"\b(eye|ones|zeros|range)\([\w, ]*$", place.text[: place.column - 1][-200:])
-    as_size = f"a size comes from a declaration, such as v: vector({name})" if is_size else None
+    is_size = _BEFORE_A_SIZE.search(place.text[: place.column - 1][-200:])
+    as_size = f"a size comes from a declaration, such as v: vector({name}) or {name}: size" if is_size else None
     hint = as_size or _NAMES.get(name) or product or nearest(name, known)
     return f"{name} is not declared; {hint or f'declare it first, as in {name}: {_likely_type(name, place)}'}"
 

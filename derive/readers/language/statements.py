@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePath
-from typing import cast
 
 from lark import Token
 
 from derive import ops
 from derive.core.errors import DeriveError, Place, ShapeError
-from derive.core.expr import Build, Compare, Dimension, Expr, Index, Mul, Named, Symbol, zeros
+from derive.core.expr import Build, Compare, Dimension, Expr, Mul, Named, Symbol, zeros
+from derive.core.positions import Affine
 from derive.core.problem import Claim, Objective, Problem, Prose, Statement
 from derive.core.shapes import SCALAR
 from derive.core.sizes import Size
-from derive.readers.builder import builtins
+from derive.readers.builder import derivative_calls
+from derive.readers.builder.index_scope import IndexScope
+from derive.readers.builder.inequalities import inequalities_of
 from derive.readers.builder.measure import within_limits
-from derive.readers.builder.values import Value, size_of
-from derive.readers.language import components, hints
+from derive.readers.builder.size_arithmetic import size_of
+from derive.readers.builder.values import Value
+from derive.readers.language import hints, index_notation
 from derive.readers.language.context import Meaning, UserFunction, is_size
-from derive.readers.language.declarations import declared
+from derive.readers.language.declared_types import declared
 from derive.readers.language.expressions import Reader
-from derive.readers.language.syntax import Source, Syntax, name_of, parse, unquote
+from derive.readers.language.parsing import Source, Syntax, name_of, parse, unquote
 
 
 def read_problem(text: str, file: str = "<text>") -> Problem:
@@ -43,6 +46,7 @@ class ProblemBuilder:
         self.statements: list[Statement] = []
         self.title = ""
         self._source = Source("", "")
+        self._on_sizes: list[Affine] = []  # the inequalities between sizes that are assumed so far
 
     def problem(self, name: str) -> Problem:
         return Problem(name, self.title or name.replace("_", " "), tuple(self.statements))
@@ -61,12 +65,11 @@ class ProblemBuilder:
         """The value, given this new name unless it is a defined name already."""
         return value if isinstance(value.expr, Named) else self._define(Token("NAME", name), None, value)
 
-    def _reader(self, free: Iterable[str] = ()) -> Reader:
-        return Reader(self._source, self.scope, free)
+    def _reader(self) -> Reader:
+        return Reader(self._source, self.scope, IndexScope(self._on_sizes))
 
-    def _value(self, node: Syntax, reader: Reader | None = None) -> Value:
-        reader = reader or self._reader()
-        return reader.settled(lambda: reader.read(node))
+    def _value(self, node: Syntax) -> Value:
+        return self._reader().read(node)
 
     def _bind(self, name: Token, meaning: Meaning, statement: Statement | None = None) -> None:
         if name in self.scope:
@@ -79,13 +82,18 @@ class ProblemBuilder:
     def _prose(self, _: Syntax, token: Token) -> None:
         text = inspect.cleandoc(unquote(token)).strip()
         if not self.statements and not self.title:
-            self.title, __, text = map(str.strip, text.partition("\n"))
+            title, *rest = text.split("\n", maxsplit=1)
+            self.title, text = title.strip(), "".join(rest).strip()
         if text:
             self.statements.append(Prose(text))
 
     def _declaration(self, _: Syntax, *parts: Syntax) -> None:
         *targets, written = parts
         *words, arguments = written.children
+        if words == ["size"] and not arguments:
+            for target in targets:
+                self._name_size(target.children[0])
+            return
         sizes = [self._size(node) for node in arguments.children] if arguments else []
         for target in targets:
             name, display = target.children
@@ -96,35 +104,39 @@ class ProblemBuilder:
     def _size(self, node: Syntax) -> Size:
         """A name that is new in a size becomes one."""
         with self._reader().at(node):
-            for name in filter(None, (name_of(cast(Syntax, part)) for part in node.find_data("name"))):
-                if not is_size(self.scope.setdefault(name, Value(Dimension(Size.of(name))))):
-                    raise DeriveError(f"{name} already has a meaning, so it cannot be a size; sizes are not declared")
+            for part in node.find_data("name"):
+                self._name_size(cast(Token, part.children[0]))
             return size_of(self._value(node).expr)
+
+    def _name_size(self, name: Token) -> None:
+        meaning = self.scope.setdefault(str(name), Value(Dimension(Size.of(str(name)))))
+        if not is_size(meaning):
+            raise DeriveError(f"{name} already has a meaning, so it cannot be a size", self._source.place(name))
 
     def _definition(self, _: Syntax, target: Syntax, body: Syntax) -> None:
         name, display = target.children
         self._define(name, display, self._value(body))
 
     def _component_definition(self, _: Syntax, name: Token, left: Syntax, display: Token | None, body: Syntax) -> None:
-        reader = self._reader(self._distinct(left))
+        self._distinct(left)
+        reader = self._reader()
         for token in left.children:
             with reader.at(token):
-                components.refuse_size_as_index(reader, token)
-        expr, indices = self._value(body, reader).expr, []
-        for token in left.children:
-            if (size := reader.free[token].size) is None:
-                raise DeriveError(f"nothing on the right tells what {token} runs over", self._source.place(token))
-            indices.append(Index(str(token), size))
-        self._define(name, display, Value(within_limits(Build(tuple(indices), expr))))
+                index_notation.refuse_size_as_index(reader, token)
+        entry = reader.with_free_indices(left.children, lambda: reader.read(body))
+        indices = tuple(reader.indices.free.index(str(token)) for token in left.children)
+        self._define(name, display, Value(within_limits(Build(indices, entry.expr))))
 
     def _define(self, name: Token, display: Token | None, value: Value) -> Value:
         named = Named(str(name), value.expr, unquote(display) if display else None, value.ndim)
-        self._bind(name, meaning := Value(within_limits(named), ndim=value.ndim), named)
+        meaning = replace(value, expr=within_limits(named), text="")
+        self._bind(name, meaning, named)
         return meaning
 
     def _function_definition(self, _: Syntax, name: Token, parameters: Syntax, body: Syntax) -> None:
-        words = (child for node in body.iter_subtrees() for child in node.children if isinstance(child, Token))
-        known = {word: self.scope[word] for word in (word.rstrip("'’′″") for word in words) if word in self.scope}
+        tokens = [child for node in body.iter_subtrees() for child in node.children if isinstance(child, Token)]
+        words = [token.rstrip("'’′″") for token in tokens]
+        known = {word: self.scope[word] for word in words if word in self.scope}
         self._bind(name, UserFunction(self._distinct(parameters), body, known, self._source))
 
     def _distinct(self, names: Syntax) -> tuple[str, ...]:
@@ -143,6 +155,7 @@ class ProblemBuilder:
                 if not isinstance(part, Compare) or part.relation == "==":
                     raise DeriveError("assume takes an inequality, as in assume m >= n or assume x > 0")
                 self.statements.append(part)
+                self._on_sizes += inequalities_of(part, True, self._on_sizes)
 
     def _objective(self, _: Syntax, sense: Token, written: Syntax, names: Syntax) -> None:
         if any(isinstance(statement, Objective) for statement in self.statements):
@@ -169,7 +182,7 @@ class ProblemBuilder:
                 close = hints.nearest(name, [s.name for s in self.statements if isinstance(s, Symbol)])
                 hint = f"; {close}" if close and not meaning else ""
                 raise DeriveError(f"{name} is not a declared symbol, so it cannot be a parameter{hint}")
-            builtins.variable(loss, meaning)
+            derivative_calls.variable(loss, meaning)
             return meaning.expr
 
     def _claim(self, statement: Syntax, chain: Syntax, label: Token | None) -> None:
@@ -180,8 +193,9 @@ class ProblemBuilder:
             chain = chain.children[0]
         if chain.data != "comparison" or any(sign != "==" for sign in chain.children[1::2]):
             raise DeriveError("a claim is a chain of equalities, as in assert a == b")
-        reader = self._reader(components.free_names(self._reader(), chain))
-        sides = reader.settled(lambda: [reader.read(side).expr for side in chain.children[::2]])
+        reader = self._reader()
+        free = index_notation.free_names(reader, chain)
+        sides = reader.with_free_indices(free, lambda: [reader.read(side).expr for side in chain.children[::2]])
         signs = tuple(map(self._source.place, chain.children[1::2]))
         place = self._source.place(statement)
         self.statements.append(Claim(shape_zeros(sides), place, signs, unquote(label) if label else ""))

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from derive.core.errors import DeriveError
 from derive.core.expr import Entry, Expr, Named, Symbol
@@ -15,14 +14,12 @@ from derive.readers.builder import builtins
 from derive.readers.builder.values import Value
 from derive.readers.notes import calls, derivatives, names, symbols
 from derive.readers.notes.marks import Mark, spelled
+from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Function, value_of
 from derive.readers.notes.syntax import Node, is_d, parse
 
-if TYPE_CHECKING:
-    from derive.readers.notes.reader import Reader, Run
 
-
-def read(reader: Reader, run: Run) -> Expr | None:
+def read(reader: Reading, run: Run) -> Expr | None:
     """The derivative or the differential that the run begins with, if it does."""
     node = run[0]
     if node.is_("NAME", "D") and len(run) > 1 and (node.mark.font == "upright" or not _has_meaning(reader, "D")):
@@ -57,7 +54,7 @@ def read(reader: Reader, run: Run) -> Expr | None:
         return derivatives.differential_of(reader, of)
 
 
-def _directional(reader: Reader, operator: Node, run: Run) -> Expr:
+def _directional(reader: Reading, operator: Node, run: Run) -> Expr:
     """`D_x f[v]` is the derivative along `v`, `D^*_x f[u]` its adjoint, and `Df(x)` the Jacobian."""
     above, below = spelled(operator.script("SUP")), operator.script("SUB")
     end = next((k for k, node in enumerate(run) if k and node.is_("bracket", "[")), 0)
@@ -78,14 +75,14 @@ def _directional(reader: Reader, operator: Node, run: Run) -> Expr:
 
 
 @contextmanager
-def _directly(reader: Reader, operator: Node) -> Iterator[None]:
+def _directly(reader: Reading, operator: Node) -> Iterator[None]:
     """`\\partial^+` takes only the direct dependence: other definitions are held constant."""
     outer, reader.direct = reader.direct, spelled(operator.script("SUP")) == "plus"
     yield
     reader.direct = outer
 
 
-def _is_differential(reader: Reader, d: Node) -> bool:
+def _is_differential(reader: Reading, d: Node) -> bool:
     """A plain `d` may as well be a size or a symbol."""
     if d.kind == "OPERATOR" or d.mark.font:
         return True
@@ -95,13 +92,13 @@ def _is_differential(reader: Reader, d: Node) -> bool:
     return all(sides) and len(sides) > 1 and reader.choices.pick("differential", True, False)
 
 
-def _has_meaning(reader: Reader, letter: str) -> bool:
+def _has_meaning(reader: Reading, letter: str) -> bool:
     scope = reader.scope
     spellings = (names.Name(letter, font, family=family) for font in ("", "bold") for family in (False, True))
     return letter in scope.sizes or letter in scope.habits.sizes or any(map(reader.lookup, spellings))
 
 
-def _variables(reader: Reader, top: Node, bottom: Sequence[Node]) -> list[Expr]:
+def _variables(reader: Reading, top: Node, bottom: Sequence[Node]) -> list[Expr]:
     """Those of `\\partial x \\, \\partial y^T` or `\\partial x^2`."""
     groups: list[list[Node]] = []
     for node in bottom:
@@ -118,7 +115,7 @@ def _variables(reader: Reader, top: Node, bottom: Sequence[Node]) -> list[Expr]:
     return [reader.product(deque(group)) for group in groups]
 
 
-def _nabla(reader: Reader, node: Node, run: Run) -> Expr:
+def _nabla(reader: Reading, node: Node, run: Run) -> Expr:
     below, above = node.script("SUB"), spelled(node.script("SUP"))
     if above not in ("", "2", "T", "top", "plus"):
         raise DeriveError("derive reads first and second derivatives with \\nabla")
@@ -136,7 +133,7 @@ def _nabla(reader: Reader, node: Node, run: Run) -> Expr:
 
 
 def _applied(
-    reader: Reader, run: Run, variables: list[Expr], style: str, whole: bool = False, twice: bool = False
+    reader: Reading, run: Run, variables: list[Expr], style: str, whole: bool = False, twice: bool = False
 ) -> Expr:
     """The derivative of what follows. After a defined name it stops, as in `\\nabla f(x)^T v`, or else goes on."""
     if not run:
@@ -168,7 +165,7 @@ def _applied(
     return reader.scripted(calls.substituted(value, point) if point else value, after)
 
 
-def _point(reader: Reader, function: Function, bracket: Node, variables: list[Expr]) -> dict[Expr, Expr]:
+def _point(reader: Reading, function: Function, bracket: Node, variables: list[Expr]) -> dict[Expr, Expr]:
     """Where `\\nabla f(x + v)` takes the gradient of `f`. It is empty where the call itself is differentiated."""
     given = calls.arguments(reader, function, bracket)
     point = {old: new for old, new in zip(function.at, given, strict=True) if old and new and old is not new}
@@ -181,7 +178,7 @@ def _point(reader: Reader, function: Function, bracket: Node, variables: list[Ex
     return {} if through and reader.choices.pick("point", True, False) else point
 
 
-def _implied(reader: Reader, of: Expr, function: Function | None, written: Sequence[Node]) -> Expr:
+def _implied(reader: Reading, of: Expr, function: Function | None, written: Sequence[Node]) -> Expr:
     """The variable of a bare `\\nabla`: an argument of what follows it, or else any array that this depends on."""
     brackets = [node for node in written[1:2] if node.is_arguments and written[0].kind == "NAME"]
     found = [symbols.named(reader, node) for b in brackets for part in b.parts if (node := names.lone_name(part))]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from derive import ops
 from derive.core.errors import DeriveError
@@ -18,11 +17,9 @@ from derive.readers.builder.values import Value
 from derive.readers.notes import arithmetic, components, names, symbols, vocabulary
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Marks, Use
+from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Function, Meaning, value_of
 from derive.readers.notes.syntax import Node
-
-if TYPE_CHECKING:
-    from derive.readers.notes.reader import Reader, Run
 
 _AXES = {"rows": ops.UNIT, "row": ops.UNIT, "cols": ops.ZERO, "col": ops.ZERO}
 _FUNCTION_LETTERS = ("f", "g", "h", "phi", "psi", "sigma", "rho", "ell")
@@ -32,7 +29,7 @@ def _primes(scripts: Marks) -> tuple[int, Marks]:
     return sum(script.kind == "PRIME" for script in scripts), tuple(s for s in scripts if s.kind != "PRIME")
 
 
-def named(reader: Reader, use: Use, meaning: Meaning, run: Run) -> Expr:
+def named(reader: Reading, use: Use, meaning: Meaning, run: Run) -> Expr:
     """A name of the author's, with its arguments if it has any."""
     if isinstance(meaning, Expr):
         return at_own_arguments(reader, meaning, use.operations, run)
@@ -55,13 +52,13 @@ def named(reader: Reader, use: Use, meaning: Meaning, run: Run) -> Expr:
     raise DeriveError(f"{use.name} is a function, and nothing tells at which value it is taken here")
 
 
-def _is_product(reader: Reader, function: Function, use: Use, bracket: Node) -> bool:
+def _is_product(reader: Reading, function: Function, use: Use, bracket: Node) -> bool:
     """After `p(x) = ...`, `p(1 - p)` is a product."""
     inside = any(node.is_("NAME", use.name.letter) for node in bracket.walk())
     return bool(function.value) and inside and reader.choices.pick("product", True, False)
 
 
-def at_own_arguments(reader: Reader, value: Expr, scripts: Marks, run: Run) -> Expr:
+def at_own_arguments(reader: Reading, value: Expr, scripts: Marks, run: Run) -> Expr:
     """A value that may be followed by what it depends on, as `L` is in `L(w, b)`."""
     base = value.base if isinstance(value, Entry) else value
     if isinstance(base, Named | Derivative) and run and run[0].is_("bracket", "(", "[") and not _primes(scripts)[0]:
@@ -76,7 +73,7 @@ def at_own_arguments(reader: Reader, value: Expr, scripts: Marks, run: Run) -> E
     return reader.scripted(value, scripts)
 
 
-def _elsewhere(reader: Reader, value: Expr, run: Run) -> Expr:
+def _elsewhere(reader: Reading, value: Expr, run: Run) -> Expr:
     """`L(w + v)` after `L = ...` may be `L` at another value of a symbol that it depends on."""
     if not reader.choices.pick("elsewhere", False, True):
         return value
@@ -89,7 +86,7 @@ def _elsewhere(reader: Reader, value: Expr, run: Run) -> Expr:
     return reader.scripted(substituted(value, {reader.choices.pick(bracket, *moved): point}), bracket.scripts)
 
 
-def arguments(reader: Reader, function: Function, bracket: Node) -> list[Expr | None]:
+def arguments(reader: Reading, function: Function, bracket: Node) -> list[Expr | None]:
     """The arguments' values; None for a parameter that is only repeated and has none, as `θ = {W, b}`."""
     found: list[Expr | None] = []
     for k, part in enumerate(bracket.parts):
@@ -104,7 +101,7 @@ def arguments(reader: Reader, function: Function, bracket: Node) -> list[Expr | 
     return found
 
 
-def _called(reader: Reader, function: Function, bracket: Node, order: int) -> Expr:
+def _called(reader: Reading, function: Function, bracket: Node, order: int) -> Expr:
     given = arguments(reader, function, bracket)
     if not order:
         return applied(reader, function, given)
@@ -113,7 +110,7 @@ def _called(reader: Reader, function: Function, bracket: Node, order: int) -> Ex
     return _slope(reader, lambda x: applied(reader, function, [x]), given[0], order)
 
 
-def applied(reader: Reader, function: Function, given: Sequence[Expr | None]) -> Expr:
+def applied(reader: Reading, function: Function, given: Sequence[Expr | None]) -> Expr:
     changed = {old: new for old, new in zip(function.at, given, strict=False) if old and new and old is not new}
     if value := function.value:
         if not changed and all(old or not new for old, new in zip(function.at, given, strict=True)):
@@ -146,7 +143,7 @@ def substituted(value: Expr, changes: Mapping[Expr, Expr]) -> Expr:
     return value
 
 
-def _slope(reader: Reader, function: Callable[[Expr], Expr], at: Expr, order: int) -> Expr:
+def _slope(reader: Reading, function: Callable[[Expr], Expr], at: Expr, order: int) -> Expr:
     """The derivative that primes mark: entry by entry, for a function that acts so."""
     x = (
         at
@@ -169,7 +166,7 @@ def _slope(reader: Reader, function: Callable[[Expr], Expr], at: Expr, order: in
     return value if x is at else Subs(value, x, at)
 
 
-def builtin(reader: Reader, node: Node, run: Run) -> Expr | None:
+def builtin(reader: Reading, node: Node, run: Run) -> Expr | None:
     word = (
         "normcdf" if node.is_("NAME", "Phi") and not node.mark.font and run and run[0].is_arguments else node.mark.text
     )
@@ -200,7 +197,7 @@ def builtin(reader: Reader, node: Node, run: Run) -> Expr | None:
     return reader.scripted(_call(reader, name, given, way), scripts + after)
 
 
-def _is_one_factor_of_argument(reader: Reader, name: str, run: Run) -> bool:
+def _is_one_factor_of_argument(reader: Reading, name: str, run: Run) -> bool:
     """In `\\mathrm{tr}\\,(A + B)^T C` the bracket does not end the argument."""
     return (
         name == "trace"
@@ -210,7 +207,7 @@ def _is_one_factor_of_argument(reader: Reader, name: str, run: Run) -> bool:
     )
 
 
-def _call(reader: Reader, name: str, given: list[Expr], way: str = "") -> Expr:
+def _call(reader: Reading, name: str, given: list[Expr], way: str = "") -> Expr:
     options = {}
     if way in _AXES:
         options["axis"] = Value(_AXES[way])
@@ -227,14 +224,14 @@ def _call(reader: Reader, name: str, given: list[Expr], way: str = "") -> Expr:
     return value
 
 
-def _builtin_slope(reader: Reader, name: str, at: Expr, order: int) -> Expr:
+def _builtin_slope(reader: Reading, name: str, at: Expr, order: int) -> Expr:
     call = _call(reader, name, [at])
     if isinstance(call, Call) and call.op.slope and order == 1:
         return call.op.slope(call)
     return _slope(reader, lambda x: _call(reader, name, [x]), at, order)
 
 
-def _unbracketed(reader: Reader, run: Run, name: str) -> Expr:
+def _unbracketed(reader: Reading, run: Run, name: str) -> Expr:
     """The argument of `\\log 2\\pi` or `\\log \\det X`: the plain factors that follow, or only the first of them."""
     factors = [reader.operand(run)]
     kinds = ("NAME", "NUMBER", *(("bracket", "fraction", "OPERATOR") if name == "trace" else ()))
@@ -245,7 +242,7 @@ def _unbracketed(reader: Reader, run: Run, name: str) -> Expr:
     return arithmetic.product(factors, reader.choices)
 
 
-def unspecified(reader: Reader, use: Use, run: Run) -> Expr | None:
+def unspecified(reader: Reading, use: Use, run: Run) -> Expr | None:
     """An undefined `f(z)` is any smooth function, applied entry by entry."""
     if not run or not run[0].is_("bracket", "(", "["):
         return None

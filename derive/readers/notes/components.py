@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from derive import ops
 from derive.core.errors import DeriveError
@@ -15,31 +14,30 @@ from derive.core.positions import is_position, range_of
 from derive.core.shapes import is_matrix
 from derive.core.sizes import Size
 from derive.readers.builder import indexing
+from derive.readers.builder.index_scope import Loop, sum_over
 from derive.readers.builder.values import Value
 from derive.readers.notes import names, symbols
 from derive.readers.notes.habits import last_of_set, summed_letters
 from derive.readers.notes.marks import Mark, spelled, split
 from derive.readers.notes.names import Marks
+from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.syntax import Node, sum_of
 
-if TYPE_CHECKING:
-    from derive.readers.notes.reader import Reader, Run
 
-
-def known_size(reader: Reader, letter: str) -> Size | None:
+def known_size(reader: Reading, letter: str) -> Size | None:
     if letter in reader.bound:
         return found.size if (found := reader.bound[letter]) else None
     return reader.free.get(letter)
 
 
-def size_of(reader: Reader, letter: str, at: int) -> Size:
+def size_of(reader: Reading, letter: str, at: int) -> Size:
     """What the letter runs over, where the place that it stands in does not tell."""
     size = known_size(reader, letter) or _indexed_size(reader, letter, reader.context.trees)
     bound = reader.scope.habits.bound(letter, at)
     return size or (reader.scope.size(bound) if bound else Size.of(f"n_{letter}"))
 
 
-def _indexed_size(reader: Reader, letter: str, trees: Iterable[Node]) -> Size | None:
+def _indexed_size(reader: Reading, letter: str, trees: Iterable[Node]) -> Size | None:
     for node in (node for tree in trees for node in tree.walk() if node.kind == "NAME"):
         if letter in names.index_letters(node):
             for use, array in symbols.arrays(reader, node):
@@ -49,25 +47,21 @@ def _indexed_size(reader: Reader, letter: str, trees: Iterable[Node]) -> Size | 
     return None
 
 
-def index(reader: Reader, letter: str, size: Size) -> Index:
+def index(reader: Reading, letter: str, size: Size) -> Index:
     """The index that the letter stands for. A new one runs over `size`."""
     if letter not in reader.bound:
         return free_index(reader, letter, reader.free.setdefault(letter, size))
     if (found := reader.bound[letter]) is None:
-        # A function's argument may bring in an index of the same letter, which this one must not capture.
-        taken = {i.name for value in reader.local.values() if isinstance(value, Expr) for i in value.free}
-        found = free_index(reader, letter, size)
-        while found.name in taken:
-            found = Index(found.name + "_", size)
-        reader.bound[letter] = found
+        arguments = [value for value in reader.local.values() if isinstance(value, Expr)]
+        found = reader.bound[letter] = reader.indices.fresh(free_index(reader, letter, size).name, size, arguments)
     return found
 
 
-def free_index(reader: Reader, letter: str, size: Size) -> Index:
+def free_index(reader: Reading, letter: str, size: Size) -> Index:
     return Index(letter + "_" * (letter in reader.scope.sizes), size)
 
 
-def position(reader: Reader, marks: Marks, size: Size) -> Expr:
+def position(reader: Reading, marks: Marks, size: Size) -> Expr:
     if names.is_whole_axis(marks):
         return All()
     if letter := names.letter_of(marks):
@@ -80,7 +74,7 @@ def position(reader: Reader, marks: Marks, size: Size) -> Expr:
     raise DeriveError(f"{spelled(marks)} is read neither as an index nor as part of a declared name")
 
 
-def entry(reader: Reader, array: Expr, written: Sequence[Marks], rows_only: bool = False) -> Expr:
+def entry(reader: Reading, array: Expr, written: Sequence[Marks], rows_only: bool = False) -> Expr:
     """An entry, a row or a column. One index on a matrix takes the axis that it fits."""
     written = list(written)
     lies = len(written) == 2 and names.is_whole_axis(written[1]) and not names.is_whole_axis(written[0])
@@ -91,15 +85,15 @@ def entry(reader: Reader, array: Expr, written: Sequence[Marks], rows_only: bool
         fitting = [axis for axis in (0, 1) if size in (None, array.shape[axis])] or [0]
         written[:0] = [(Mark("RELATION", ":", 0),)] * reader.choices.pick(("axis", array), *fitting)
     places = [position(reader, marks, size) for marks, size in zip(written, array.axes, strict=False)]
-    part = indexing.entry(Value(array), places)
+    part = indexing.entry(reader.indices, Value(array), places)
     return part.T if lies and reader.choices.pick("row with a colon", True, False) else part
 
 
-def indexed(reader: Reader, array: Expr, script: Mark) -> Expr:
+def indexed(reader: Reading, array: Expr, script: Mark) -> Expr:
     return entry(reader, array, names.positions(script))
 
 
-def compared(reader: Reader, build: Callable[[Expr, Expr], Expr], left: Node, right: Node) -> Expr | None:
+def compared(reader: Reading, build: Callable[[Expr, Expr], Expr], left: Node, right: Node) -> Expr | None:
     """A comparison of indices or labels, if it is one."""
     sides = [names.lone_name(left), names.lone_name(right)]
     written = [(node.mark, *node.scripts) for node in sides if node]
@@ -108,13 +102,13 @@ def compared(reader: Reader, build: Callable[[Expr, Expr], Expr], left: Node, ri
     return None
 
 
-def _is_index(reader: Reader, letter: str) -> bool:
+def _is_index(reader: Reading, letter: str) -> bool:
     if not letter or letter in reader.bound or letter in reader.free:
         return bool(letter)
     return any(letter in names.index_letters(node) for tree in reader.context.trees for node in tree.walk())
 
 
-def between(reader: Reader, build: Callable[[Expr, Expr], Expr], left: Marks, right: Marks) -> Expr:
+def between(reader: Reading, build: Callable[[Expr, Expr], Expr], left: Marks, right: Marks) -> Expr:
     """A delta or a comparison, whose two positions run over the same size."""
     sizes = [
         known_size(reader, letter) if (letter := names.letter_of(marks)) else range_of(reader.read_marks(marks))
@@ -124,10 +118,10 @@ def between(reader: Reader, build: Callable[[Expr, Expr], Expr], left: Marks, ri
     a, b = position(reader, left, size), position(reader, right, size)
     if range_of(a) != range_of(b):
         raise DeriveError(f"{a} and {b} run over different sizes, so they cannot be compared")
-    return build(a, b)
+    return reader.indices.compared(build, Value(a), Value(b))
 
 
-def terms(reader: Reader, tree: Node) -> list[Sequence[Node]]:
+def terms(reader: Reading, tree: Node) -> list[Sequence[Node]]:
     """The terms of a sum. A `\\sum` reaches over the later terms that use its index and have no other source for it."""
     found: list[Sequence[Node]] = [term.parts for term in tree.parts]
     first, *operand = found[0]
@@ -155,7 +149,7 @@ def _loose_letters(term: Sequence[Node]) -> set[str]:
     return {letter for node in nodes for letter in names.index_letters(node)} - bound
 
 
-def summed(reader: Reader, operator: Node, run: Run) -> Expr:
+def summed(reader: Reading, operator: Node, run: Run) -> Expr:
     """`\\sum` over the rest of the run. `\\prod` is read for positive factors, through their logarithms."""
     letters = summed_letters(operator)
     if not letters or not all(letters) or len(set(letters)) < len(letters):
@@ -173,16 +167,12 @@ def summed(reader: Reader, operator: Node, run: Run) -> Expr:
     is_product = operator.mark.text == "prod"
     if is_product and body.axes:
         raise DeriveError("derive reads \\prod only of scalars")
-    condition = conditions[0] if conditions else None
-    for other in conditions[1:]:
-        condition = condition and condition * other
-    body = Sum(indices[-1], ops.log(body) if is_product else body, condition)
-    for outer_index in indices[-2::-1]:
-        body = Sum(outer_index, body)
-    return ops.exp(body) if is_product else body
+    loops = [Loop(summed_index, summed_index) for summed_index in indices]
+    loops[-1].conditions += conditions
+    return ops.exp(sum_over(loops, ops.log(body))) if is_product else sum_over(loops, body)
 
 
-def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
+def _limits(reader: Reading, operator: Node) -> tuple[Size | None, list[Marks]]:
     """The size that the bounds give, and the conditions that they put on the index."""
     below = operator.script("SUB")
     last, tests = operator.script("SUP"), []
@@ -211,7 +201,7 @@ def _limits(reader: Reader, operator: Node) -> tuple[Size | None, list[Marks]]:
     return size, tests
 
 
-def contracted(reader: Reader, product: Expr, factors: Sequence[Expr | str]) -> Expr:
+def contracted(reader: Reading, product: Expr, factors: Sequence[Expr | str]) -> Expr:
     """The product, summed over its repeated indices if the author may be leaving such sums unwritten."""
     habits = reader.scope.habits
     if habits.running and not habits.sums_repeats:
@@ -229,7 +219,7 @@ def contracted(reader: Reader, product: Expr, factors: Sequence[Expr | str]) -> 
     return product
 
 
-def comprehension(reader: Reader, bracket: Node) -> Expr | None:
+def comprehension(reader: Reading, bracket: Node) -> Expr | None:
     """`[x_i y_j]_{ij}` is the array with those entries."""
     letters = names.index_letters(bracket)
     if not bracket.is_("bracket", "[") or not letters or bracket.scripts[0].kind != "SUB":
@@ -250,5 +240,5 @@ def built(indices: Sequence[Index], body: Expr) -> Expr:
     return Build(tuple(indices), body) if indices else body
 
 
-def delta(reader: Reader, left: Marks, right: Marks) -> Expr:
+def delta(reader: Reading, left: Marks, right: Marks) -> Expr:
     return between(reader, Delta, left, right)

@@ -13,7 +13,7 @@ from typing import Literal
 
 from derive.core import limits
 from derive.core.errors import DeriveError, Place
-from derive.readers.language.syntax import Source
+from derive.readers.language.parsing import Source
 from derive.readers.notes.tex import Macros, Stream, Token, joined, tokenize
 
 SUFFIXES = (".md", ".markdown", ".txt", ".tex", ".ipynb")

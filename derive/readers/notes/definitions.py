@@ -12,7 +12,8 @@ from derive.readers.notes import components, declarations, names, symbols, vocab
 from derive.readers.notes.choices import Choices
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Name
-from derive.readers.notes.reader import Context, Reader
+from derive.readers.notes.reader import Reader
+from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Function, Meaning, Scope, Space, Unreadable, value_of
 from derive.readers.notes.sides import Side, only_fit, read_side
 from derive.readers.notes.syntax import Node

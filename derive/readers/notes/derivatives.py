@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from derive import ops
 from derive.core import limits
@@ -14,17 +13,15 @@ from derive.core.shapes import SCALAR, is_matrix, is_row, is_vector
 from derive.core.structure import Structure
 from derive.core.walk import nodes, rewrite
 from derive.core.walk import replace as substituted_in
-from derive.readers.builder import builtins, operators
+from derive.readers.builder import derivative_calls, operators
 from derive.readers.builder.values import Value
 from derive.readers.notes import choices, names, symbols
+from derive.readers.notes.reading import Reading
 from derive.readers.notes.scope import value_of
 from derive.readers.notes.syntax import is_d
 
-if TYPE_CHECKING:
-    from derive.readers.notes.reader import Reader
 
-
-def derivative_of(reader: Reader, of: Expr, variables: list[Expr], style: str) -> Expr:
+def derivative_of(reader: Reading, of: Expr, variables: list[Expr], style: str) -> Expr:
     if len(variables) > limits.DERIVATIVE_ORDER:
         raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
     plain = [x.operand if isinstance(x, Transpose) else x for x in variables]
@@ -44,7 +41,7 @@ def flat(derivative: Expr) -> Expr:
     return derivative
 
 
-def _first(reader: Reader, of: Expr, by: Expr, style: str) -> Expr:
+def _first(reader: Reading, of: Expr, by: Expr, style: str) -> Expr:
     has = reader.context.conventions.has
     if isinstance(by, Transpose):
         value = _of_arrays(reader, of.T if is_row(of.shape) else of, by.operand)
@@ -74,13 +71,13 @@ def _first(reader: Reader, of: Expr, by: Expr, style: str) -> Expr:
     return value.T if turned else value
 
 
-def _of_arrays(reader: Reader, of: Expr, by: Expr) -> Expr:
+def _of_arrays(reader: Reading, of: Expr, by: Expr) -> Expr:
     """The gradient of a scalar, or else the Jacobian, by a name or by a part of one."""
     if isinstance(by, Entry) and isinstance(by.base, Transpose):
         by = Entry(by.base.operand, by.indices[::-1])
     x = by.base if isinstance(by, Entry) else by
     of = in_terms_of(reader, of, x)
-    builtins.variable(of, Value(x))
+    derivative_calls.variable(of, Value(x))
     reader.scope.varied.pop(x, None)
     reader.scope.varied[x] = None
     if reader.direct:
@@ -97,7 +94,7 @@ def _held(of: Expr, x: Expr, derivative: Callable[[Expr, Expr], Expr]) -> Expr:
     return Subs(derivative(substituted_in(body, {x: here}), here), here, x)
 
 
-def _by_part(reader: Reader, of: Expr, x: Expr, by: Expr) -> Expr:
+def _by_part(reader: Reading, of: Expr, x: Expr, by: Expr) -> Expr:
     if by.shape == SCALAR and not (isinstance(x, Symbol) and x.structure.is_symmetric):
         return Derivative("diff", of, by)
     whole = _gradient(reader, of, x) if not of.axes else jacobian(of, x)
@@ -106,7 +103,7 @@ def _by_part(reader: Reader, of: Expr, x: Expr, by: Expr) -> Expr:
     return flat(whole)
 
 
-def _gradient(reader: Reader, of: Expr, x: Expr) -> Expr:
+def _gradient(reader: Reading, of: Expr, x: Expr) -> Expr:
     """By a structured matrix, authors project the gradient, ignore the structure, or count the distinct entries."""
     gradient = Derivative("grad", of, x)
     if not isinstance(x, Symbol) or not x.structure & ~Structure.POSITIVE:
@@ -122,7 +119,7 @@ def _gradient(reader: Reader, of: Expr, x: Expr) -> Expr:
     return gradient
 
 
-def _written_out(reader: Reader, of: Expr, x: Expr) -> Expr:
+def _written_out(reader: Reading, of: Expr, x: Expr) -> Expr:
     """A gradient, to be differentiated by a defined name, as the latest formula that the text gave for it."""
     if (reader.direct or isinstance(x, Named)) and any(isinstance(node, Derivative) for node in nodes(of, enter=True)):
         reader.doubt = f"the derivative of a derivative by {x} depends on the formula that is meant for the first"
@@ -133,7 +130,7 @@ def _written_out(reader: Reader, of: Expr, x: Expr) -> Expr:
     return of
 
 
-def in_terms_of(reader: Reader, of: Expr, x: Expr) -> Expr:
+def in_terms_of(reader: Reading, of: Expr, x: Expr) -> Expr:
     """`of` written so that it uses the name `x`, by folding `x` in or through an equal form that the text gave."""
     of = _written_out(reader, of, x)
     if x in of.variables:
@@ -154,7 +151,7 @@ def in_terms_of(reader: Reader, of: Expr, x: Expr) -> Expr:
     return of
 
 
-def differential_of(reader: Reader, of: Expr) -> Expr:
+def differential_of(reader: Reading, of: Expr) -> Expr:
     def along(x: Expr, step: Expr) -> Expr:
         if of is x:
             return step
@@ -168,13 +165,13 @@ def differential_of(reader: Reader, of: Expr) -> Expr:
     return terms[0] if len(terms) == 1 else Add(tuple(terms))
 
 
-def _step(reader: Reader, x: Expr) -> Symbol:
+def _step(reader: Reading, x: Expr) -> Symbol:
     assert isinstance(x, Symbol | Named)
     structure = x.structure.subspace if isinstance(x, Symbol) else Structure.NONE
     return Symbol(reader.scope.identifier(names.Name(f"d{x.name}")), x.shape, structure)
 
 
-def _varied(reader: Reader) -> list[Expr]:
+def _varied(reader: Reading) -> list[Expr]:
     """What varies: the innermost names with a `d` in this chain, or else those that had one elsewhere."""
     written = list(dict.fromkeys(_with_d(reader)))
     inner = [x for x in written if not any(other is not x and other in x.variables for other in written)]
@@ -187,7 +184,7 @@ def _varied(reader: Reader) -> list[Expr]:
     return reader.choices.pick("varied", *options)
 
 
-def _with_d(reader: Reader) -> Iterator[Expr]:
+def _with_d(reader: Reading) -> Iterator[Expr]:
     for node in (node for tree in reader.context.trees for node in tree.walk() if node.kind == "product"):
         for d, following in zip(node.parts, node.parts[1:], strict=False):
             name = names.lone_name(following.parts[0]) if following.kind == "bracket" else following

@@ -9,8 +9,8 @@ from lark import Token, Tree
 from derive.core.expr import Compare, Dimension, Named, Symbol
 from derive.core.problem import Claim, UnspecifiedFunction
 from derive.readers.builder.values import Value
+from derive.readers.language.parsing import Source, parse
 from derive.readers.language.statements import ProblemBuilder
-from derive.readers.language.syntax import Source, parse
 from derive.readers.notes.names import Name
 from derive.readers.notes.scope import Scope, value_of
 

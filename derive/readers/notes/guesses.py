@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 from derive.core.errors import DeriveError
 from derive.core.expr import Expr, Symbol, wrap
@@ -12,16 +11,14 @@ from derive.core.shapes import SCALAR, axes, is_matrix, is_vector
 from derive.core.sizes import ONE
 from derive.readers.builder import indexing
 from derive.readers.builder.values import Value
-from derive.readers.notes import calls, names, symbols
+from derive.readers.notes import calls, families, names
 from derive.readers.notes.names import Name
+from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Scope, Space, value_of
 from derive.readers.notes.syntax import Node
 
-if TYPE_CHECKING:
-    from derive.readers.notes.reader import Reader, Run
 
-
-def undeclared(reader: Reader, node: Node, run: Run) -> Expr:
+def undeclared(reader: Reading, node: Node, run: Run) -> Expr:
     """The whole of a family, one more point like a declared one, an unspecified function, or a scalar."""
     scope, use = reader.scope, names.whole(node)
     name = use.name
@@ -52,7 +49,7 @@ def may_be_scalar(scope: Scope, node: Node) -> bool:
     return not is_array and (letter[0].islower() or letter == "C")
 
 
-def _like(reader: Reader, name: Name, like: Expr) -> Expr:
+def _like(reader: Reading, name: Name, like: Expr) -> Expr:
     """Beside a declared `w`, `w^*` and `w_k` are other points. `w_1` may also be its entry, and `w_0` an offset."""
     scope = reader.scope
     if name.below + name.above.strip("()") in scope.habits.stepped:  # an iterate is as free as the variable itself
@@ -64,14 +61,14 @@ def _like(reader: Reader, name: Name, like: Expr) -> Expr:
         and reader.choices.pick(name, True, False)
     ):
         if len(numbers) == len(like.axes) and all(numbers):
-            return indexing.entry(Value(like), [wrap(number - 1) for number in numbers])
+            return indexing.entry(reader.indices, Value(like), [wrap(number - 1) for number in numbers])
         if not name.font and is_vector(like.shape):
             return reader.guess(name, SCALAR)
     scope.points.add(point := reader.guess(name, like.shape))
     return point
 
 
-def _fitted(reader: Reader, name: Name) -> Expr:
+def _fitted(reader: Reading, name: Name) -> Expr:
     """An array that nothing declares, in each of the shapes that it may have, if the reader is looking for one."""
     if reader.fitted is None:
         raise _needs_shape(name)
@@ -83,19 +80,19 @@ def _fitted(reader: Reader, name: Name) -> Expr:
     return Symbol(str(name), reader.fitted[name])
 
 
-def _undeclared_family(reader: Reader, node: Node) -> Expr:
+def _undeclared_family(reader: Reading, node: Node) -> Expr:
     """Numbers `y_i` or `x_{ij}` that nothing declares: their indices tell their shape."""
     use = [use for use in names.uses(node) if use.indices and all(map(names.letter_of, use.indices))][-1:]
     if not use or len(use[0].indices) > 2:
         raise _needs_shape(names.whole(node).name)
     family = replace(use[0], name=replace(use[0].name, family=True))
-    array = symbols.family_array(reader, family, Space(SCALAR), node.mark.at)
+    array = families.family_array(reader, family, Space(SCALAR), node.mark.at)
     reader.scope.guessed.add(array)
     reader.guessed = True
-    return reader.scripted(*symbols.part_of(reader, node, family, array))
+    return reader.scripted(*families.part_of(reader, node, family, array))
 
 
-def _whole_family(reader: Reader, name: Name) -> Expr | None:
+def _whole_family(reader: Reading, name: Name) -> Expr | None:
     """After `p_i`, a bare `p` or `P` is all of them; after `x_i \\in \\mathbb{R}^n`, a bare `x` is any one."""
     small = replace(name, letter=name.letter[0].lower() + name.letter[1:], family=True)
     for family in (replace(name, family=True), replace(name.twin, family=True), small, small.twin):

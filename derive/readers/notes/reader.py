@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import cast
@@ -12,51 +11,19 @@ from typing import cast
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError
-from derive.core.expr import Compare, Expr, Index, Neg, Number, Relation, ones, zeros
-from derive.core.shapes import SCALAR, Shape, is_matrix, is_square
+from derive.core.expr import Compare, Expr, Neg, Number, Relation, ones, zeros
+from derive.core.shapes import SCALAR, is_matrix, is_square
 from derive.core.sizes import ONE, Size
 from derive.readers.builder import builtins, operators
 from derive.readers.builder.values import Value
-from derive.readers.notes import arithmetic, calculus, components, symbols
-from derive.readers.notes.choices import Choices, Conventions
+from derive.readers.notes import arithmetic, calculus, components, meanings, symbols
 from derive.readers.notes.marks import Mark, spelled, split
-from derive.readers.notes.names import Marks, Name
-from derive.readers.notes.scope import Meaning, Scope
+from derive.readers.notes.names import Marks
+from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.syntax import Node, parse
 
-Run = deque[Node]  # the factors of a product that are still to be read
 
-
-@dataclass
-class Context:
-    """What the sides of one chain share."""
-
-    scope: Scope
-    conventions: Conventions
-    trees: Sequence[Node]
-    free: dict[str, Size] = field(default_factory=dict)  # what each free index runs over
-
-
-class Reader:
-    def __init__(self, context: Context, choices: Choices) -> None:
-        self.context, self.scope, self.choices = context, context.scope, choices
-        self.free = dict(context.free)
-        self.local: Mapping[Name, Meaning] = {}  # a function's parameters, and the names as they were at its definition
-        self.bound: dict[str, Index | None] = {}  # summed letters; None until something tells their size
-        self.fitted: dict[Name, Shape] | None = None  # shapes on trial for undeclared arrays, where that is wanted
-        self.direct = False  # whether the derivative being read holds other definitions constant
-        self.doubt = ""  # why a failure of this reading would prove nothing
-        self.guessed = False  # whether the shape of some symbol is a guess
-        self._depth = self.steps = 0
-
-    def lookup(self, name: Name) -> Meaning | None:
-        return self.local.get(name) or self.scope.get(name)
-
-    def guess(self, name: Name, shape: Shape) -> Expr:
-        symbol = self.scope.guess(name, shape)
-        self.guessed |= self.scope.is_unsure(symbol)
-        return symbol
-
+class Reader(Reading):
     def read(self, node: Node) -> Expr:
         if node.kind == "relation":
             return self._comparison(node)
@@ -104,7 +71,7 @@ class Reader:
 
     def _plain(self, node: Node, run: Run) -> Expr:
         if node.kind == "NAME":
-            return symbols.read(self, node, run)
+            return meanings.read(self, node, run)
         if node.kind == "OPERATOR":
             return components.summed(self, node, run)
         if node.kind == "NUMBER":
@@ -161,7 +128,7 @@ class Reader:
             return self.operand(run)
         return None
 
-    def constant(self, node: Node, of_size: symbols.Sized) -> Expr:
+    def constant(self, node: Node, of_size: Callable[[Size], Expr]) -> Expr:
         """An identity or a vector of ones, whose size is its subscript or else whatever fits."""
         below = next((script for script in node.scripts if script.kind == "SUB"), None)
         rest = tuple(script for script in node.scripts if script is not below)

@@ -13,7 +13,7 @@ from derive.core.shapes import Shape, axes, is_matrix, is_vector
 from derive.core.sizes import ONE, Size
 from derive.core.structure import Structure
 from derive.core.walk import rewrite_all
-from derive.readers.builder.values import size_of
+from derive.readers.builder.size_arithmetic import size_of
 from derive.readers.notes.habits import Habits
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Marks, Name

@@ -15,6 +15,7 @@ from derive.core.positions import range_of
 from derive.core.sizes import ONE, Size
 from derive.core.walk import replace
 from derive.readers.builder import indexing
+from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.values import Value
 from derive.readers.sympy.scope import ScopedReader
 
@@ -43,7 +44,7 @@ class ComponentReader(ScopedReader):
                 positions.append(position)
             elif position not in (ops.ZERO, All()) and range_of(position) != ONE:
                 raise ShapeError(f"{self.described(parent)}, so the index {place} is out of range; indices start at 0")
-        entry = indexing.entry(Value(matrix, self.survey.quote(parent)), positions)
+        entry = indexing.entry(IndexScope(), Value(matrix, self.survey.quote(parent)), positions)
         return entry.T if entry is matrix and matrix.shape[0] == ONE else entry
 
     def _position(self, place: Any, size: Size | None = None) -> Expr:

@@ -33,7 +33,7 @@ from derive.core.facts import is_entrywise
 from derive.core.shapes import SCALAR, describe, is_matrix, is_square, is_vector
 from derive.core.sizes import ONE
 from derive.core.walk import nodes, rational, replace
-from derive.readers.builder import builtins, operators
+from derive.readers.builder import derivative_calls, operators
 from derive.readers.builder.values import Value
 from derive.readers.sympy import arithmetic
 from derive.readers.sympy.components import ComponentReader
@@ -275,7 +275,7 @@ class Reader(ComponentReader):
                 f"a Derivative has to be of a scalar or by a scalar, and by a free symbol, unlike "
                 f"{self.survey.quote(node)}; use derive.jacobian"
             )
-        builtins.variable(of, Value(by.base if isinstance(by, Entry) and by.shape == SCALAR else by))
+        derivative_calls.variable(of, Value(by.base if isinstance(by, Entry) and by.shape == SCALAR else by))
         return Derivative("diff", of, by) if by.shape == SCALAR else grad(of, by)
 
 

@@ -14,7 +14,7 @@ from derive.core.expr import Dimension, Expr, Index, Named, Symbol, wrap
 from derive.core.shapes import SCALAR, Shape, describe
 from derive.core.sizes import Size
 from derive.core.structure import Structure
-from derive.readers.builder.values import size_of
+from derive.readers.builder.size_arithmetic import size_of
 from derive.readers.sympy.names import Names, display
 from derive.readers.sympy.survey import Survey
 

@@ -18,7 +18,8 @@ from derive.readers.notes.definitions import Target
 from derive.readers.notes.given import add_given
 from derive.readers.notes.habits import Habits, range_of
 from derive.readers.notes.outline import Formula, Statement
-from derive.readers.notes.reader import Context, Reader
+from derive.readers.notes.reader import Reader
+from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Scope, symbols_of, value_of
 from derive.readers.notes.sides import Side, read_side
 from derive.readers.notes.syntax import Node

@@ -13,7 +13,7 @@ from derive.readers.notes.choices import Conventions
 from derive.readers.notes.definitions import Target
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.outline import Formula
-from derive.readers.notes.reader import Context
+from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Function, symbols_of, value_of
 from derive.readers.notes.sides import Side, read_side
 from derive.review.documents.chains import NOT_CLAIMS, Chains

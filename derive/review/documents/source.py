@@ -31,13 +31,13 @@ def problem_source(finding: DocumentFinding) -> str:
     found = list(nodes(*(new[root] for root in roots), enter=True))
     functions = dict.fromkeys(node.name for node in found if isinstance(node, Unspecified))
     shown = {name for node in found if isinstance(node, Symbol) for name in _size_names(node)}
-    unshown = sorted({name for node in found for name in _size_names(node)} - shown)  # a size needs some symbol
+    unshown = sorted({name for node in found for name in _size_names(node)} - shown)
     title = re.sub(r'["“”\\]', "", finding.title).strip(" '")
     blocks = [
         [f'"""{title}"""'] * bool(title),
         [
             *(f"{node.name}: {spell_type(node)}" for node in found if isinstance(node, Symbol)),
-            *(f"of_size_{name}: vector({name})" for name in unshown),
+            *(f"{name}: size" for name in unshown),
             *(f"{f}: function" for f in functions),
         ],
         [spell_definition(node) for node in found if isinstance(node, Named)],

@@ -29,7 +29,10 @@ _PROPERTIES = {
     "scalar": ("positive",),
 }
 _OTHER_WORDS = {
-    **dict.fromkeys(["int", "integer", "size"], "a size needs no declaration: just use it, as in x: vector(n)"),
+    **dict.fromkeys(
+        ["int", "integer", "size"],
+        "a size needs no declaration: just use it, as in x: vector(n); write T: size for one that no array has",
+    ),
     **dict.fromkeys(["float", "real", "number"], "write scalar"),
     "definite": "write spd for a symmetric positive definite matrix",
     "triangular": "write lower or upper alone",
@@ -66,10 +69,9 @@ def _check_sizes(kind: str, sizes: Sequence[Size]) -> None:
         if len(sizes) > limits.AXES:
             raise DeriveError(f"this has too many axes: the limit is {limits.AXES}")
     elif len(sizes) != usual:
+        wanted = {0: "no size", 1: "one size", 2: "two sizes"}.get(usual, "its sizes")
         more = f"; for more axes write {_usage('tensor')}" if len(sizes) > 2 else ""
-        raise DeriveError(
-            f"write {_usage(kind)}, with {('no size', 'one size', 'two sizes', 'its sizes')[usual]}{more}"
-        )
+        raise DeriveError(f"write {_usage(kind)}, with {wanted}{more}")
 
 
 def _check_properties(properties: Sequence[str], kind: str, sizes: Sequence[Size]) -> None:

@@ -12,9 +12,9 @@ from derive.core.expr import Delta, Unspecified
 from derive.core.problem import UnspecifiedFunction
 from derive.readers.builder import builtins, operators
 from derive.readers.builder.values import Argument, Value
-from derive.readers.language import components, hints
-from derive.readers.language.context import Context, FreeIndex, UserFunction
-from derive.readers.language.syntax import Syntax, name_of, unquote
+from derive.readers.language import hints, index_notation
+from derive.readers.language.context import Context, IndexName, UserFunction
+from derive.readers.language.parsing import Syntax, name_of, unquote
 
 _MODULE = re.compile(r"(np|numpy|jnp|math|scipy|linalg|special)(\.(linalg|special))?")
 _IN_CALL = " (where "
@@ -31,14 +31,7 @@ def called(context: Context, callee: Syntax, parts: Sequence[Syntax]) -> Value:
     """`callee(parts)`."""
     if callee.data == "attribute":
         owner, method = callee.children
-        if method in ("max", "min"):
-            raise DeriveError(
-                f"NumPy's {method} reduces along an axis, which is not available; write {method}imum(a, b) "
-                "to compare entries"
-            )
-        if method in ("T", "mT"):
-            raise DeriveError("an operator is missing after .T: @ for a matrix product, or * for an entrywise one")
-        return _builtin(context, str(method), parts if is_module(context, owner) else [owner, *parts])
+        return _method(context, owner, str(method), parts)
     written = (name_of(callee) or "").replace("″", "''")
     name = written.rstrip("'’′")
     meaning, order = context.lookup(name), len(written) - len(name)
@@ -46,7 +39,7 @@ def called(context: Context, callee: Syntax, parts: Sequence[Syntax]) -> Value:
         if len(parts) != 1:
             raise DeriveError(f"{name} takes one argument")
         return operators.entrywise(partial(Unspecified, name, order), [context.read(parts[0])])
-    if not name or isinstance(meaning, Value | FreeIndex):
+    if not name or isinstance(meaning, Value):
         text = context.source.quote(callee)
         raise DeriveError(
             f"{text} is not a function: write {text} * (...) or {text} @ (...) to multiply, or {text}[i] to index"
@@ -56,6 +49,20 @@ def called(context: Context, callee: Syntax, parts: Sequence[Syntax]) -> Value:
             f"a prime marks the derivative only of a function declared as {name}: function; use diff or grad"
         )
     return _expanded(context, name, meaning, callee, parts) if meaning else _builtin(context, name, parts)
+
+
+def _method(context: Context, owner: Syntax, name: str, parts: Sequence[Syntax]) -> Value:
+    """`np.name(parts)` or `X.name(parts)`. What would mean something else in NumPy is refused."""
+    if name in ("max", "min"):
+        raise DeriveError(
+            f"NumPy's {name} reduces along an axis, which is not available; write {name}imum(a, b) to compare entries"
+        )
+    if name in ("T", "mT"):
+        raise DeriveError(f"an operator is missing after .{name}: @ for a matrix product, or * for an entrywise one")
+    result = _builtin(context, name, parts if is_module(context, owner) else [owner, *parts])
+    if name == "trace" and result.sizes and not context.source.quote(owner).endswith("linalg"):
+        raise DeriveError("NumPy's trace of a tensor is over its first two axes; write trace(X) for the last two")
+    return result
 
 
 def _expanded(context: Context, name: str, function: UserFunction, callee: Syntax, parts: Sequence[Syntax]) -> Value:
@@ -72,9 +79,18 @@ def _expanded(context: Context, name: str, function: UserFunction, callee: Synta
         raise
 
 
-def _argument(context: Context, node: Syntax) -> Value | FreeIndex:
-    """An index is passed on as it is, so that the function's body can tell its size."""
-    return context.local[str(node.children[0])] if context.is_index(node) else context.read(node)
+def _argument(context: Context, node: Syntax) -> Value:
+    value = index_notation.position(context, node)
+    return IndexName(value.expr) if index_notation.is_position(context, node) else value
+
+
+def _chosen(context: Context, test: Syntax, taken: Syntax, otherwise: Syntax) -> Value:
+    """`where`. Its condition guards the indices of its branches, as in `where(i > 0, x[i - 1], 0)`."""
+    values = [context.read(test)]
+    for branch, holds in ((taken, True), (otherwise, False)):
+        with context.indices.given(values[0].expr, holds):
+            values.append(context.read(branch))
+    return builtins.call("where", values, {})
 
 
 def _builtin(context: Context, name: str, parts: Sequence[Syntax]) -> Value:
@@ -85,11 +101,13 @@ def _builtin(context: Context, name: str, parts: Sequence[Syntax]) -> Value:
         hint = hints.nearest(name, [*sorted(builtins.NAMES), *functions]) or f"define it first, as in {name}(x) = ..."
         raise DeriveError(f"there is no function {name}; {hint}")
     if name in ("sum", "mean") and len(parts) == 1 and parts[0].data in ("generator", "comprehension"):
-        return components.summed(context, parts[0], mean=name == "mean")
+        return index_notation.summed(context, parts[0], mean=name == "mean")
+    if name == "where" and len(parts) == 3:
+        return _chosen(context, *parts)
     if name == "delta":
         if len(parts) != 2:
             raise DeriveError("delta takes two indices, as in delta(i, j)")
-        return Value(components.between_positions(context, Delta, *parts))
+        return index_notation.compared(context, Delta, *parts)
     keywords = [(str(part.children[0]), part.children[1]) for part in parts if part.data == "keyword"]
     if len(dict(keywords)) < len(keywords):
         raise DeriveError(f"{name} is given the same argument twice")

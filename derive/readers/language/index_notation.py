@@ -1,0 +1,199 @@
+"""The syntax of index notation: subscripts, positions, and the loops of sums and arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+from lark import Token
+
+from derive import ops
+from derive.core.errors import DeriveError, ShapeError
+from derive.core.expr import Expr, Neg
+from derive.core.positions import Affine
+from derive.core.shapes import SCALAR
+from derive.readers.builder import indexing
+from derive.readers.builder.index_scope import Loop, array_over, mean_over, sum_over
+from derive.readers.builder.measure import within_limits
+from derive.readers.builder.size_arithmetic import affine_of
+from derive.readers.builder.values import Value, whole_number
+from derive.readers.language.context import Context, IndexName, is_index, is_size
+from derive.readers.language.parsing import Syntax, name_of
+
+_ARITHMETIC = ("sum", "product", "signed", "group")
+_OPERATORS = {"PLUS": Expr.__add__, "MINUS": Expr.__sub__, "TIMES": Expr.__mul__}
+
+
+def free_names(context: Context, root: Syntax) -> list[Token]:
+    """The unknown names in brackets or in delta that no loop binds. In a claim they are free indices."""
+    found: dict[str, Token] = {}
+    stack = [(root, frozenset({"None"}))]
+    while stack:
+        node, bound = stack.pop()
+        children = [child for child in node.children if isinstance(child, Syntax)]
+        bound |= {str(child.children[0]) for child in children if child.data == "clause"}
+        for name in (name for part in _positions_in(node) for name in _arithmetic_names(part)):
+            if name not in bound and context.lookup(name) is None:
+                found.setdefault(str(name), name)
+        stack += [(child, bound) for child in reversed(children)]
+    return list(found.values())
+
+
+def _positions_in(node: Syntax) -> list[Syntax]:
+    if node.data == "call" and name_of(node.children[0]) == "delta" and node.children[1]:
+        return list(node.children[1].children)
+    return node.children if node.data == "subscripts" else []
+
+
+def _arithmetic_names(root: Syntax) -> Iterator[Token]:
+    """The names that are reached through sums and products alone: those of `2 * i + j`, but not of `y[i]`."""
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if node.data == "name":
+            yield node.children[0]
+        elif node.data in _ARITHMETIC:
+            stack += [child for child in reversed(node.children) if isinstance(child, Syntax)]
+
+
+def refuse_size_as_index(context: Context, name: str) -> None:
+    if is_size(context.scope.get(name)):
+        raise DeriveError(f"{name} is a size, so it cannot be an index; use another letter")
+
+
+# Positions
+
+
+def is_position(context: Context, node: Syntax) -> bool:
+    """Whether this is an index, or arithmetic on one."""
+    return any(is_index(context.lookup(name)) for name in _arithmetic_names(node))
+
+
+def position(context: Context, node: Syntax) -> Value:
+    """What stands where an index may: `i + 1` and `n - 1 - i`, as well as any other value."""
+    if not is_position(context, node):
+        return context.read(node)
+    with context.at(node), context.nested():
+        written = within_limits(_arithmetic(context, node))
+        if affine_of(written) is None:
+            raise DeriveError(
+                "an index may be shifted, and multiplied by a whole number or a size, as in x[2 * i + 1]; "
+                "it cannot be used as a number"
+            )
+        return Value(written, context.source.quote(node))
+
+
+def _arithmetic(context: Context, node: Syntax) -> Expr:
+    match node.data, node.children:
+        case "name", [name]:
+            return context.local[name].expr
+        case "group", [inner]:
+            return position(context, inner).expr
+        case "signed", [sign, operand]:
+            result = position(context, operand).expr
+            return result if sign.type == "PLUS" else Neg(result)
+    first, *rest = node.children
+    result = position(context, first).expr
+    for operator, operand in zip(rest[::2], rest[1::2], strict=True):
+        if operator.type not in _OPERATORS:
+            raise DeriveError("an index may be shifted and multiplied by a size, as in x[2 * i + 1], but not divided")
+        result = within_limits(_OPERATORS[operator.type](result, position(context, operand).expr))
+    return result
+
+
+def compared(context: Context, build: Callable[[Expr, Expr], Expr], left: Syntax, right: Syntax) -> Value:
+    """A comparison or a delta of two positions."""
+    return Value(context.indices.compared(build, position(context, left), position(context, right)))
+
+
+# Subscripts
+
+
+def indexed(context: Context, owner: Syntax, parts: Sequence[Syntax]) -> Value:
+    """`owner[parts]`."""
+    if owner.data == "attribute" and owner.children[1] == "shape":
+        return _length_along(context.read(owner.children[0]), [context.source.quote(part) for part in parts])
+    base = context.read(owner)
+    return indexing.subscripted(context.indices, base, [_subscript(context, part) for part in parts])
+
+
+def _subscript(context: Context, node: Syntax) -> indexing.Subscript:
+    if node.data == "ellipsis":
+        return ...
+    if node.data == "slice":
+        return indexing.Slice(*(bound and position(context, bound) for bound in node.children))
+    if context.source.quote(node) in ("None", "np.newaxis"):
+        return None
+    for name in _arithmetic_names(node):
+        if context.lookup(name) is None:
+            message = f"the index {name} is neither summed over nor on the left of the definition"
+            raise DeriveError(message, context.source.place(name))
+    return position(context, node)
+
+
+def _length_along(array: Value, pattern: list[str]) -> Value:
+    """`array.shape[k]`."""
+    sizes = array.sizes or SCALAR
+    if len(pattern) != 1 or pattern[0] not in map(str, range(-len(sizes), len(sizes))):
+        raise ShapeError(f"{array}, so it has no shape[{', '.join(pattern)}]")
+    return Value(ops.dimension(sizes[int(pattern[0])]))
+
+
+# Loops
+
+
+def built(context: Context, body: Syntax, clauses: Sequence[Syntax]) -> Value:
+    """`[body for i in range(n)]`."""
+    loops, entry = _looped(context, body, clauses)
+    if len(loops) > 1 or loops[0].conditions:
+        raise DeriveError("an array is built one whole axis at a time: [[... for j in range(n)] for i in range(m)]")
+    return Value(array_over([loops[0].index], entry))
+
+
+def summed(context: Context, generator: Syntax, mean: bool) -> Value:
+    """`sum(body for i in range(n))`, or the mean."""
+    body, *clauses = generator.children
+    loops, term = _looped(context, body, clauses)
+    return Value(mean_over(loops, term) if mean else sum_over(loops, term))
+
+
+def _looped(context: Context, body: Syntax, clauses: Sequence[Syntax]) -> tuple[list[Loop], Expr]:
+    """The loops, and the body as it is read inside them."""
+    loops = []
+    with ExitStack() as stack:
+        stack.enter_context(context.inside(context.source, context.scope, context.local))
+        for clause in clauses:
+            name, over, test = clause.children
+            with context.at(clause):
+                stack.enter_context(context.nested())
+                loops.append(loop := _loop(context, str(name), over))
+            stack.enter_context(context.indices.inside(loop))
+            context.local[str(name)] = IndexName(loop.variable)
+            if test is not None:
+                condition = context.read(test)
+                if condition.expr.shape != SCALAR:
+                    raise DeriveError(f"a condition is a scalar, but {condition}", context.source.place(test))
+                loop.conditions.append(condition.expr)
+                context.indices.assume(condition.expr)
+        return loops, context.read(body).expr
+
+
+def _loop(context: Context, name: str, over: Syntax) -> Loop:
+    is_range = over.data == "call" and name_of(over.children[0]) == "range" and over.children[1]
+    if not is_range or len(over.children[1].children) > 3:
+        raise DeriveError(f"write for {name} in range(n), with a size")
+    refuse_size_as_index(context, name)
+    given = [position(context, part) for part in over.children[1].children]
+    step = whole_number(given.pop()) if len(given) == 3 else 1
+    if not step:
+        raise DeriveError("the step of a range is a whole number other than 0")
+    start = _bound(given[0]) if len(given) == 2 else Affine()
+    visible = [value.expr for value in context.local.values()]
+    return context.indices.loop(name, start, _bound(given[-1]), step, visible)
+
+
+def _bound(given: Value) -> Affine:
+    bound = affine_of(given.expr)
+    if bound is None:
+        raise DeriveError(f"{given.name} is not a size: a range is bounded by sizes, indices and whole numbers")
+    return bound

@@ -1,0 +1,120 @@
+"""What a name in a formula stands for: something of the author's, something that everyone knows, or a guess."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from derive import ops
+from derive.core.errors import DeriveError
+from derive.core.expr import Dimension, Expr, eye
+from derive.core.shapes import SCALAR, is_vector
+from derive.core.sizes import Size
+from derive.readers.notes import calls, components, families, guesses, names, symbols
+from derive.readers.notes.marks import spelled
+from derive.readers.notes.names import Use
+from derive.readers.notes.reading import Reading, Run
+from derive.readers.notes.scope import Meaning, Space, Unreadable, value_of
+from derive.readers.notes.syntax import Node
+
+
+def read(reader: Reading, node: Node, run: Run) -> Expr:
+    found = symbols.named(reader, node)
+    if (
+        found
+        and found[0].name not in reader.local
+        and {found[0].name.below, found[0].name.above.strip("()")} & reader.bound.keys()
+    ):
+        if not any(symbols.parts(reader, node)):
+            raise DeriveError(
+                f"derive does not read sums over a family of matrices or functions, such as {found[0].name}"
+            )
+    elif found:
+        use, meaning = found
+        reader.guessed |= any(map(reader.scope.is_unsure, value.variables)) if (value := value_of(meaning)) else False
+        if value := _instead(reader, node, use, meaning):
+            return value
+        return calls.named(reader, use, families.readable(use.name, meaning), run)
+    if value := _delta(reader, node):
+        return value
+    if wholes := list(symbols.parts(reader, node)):
+        use, array = reader.choices.pick(
+            ("array", node.mark.text, node.mark.font, len(wholes)), *_unique(reader, wholes)
+        )
+        return calls.at_own_arguments(reader, *families.part_of(reader, node, use, array), run)
+    return calls.builtin(reader, node, run) or _well_known(reader, node, run) or guesses.undeclared(reader, node, run)
+
+
+def _instead(reader: Reading, node: Node, use: Use, meaning: Meaning) -> Expr | None:
+    """The other meaning of a name that has one: `e^x` beside an error `e`, a scalar `ω` beside a bold one."""
+    if not isinstance(meaning, Expr):
+        return None
+    exponent = use.operations[0].inner if use.operations else ()
+    if str(use.name) == "e" and exponent and spelled(exponent) not in ("T", "top", "2"):
+        return reader.scripted(ops.exp(reader.read_marks(exponent)), use.operations[1:])
+    if reader.lookup(use.name) is None and not use.name.font:
+        is_size = str(use.name) in reader.scope.sizes
+        if reader.choices.pick(("twin", use.name), is_size, not is_size):
+            other = Dimension(Size.of(str(use.name))) if is_size else reader.guess(use.name, SCALAR)
+            return reader.scripted(other, use.operations)
+    elif str(use.name) in reader.scope.sizes and not use.name.font and reader.choices.pick(node, False, True):
+        return reader.scripted(Dimension(Size.of(str(use.name))), use.operations)
+    return None
+
+
+def _unique(
+    reader: Reading, parts: list[tuple[Use, Expr | Space | Unreadable]]
+) -> list[tuple[Use, Expr | Space | Unreadable]]:
+    """The candidates worth trying. Beside a family `x^{(i)}`, `x_j` may be an entry of any one member."""
+    use, first = parts[0]
+    member = reader.scope.members.get(use.name)
+    if (
+        member
+        and is_vector(member.shape)
+        and len(use.indices) == 1
+        and names.letter_of(use.indices[0]) not in ("i", "n")
+    ):
+        single = replace(use.name, family=False)
+        return [
+            parts[0],
+            (replace(use, name=single), value_of(reader.lookup(single)) or reader.scope.symbol(single, member)),
+        ]
+    return parts[:1] if use.name.family or isinstance(first, Unreadable) else parts[:3]
+
+
+def _delta(reader: Reading, node: Node) -> Expr | None:
+    parts = names.positions(node.scripts[0]) if node.is_("NAME", "delta") and node.scripts else []
+    if len(parts) != 2 or not all(map(symbols.may_index, parts)) or spelled(parts[0]).isdecimal():
+        return None
+    is_taken = any(
+        not isinstance(array, Expr) or use.name.letter == "delta" for use, array in symbols.arrays(reader, node)
+    )
+    if is_taken and reader.choices.pick("delta", True, False):
+        return None
+    return reader.scripted(components.delta(reader, *parts), node.scripts[1:])
+
+
+def _well_known(reader: Reading, node: Node, run: Run) -> Expr | None:
+    letter, scripts = node.mark.text, node.scripts
+    if letter in ("I", "Id", "ind"):
+        parts = names.positions(scripts[0]) if scripts and scripts[0].kind == "SUB" else []
+        if len(parts) == 2 and all(names.letter_of(part) and spelled(part) not in reader.scope.sizes for part in parts):
+            return components.delta(reader, *parts)
+        return reader.indicator(node, run) or reader.constant(node, eye)
+    if letter == "e" and scripts and scripts[0].kind == "SUB":
+        place = scripts[0].inner
+        index = names.letter_of(place)
+        size = (
+            components.size_of(reader, index, node.mark.at)
+            if index
+            else reader.choices.pick(node, *symbols.sizes_nearby(reader))
+        )
+        return reader.scripted(components.entry(reader, eye(size), [place], rows_only=True), scripts[1:])
+    if letter == "e" and scripts and node.mark.font != "bold" and spelled(scripts[0].inner) not in ("T", "top"):
+        return reader.scripted(ops.exp(reader.read_marks(scripts[0].inner)), scripts[1:])
+    use = names.whole(node)
+    if str(use.name) == "pi":
+        return reader.scripted(ops.pi(), use.operations)
+    word = spelled([node.mark, *(script for script in scripts if script not in use.operations)])
+    if not node.mark.font and (word in reader.scope.sizes or word in reader.scope.habits.sizes):
+        return reader.scripted(Dimension(Size.of(word)), use.operations)
+    return None

@@ -1,0 +1,76 @@
+"""The state of one reading of a formula. The readers of its parts see this, and call back through it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from derive.core.expr import Expr, Index
+from derive.core.shapes import Shape
+from derive.core.sizes import Size
+from derive.readers.builder.index_scope import IndexScope
+from derive.readers.notes.choices import Choices, Conventions
+from derive.readers.notes.marks import Mark
+from derive.readers.notes.names import Marks, Name
+from derive.readers.notes.scope import Meaning, Scope
+from derive.readers.notes.syntax import Node
+
+Run = deque[Node]  # the factors of a product that are still to be read
+
+
+@dataclass
+class Context:
+    """What the sides of one chain share."""
+
+    scope: Scope
+    conventions: Conventions
+    trees: Sequence[Node]
+    free: dict[str, Size] = field(default_factory=dict)  # what each free index runs over
+
+
+class Reading(ABC):
+    def __init__(self, context: Context, choices: Choices) -> None:
+        self.context, self.scope, self.choices = context, context.scope, choices
+        self.indices = IndexScope()
+        self.free = dict(context.free)
+        self.local: Mapping[Name, Meaning] = {}  # a function's parameters, and the names as they were at its definition
+        self.bound: dict[str, Index | None] = {}  # summed letters; None until something tells their size
+        self.fitted: dict[Name, Shape] | None = None  # shapes on trial for undeclared arrays, where that is wanted
+        self.direct = False  # whether the derivative being read holds other definitions constant
+        self.doubt = ""  # why a failure of this reading would prove nothing
+        self.guessed = False  # whether the shape of some symbol is a guess
+        self._depth = self.steps = 0
+
+    def lookup(self, name: Name) -> Meaning | None:
+        return self.local.get(name) or self.scope.get(name)
+
+    def guess(self, name: Name, shape: Shape) -> Expr:
+        symbol = self.scope.guess(name, shape)
+        self.guessed |= self.scope.is_unsure(symbol)
+        return symbol
+
+    @abstractmethod
+    def read(self, node: Node) -> Expr: ...
+
+    @abstractmethod
+    def read_marks(self, marks: Sequence[Mark]) -> Expr: ...
+
+    @abstractmethod
+    def product(self, run: Run) -> Expr: ...
+
+    @abstractmethod
+    def operand(self, run: Run) -> Expr: ...
+
+    @abstractmethod
+    def only(self, bracket: Node) -> Node: ...
+
+    @abstractmethod
+    def indicator(self, node: Node, run: Run) -> Expr | None: ...
+
+    @abstractmethod
+    def constant(self, node: Node, of_size: Callable[[Size], Expr]) -> Expr: ...
+
+    @abstractmethod
+    def scripted(self, value: Expr, scripts: Marks) -> Expr: ...
