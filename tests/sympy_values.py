@@ -27,6 +27,7 @@ def explicit(expr, values=VALUES, sizes=SIZES):
     value = expr.subs(values).subs(sizes).doit()
     value = value.as_explicit() if isinstance(value, sp.MatrixExpr) else value
     value = value.replace(sp.Trace, lambda matrix: matrix.as_explicit().trace())
+    value = value.replace(sp.Determinant, lambda matrix: matrix.as_explicit().det())
     return value.replace(f, sp.sin).doit()
 
 

@@ -29,8 +29,8 @@ from derive.indices.letters import Letters
 from derive.readers.builder import builtins
 from derive.readers.builder.values import Value
 from derive.readers.language.statements import shape_zeros
-from derive.readers.sympy.problem import Statements
-from derive.readers.sympy.writer import Writer
+from derive.readers.sympy.given_expressions import Statements
+from derive.readers.sympy.to_sympy import Writer
 from derive.render import notebook
 from derive.render.document import described
 from derive.render.report import claim_text, hint_text

@@ -10,9 +10,9 @@ from derive.readers.language.statements import ProblemBuilder
 
 DECLARATIONS = """\
 A, B: matrix(n, n); S: spd matrix(n, n); X: matrix(m, n); F: matrix(2, 3); c: labels(m, n)
-x, w: vector(n); y: vector(m); u: vector(1); s, t: scalar; f: function
+x, w: vector(n); y: vector(m); u: vector(1); s, t: scalar; f: function; U: tensor(m, n, n)
 """
-_LEAVES = "A B S X F c x w y u s t m n i j a b p 0 1 2 -1 0.5 pi ½ None x[i] y[j] A[i,j] X[i] c[i] X.shape[0]".split()  # noqa: SIM905
+_LEAVES = "A B S U X F c x w y u s t m n i j a b p 0 1 2 -1 0.5 pi ½ None x[i] y[j] A[i,j] X[i] c[i] X.shape[0]".split()  # noqa: SIM905
 _FORMS = [
     *(f"_ {operator} _" for operator in ["+", "-", "*", "/", "@", "**", "^", ">", "==", "!=", "and", ".*"]),
     *["(_)", "-_", "_.T", "_'", "_²", "_⁻¹", "_^-T", "||_||", "‖_‖₁", "_[_]", "_[_, _]", "_[:, _]", "_[_, :]"],
@@ -25,6 +25,8 @@ _FORMS = [
     *(f"{name}(_, axis=_, keepdims=True)" for name in ["sum", "norm", "logsumexp", "softmax"]),
     *["sum(_ for i in range(_))", "sum(_ for j in range(_, _) if _)", "[_ for i in range(_)]"],
     *["mean(_ for i in range(m) for j in range(n))", "sum(_ for j in range(i + 1))"],
+    *["_[_:_]", "_[::_]", "_[..., None]", "_[None]", "_.mT", "x[i + _]", "_.reshape(_, -1)", "_.transpose(_, _, _)"],
+    *["[_, _]", "concatenate([_, _], axis=_)", "block([[_, _], [_, _]])", "einsum('...i,i', _, _)", "flip(_)"],
 ]
 _STATEMENTS = [
     *["a = _", "b = _", "a[i] = _", "b[i, j] = _", "h(p) = _", "k(p, i) = _", "assert _ == _", "assert _ == _ == _"],

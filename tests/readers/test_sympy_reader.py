@@ -10,9 +10,9 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from derive.core.errors import DeriveError
 from derive.core.spelling import spell_definition
 from derive.core.walk import definitions
-from derive.readers.sympy.names import identifier
-from derive.readers.sympy.problem import Statements
-from derive.readers.sympy.vocabulary import REWRITTEN
+from derive.readers.sympy.given_expressions import Statements
+from derive.readers.sympy.symbol_names import identifier
+from derive.readers.sympy.sympy_spellings import REWRITTEN
 from tests.reference import evaluate
 from tests.sympy_values import A, B, W, X, Y, Z, b, c, f, i, j, k, m, n, numbers, p, point, r, s, t, v, w, y
 
@@ -51,6 +51,11 @@ READ = [
     MatrixElement(A.I, 0, 1),
     sp.FunctionMatrix(m, n, sp.Lambda((i, j), y[i, 0] * w[j, 0])),
     sp.FunctionMatrix(1, n, sp.Lambda((i, j), X[0, j] * c[i, 0])),
+    Sum((y[i + 1, 0] - y[i, 0] ** 2) ** 2, (i, 0, m - 2)),
+    Sum((y[i, 0] - y[i - 1, 0]) * r[m - 1 - i, 0], (i, 1, m - 1)) + w[n - 1, 0],
+    Sum(y[i + j, 0] * w[j, 0], (j, *over_n), (i, 0, m - n)),
+    X[1:, :].T * Z[: m - 1, :] + X[0:2, :].T * X[0:2, :],
+    sp.loggamma(s) + sp.digamma(s) * sp.polygamma(2, s),
     f(s * t).diff(t, 2) + f(t).diff(t).subs(t, s**2),
 ]
 
@@ -75,6 +80,14 @@ def test_sum_over_part_of_an_axis(first, last):
     ends = [[sp.S(end).subs({i: row, m: 3}) for end in (first, last + 1)] for row in range(3)]
     expected = sum(values["y"][row] * values["r"][start:stop].sum() for row, (start, stop) in enumerate(ends))
     assert np.isclose(evaluate(statements.expressions[0], sizes, values), expected)
+
+
+def test_a_convolution_and_a_free_shifted_index():
+    statements = Statements([Sum(y[i - j, 0] * r[j, 0], (j, 0, i), (i, *over_m)), y[k + 1, 0] - y[k, 0]])
+    total, difference = statements.expressions
+    sizes, values = point(statements.names)
+    assert np.isclose(evaluate(total, sizes, values), np.convolve(values["y"], values["r"])[:3].sum())
+    assert (str(difference), str(difference.free[0].size)) == ("y[k + 1] - y[k]", "m - 1")
 
 
 x3 = sp.MatrixSymbol("x", 3, 1)
@@ -133,14 +146,15 @@ def test_explicit_matrix_gets_a_name():
         (X + y, "MatAdd needs operands of one shape"),
         (HadamardProduct(X, y), "HadamardProduct needs operands of one shape"),
         (Trace(X), "Trace needs a square matrix"),
-        (sp.MatrixSymbol("M", n + 1, n), r"n \+ 1 is not a size"),
-        (Sum(w[i, 0], (i, 1, n)), "don't fit an axis of size n"),
-        (Sum(w[i, 0], (i, *over_m)), "don't fit an axis of size n"),
+        (sp.MatrixSymbol("M", 2**n, n), r"2\*\*n is not a size"),
+        (Sum(w[i, 0], (i, 1, n)), "when i = n.: w is a vector.n., where indices start at 0"),
+        (Sum(w[i, 0], (i, *over_m)), "i runs over m, but w is a vector.n."),
         (Sum(w[i, 0] * y[i, 0], (i, *over_n)), "runs over"),
         (Sum(i * w[i, 0], (i, *over_n)), "i is an index"),
-        (Sum(w[i, 0] * w[i + 1, 0], (i, *over_n)), "cannot be an index|don't fit"),
-        (w[n - 1, 0], "n - 1 cannot be an index"),
-        (X[0:2, :], "MatrixSlice"),
+        (Sum(w[i, 0] * w[i + 1, 0], (i, *over_n)), r"i \+ 1 can leave its range"),
+        (w[i**2, 0], "is not a size or an index"),
+        (X[0:n, :], "assume m >= n"),
+        (sp.polygamma(t, s), "a whole number"),
         (sp.Piecewise((t, t > 0)), "has to end with"),
         (sp.Derivative(A * w, w), "derive.jacobian"),
         (t + sp.Symbol("t"), "two different things are called t"),

@@ -5,9 +5,9 @@ import pytest
 
 from derive.ops import OPS
 from derive.readers.language.statements import read_problem
-from derive.readers.sympy.problem import Statements
-from derive.readers.sympy.vocabulary import Adjugate
-from derive.readers.sympy.writer import Writer
+from derive.readers.sympy.given_expressions import Statements
+from derive.readers.sympy.sympy_spellings import Adjugate
+from derive.readers.sympy.to_sympy import Writer
 from tests.reference import evaluate
 from tests.sympy_values import VALUES, A, f, n, numbers, point, sp, t
 
@@ -18,7 +18,7 @@ w, v: vector(n); y, r: vector(m); c, s, t: scalar; f: function
 ENTRYWISE = [
     f"{name}({', '.join(['X**2', 'Z', 's'][: function.arity])})"
     for name, function in OPS.items()
-    if function.is_entrywise and function.arity and not name.endswith("gamma")
+    if function.is_entrywise and function.arity and name != "polygamma"
 ]
 WRITTEN = [
     *ENTRYWISE,
@@ -47,6 +47,20 @@ WRITTEN = [
     "[y[i] * A.T for i in range(m)]",
     "2 * [[X * delta(i, j) for j in range(n)] for i in range(n)]",
     "sum([y[i] * A for i in range(m)][k, 0] for k in range(m))",
+    "polygamma(1, X**2) + polygamma(2, s)",
+    "y[1:] - r[:-1] + y[::-1][1:] * y[-1]",
+    "X[1:].T @ Z[:-1]",
+    "concatenate([X, Y], axis=1)",
+    "block([[A, w], [v.T, t]])",
+    "X.reshape(n, m) + X.ravel()[0]",
+    "[sum(w[j] * y[i + j] for j in range(n)) for i in range(m - n + 1)]",
+    "einsum('ij,ik,jl->kl', X, Y, A)",
+    "X[:, :, None] * Y[:, None, :] + W",
+    "(X[:, :, None] * Y[:, None, :]).mT @ A + ones(m, p, n)",
+    "sum((X[:, :, None] * Y[:, None, :]).transpose(2, 0, 1), axis=(0, 2))",
+    "mean(X[:, :, None] * W, axis=1, keepdims=True)",
+    "logdet(y[:, None, None] * A + B) + trace(y[:, None, None] * A)",
+    "inv(y[:, None, None] * A + B) @ w",
     "inv(w @ w) + det(t) + trace(s) + sum(t)",
 ]
 
@@ -57,7 +71,7 @@ def test_value_is_kept_there_and_back(text):
     names = Statements([*VALUES, f(t)]).names
     expected = evaluate(expr, *point(names))
     written = Writer(names).write(expr)
-    assert np.allclose(numbers(written), expected)
+    assert np.allclose(numbers(written), np.squeeze(expected))
     again = Statements([written])
     assert again.expressions[0].shape == expr.shape
     assert np.allclose(evaluate(again.expressions[0], *point(again.names)), expected)

@@ -12,7 +12,7 @@ from derive.core.errors import ShapeError
 from derive.core.expr import Index
 from derive.core.positions import Affine
 from derive.core.sizes import ONE, Size
-from derive.readers.builder.inequalities import conditions_on_sizes, implies
+from derive.readers.builder.inequalities import conditions_on_sizes, implies, is_impossible
 from derive.readers.builder.size_arithmetic import quotient_rounded_up
 
 _UNKNOWN = "the range of "
@@ -94,11 +94,15 @@ class FreeIndices:
         if any((-step).is_at_least(1) for step in steps):
             faults.append(use.position * -1 - 1)
         for fault in faults:
+            if is_impossible([fault, *use.facts]):
+                continue
             # A fault needs all of these conditions, so a range that fails any one of them is safe.
             conditions = [self._known(size) for size in conditions_on_sizes([fault, *use.facts])]
             safe = [limit for condition in conditions if (limit := _last_to_fail(condition, unknown))]
+            # A limit of 1 on a long axis only says that the index may not move, as in x[-i].
+            safe = [limit for limit in safe if limit is not ONE or use.size.fixed]
             if safe:
-                yield next((limit for limit in safe if all(map(limit.is_at_least, safe))), safe[-1])
+                yield _greatest(safe)
 
 
 def is_unknown(size: Size) -> bool:
@@ -117,6 +121,12 @@ def _last_to_fail(condition: Size, unknown: str) -> Size | None:
             f"{unknown} depends on a remainder modulo {slope}; declare the size as a multiple, such as {slope} * k"
         )
     return None if ONE.is_at_least(first_to_hold) else first_to_hold - 1
+
+
+def _greatest(limits: Sequence[Size]) -> Size:
+    """Of two that cannot be compared, such as 2 and n, the one with names."""
+    candidates = [limit for limit in limits if limit.names] or limits
+    return next((limit for limit in candidates if all(map(limit.is_at_least, candidates))), candidates[0])
 
 
 def _least(limits: Sequence[Size], facts: Sequence[Affine], unknown: str) -> Size:

@@ -28,8 +28,17 @@ class Loop:
     """
 
     index: Index
-    variable: Expr
     conditions: list[Expr] = field(default_factory=list)
+    start: Affine = field(default_factory=Affine)
+    step: int = 1
+
+    @property
+    def position(self) -> Affine:
+        return Affine.of(self.index) * self.step + self.start
+
+    @property
+    def variable(self) -> Expr:
+        return self.index if self.position == Affine.of(self.index) else self.position.expr
 
     @property
     def condition(self) -> Expr | None:
@@ -57,6 +66,10 @@ class IndexScope:
         finally:
             self._facts = outer
 
+    @property
+    def facts(self) -> tuple[Affine, ...]:
+        return tuple(self._facts)
+
     def is_nonnegative(self, amount: Affine | Size) -> bool:
         return implies(self._facts, Affine.of(amount))
 
@@ -81,8 +94,7 @@ class IndexScope:
         if not distance.steps:
             length = number_of_steps(distance.offset, step)
             index = self.fresh(name, size_of(scalar_of(length)), visible)
-            is_plain = start == Affine() and step == 1
-            return Loop(index, index if is_plain else (Affine.of(index) * step + start).expr)
+            return Loop(index, start=start, step=step)
         if step != 1:
             raise DeriveError("a range whose length depends on an index takes no step")
         shift = Size.of(0) if self.is_nonnegative(start) else start.bounds[0]
@@ -92,7 +104,7 @@ class IndexScope:
         for other in start.indices:
             self.free.note_compared(other.size, size)
         index = self.fresh(name, size_of(scalar_of(size)), visible)
-        return Loop(index, (Affine.of(index) + shift).expr, between(index, start, stop))
+        return Loop(index, between(index, start, stop), Affine.of(shift))
 
     @contextmanager
     def inside(self, loop: Loop) -> Iterator[None]:
@@ -135,7 +147,7 @@ class IndexScope:
         if isinstance(expr, Index) and expr.size.name:
             self.free.note_bare(expr, size)
         else:
-            self.free.note_shifted(ShiftedUse(position, size, tuple(self._facts)))
+            self.free.note_shifted(ShiftedUse(position, size, self.facts))
 
     def _check_bare(self, base: Value, given: Value, index: Index, size: Size) -> None:
         """A bare index runs over the one size that it indexes, unless its range was written or is cut by a shift."""
@@ -187,9 +199,9 @@ class IndexScope:
         is_there = [side for index, value in corner.items() for side in (value - index, Affine.of(index) - value)]
         if not corner or is_impossible([*is_there, *self._facts]):
             return ""
-        variables = {loop.index: affine_of(loop.variable) for loop in self._loops}
+        variables = {loop.index: loop.position for loop in self._loops}
         values = [
-            f"{index.name.rstrip('_')} = {(variables.get(index) or Affine.of(index)).substituted(corner).expr}"
+            f"{index.name.rstrip('_')} = {variables.get(index, Affine.of(index)).substituted(corner).expr}"
             for index in corner
         ]
         return f" (it is {position.substituted(corner).expr} when {' and '.join(values)})"

@@ -7,6 +7,8 @@ from itertools import combinations
 
 from derive.core.errors import ShapeError
 from derive.core.expr import Expr, Mul
+from derive.core.facts import inside
+from derive.core.op import Call
 from derive.core.shapes import (
     SCALAR,
     Shape,
@@ -63,7 +65,7 @@ def _matrix_fix(left: Value, right: Value, operator: str) -> str:
             return f"; to apply it to each column write {vector.name}[:, None]"
     if a == b[::-1]:
         return "; a .T may be missing"
-    if len(a) == len(b) and (a[0] - b[0]).fixed and a[0].names and a[1] is b[1]:
+    if _differ_by_a_number(a, b):
         return ", so they do not fit entry by entry; slice the longer one, as in x[1:] - x[:-1]"
     return ", so they do not fit entry by entry"
 
@@ -74,10 +76,8 @@ def _tensor_fix(left: Value, right: Value, operator: str) -> str:
     for places in combinations(range(len(long.sizes)), len(short.sizes)):
         if all(size in (ONE, long.sizes[place]) for place, size in zip(places, short.sizes, strict=True)):
             marks = [":" if place in places else "None" for place in range(places[0], len(long.sizes))]
-            return (
-                f"; sizes are matched from the end, so write {short.bracketed}[{', '.join(marks)}], "
-                "or keepdims=True where an axis was summed"
-            )
+            other_fix = ", or keepdims=True" if _is_reduction(short) else ""
+            return f"; sizes are matched from the end, so write {short.bracketed}[{', '.join(marks)}]{other_fix}"
     if len(b) > 1 and broadcast_sizes(a, (*b[:-2], b[-1], b[-2])):
         return "; a .mT may be missing"
     if operator == "*" and len(b) > 1 and a[-1] is b[-2]:
@@ -85,7 +85,20 @@ def _tensor_fix(left: Value, right: Value, operator: str) -> str:
     if sorted(a) == sorted(b) and len(set(a)) == len(a):
         order = ", ".join(str(b.index(size)) for size in a)
         return f"; its axes are in another order, so write {right.bracketed}.transpose({order})"
+    if _differ_by_a_number(a, b):
+        return "; slice the longer one, as in X[:, 1:] - X[:, :-1]"
     return "; sizes are matched from the end, and each pair must be equal or hold a 1"
+
+
+def _is_reduction(value: Value) -> bool:
+    return any(isinstance(node, Call) and node.op.is_reduction for node in nodes(inside(value.expr)))
+
+
+def _differ_by_a_number(a: Shape, b: Shape) -> bool:
+    """As n and n - 1 do."""
+    if len(a) != len(b):
+        return False
+    return all(x is y or (x.names and (x - y).fixed) for x, y in zip(a, b, strict=True))
 
 
 def _would_fit_as_matmul(expr: Expr, shape: Shape) -> bool:
@@ -131,4 +144,6 @@ def _batched_product_fix(left: Value, right: Value) -> str:
 
 
 def _transposed(value: Value) -> str:
-    return value.bracketed + (".mT" if value.is_tensor else ".T")
+    suffix = ".mT" if value.is_tensor else ".T"
+    text = value.bracketed
+    return text.removesuffix(suffix) if text.endswith(suffix) else text + suffix

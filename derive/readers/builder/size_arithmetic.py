@@ -57,7 +57,7 @@ def number_of_steps(distance: Size, step: int) -> Size:
     length = quotient_rounded_up(forwards, Size.of(abs(step)))
     if length is None:
         raise ShapeError(
-            f"the length of this depends on {forwards} modulo {abs(step)}; "
+            f"the number of steps depends on {forwards} modulo {abs(step)}; "
             f"declare the size as a multiple, such as {abs(step)} * k"
         )
     return length

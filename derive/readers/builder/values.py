@@ -38,7 +38,13 @@ class Value:
     @property
     def bracketed(self) -> str:
         """Its name, ready for a suffix such as `.T`."""
-        return self.name if self.name.isidentifier() else f"({self.name})"
+        outside, depth = "", 0
+        for character in self.name:
+            depth += (character in "([") - (character in ")]")
+            if depth == 0 and character not in ")]":
+                outside += character
+        is_atom = all(part.isidentifier() for part in outside.split("."))
+        return self.name if is_atom else f"({self.name})"
 
     @property
     def sizes(self) -> tuple[Size, ...]:

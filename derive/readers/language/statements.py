@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from dataclasses import replace
 from pathlib import PurePath
+from typing import cast
 
 from lark import Token
 

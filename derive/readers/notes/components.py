@@ -167,7 +167,7 @@ def summed(reader: Reading, operator: Node, run: Run) -> Expr:
     is_product = operator.mark.text == "prod"
     if is_product and body.axes:
         raise DeriveError("derive reads \\prod only of scalars")
-    loops = [Loop(summed_index, summed_index) for summed_index in indices]
+    loops = list(map(Loop, indices))
     loops[-1].conditions += conditions
     return ops.exp(sum_over(loops, ops.log(body))) if is_product else sum_over(loops, body)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -21,19 +21,23 @@ _SIZE_ARGUMENTS = (sp.MatrixSymbol, sp.Identity, sp.OneMatrix, sp.ZeroMatrix, sp
 
 
 @dataclass(frozen=True)
-class Axis:
-    """The use of a symbol as an index: the symbol plus `shift` runs from 0 to `size` − 1."""
+class Use:
+    """A scalar symbol in a position, or in a limit. In `x[i - 1, 0]` the `size` is that of x, and the `shift` is -1."""
 
-    size: Any
-    shift: Any
+    is_limit: bool = False
+    size: Any = None
+    shift: int | None = None  # None unless the position is the symbol plus a number
+
+
+Uses: TypeAlias = frozenset[Use]
 
 
 @dataclass(frozen=True)
 class Sight:
-    """What is known of one node. `loose` are the scalar symbols that are free in it, with the axes that they index."""
+    """What is known of one node. `loose` are the scalar symbols that are free in it, and `weight` counts its nodes."""
 
     node: Any
-    loose: Mapping[Any, Axis | None]
+    loose: Mapping[Any, Uses]
     weight: int
 
 
@@ -44,22 +48,13 @@ class Survey:
         self.matrices: dict[Any, None] = {}
         self.functions: dict[Any, None] = {}
         self._sights: dict[int, Sight] = {}  # by identity: comparing equal expressions also walks them
-        self._deltas: list[Any] = []
-        self._ranges: dict[Any, Any] = {}
         self.loose = _merged(self.sight(root).loose for root in roots)
-
-    def free_indices(self) -> dict[Any, Any]:
-        """Each index that nothing sums over, and its size: None where it stands only in deltas that don't tell."""
-        found = {symbol: axis.size for symbol, axis in self.loose.items() if axis}
-        ranges = self._ranges | found
-        for delta in [*self._deltas, *reversed(self._deltas)]:
-            pair = [place for place in delta.args[:2] if place.is_Symbol]
-            size = next(filter(None, map(ranges.get, pair)), None)
-            for symbol in pair:
-                ranges[symbol] = ranges.get(symbol) or size
-                if symbol in self.loose:
-                    found[symbol] = ranges[symbol]
-        return {symbol: size for symbol, size in found.items() if symbol not in self.sizes}
+        self.free_indices = []
+        for symbol, uses in self.loose.items():
+            if uses and all(use.is_limit for use in uses):
+                self.sizes[symbol] = None
+            elif uses and symbol not in self.sizes:
+                self.free_indices.append(symbol)
 
     def sight(self, root: Any) -> Sight:
         entered: set[int] = set()
@@ -87,17 +82,14 @@ class Survey:
 
     def _look(self, node: Any) -> Sight:
         parts = [self._sights[id(part)] for part in self._parts(node)]
-        loose = _merged(
-            [{node: None} if isinstance(node, sp.Symbol) else {}, _indexed(node), *(p.loose for p in parts)]
-        )
-        for size in _sizes(node, loose):
-            self.sizes |= dict.fromkeys(sp.ordered(size.free_symbols))
+        itself: dict[Any, Uses] = {node: frozenset()} if isinstance(node, sp.Symbol) else {}
+        loose = _merged([itself, *_uses(node), *(part.loose for part in parts)])
         for variable in _binds(node):
-            if axis := loose.pop(variable, None):
-                self._ranges[variable] = axis.size
-        if isinstance(node, sp.KroneckerDelta):
-            self._deltas.append(node)
-        elif isinstance(node, sp.MatrixSymbol):
+            loose.pop(variable, None)
+        if isinstance(node, _SIZE_ARGUMENTS):
+            for size in node.shape:
+                self.sizes |= dict.fromkeys(sp.ordered(size.free_symbols))
+        if isinstance(node, sp.MatrixSymbol):
             self.matrices[node] = None
         elif isinstance(node, AppliedUndef):
             self.functions[node.func] = None
@@ -112,11 +104,22 @@ def _brief(node: Any) -> str:
     return str(node) if is_symbol(node) else f"{type(node).__name__}(...)"
 
 
-def _merged(tables: Iterable[Mapping[Any, Axis | None]]) -> dict[Any, Axis | None]:
-    merged: dict[Any, Axis | None] = {}
+def least_shift(uses: Uses) -> int:
+    """What to add to a symbol so that its lowest position counts from 0: -1 for the i of `x[i] - x[i - 1]`."""
+    return min((use.shift for use in uses if use.shift is not None), default=0)
+
+
+def only_size(uses: Uses) -> Any:
+    """The size of what a symbol indexes, if that is one size and the shift is the same throughout."""
+    on_axes = [use for use in uses if use.size is not None]
+    return on_axes[0].size if len(on_axes) == 1 and on_axes[0].shift is not None else None
+
+
+def _merged(tables: Iterable[Mapping[Any, Uses]]) -> dict[Any, Uses]:
+    merged: dict[Any, Uses] = {}
     for table in tables:
-        for symbol, axis in table.items():
-            merged[symbol] = merged.get(symbol) or axis
+        for symbol, uses in table.items():
+            merged[symbol] = merged.get(symbol, frozenset()) | uses
     return merged
 
 
@@ -124,19 +127,25 @@ def _binds(node: Any) -> tuple[Any, ...]:
     return tuple(node.variables) if isinstance(node, sp.Sum | sp.Lambda | sp.Subs | ArrayComprehension) else ()
 
 
-def _sizes(node: Any, loose: Mapping[Any, Axis | None]) -> Iterator[Any]:
-    if isinstance(node, _SIZE_ARGUMENTS):
-        yield from node.shape
-    elif isinstance(node, sp.Sum | ArrayComprehension):
-        yield from (last - first for variable, first, last in node.limits if not loose.get(variable))
-
-
-def _indexed(node: Any) -> dict[Any, Axis | None]:
+def _uses(node: Any) -> Iterator[dict[Any, Uses]]:
+    """Those that the node itself makes of symbols."""
     if isinstance(node, MatrixElement):
-        places = zip(node.indices, node.parent.shape, strict=True)
+        yield from map(_in_position, node.indices, node.parent.shape)
     elif isinstance(node, sp.MatrixSlice):
-        places = zip((node.rowslice[0], node.colslice[0]), node.parent.shape, strict=True)
-    else:
-        return {}
-    split = [(*place.as_coeff_Add(), sp.S(size)) for place, size in places]
-    return {symbol: Axis(size, shift) for shift, symbol, size in split if symbol.is_Symbol}
+        yield from map(_in_position, (node.rowslice[0], node.colslice[0]), node.parent.shape)
+        for start, stop, _ in (node.rowslice, node.colslice):
+            yield _each_symbol(stop - start, Use(is_limit=True))
+    elif isinstance(node, sp.KroneckerDelta):
+        yield from (_each_symbol(place, Use()) for place in node.args[:2])
+    elif isinstance(node, sp.Sum | ArrayComprehension):
+        for _, first, last in node.limits:
+            yield _each_symbol(sp.Tuple(first, last), Use(is_limit=True))
+
+
+def _in_position(place: Any, size: Any) -> dict[Any, Uses]:
+    shift, rest = place.as_coeff_Add()
+    return _each_symbol(place, Use(size=sp.S(size), shift=int(shift) if rest.is_Symbol else None))
+
+
+def _each_symbol(node: Any, use: Use) -> dict[Any, Uses]:
+    return dict.fromkeys(sp.ordered(node.free_symbols), frozenset({use}))

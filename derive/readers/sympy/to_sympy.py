@@ -7,26 +7,27 @@ constructors, of the nodes that evaluate; and each bound variable is a new Dummy
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from math import prod
+from functools import reduce
 from typing import Any
 
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.tensor.array import ArrayComprehension
 
-from derive import ops
 from derive.core import expr as e
+from derive.core.components import at as entry_at
+from derive.core.components import built, summed
 from derive.core.expr import Expr
 from derive.core.facts import is_entrywise
 from derive.core.op import Call
-from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_vector
+from derive.core.positions import range_of
+from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_tensor, is_vector
 from derive.core.sizes import ONE, Size
-from derive.readers.sympy.names import Names
-from derive.readers.sympy.vocabulary import TO_SYMPY, Adjugate, Prime, where
+from derive.readers.sympy.symbol_names import Names
+from derive.readers.sympy.sympy_spellings import ENTRYWISE, OF_MATRICES, OF_ONE_BY_ONE, Prime, as_product, where
 
 Values = Mapping[Expr, Any]  # what stands for each free index
 
-_AS_MATRICES = (ops.inv, ops.det, ops.adjugate, ops.diag, ops.diagonal, ops.kron, ops.vec, ops.tril, ops.trace)
 _SELF_TRANSPOSING = (sp.Transpose, sp.Inverse, sp.OneMatrix, sp.Identity, sp.ImmutableMatrix)
 
 
@@ -39,10 +40,11 @@ class Writer:
     def write(self, expr: Expr, as_matrix: bool = False) -> Any:
         """A scalar (or 1×1 matrix), a matrix expression, or for three or more axes an ArrayComprehension."""
         at: Values = {index: self.index(index) for index in expr.free}
-        if len(expr.shape) == 2:
-            return self.matrix(expr, at) if expr.axes or as_matrix else self.scalar(expr, at)
-        places = self._places(len(expr.shape), at)
-        return ArrayComprehension(self._entry(expr, places, at), *self._limits(places, expr.shape))
+        if is_tensor(expr.shape):
+            places = self._places(len(expr.shape), at)
+            entry = self._entry(expr, _on_axes(places, expr.shape), at)
+            return ArrayComprehension(entry, *self._limits(places, expr.shape))
+        return self.matrix(expr, at) if expr.axes or as_matrix else self.scalar(expr, at)
 
     def index(self, index: e.Index) -> Any:
         return sp.Symbol(index.name, integer=True)
@@ -60,9 +62,8 @@ class Writer:
         return self._written[key]
 
     def _size(self, size: Size) -> Any:
-        return sp.Add(
-            *(number * sp.Mul(*(self._originals[name] for name in names)) for number, names in size.monomials)
-        )
+        terms = [sp.Mul(number, *(self._originals[name] for name in names)) for number, names in size.monomials]
+        return sp.Add(*terms)
 
     def _original(self, expr: Expr) -> Any:
         """The caller's symbol, or the explicit matrix for which a name was made."""
@@ -90,11 +91,10 @@ class Writer:
                 return self.scalar(inner, at)
             case e.MatMul():
                 return MatrixElement(self.matrix(expr, at), 0, 0)
-            case Call(ops.det | ops.trace as function, (matrix,)) if matrix.shape != SCALAR:
-                return (sp.Determinant if function is ops.det else sp.Trace)(self.matrix(matrix, at))
-            case Call(function, arguments) if function in _AS_MATRICES:
-                operands = [self.scalar(argument, at) for argument in arguments]  # linear algebra on 1×1 matrices
-                return prod(operands) ** {ops.inv: -1, ops.adjugate: 0}.get(function, 1)
+            case Call(op, (operand,)) if op in OF_ONE_BY_ONE and operand.shape == SCALAR:
+                return OF_ONE_BY_ONE[op](self.scalar(operand, at))
+            case Call() if _has_node(expr):
+                return self._node(expr, at)
         return self._entry(expr, [], at)
 
     def _places(self, count: int, at: Values, *others: Any) -> list[Any]:
@@ -123,30 +123,32 @@ class Writer:
                 if condition is not None:
                     term = where(self.scalar(condition, inner_at), term, 0)
                 return sp.Sum(term, *self._limits([place], [index.size]))
-            case Call(ops.sum_, (terms,), axis):
-                sizes = terms.axes if axis is None else [terms.shape[k] for k in expr.along]
-                over = self._places(len(sizes), at, *places)
-                term = self._entry(terms, [*places, *over] if axis == 1 else [*over, *places], at)
-                return sp.Sum(term, *self._limits(over, sizes)) if over else term
-            case Call(function) if not function.is_entrywise and function not in _AS_MATRICES and expr.definition:
-                return self._entry(expr.definition, places, at)
             case e.Delta(left, right):
-                return sp.KroneckerDelta(self.scalar(left, at), self.scalar(right, at))
-            case e.Named(body=body) if len(expr.shape) > 2:
+                delta = sp.KroneckerDelta(self.scalar(left, at), self.scalar(right, at))
+                # SymPy sums a bare delta by putting one position for the other, even outside its axis.
+                return delta if _have_one_range(left, right) else where(delta, 1, 0)
+            case e.Aligned(operand):
+                return self._entry(operand, places, at)
+            case e.Transpose(operand):
+                *leading, row, column = _in_shape(places, expr.shape)
+                return self._entry(operand, _on_axes([*leading, column, row], operand.shape), at)
+            case Call(op) if not op.is_entrywise and not _has_node(expr) and expr.definition:
+                return self._entry(expr.definition, places, at)
+            case e.Named(body=body) if is_tensor(expr.shape):
                 return self._entry(body, places, at)
-        supply = iter(places)
-        full = [sp.S.Zero if size == ONE else next(supply) for size in expr.shape]
+            case e.MatMul((*first, last)) if is_tensor(expr.shape):
+                return self._entry(_product_by_entries(reduce(Expr.__matmul__, first), last), places, at)
+            case e.Constant(kind) if is_tensor(expr.shape):
+                return sp.S(int(kind == "ones"))
+        full = _in_shape(places, expr.shape)
         if is_entrywise(expr):
-            operands = [
-                self._entry(child, [p for p, size in zip(full, child.shape, strict=False) if size != ONE], at)
-                if child.shape != SCALAR
-                else self.scalar(child, at)
-                for child in expr.children
-            ]
-            return self._apply(expr, operands)
-        if isinstance(expr, e.Transpose):
-            return self._entry(expr.operand, places[::-1], at)
+            return self._apply(expr, [self._broadcast_entry(child, full, at) for child in expr.children])
         return MatrixElement(self.matrix(expr, at), *full) if places else self.scalar(expr, at)
+
+    def _broadcast_entry(self, operand: Expr, full: Sequence[Any], at: Values) -> Any:
+        if operand.shape == SCALAR:
+            return self.scalar(operand, at)
+        return self._entry(operand, _on_axes(full[-len(operand.shape) :], operand.shape), at)
 
     def _apply(self, node: Expr, operands: Sequence[Any]) -> Any:
         """An entrywise operation, on SymPy scalars."""
@@ -163,8 +165,8 @@ class Writer:
                 function, x = self._originals[name], sp.Dummy("x")
                 return Prime(sp.Lambda(x, function(x)), order, *operands) if order else function(*operands)
         assert isinstance(node, Call)
-        if node.op in TO_SYMPY:
-            return TO_SYMPY[node.op](*operands) if operands else TO_SYMPY[node.op]
+        if node.op in ENTRYWISE:
+            return ENTRYWISE[node.op](*operands)
         assert node.op.expansion
         stand_ins = [e.Symbol(f"operand {k}") for k in range(len(operands))]
         meaning = node.op.expansion(node.op(*stand_ins))
@@ -213,8 +215,10 @@ class Writer:
                 return self._hadamard(factors, expr.shape, at)
             case e.Div(top, bottom) if top.shape != SCALAR:
                 return self._hadamard([top, 1 / bottom], expr.shape, at)
-            case Call(function) if not function.is_entrywise:
-                return self._linear_algebra(expr, at)
+            case Call() if _has_node(expr):
+                return self._node(expr, at)
+            case Call(op) if not op.is_entrywise and (meaning := as_product(expr) or expr.definition):
+                return self.matrix(meaning, at)
         if (source := self._source(expr)) is not expr:
             entry = sp.Dummy("d", real=True)
             return self.matrix(source, at).applyfunc(sp.Lambda(entry, self._formula(expr, {source: entry}, at)))
@@ -222,7 +226,7 @@ class Writer:
 
     def _by_entries(self, expr: Expr, at: Values) -> Any:
         places = tuple(self._places(2, at))
-        entry = self._entry(expr, [p for p, size in zip(places, expr.shape, strict=True) if size != ONE], at)
+        entry = self._entry(expr, _on_axes(places, expr.shape), at)
         return sp.FunctionMatrix(*map(self._size, expr.shape), sp.Lambda(places, entry))
 
     def _source(self, expr: Expr) -> Expr:
@@ -251,36 +255,43 @@ class Writer:
         broadcast = [factor for factor in factors if factor.shape not in (shape, SCALAR)]
         left = [sp.DiagMatrix(self.matrix(factor, at)) for factor in broadcast if is_vector(factor.shape)]
         right = [sp.DiagMatrix(self.matrix(factor.T, at)) for factor in broadcast if is_row(factor.shape)]
-        middle = sp.HadamardProduct(*whole) if len(whole) > 1 else whole[0] if whole else self.matrix(e.ones(shape), at)
+        whole = whole or [self.matrix(e.ones(shape), at)]
+        middle = sp.HadamardProduct(*whole) if len(whole) > 1 else whole[0]
         return _product([*scalars, *left, middle, *right])
 
-    def _linear_algebra(self, call: Call, at: Values) -> Any:
-        function, operand = call.op, call.argument
-        rows, columns = operand.shape
-        direct = {ops.inv: sp.Inverse, ops.adjugate: Adjugate, ops.kron: sp.KroneckerProduct}
-        if function in direct:
-            return direct[function](*(self.matrix(argument, at) for argument in call.arguments))
-        if function is ops.matrix_power:
-            return sp.MatPow(self.matrix(operand, at), self.scalar(call.arguments[1], at))
-        if function is ops.diag and is_matrix(call.shape):
-            return sp.DiagMatrix(self.matrix(operand, at))
-        i, j, k = e.Index("a row", rows), e.Index("a column", columns), e.Index("an entry", rows * columns)
-        if function is ops.triu:
-            meaning = ops.tril(operand.T).T
-        elif function not in (*_AS_MATRICES, ops.sum_) and call.definition:
-            meaning = call.definition
-        elif function is ops.sum_:
-            meaning = operand @ e.ones((columns, ONE)) if call.axis == 1 else (e.ones((ONE, rows)) @ operand).T
-        elif function is ops.diagonal:  # SymPy's DiagonalOf fails on an explicit matrix
-            meaning = ops.sum_(operand * e.eye(rows), axis=1)
-        elif function is ops.tril:
-            meaning = operand * e.Build((i, j), e.Compare(">=", i, j))
-        elif is_matrix(operand.shape):  # vec: the sum over j of the j-th unit vector ⊗ the j-th column
-            unit = e.Entry(e.eye(columns), (j, e.All()))
-            meaning = e.Build((k,), e.Sum(j, e.Entry(ops.kron(unit, operand @ unit), (k,))))
-        else:
-            meaning = operand if is_vector(operand.shape) else operand.T
-        return self.matrix(meaning, at)
+    def _node(self, call: Call, at: Values) -> Any:
+        assert call.op.gufunc
+        inputs = zip(call.arguments, call.op.gufunc.inputs, strict=True)
+        return OF_MATRICES[call.op](*(self.matrix(x, at) if axes else self.scalar(x, at) for x, axes in inputs))
+
+
+def _has_node(call: Call) -> bool:
+    """Whether SymPy has a node for the call. Its nodes take no stack of matrices, and no scalar for a matrix."""
+    shapes = [argument.shape for argument in call.arguments]
+    return call.op in OF_MATRICES and not any(map(is_tensor, shapes)) and shapes[0] != SCALAR
+
+
+def _have_one_range(left: Expr, right: Expr) -> bool:
+    ranges = {range_of(position) for position in (left, right) if position.free}
+    return len(ranges) <= 1 and None not in ranges
+
+
+def _product_by_entries(left: Expr, right: Expr) -> Expr:
+    def entry(*position: Expr) -> Expr:
+        *leading, i, j = position
+        return summed(left.shape[-1:], lambda k: entry_at(left, [*leading, i, k]) * entry_at(right, [*leading, k, j]))
+
+    return built((left @ right).shape, entry)
+
+
+def _in_shape(places: Sequence[Any], shape: Shape) -> list[Any]:
+    """From a place for each axis, a place for each size: 0 where the size is 1."""
+    supply = iter(places)
+    return [sp.S.Zero if size is ONE else next(supply) for size in shape]
+
+
+def _on_axes(places: Sequence[Any], shape: Shape) -> list[Any]:
+    return [place for place, size in zip(places, shape, strict=True) if size is not ONE]
 
 
 def _indicator(relation: str, left: Any, right: Any) -> Any:

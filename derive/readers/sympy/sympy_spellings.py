@@ -1,7 +1,8 @@
-"""SymPy's names for the table's functions, and three functions of our own that results need."""
+"""SymPy's spellings of the operations, and three functions of our own that results need."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
@@ -10,7 +11,10 @@ from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive import ops
-from derive.core.op import Op
+from derive.core.expr import Expr, ones
+from derive.core.op import Call, Op
+from derive.core.shapes import is_matrix
+from derive.core.sizes import ONE
 
 
 class where(sp.Function):  # type: ignore[misc]
@@ -54,32 +58,6 @@ class Prime(sp.Function):  # type: ignore[misc]
         return rf"{primed}\left({printer._print(point)}\right)" + (f"^{{{exp}}}" if exp else "")
 
 
-_SPELLED_OTHERWISE = {"abs": "Abs", "maximum": "Max", "minimum": "Min", "arctan": "atan", "gammaln": "loggamma"}
-
-# Entrywise functions that are not here are written out by their expansions.
-TO_SYMPY: dict[Op, Any] = {
-    function: getattr(sp, name)
-    for function in ops.OPS.values()
-    if function.is_entrywise
-    and function is not ops.polygamma
-    and hasattr(sp, name := _SPELLED_OTHERWISE.get(function.name, function.name))
-} | {ops.where: where}
-FROM_SYMPY: dict[Any, Op] = {log1p: ops.log1p} | {theirs: ours for ours, theirs in TO_SYMPY.items()}
-
-# Functions that SymPy can rewrite, on the same real domain, in terms of another.
-REWRITTEN: dict[Any, Any] = {
-    sp.erfc: sp.erf,
-    sp.asin: sp.atan,
-    sp.acos: sp.asin,
-    sp.sec: sp.cos,
-    sp.csc: sp.sin,
-    sp.cot: sp.sin,
-    sp.Heaviside: sp.sign,
-    **dict.fromkeys([sp.asinh, sp.acosh, sp.atanh], sp.log),
-    **dict.fromkeys([sp.coth, sp.sech, sp.csch, expm1], sp.exp),
-}
-
-
 class Adjugate(sp.MatrixExpr):  # type: ignore[misc]
     """The adjugate. It is det(A) A⁻¹, which `.rewrite(Inverse)` gives, but is defined at a singular matrix too."""
 
@@ -101,3 +79,65 @@ class Adjugate(sp.MatrixExpr):  # type: ignore[misc]
 
     def _latex(self, printer: Any) -> str:
         return rf"\operatorname{{adj}}\left({printer._print(self.args[0])}\right)"
+
+
+# An operation that is in neither of the next two tables is written by its definition.
+
+ENTRYWISE: dict[Op, Callable[..., Any]] = {
+    **{op: getattr(sp, op.name) for op in (ops.exp, ops.log, ops.sqrt, ops.sign, ops.erf, ops.digamma)},
+    **{op: getattr(sp, op.name) for op in (ops.sin, ops.cos, ops.tan, ops.sinh, ops.cosh, ops.tanh)},
+    ops.abs_: sp.Abs,
+    ops.arctan: sp.atan,
+    ops.gammaln: sp.loggamma,
+    ops.maximum: sp.Max,
+    ops.minimum: sp.Min,
+    ops.pi: lambda: sp.pi,
+    ops.polygamma: lambda x, order: sp.polygamma(order, x),
+    ops.where: where,
+}
+OF_MATRICES: dict[Op, Callable[..., Any]] = {
+    ops.adjugate: Adjugate,
+    ops.det: sp.Determinant,
+    ops.diag: sp.DiagMatrix,
+    ops.inv: sp.Inverse,
+    ops.kron: sp.KroneckerProduct,
+    ops.matrix_power: sp.MatPow,
+    ops.trace: sp.Trace,
+}
+# SymPy's nodes for the primitives fail on a scalar, which is a 1×1 matrix here.
+OF_ONE_BY_ONE: dict[Op, Callable[[Any], Any]] = {
+    ops.adjugate: lambda _: sp.S.One,
+    ops.det: lambda x: x,
+    ops.inv: lambda x: 1 / x,
+}
+
+
+def as_product(call: Call) -> Expr | None:
+    """A matrix's sums along one axis, as its product with ones: that is what SymPy's matrix algebra can work with."""
+    if call.op is not ops.sum_ or call.axis is None or not is_matrix(call.argument.shape):
+        return None
+    rows, columns = call.argument.shape
+    return call.argument @ ones((columns, ONE)) if call.axis == 1 else (ones((ONE, rows)) @ call.argument).T
+
+
+FROM_SYMPY: dict[Any, Op] = {log1p: ops.log1p} | {theirs: ours for ours, theirs in ENTRYWISE.items()}
+OF_A_SQUARE_MATRIX: dict[Any, Callable[[Expr], Expr]] = {
+    Adjugate: ops.adjugate,
+    sp.Determinant: ops.det,
+    sp.DiagonalMatrix: lambda matrix: ops.diag(ops.diagonal(matrix)),
+    sp.DiagonalOf: ops.diagonal,
+    sp.Trace: ops.trace,
+}
+
+# Functions that SymPy can rewrite, on the same real domain, in terms of another.
+REWRITTEN: dict[Any, Any] = {
+    sp.erfc: sp.erf,
+    sp.asin: sp.atan,
+    sp.acos: sp.asin,
+    sp.sec: sp.cos,
+    sp.csc: sp.sin,
+    sp.cot: sp.sin,
+    sp.Heaviside: sp.sign,
+    **dict.fromkeys([sp.asinh, sp.acosh, sp.atanh], sp.log),
+    **dict.fromkeys([sp.coth, sp.sech, sp.csch, expm1], sp.exp),
+}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +17,7 @@ from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import (
     All,
     Compare,
+    Delta,
     Derivative,
     Entry,
     Expr,
@@ -33,12 +34,12 @@ from derive.core.facts import is_entrywise
 from derive.core.shapes import SCALAR, describe, is_matrix, is_square, is_vector
 from derive.core.sizes import ONE
 from derive.core.walk import nodes, rational, replace
-from derive.readers.builder import derivative_calls, operators
+from derive.readers.builder import builtins, derivative_calls, operators
 from derive.readers.builder.values import Value
-from derive.readers.sympy import arithmetic
-from derive.readers.sympy.components import ComponentReader
+from derive.readers.sympy import written_form
 from derive.readers.sympy.floats import read_float
-from derive.readers.sympy.vocabulary import FROM_SYMPY, REWRITTEN
+from derive.readers.sympy.indexed import ComponentReader
+from derive.readers.sympy.sympy_spellings import FROM_SYMPY, OF_A_SQUARE_MATRIX, REWRITTEN, Adjugate
 
 _EXPLICIT_ENTRIES = 100
 
@@ -80,8 +81,8 @@ class Reader(ComponentReader):
                 ops.UNIT if size == ONE else Entry(eye(size), (wrap(k), All()))
                 for k, size in zip(place, shape, strict=True)
             ]
-            terms.append(arithmetic.product([self.scalar(value), units[0], units[1].T]))
-        body = arithmetic.total(terms) if terms else zeros(shape)
+            terms.append(written_form.product([self.scalar(value), units[0], units[1].T]))
+        body = written_form.total(terms) if terms else zeros(shape)
         return self.define("C", body, node) if shape != SCALAR and self.is_closed(node) else body
 
     # Arithmetic
@@ -89,20 +90,20 @@ class Reader(ComponentReader):
     def _Add(self, node: Any) -> Expr:
         terms = [self.read(term) for term in node.args]
         self._need_one_shape(node, terms)
-        return arithmetic.total(terms)
+        return written_form.total(terms)
 
     def _Mul(self, node: Any) -> Expr:
         if node.is_Matrix:
             self._need_to_fit(node)
-        return arithmetic.product([self.read(factor) for factor in node.args])
+        return written_form.product([self.read(factor) for factor in node.args])
 
     def _Pow(self, node: Any) -> Expr:
-        return arithmetic.power(self.scalar(node.base, node), self.scalar(node.exp, node))
+        return written_form.power(self.scalar(node.base, node), self.scalar(node.exp, node))
 
     def _MatPow(self, node: Any) -> Expr:
         base, exponent = self.read(node.base), self.scalar(node.exp, node)
         if base.shape == SCALAR:
-            return arithmetic.power(base, exponent)
+            return written_form.power(base, exponent)
         times = rational(exponent)
         if times is None or times.denominator != 1 or not is_square(base.shape):
             raise DeriveError(
@@ -119,7 +120,7 @@ class Reader(ComponentReader):
     def _HadamardPower(self, node: Any) -> Expr:
         operands = [self.read(operand) for operand in node.args]
         self._need_one_shape(node, [operand for operand in operands if operand.shape != SCALAR])
-        return arithmetic.power(*operands)
+        return written_form.power(*operands)
 
     def _need_one_shape(self, node: Any, operands: Sequence[Expr]) -> None:
         """SymPy checks no symbolic shape, and never broadcasts."""
@@ -145,26 +146,16 @@ class Reader(ComponentReader):
 
     _Adjoint = _Transpose  # every value is real
 
-    def _Trace(self, node: Any) -> Expr:
-        return self._of_square(ops.trace, node)
-
-    def _Determinant(self, node: Any) -> Expr:
-        return self._of_square(ops.det, node)
-
-    def _DiagonalOf(self, node: Any) -> Expr:
-        return self._of_square(ops.diagonal, node)
-
-    def _DiagonalMatrix(self, node: Any) -> Expr:
-        return self._of_square(lambda matrix: ops.diag(ops.diagonal(matrix)), node)
-
-    def _Adjugate(self, node: Any) -> Expr:
-        return ops.adjugate(self.read(node.args[0]))
-
-    def _of_square(self, function: Callable[[Expr], Expr], node: Any) -> Expr:
-        matrix = self.read(node.arg)
+    def _of_square(self, node: Any) -> Expr:
+        (operand,) = node.args
+        matrix = self.read(operand)
         if not is_square(matrix.shape):
-            raise ShapeError(f"{type(node).__name__} needs a square matrix, but {self.described(node.arg)}")
-        return matrix if matrix.shape == SCALAR else function(matrix)
+            raise ShapeError(f"{type(node).__name__} needs a square matrix, but {self.described(operand)}")
+        if matrix.shape == SCALAR and not isinstance(node, Adjugate):
+            return matrix
+        return next(meaning for kind, meaning in OF_A_SQUARE_MATRIX.items() if isinstance(node, kind))(matrix)
+
+    _Trace = _Determinant = _DiagonalOf = _DiagonalMatrix = _Adjugate = _of_square
 
     def _DiagMatrix(self, node: Any) -> Expr:
         vector = self.read(node.args[0])
@@ -197,6 +188,22 @@ class Reader(ComponentReader):
         arguments = [self.scalar(argument, node) for argument in node.args]
         return function(*arguments) if function.arity == len(arguments) else reduce(function, arguments)
 
+    def _polygamma(self, node: Any) -> Expr:
+        return builtins.call("polygamma", [Value(self.scalar(argument, node)) for argument in node.args], {}).expr
+
+    def _where(self, node: Any) -> Expr:
+        test, taken, otherwise = node.args
+        return self._chosen(self.scalar(test, node), taken, lambda: self.scalar(otherwise, node), node)
+
+    def _chosen(self, test: Expr, taken: Any, otherwise: Callable[[], Expr], node: Any) -> Expr:
+        """The test guards the indices of both branches."""
+        with self.indices.given(test):
+            first = self.scalar(taken, node)
+        with self.indices.given(test, holds=False):
+            second = otherwise()
+        is_indicator = (first, second) == (ops.UNIT, ops.ZERO) and (node.is_Piecewise or isinstance(test, Delta))
+        return test if is_indicator else ops.where(test, first, second)
+
     def _Heaviside(self, node: Any) -> Expr:
         argument, at_zero = node.args
         if at_zero not in (0, 1):
@@ -206,20 +213,22 @@ class Reader(ComponentReader):
         return self.condition(sp.Rel(sp.Add(*above), -sp.Add(*below), ">=" if at_zero else ">", evaluate=False))
 
     def _Piecewise(self, node: Any) -> Expr:
-        *pieces, (otherwise, always) = (piece.args for piece in node.args)
-        if always is not sp.true:
+        if node.args[-1].cond is not sp.true:
             raise DeriveError(f"a Piecewise has to end with (value, True), unlike {self.survey.quote(node)}")
-        result = self.scalar(otherwise, node)
-        for value, condition in reversed(pieces):
-            test, taken = self.condition(condition), self.scalar(value, node)
-            result = test if (taken, result) == (ops.UNIT, ops.ZERO) else ops.where(test, taken, result)
-        return result
+
+        def from_piece(first: int) -> Expr:
+            value, condition = node.args[first]
+            if condition is sp.true:
+                return self.scalar(value, node)
+            return self._chosen(self.condition(condition), value, lambda: from_piece(first + 1), node)
+
+        return from_piece(0)
 
     def condition(self, node: Any) -> Expr:
         """1 where it holds, and 0 elsewhere."""
         if node.is_Relational:
-            if self.is_index(node.lhs) or self.is_index(node.rhs):
-                return Compare(node.rel_op, *self.positions(node.lhs, node.rhs))
+            if self.is_position(node.lhs) or self.is_position(node.rhs):
+                return self.compared(partial(Compare, node.rel_op), node.lhs, node.rhs)
             return Compare(node.rel_op, self.scalar(node.lhs, node), self.scalar(node.rhs, node))
         if not isinstance(node, sp.And | sp.Or | sp.Not | sp.ITE):
             raise self.refusal(node)
@@ -243,7 +252,7 @@ class Reader(ComponentReader):
         return self.by_entries(matrix, lambda entry: self._at(node.function.expr, {variable: entry}))
 
     def _at(self, body: Any, values: Mapping[Any, Expr]) -> Expr:
-        with self.binding(values):
+        with self.binding(values, {}):
             return self.read(body)
 
     # Calculus
@@ -270,7 +279,7 @@ class Reader(ComponentReader):
         by = self.read(variable)
         if isinstance(of, Unspecified) and node.expr.args == (variable,):
             return Unspecified(of.name, of.order + 1, by)
-        if variable in self.scope or SCALAR not in (of.shape, by.shape):
+        if self.is_bound(variable) or SCALAR not in (of.shape, by.shape):
             raise DeriveError(
                 f"a Derivative has to be of a scalar or by a scalar, and by a free symbol, unlike "
                 f"{self.survey.quote(node)}; use derive.jacobian"

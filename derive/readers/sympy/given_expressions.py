@@ -15,9 +15,11 @@ from derive import ops
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
 from derive.core.problem import Problem, Statement, UnspecifiedFunction
+from derive.core.sizes import Size
 from derive.core.walk import definitions, nodes
+from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.values import Value
-from derive.readers.sympy.reader import Reader
+from derive.readers.sympy.from_sympy import Reader
 from derive.readers.sympy.survey import Survey, is_symbol
 
 _STRUCTURES = {
@@ -41,7 +43,16 @@ class Statements:
         self._given = given = [_expression(value) for value in given]
         facts = list(_facts(assume))
         survey = Survey([*given, *(operand for _, operands in facts for operand in operands)], _definitions(where))
-        self._reader = reader = Reader(survey, _properties(facts, survey))
+        properties, indices = _properties(facts, survey), IndexScope()
+        self._reader = reader = Reader(survey, properties, indices)
+        for predicate, operands in facts:
+            if predicate in _RELATIONS.values() and all(map(reader.is_closed, operands)):
+                indices.assume(next(self._assumed([(predicate, operands)])))
+        if survey.free_indices:  # a first reading tells what they run over
+            for value in given:
+                reader.read(value)
+            indices.settle(default=Size.of(reader.names.spare("N")))
+            self._reader = reader = Reader(survey, properties, indices)
         self.names = reader.names
         expressions = [reader.read(value) for value in given]
         assumed = [*self._assumed(facts), *self._declared_signs()]
@@ -85,7 +96,7 @@ class Statements:
     def _declared_signs(self) -> Iterator[Any]:
         """What `Symbol("t", nonnegative=True)` and its kin declare."""
         for original in self._reader.survey.loose:
-            if original not in self._reader.scope and original not in self._reader.survey.sizes:
+            if not self._reader.is_bound(original) and original not in self._reader.survey.sizes:
                 sign = next((word for word in _SIGNS if getattr(original, f"is_{word}")), None)
                 yield from self._assumed([(sign, [original])] if sign else [])
 
