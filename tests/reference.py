@@ -153,7 +153,10 @@ class Point:
                 return np.sin(self(argument, at) + order * np.pi / 2)
             case e.Entry(base, indices):
                 where = tuple(slice(None) if isinstance(i, e.All) else int(self(i, at).item()) for i in indices)
-                return self.squeezed(base, at)[where]
+                array = self.squeezed(base, at)
+                if all(isinstance(k, slice) or 0 <= k < length for k, length in zip(where, array.shape, strict=True)):
+                    return array[where]
+                return np.full(self.dims(expr.shape), np.nan)
             case e.Sum(index, body, condition):
                 points = [at | {index.name: k} for k in range(index.size.at(self.sizes))]
                 terms = [self(body, p) for p in points if condition is None or self(condition, p).item()]

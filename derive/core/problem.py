@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from derive.core.errors import Place
-from derive.core.expr import Compare, Expr, Named, Symbol
+from derive.core.expr import Compare, Dimension, Expr, Index, Named, Sum, Symbol
+from derive.core.sizes import Size
+from derive.core.walk import nodes
 
 
 @dataclass(frozen=True)
@@ -75,5 +77,13 @@ class Problem:
     def names(self) -> frozenset[str]:
         """Every name that the author uses, sizes included."""
         named: tuple[Symbol | Named, ...] = (*self.symbols, *self.definitions)
-        sizes = [size for node in named for size in node.shape] + [s.classes for s in self.symbols if s.classes]
+        sides = [side for claim in self.claims for side in claim.sides]
+        sizes = [size for node in nodes(*named, *sides, *self.assumptions, enter=True) for size in _sizes_in(node)]
         return frozenset([*(node.name for node in named), *self.functions, *(n for size in sizes for n in size.names)])
+
+
+def _sizes_in(node: Expr) -> tuple[Size, ...]:
+    match node:
+        case Symbol(classes=Size() as size) | Dimension(size) | Sum(Index(size=size)):
+            return (*node.shape, size)
+    return node.shape

@@ -39,6 +39,7 @@ from derive.core.expr import (
 from derive.core.facts import is_entrywise
 from derive.core.limits import DIGITS
 from derive.core.op import Call
+from derive.core.positions import range_of
 from derive.core.shapes import SCALAR, is_matrix, is_row, is_square, is_tensor, is_vector, to_numpy
 from derive.core.sizes import ONE, Size
 from derive.core.walk import nodes, remembered, replace
@@ -63,6 +64,8 @@ def spell_definition(named: Named) -> str:
     if not isinstance(named.body, Build):
         return f"{named.name} = {spell(named.body)}"
     indices, body = named.body.indices, named.body.body
+    if any(_is_shifted(index, body) for index in indices):
+        return f"{named.name} = {spell(named.body)}"
     for index in indices:  # a reader learns what an index runs over from what it indexes
         if not any(isinstance(node, Entry | Compare) and index in node.children for node in nodes(body)):
             delta = next((node for node in nodes(body) if isinstance(node, Delta) and index in node.children), None)
@@ -71,6 +74,21 @@ def spell_definition(named: Named) -> str:
             else:
                 body = body * Entry(ones((index.size, ONE)), (index,))
     return f"{named.name}[{', '.join(index.name for index in indices)}] = {spell(body)}"
+
+
+def _is_shifted(index: Index, body: Expr) -> bool:
+    """Whether it stands anywhere but bare on an axis of its own size, so that a reader could not tell its range."""
+    for node in nodes(body):
+        if isinstance(node, Entry):
+            pairs = zip(node.indices, node.base.axes, strict=True)
+            if any(position is index and size is not index.size for position, size in pairs):
+                return True
+        elif isinstance(node, Compare | Delta) and index in node.children:
+            if any(side.free and range_of(side) is not index.size for side in node.children):
+                return True
+        elif index in node.children:
+            return True
+    return False
 
 
 def spell_type(symbol: Symbol) -> str:

@@ -10,7 +10,7 @@ from derive.calculus.calculator import Calculator, Variable
 from derive.calculus.differential import differential_of
 from derive.core.expr import Add, Delta, Entry, Expr, Index, Mul, Named, Neg, Pow, Sum, eye
 from derive.core.op import Call
-from derive.core.positions import affine
+from derive.core.positions import affine, range_of
 from derive.core.shapes import is_vector, shape_with
 from derive.core.walk import definitions, nodes, rational, replace, rewrite
 from derive.explain.script import Link, picking
@@ -93,7 +93,7 @@ class Partial:
         if not isinstance(node, Sum) or not isinstance(node.body, Mul) or node.condition:
             return node
         for factor in node.body.factors:
-            if isinstance(factor, Delta) and factor.left is node.index:
+            if isinstance(factor, Delta) and factor.left is node.index and range_of(factor.right) is node.index.size:
                 rest = product(other for other in node.body.factors if other is not factor)
                 return self._algebra.letters.rename(rest, {node.index: factor.right})
         return node
@@ -123,7 +123,13 @@ def _one_term(node: Expr, change: Expr, columns: Sequence[Index], letters: Lette
     uses = [part for part in nodes(node.body) if change in part.children]
     if len(uses) != 1 or not isinstance(uses[0], Entry) or uses[0].indices.count(node.index) != 1:
         return node
-    return letters.rename(node.body, {node.index: columns[uses[0].indices.index(node.index)]}, columns)
+    column = columns[uses[0].indices.index(node.index)]
+    is_alone = sum(node.index in position.free for position in uses[0].indices) == 1
+    return (
+        letters.rename(node.body, {node.index: column}, columns)
+        if is_alone and column.size is node.index.size
+        else node
+    )
 
 
 def survivors(expr: Expr) -> list[Expr] | None:
