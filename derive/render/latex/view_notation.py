@@ -57,6 +57,7 @@ def _slice(node: Call, printer: Typesetter) -> Piece:
 def _range(part: ops.Range, size: Size, printer: Typesetter) -> str:
     """first:last with both ends included, or first:step:last."""
     if part == ops.Range.whole(size):
+        printer.used.add("slice")
         return ":"
     first, last = (str(printer.size(end + 1)) for end in (part.start, part.last))
     if part.step == 1:
@@ -70,6 +71,8 @@ def _lookup(node: Call, printer: Typesetter) -> Piece:
     array, labels = node.arguments
     places = [":"] * len(to_numpy(array.shape))
     places[node.detail] = printer(labels)
+    if len(places) > 1:
+        printer.used.add("slice")
     return subscripted(array, f"{{{','.join(places)}}}", printer, bold=is_vector(array.shape))
 
 

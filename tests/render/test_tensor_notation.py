@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from derive import ops
+from derive import parse as parse_problem
 from derive.core.expr import Symbol
 from derive.core.op import Call, Op
 from derive.core.walk import nodes, rewrite
@@ -62,6 +63,10 @@ def written(lang):
         ("A[c]", r"A_{\mathbf{c},:}"),
         ("concatenate([X, A])", r"\begin{bmatrix} X \\ A \end{bmatrix}"),
         ("concatenate([X, zeros(m, h)], axis=1)", r"\begin{bmatrix} X & \mathbf{0}_{m \times h} \end{bmatrix}"),
+        (
+            "concatenate([concatenate([A, X.T], axis=1), concatenate([X, eye(m)], axis=1)])",
+            r"\begin{bmatrix} A & X^{\top} \\ X & I_m \end{bmatrix}",
+        ),
         ("stack([A, A])", r"\mathrm{join}_{\#1}(A, A)"),
         ("ones(m + n, n)", r"\mathbf{1}_{(m + n) \times n}"),
         ("polygamma(1, t / 2)", r"\psi^{(1)}\left( \frac{t}{2} \right)"),
@@ -120,6 +125,13 @@ def test_any_problem_has_a_document(source):
     text = render(document(derive(read_problem(source))), "txt")
     assert "Result" in text
     assert not re.search(r"einsum|slice\(|concatenate|_0000", text)
+
+
+def test_a_counterexample_counts_labels_from_one_and_lists_a_stack():
+    claims = "c: labels(2, 1)\nT: tensor(2, 2, 2)\nassert onehot(c) == 2 * onehot(c)\nassert T == T.mT"
+    text = " ".join(parse_problem(claims).text().split())
+    assert "c = [1; 1]" in text
+    assert re.search(r"T = \(\[\d, \d; \d, \d\], \[\d, \d; \d, \d\]\)", text)
 
 
 @pytest.mark.parametrize("format", FORMATS)
