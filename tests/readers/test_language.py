@@ -149,6 +149,15 @@ def test_a_free_index_may_be_met_before_its_size_is_told():
     assert {index.name: str(index.size) for index in claim.sides[0].free} == dict.fromkeys("ijk", "n")
 
 
+def test_a_loop_in_a_claim_may_be_bounded_by_a_free_index_of_its_own_name():
+    (claim,) = stated("assert sum(x[i] for i in range(i)) == 0").claims
+    assert [str(index.size) for index in claim.sides[0].free] == ["n"]
+
+
+def test_a_caret_on_a_derivative_with_four_axes_acts_on_each_entry():
+    assert meaning("z = jacobian(A @ A, A)^2") is meaning("z = jacobian(A @ A, A)**2")
+
+
 def test_assumptions_of_different_shapes():
     assumed = stated("assume x > 0 and y > 0, 0 < t < 1").assumptions
     assert list(map(str, assumed)) == ["x > 0", "y > 0", "0 < t", "t < 1"]

@@ -84,7 +84,7 @@ def test_a_free_index_takes_the_largest_range_that_fits(text, python):
         ("r[i] = (i > 0) * x[i - 1]", "add the condition i - 1 >= 0"),
         ("r = sum(x[i - 2] for i in range(n) if i > 0)", "i - 2 can leave its range: x is a vector(n)"),
         ("r = sum(x[i - 2] for i in range(1, n))", "(it is -1 when i = 1)"),
-        ("r[i] = where(i > 0, 0, x[i - 1])", "can leave its range"),
+        ("r[i] = where(i > 0, x[i], x[i - 1])", "can leave its range"),
         ("r = sum(x[i + j] for i in range(n) for j in range(k))", "when i = n - 1 and j = k - 1"),
         ("r = sum(x[i + 1] for i in range(m))", "assume n >= m + 1"),
         ("r = sum(x[i] for i in range(m))", "assume m <= n"),

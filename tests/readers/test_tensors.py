@@ -95,6 +95,7 @@ MISTAKES = {
     "X[:, :p]": ["tensor(B, T, d)", "assume T >= p"],
     "X[:, -p:]": ["only a number counts from the end", "T - p"],
     "X[y]": ["y runs over K, but X is a tensor(B, T, d)"],
+    "S^-1": ["tensor(B, d, d)", "write inv or matrix_power, or **"],
     "inv(X)": ["square matrix, not a tensor(B, T, d)", "last two axes"],
     "outer(V, V)": ["two vectors, not a matrix(B, d)"],
     "np.trace(S)": ["first two axes", "trace(X)"],

@@ -51,6 +51,7 @@ UNAVAILABLE = {
     **dict.fromkeys(
         ["tensor", "matrix", "vector", "scalar"], "a symbol is declared with a colon, as in X: matrix(m, n)"
     ),
+    **{name: f"there is no {name}: matrix functions are not available" for name in ("expm", "logm", "sqrtm")},
     "view": "write reshape, as in X.reshape(T, H, h)",
     "unsqueeze": "write None for a new axis, as in X[:, None, :]",
     "cat": "write concatenate([X, Y], axis=1)",

@@ -12,7 +12,7 @@ from derive.core.errors import ShapeError
 from derive.core.expr import Index
 from derive.core.positions import Affine
 from derive.core.sizes import ONE, Size
-from derive.readers.builder.inequalities import conditions_on_sizes, implies, is_impossible
+from derive.readers.builder.fourier_motzkin import conditions_on_sizes, implies, is_impossible
 from derive.readers.builder.size_arithmetic import quotient_rounded_up
 
 _UNKNOWN = "the range of "

@@ -13,8 +13,8 @@ from derive.core.expr import Build, Compare, Delta, Expr, Index, Sum, Symbol
 from derive.core.positions import Affine, is_label, range_of, scalar_of
 from derive.core.shapes import SCALAR
 from derive.core.sizes import Size, product
+from derive.readers.builder.fourier_motzkin import implies, inequalities_of, is_impossible
 from derive.readers.builder.free_indices import FreeIndices, ShiftedUse, is_unknown
-from derive.readers.builder.inequalities import implies, inequalities_of, is_impossible
 from derive.readers.builder.measure import within_limits
 from derive.readers.builder.size_arithmetic import affine_of, entry_count, number_of_steps, size_of
 from derive.readers.builder.values import Value
@@ -46,6 +46,11 @@ class Loop:
 
 
 class IndexScope:
+    """A reader opens each `loop` with `inside`, and hands every position to `position` or `compared`.
+
+    A statement with free indices is read twice, with `settle` in between.
+    """
+
     def __init__(self, assumed: Iterable[Affine] = ()) -> None:
         self.free = FreeIndices()
         self._facts = list(assumed)  # each is at least 0

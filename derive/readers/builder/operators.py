@@ -10,7 +10,7 @@ from math import log10
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
-from derive.core.expr import Expr
+from derive.core.expr import Expr, Symbol
 from derive.core.shapes import (
     broadcast,
     broadcast_sizes,
@@ -76,10 +76,12 @@ def divide(top: Value, bottom: Value) -> Value:
 
 def power(base: Value, exponent: Value, caret: bool) -> Value:
     """`**`, or with `caret` the paper's `^`, which on a square matrix is the matrix power."""
-    if caret and is_matrix(base.expr.shape[-2:]) and is_square(base.expr.shape):
-        if rational(exponent.expr) == -1:
-            return Value(ops.inv(base.expr), ndim=base.ndim)
-        return Value(matrix_power(base.expr, exponent.expr), ndim=base.ndim)
+    is_of_squares = caret and is_matrix(base.expr.shape[-2:]) and is_square(base.expr.shape)
+    if is_of_squares and is_matrix(base.expr.shape):
+        result = ops.inv(base.expr) if rational(exponent.expr) == -1 else matrix_power(base.expr, exponent.expr)
+        return Value(result, ndim=base.ndim)
+    if is_of_squares and any(isinstance(x, Symbol) and is_tensor(x.shape) for x in base.expr.variables):
+        raise ShapeError(f"{base}, for which ^ is ambiguous: write inv or matrix_power, or ** for each entry")
     if caret and is_matrix(base.expr.shape) and rational(exponent.expr) == -1:
         raise ShapeError(
             f"{base}, and only a square matrix has an inverse; write **-1 for the reciprocal of each entry"

@@ -31,12 +31,18 @@ def free_names(context: Context, root: Syntax) -> list[Token]:
     while stack:
         node, bound = stack.pop()
         children = [child for child in node.children if isinstance(child, Syntax)]
-        bound |= {str(child.children[0]) for child in children if child.data == "clause"}
+        bound |= {str(child.children[0]) for child in children if child.data == "clause" and not _is_own_bound(child)}
         for name in (name for part in _positions_in(node) for name in _arithmetic_names(part)):
             if name not in bound and context.lookup(name) is None:
                 found.setdefault(str(name), name)
         stack += [(child, bound) for child in reversed(children)]
     return list(found.values())
+
+
+def _is_own_bound(clause: Syntax) -> bool:
+    """In `for i in range(i)` the bound is another i, from outside the loop."""
+    name, over, _ = clause.children
+    return any(node.children[0] == name for node in over.find_data("name"))
 
 
 def _positions_in(node: Syntax) -> list[Syntax]:

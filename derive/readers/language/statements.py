@@ -17,8 +17,8 @@ from derive.core.problem import Claim, Objective, Problem, Prose, Statement
 from derive.core.shapes import SCALAR
 from derive.core.sizes import Size
 from derive.readers.builder import derivative_calls
+from derive.readers.builder.fourier_motzkin import inequalities_of
 from derive.readers.builder.index_scope import IndexScope
-from derive.readers.builder.inequalities import inequalities_of
 from derive.readers.builder.measure import within_limits
 from derive.readers.builder.size_arithmetic import size_of
 from derive.readers.builder.values import Value

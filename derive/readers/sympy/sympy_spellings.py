@@ -13,8 +13,8 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from derive import ops
 from derive.core.expr import Expr, ones
 from derive.core.op import Call, Op
-from derive.core.shapes import is_matrix
-from derive.core.sizes import ONE
+from derive.core.shapes import is_matrix, is_tensor
+from derive.core.sizes import ONE, Size
 
 
 class where(sp.Function):  # type: ignore[misc]
@@ -110,6 +110,13 @@ OF_ONE_BY_ONE: dict[Op, Callable[[Any], Any]] = {
     ops.det: lambda x: x,
     ops.inv: lambda x: 1 / x,
 }
+
+
+def as_slice(call: Call) -> list[tuple[Size, Size]] | None:
+    """The start and stop of a MatrixSlice's rows and columns, if it has no step."""
+    if call.op is not ops.slice_ or is_tensor(call.shape) or any(part.step != 1 for part in call.detail):
+        return None
+    return [(part.start, part.start + part.length) for part in call.detail]
 
 
 def as_product(call: Call) -> Expr | None:

@@ -1,4 +1,6 @@
-"""Expressions as SymPy objects in the caller's own symbols, with every definition written out.
+"""Expressions as SymPy objects in the caller's own symbols, with every defined name written out.
+
+An operation that SymPy has no node for is written by its definition.
 
 SymPy's operators rewrite their operands, and some of its nodes fail once numbers are put in. So results are made with
 constructors, of the nodes that evaluate; and each bound variable is a new Dummy, because SymPy's substitutions capture.
@@ -24,7 +26,15 @@ from derive.core.positions import range_of
 from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_tensor, is_vector
 from derive.core.sizes import ONE, Size
 from derive.readers.sympy.symbol_names import Names
-from derive.readers.sympy.sympy_spellings import ENTRYWISE, OF_MATRICES, OF_ONE_BY_ONE, Prime, as_product, where
+from derive.readers.sympy.sympy_spellings import (
+    ENTRYWISE,
+    OF_MATRICES,
+    OF_ONE_BY_ONE,
+    Prime,
+    as_product,
+    as_slice,
+    where,
+)
 
 Values = Mapping[Expr, Any]  # what stands for each free index
 
@@ -217,6 +227,9 @@ class Writer:
                 return self._hadamard([top, 1 / bottom], expr.shape, at)
             case Call() if _has_node(expr):
                 return self._node(expr, at)
+            case Call() if bounds := as_slice(expr):
+                slices = [(self._size(start), self._size(stop)) for start, stop in bounds]
+                return sp.MatrixSlice(self.matrix(expr.argument, at), *slices)
             case Call(op) if not op.is_entrywise and (meaning := as_product(expr) or expr.definition):
                 return self.matrix(meaning, at)
         if (source := self._source(expr)) is not expr:

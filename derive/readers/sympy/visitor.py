@@ -29,6 +29,8 @@ _HINTS = {
 
 
 class Visitor:
+    """`read` calls the method `_Name` for a node of SymPy's class `Name`, once for each meaning of its variables."""
+
     def __init__(self, survey: Survey, properties: Mapping[Any, frozenset[str]], indices: IndexScope) -> None:
         self.survey, self.properties, self.indices = survey, properties, indices
         # Free indices go by their names, so that the caller's j is the j of a result's components.

@@ -30,6 +30,7 @@ def implies(facts: Sequence[Affine], goal: Affine) -> bool:
 
 
 def is_impossible(facts: Sequence[Affine]) -> bool:
+    """Whether the first fact contradicts the others."""
     linear = [_by_monomials(size) for size in conditions_on_sizes(facts)]
     monomials = _variables(linear)
     numbers = _eliminated([*map(Affine.of, monomials), *linear], monomials)
@@ -37,7 +38,8 @@ def is_impossible(facts: Sequence[Affine]) -> bool:
 
 
 def conditions_on_sizes(facts: Sequence[Affine]) -> list[Size]:
-    """Polynomials that are at least 0 if some values of the indices meet all the facts."""
+    """Polynomials that are at least 0 if some values of the indices meet the first fact and the others."""
+    facts = _nearest(facts)
     indices = _variables(facts)
     ranges = [bound for index in indices for bound in (Affine.of(index), Affine.of(index.size - 1) - index)]
     return _eliminated([*ranges, *facts], indices)
@@ -95,8 +97,37 @@ def _eliminated(facts: Sequence[Affine], variables: Sequence[Index]) -> list[Siz
         pairs = islice(product(lower, upper), _MOST_KEPT)
         sums = [a * -step_of(b, variable) + b * step_of(a, variable) for a, b in pairs]
         others = [fact for fact in facts if variable not in fact.indices]
-        facts = list(dict.fromkeys([*others, *filter(_is_small, sums)]))
+        facts = _tightest([*others, *filter(_is_small, sums)])
     return [fact.offset for fact in facts]
+
+
+def _nearest(facts: Sequence[Affine]) -> list[Affine]:
+    """The first fact, then those that share a name with it, then those that share a name with these."""
+    found, rest = list(facts[:1]), list(facts[1:])
+    names: set[str] = set()
+    for fact in found:
+        if len(found) >= _MOST_KEPT:
+            break
+        names |= _names(fact)
+        found += [other for other in rest if names & _names(other)]
+        rest = [other for other in rest if not names & _names(other)]
+    return found[:_MOST_KEPT]
+
+
+def _names(fact: Affine) -> set[str]:
+    sizes = [fact.offset, *(size for index, step in fact.steps for size in (index.size, step))]
+    return {index.name for index in fact.indices} | {name for size in sizes for name in size.names}
+
+
+def _tightest(facts: Sequence[Affine]) -> list[Affine]:
+    """Of facts that differ by a number, such as i >= 1 and i >= 2, the one that implies the others."""
+    kept: dict[tuple[frozenset[tuple[Index, Size]], Size], Affine] = {}
+    for fact in facts:
+        number = fact.offset.at(dict.fromkeys(fact.offset.names, 0))
+        key = frozenset(fact.steps), fact.offset - number
+        if key not in kept or kept[key].offset.is_at_least(fact.offset):
+            kept[key] = fact
+    return list(kept.values())
 
 
 def _is_small(fact: Affine) -> bool:
