@@ -13,6 +13,7 @@ from derive.check.steps.checker import StepChecker
 from derive.core.expr import Named
 from derive.explain.results import derive
 from derive.readers.language.statements import read_problem
+from tests import tensors
 from tests.claims import stated
 from tests.strategies import problems
 
@@ -84,6 +85,34 @@ def test_the_chain_rule_follows_every_path_once(claims, expected):
 def test_the_chain_rule_agrees_with_differences(text):
     question = read_problem(text).definitions[-1]
     assert NumericCheck(question, StepChecker()._value(question), ()).run(2)
+
+
+@settings(max_examples=15)
+@given(tensors.problems(depth=1))
+def test_the_chain_rule_agrees_with_differences_for_any_number_of_axes(text):
+    question = read_problem(text).definitions[-1]
+    assert NumericCheck(question, StepChecker()._value(question), ()).run(2)
+
+
+STACKS = """T: tensor(b, m, n); r = sum(T**2, axis=-1, keepdims=True); Z = T * r; D = Z[:, 1:, :] - Z[:, :-1, :]
+L = sum(sin(D)); assert """
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("grad(L, D) == cos(D)", "proved"),
+        ("grad(L, r) == sum(grad(L, Z) * T, axis=-1, keepdims=True)", "proved"),
+        ("grad(L, T) == grad(L, Z) * r + 2 * T * grad(L, r)", "proved"),
+        ("grad(L, T) == grad(L, Z) * r", "refuted"),
+        ("jvp(Z, T, T) == T * r + T * jvp(r, T, T)", "proved"),
+        ("diff(Z[i, j, k], T[i, j, k]) == r[i, j, 0] + 2 * T[i, j, k]**2", "proved"),
+        ("diff(Z[i, j, k], T[i, j, k]) == r[i, j, 0]", "refuted"),
+    ],
+)
+def test_steps_with_three_axes_a_size_of_one_and_a_shortened_axis(claim, verdict):
+    [found] = StepChecker()(read_problem(STACKS + claim).claims[0].sides)
+    assert found.verdict == verdict
 
 
 def test_a_value_with_a_name_written_out_is_not_differentiated_by_that_name():
