@@ -13,7 +13,8 @@ from derive.check.prover.trusted.atoms.leaves import Declared, OneHot
 from derive.check.prover.trusted.atoms.matrices import Adjugate, Det, Inverse
 from derive.check.prover.trusted.atoms.opaque_names import Defined, OpaqueDerivative
 from derive.check.prover.trusted.atoms.roots import Pseudo, Root
-from derive.check.prover.trusted.atoms.transcendental import Applied, Exp, GuardedLog, Log, Product
+from derive.check.prover.trusted.atoms.smooth_functions import Applied
+from derive.check.prover.trusted.atoms.transcendental import Exp, GuardedLog, Log, Product
 from derive.core.expr import jacobian
 from derive.core.sizes import Size
 from tests.reference import adjugate, evaluate

@@ -1,4 +1,8 @@
-"""The steps of a derivation, each checked locally, so that the work grows with their number and no faster."""
+"""The steps of a derivation, each checked locally, so that the work grows with their number and no faster.
+
+A step is first brought to its *value*, in which each derivative is local. It is then cut loose from the definitions
+that are more than a few names away, and proved or tested. Only if no cut holds is it judged as a whole.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from derive.check.judge import judge
 from derive.check.numeric.evidence import NO_POINT, NumericCheck, has_a_point
 from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
-from derive.check.steps.local import Cut
+from derive.check.steps.cuts import Cut
 from derive.check.steps.local_derivatives import LocalDerivatives
 from derive.core.expr import Compare, Derivative, Expr, Named, Subs
 from derive.core.verdict import Verdict
@@ -28,10 +32,10 @@ class StepChecker:
         self._stated = tuple(assumptions)
         self._derivatives = LocalDerivatives(self._value)
         self._values: dict[Expr, Named] = {}
-        self._first_called: dict[str, Named] = {}
+        self._first_with_name: dict[str, Named] = {}
         self._tested_twins: dict[Named, Verdict] = {}  # a step that uses one is no more than tested
         self._verdicts: dict[Hashable, tuple[Verdict | None, tuple[str, ...]]] = {}
-        self._assumptions: Sequence[Compare] = ()  # while their own names are being defined
+        self._assumptions: Sequence[Compare] = ()  # none are used while their own names are being read
         self._assumptions = [replace(a, left=self._value(a.left), right=self._value(a.right)) for a in self._stated]
 
     def __call__(self, sides: Sequence[Expr]) -> list[Verdict]:
@@ -47,8 +51,11 @@ class StepChecker:
         verdict = self._locally(self._value(left), self._value(right)) if left.shape == right.shape else None
         if verdict is None:
             return self._as_a_whole(left, right)
-        doubts = (tested for twin, tested in self._tested_twins.items() if twin in left.variables | right.variables)
-        return next(doubts, verdict) if verdict.verdict == "proved" else verdict
+        if verdict.verdict == "proved":
+            for twin, tested in self._tested_twins.items():
+                if twin in left.variables or twin in right.variables:
+                    return tested
+        return verdict
 
     def _as_a_whole(self, left: Expr, right: Expr) -> Verdict:
         verdict = judge(left, right, self._stated, is_step=True)
@@ -64,11 +71,14 @@ class StepChecker:
         todo = [expr]
         while todo:
             node = todo[-1]
+            parts = (node.body,) if isinstance(node, Named) else node.children
             if known := new.get(node) or self._values.get(node):
                 new[todo.pop()] = known
-            elif isinstance(node, Derivative | Subs):
-                new[node] = self._derivatives.expanded(node) if isinstance(node, Derivative) else node
-            elif missing := [p for p in ((node.body,) if isinstance(node, Named) else node.children) if p not in new]:
+            elif isinstance(node, Derivative):
+                new[node] = self._derivatives.expanded(node)
+            elif isinstance(node, Subs):
+                new[node] = node
+            elif missing := [part for part in parts if part not in new]:
                 todo += reversed(missing)
             elif isinstance(node, Named):
                 self._define(node, new[node.body])
@@ -79,7 +89,7 @@ class StepChecker:
     def _define(self, name: Named, body: Expr) -> None:
         """An author's definition and its restated twin share a name. Once shown equal, one serves for both."""
         value = replace(name, body=body)
-        twin = self._first_called.setdefault(name.name, value)
+        twin = self._first_with_name.setdefault(name.name, value)
         if twin is not value and twin.shape == value.shape and body is not twin:
             if verdict := self._locally(twin.body, body, _TWIN_DEPTH):
                 value = twin
@@ -91,8 +101,7 @@ class StepChecker:
         """A verdict that holds, from the shallowest cut that gives one."""
         if left is right:
             return Verdict("proved")
-        left_names, right_names = ({u for u in inputs(side) if isinstance(u, Named)} for side in (left, right))
-        depth = int(left_names != right_names)
+        depth = 0 if _names_in(left) == _names_in(right) else 1  # a name on one side alone must be looked into
         while depth <= deepest:
             cut = Cut.at(depth, left, right, self._assumptions)
             if (verdict := self._remembered(cut)) or not cut.freed:
@@ -101,6 +110,7 @@ class StepChecker:
         return None
 
     def _remembered(self, cut: Cut) -> Verdict | None:
+        """The verdict on any earlier cut of the same form, with its sizes called as they are in this one."""
         form, names = cut.form
         if form not in self._verdicts:
             self._verdicts[form] = _holding(*cut.sides()), names
@@ -112,7 +122,12 @@ class StepChecker:
         return replace(verdict, sizes_tried=tried)
 
 
+def _names_in(side: Expr) -> set[Named]:
+    return {used for used in inputs(side) if isinstance(used, Named)}
+
+
 def _holding(left: Expr, right: Expr, assumptions: tuple[Compare, ...]) -> Verdict | None:
+    """`proved` or `tested`. A cut claims more than its step, so one that fails refutes nothing."""
     numbers = NumericCheck(left, right, assumptions, is_step=True, quick=True)
     numbers.run(_GUARD_POINTS)
     if numbers.refutes:

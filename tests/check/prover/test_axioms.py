@@ -12,7 +12,7 @@ from derive.check.prover.search.rewriting import RuleSet
 from derive.check.prover.trusted.algebra import zero
 from derive.check.prover.trusted.algebra.normal_form import factor
 from derive.check.prover.trusted.algebra.workspace import Workspace
-from derive.check.prover.trusted.atoms.transcendental import Applied
+from derive.check.prover.trusted.atoms.smooth_functions import Applied
 from derive.check.prover.trusted.axioms import cancellation
 from derive.check.prover.trusted.lowered_claim import Claim
 from derive.core.expr import Symbol

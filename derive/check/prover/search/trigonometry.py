@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import lcm
 
 from derive.check.prover.trusted.algebra.calculation import Calculation
+from derive.check.prover.trusted.atoms.smooth_functions import COS, SIN, Applied
 from derive.check.prover.trusted.atoms.substitution import rewritten
-from derive.check.prover.trusted.atoms.transcendental import COS, SIN, Applied
 from derive.check.prover.trusted.axioms.angles import angle_addition
 
 

@@ -1,11 +1,14 @@
-"""What is not zero almost everywhere, at every size and wherever indices meet.
+"""What is *generic*: nonzero almost everywhere, at every size and wherever indices meet.
+
+x[i] + 1 and det(A + B) are. x[i] - x[j] is not, since i may be j; nor is det(X @ X.T), since X may be tall.
 
 A proof may divide by such a quantity if both sides are continuous, since equality extends to the points left out.
 """
 
 from __future__ import annotations
 
-from derive.check.prover.trusted.algebra.factoring import signs
+from typing import TypeGuard
+
 from derive.check.prover.trusted.algebra.monomials import (
     BOUND,
     DELTA,
@@ -14,13 +17,13 @@ from derive.check.prover.trusted.algebra.monomials import (
     ZERO,
     Atom,
     Extent,
-    Factor,
     Index,
     Indices,
     Term,
     fresh,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, extent, factor
+from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.tensors import Tensor, layout_of
 from derive.check.prover.trusted.atoms.bases import bases
 from derive.check.prover.trusted.atoms.compound import Compound
@@ -35,9 +38,10 @@ _DEEPEST = 3
 
 
 def is_generic(poly: Poly, apart: Indices = (), depth: int = _DEEPEST) -> bool:
-    """With two indices `apart`, only where those differ."""
-    number, found = bases(poly)
-    return bool(number) and all(n < 0 or _base_is_generic(atom, indices, apart, depth) for atom, indices, n in found)
+    """With two indices `apart`, only where those differ. `depth` is how many derivatives may be looked at."""
+    number, powers = bases(poly)
+    numerators = [(atom, indices) for atom, indices, exponent in powers if exponent > 0]
+    return number != 0 and all(_base_is_generic(atom, indices, apart, depth) for atom, indices in numerators)
 
 
 def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -> bool:
@@ -48,10 +52,11 @@ def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -
     if isinstance(atom, Root | Pseudo | Product):
         return is_generic(atom.body, (), depth)
     value = factor(atom, indices)
-    if not isinstance(atom, Det) and depth and _has_generic_slope(value, apart, depth - 1):
-        return True
-    if not isinstance(atom, Det) and _has_a_constant_term(value):
-        return True
+    if not isinstance(atom, Det):
+        if depth and _has_generic_slope(value, apart, depth - 1):
+            return True
+        if _has_a_constant_term(value):
+            return True
     if opaque := opaque_in(value):
         highest = max(opaque, key=lambda name: name.height)
         values: dict[Atom, Poly] = {highest: highest.unfolded()}
@@ -59,31 +64,41 @@ def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -
     return isinstance(atom, Det) and len(atom.matrix.indices) == 2 and _is_invertible_somewhere(atom.matrix)
 
 
+def _is_input(atom: Atom) -> TypeGuard[Declared]:
+    """Whether it is an entry of a symbol that can vary freely."""
+    return isinstance(atom, Declared) and varies_freely(atom.symbol)
+
+
 def _has_a_constant_term(poly: Poly) -> bool:
-    """Whether it is a polynomial in free symbols and labels that is a number other than 0 where the symbols are 0."""
-
-    def is_free(atom: Atom) -> bool:
-        return isinstance(atom, Declared) and varies_freely(atom.symbol)
-
-    terms = [term for term in poly if term]
-    is_polynomial = all(n > 0 and (is_free(atom) or atom.one_hot) for term in terms for atom, _, n in term)
-    return () in poly and is_polynomial and all(any(is_free(atom) for atom, _, _ in term) for term in terms)
+    """Whether it is a polynomial in inputs and labels that is a number other than 0 where the inputs are 0."""
+    others = [term for term in poly if term]
+    factors = (f for term in others for f in term)
+    is_polynomial = all(exponent > 0 and (_is_input(atom) or atom.one_hot) for atom, _, exponent in factors)
+    others_vanish_at_zero = all(any(_is_input(atom) for atom, _, _ in term) for term in others)
+    return () in poly and is_polynomial and others_vanish_at_zero
 
 
 def _has_generic_slope(poly: Poly, apart: Indices, depth: int) -> bool:
     """A piecewise analytic function that is zero on an open set has derivatives that are zero there."""
-    hidden = {node for name in opaque_in(poly) for node in name.node.variables}
+    under_names = {node for name in opaque_in(poly) for node in name.node.variables}
     for atom in poly.within():
-        if isinstance(atom, Declared) and varies_freely(atom.symbol) and atom.symbol not in hidden:
+        if _is_input(atom) and atom.symbol not in under_names:
             by = Variable(atom.symbol, layout_of(atom.symbol.shape))
             slope = derivative(poly, by)
-            pairs = [indices for term in slope for other, indices, _ in term if other is DELTA]
-            entry = {i: next((j for pair in pairs if i in pair for j in pair if j is not i), None) for i in by.indices}
-            chosen = {i: j if j and j not in by.indices else fresh([i.size])[0] for i, j in entry.items()}
-            terms = slope.renamed(chosen).items()
-            if is_generic(Poly({term: c for term, c in terms if (DELTA, apart, 1) not in term}), apart, depth):
+            slope = slope.renamed({i: _entry_that_matters(slope, i, by.indices) for i in by.indices})
+            where_apart = Poly({term: c for term, c in slope.items() if (DELTA, apart, 1) not in term})
+            if is_generic(where_apart, apart, depth):
                 return True
     return False
+
+
+def _entry_that_matters(slope: Poly, i: Index, by: Indices) -> Index:
+    """The index that a delta equates with i: the slope of x[k]² by x[i] is 2 δ(i, k) x[k]. Or else a new one."""
+    pairs = (indices for term in slope for atom, indices, _ in term if atom is DELTA and i in indices)
+    partner = next((j for pair in pairs for j in pair if j is not i), None)
+    if partner is None or partner in by:
+        [partner] = fresh([i.size])
+    return partner
 
 
 def _is_invertible_somewhere(matrix: Tensor) -> bool:
@@ -92,12 +107,12 @@ def _is_invertible_somewhere(matrix: Tensor) -> bool:
     If the terms of the highest or the lowest degree in a symbol are, then so is the whole, with that symbol scaled.
     """
     poly = matrix.poly
-    coefficients = {POSITIVE if c > 0 else NEGATIVE for c in poly.values()}
-    if len(coefficients) == 1 and all(_is_wide_chain(term, *matrix.indices) for term in poly):
+    terms_have_one_sign = len({coefficient > 0 for coefficient in poly.values()}) == 1
+    if terms_have_one_sign and all(_is_wide_chain(term, *matrix.indices) for term in poly):
         return True
     enclosed = {inner for atom in poly.atoms() if isinstance(atom, Compound) for inner in atom.within}
     for atom in poly.atoms():
-        if isinstance(atom, Declared) and varies_freely(atom.symbol) and atom not in enclosed:
+        if _is_input(atom) and atom not in enclosed:
             degrees = {term: sum(exponent for other, _, exponent in term if other is atom) for term in poly}
             for extreme in sorted({min(degrees.values()), max(degrees.values())}):
                 part = Poly({term: c for term, c in poly.items() if degrees[term] == extreme})
@@ -107,33 +122,48 @@ def _is_invertible_somewhere(matrix: Tensor) -> bool:
 
 
 def _is_wide_chain(term: Term, row: Index, column: Index) -> bool:
-    """Whether the term is a positive multiple of the identity where matrices are identities and vectors are ones."""
-    links: list[Factor] = []
+    """Whether the term is a positive multiple of the identity where matrices are identities and vectors are ones.
+
+    It is if it is a product of matrices, such as A @ diag(x) @ inv(B), with no inner size below that of the rows.
+    """
+    matrices: list[Indices] = []
     for atom, indices, exponent in term:
         symbol = atom.body.atoms()[0] if isinstance(atom, Inverse) and _is_one_symbol(atom) else atom
-        is_input = isinstance(symbol, Declared) and varies_freely(symbol.symbol)
-        if len(set(indices)) == len(indices) == 2 and exponent == 1 and (is_input or atom is DELTA):
-            links.append((atom, indices, exponent))
-        elif len(indices) > 1 or not (is_input or (not indices and atom.signs() == POSITIVE and not atom.body)):
+        is_matrix = len(set(indices)) == len(indices) == 2 and exponent == 1 and (_is_input(symbol) or atom is DELTA)
+        is_vector_or_scalar = len(indices) <= 1 and _is_input(symbol)
+        is_positive_constant = not indices and not atom.body and atom.signs() == POSITIVE
+        if is_matrix:
+            matrices.append(indices)
+        elif not (is_vector_or_scalar or is_positive_constant):
             return False
-    at, path = row, [row]
-    while step := next((link for link in links if at in link[1]), None):
-        links.remove(step)
-        at = step[1][step[1][0] is at]
-        path.append(at)
-    is_simple = not links and at is column and path[1:-1] == list(dict.fromkeys(i for i in path if i.role == BOUND))
-    covered = all(i in path for _, indices, _ in term for i in indices)
-    return is_simple and covered and all(_is_at_least(i.size, row.size) for i in path)
+    path = _path_from(row, matrices)
+    if len(path) != len(matrices) + 1 or path[-1] is not column:
+        return False
+    is_simple = path[1:-1] == list(dict.fromkeys(i for i in path if i.role == BOUND))
+    has_every_index = all(i in path for _, indices, _ in term for i in indices)
+    return is_simple and has_every_index and all(_is_at_least(i.size, row.size) for i in path)
+
+
+def _path_from(start: Index, pairs: list[Indices]) -> list[Index]:
+    """The indices met on a walk along the pairs, each used once: i, k, j for A[i, k] B[j, k]."""
+    path, unused = [start], list(pairs)
+    while pair := next((pair for pair in unused if path[-1] in pair), None):
+        unused.remove(pair)
+        first, second = pair
+        path.append(second if first is path[-1] else first)
+    return path
 
 
 def _is_one_symbol(inverse: Inverse) -> bool:
+    """Whether it is inv(A), for a plain matrix A."""
     atom = inverse.body.atoms()[0]
     return len(atom.params) == len(inverse.params) == 2 and inverse.body == factor(atom, inverse.params)
 
 
 def _is_at_least(size: Extent, other: Extent) -> bool:
     gap = extent(size) - extent(other)
-    number, found = bases(gap)
-    if len(found) != 1:
+    number, powers = bases(gap)
+    if len(powers) != 1:
         return not signs(gap) & NEGATIVE
-    return not found[0][0].signs() & (NEGATIVE if number > 0 else POSITIVE)
+    [(base, _, _)] = powers  # `assume m >= n` is known as the sign of the base m - n
+    return not base.signs() & (NEGATIVE if number > 0 else POSITIVE)

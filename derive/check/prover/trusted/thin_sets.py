@@ -14,9 +14,9 @@ from functools import cached_property, partial
 
 from derive.check.numeric.marked_comparisons import equalities
 from derive.check.prover.trusted.algebra.calculation import Calculation, rewriter
-from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.monomials import NONZERO, ZERO, Atom, Indices, sizes_of
 from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor
+from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.workspace import SIDE_CONDITION_STEPS, workspace
 from derive.check.prover.trusted.algebra.zero import axiom
 from derive.check.prover.trusted.atoms.bases import bases, factored_signs

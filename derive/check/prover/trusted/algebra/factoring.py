@@ -1,21 +1,15 @@
-"""A polynomial as a product of irreducible ones, and the signs that it may have."""
+"""A polynomial as a product of irreducible ones."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator
 from fractions import Fraction
-from functools import cache
 from math import gcd, lcm
 from typing import Any, TypeAlias
 
 from derive.check.prover.trusted.algebra.labelling import labelled
 from derive.check.prover.trusted.algebra.monomials import (
-    ANY_SIGN,
-    NEGATIVE,
-    NONZERO,
-    POSITIVE,
-    ZERO,
     Factor,
     Index,
     Rational,
@@ -25,27 +19,36 @@ from derive.check.prover.trusted.algebra.monomials import (
     is_free,
     simplest,
 )
-from derive.check.prover.trusted.algebra.normal_form import Poly, normal, product, repeated, splice, total
+from derive.check.prover.trusted.algebra.normal_form import Poly, normal, product, repeated, splice
 from derive.check.prover.trusted.algebra.workspace import workspace
 
-Pieces: TypeAlias = dict[Term, Rational]
+Pieces: TypeAlias = dict[Term, Rational]  # each with its exponent
+Degrees: TypeAlias = tuple[int, ...]  # of a term, in each variable
 
 _HIGHEST_SPLIT = 6
 
 
 def pieces(term: Term) -> Pieces:
-    """The term as a product of powers of factors and of sums that do not split."""
+    """The term as a product of powers of *pieces*: single factors, and sums that do not split.
+
+    Σ_ij a² x[i] x[j] has the pieces a and Σ_i x[i], each with the exponent 2.
+    """
     found: Pieces = {}
-    for members, links in components(term, bound_in(term)):
-        atom, indices, exponent = members[0]
-        piece = labelled(members, links) if links else ((atom, indices, 1),)
-        found[piece] = found.get(piece, 0) + (1 if links else exponent)
+    exponent: Rational
+    for factors, summed in components(term, bound_in(term)):
+        if summed:
+            piece, exponent = labelled(factors, summed), 1
+        else:
+            [(atom, indices, exponent)] = factors
+            piece = ((atom, indices, 1),)
+        found[piece] = found.get(piece, 0) + exponent
     return found
 
 
 def piece_power(piece: Term, exponent: Rational) -> Poly:
     if is_free(piece[0]):
-        return normal([(piece[0][0], piece[0][1], simplest(exponent))], ())
+        [(atom, indices, _)] = piece
+        return normal([(atom, indices, simplest(exponent))], ())
     return repeated(Poly({piece: 1}), exponent)
 
 
@@ -65,34 +68,49 @@ def factorised(poly: Poly, keep: Collection[Index] = ()) -> tuple[Rational, list
 
 
 def _content(poly: Poly, keep: Collection[Index]) -> list[Factor]:
-    """The lowest power of each factor that stands outside all sums, where it is not 0."""
-    powers = [{f[:2]: f[2] for f in term if is_free(f)} for term in poly]
-    bases = {base: None for found in powers for base in found}
-    lowest = [(*base, min(found.get(base, 0) for found in powers)) for base in bases]
-    # An indicator cannot be divided by, so it is left to be found as a polynomial factor.
-    return [f for f in lowest if f[2] and not f[0].idempotent and not any(i in keep for i in f[1])]
+    """The lowest power of each factor that stands outside all sums: x/y for x² + x/y."""
+    powers = [{(atom, indices): exponent for atom, indices, exponent in filter(is_free, term)} for term in poly]
+    content = []
+    for atom, indices in {base: None for of_term in powers for base in of_term}:
+        lowest = min(of_term.get((atom, indices), 0) for of_term in powers)
+        # An indicator cannot be divided by, so it is left to be found as a polynomial factor.
+        if lowest and not atom.idempotent and not any(i in keep for i in indices):
+            content.append((atom, indices, lowest))
+    return content
 
 
 def _irreducibles(poly: Poly) -> tuple[Rational, list[tuple[Poly, int]]]:
+    """Factors it as an ordinary polynomial, with a variable for each piece and one for each piece's reciprocal."""
     monomials = [pieces(term) for term in poly]
-    uses = Counter(piece for monomial in monomials for piece in monomial)
-    is_linear = any(uses[piece] == 1 and exponent == 1 for m in monomials for piece, exponent in m.items())
-    if is_linear and len(poly) > 1 and len(poly) not in uses.values():
+    if _is_plainly_irreducible(monomials):
         return 1, [(poly, 1)]
-    # Each variable is a power of a piece, chosen so that all degrees are whole and positive.
     exponents: dict[tuple[Term, bool], list[Rational]] = {}
     for monomial in monomials:
         for piece, exponent in monomial.items():
             exponents.setdefault((piece, exponent > 0), []).append(exponent)
+    # A variable stands for piece**unit, so that all degrees are whole and positive: t for sqrt(x), in x + sqrt(x).
     variables = [(piece, _unit(found)) for (piece, _), found in exponents.items()]
-    degrees = [tuple(max(0, m.get(piece, 0) // unit) for piece, unit in variables) for m in monomials]
+    degrees = [tuple(max(0, monomial.get(piece, 0) // unit) for piece, unit in variables) for monomial in monomials]
     workspace().spend(len(poly) * len(variables) + max(map(sum, degrees)) ** 2)
-    number, found = _flint_factors(dict(zip(degrees, poly.values(), strict=True)))
+    number, factors = _flint_factors(dict(zip(degrees, poly.values(), strict=True)))
 
-    def restored(degree: tuple[int, ...]) -> Poly:
-        return product(piece_power(piece, k * unit) for (piece, unit), k in zip(variables, degree, strict=True) if k)
+    def restored(part: dict[Degrees, Rational]) -> Poly:
+        result = Poly()
+        for term, coefficient in part.items():
+            powers = [(piece, degree * unit) for (piece, unit), degree in zip(variables, term, strict=True) if degree]
+            result.include(product(piece_power(*power) for power in powers) * coefficient)
+        return result
 
-    return number, [(total(restored(degree) * c for degree, c in part.items()), times) for part, times in found]
+    return number, [(restored(part), times) for part, times in factors]
+
+
+def _is_plainly_irreducible(monomials: list[Pieces]) -> bool:
+    """Whether a piece stands in just one term, to the first power, and no piece is common to all terms."""
+    uses = Counter(piece for monomial in monomials for piece in monomial)
+    is_linear = any(
+        uses[piece] == 1 and exponent == 1 for monomial in monomials for piece, exponent in monomial.items()
+    )
+    return is_linear and len(monomials) > 1 and len(monomials) not in uses.values()
 
 
 def _unit(exponents: list[Rational]) -> Fraction:
@@ -102,15 +120,20 @@ def _unit(exponents: list[Rational]) -> Fraction:
     return Fraction(common if common > _HIGHEST_SPLIT else 1, denominator if exponents[0] > 0 else -denominator)
 
 
-def _flint_factors(poly: dict[tuple[int, ...], Rational]) -> tuple[Rational, list[tuple[dict[Any, Rational], int]]]:
+def _flint_factors(poly: dict[Degrees, Rational]) -> tuple[Rational, list[tuple[dict[Degrees, Rational], int]]]:
     import flint
 
-    def exact(number: Any) -> Rational:
+    def rational(number: Any) -> Rational:
         return simplest(Fraction(int(number.p), int(number.q)))
 
-    ring = flint.fmpq_mpoly_ctx.get(("x", len(next(iter(poly)))), "lex")
-    number, parts = ring.from_dict({k: flint.fmpq(c.numerator, c.denominator) for k, c in poly.items()}).factor()
-    return exact(number), [({tuple(map(int, k)): exact(c) for k, c in p.to_dict().items()}, int(n)) for p, n in parts]
+    def from_flint(part: Any) -> dict[Degrees, Rational]:
+        return {tuple(map(int, degrees)): rational(number) for degrees, number in part.to_dict().items()}
+
+    variable_count = len(next(iter(poly)))
+    ring = flint.fmpq_mpoly_ctx.get(("x", variable_count), "lex")
+    terms = {degrees: flint.fmpq(number.numerator, number.denominator) for degrees, number in poly.items()}
+    content, parts = ring.from_dict(terms).factor()
+    return rational(content), [(from_flint(part), int(times)) for part, times in parts]
 
 
 def primes(number: Rational, largest: int = 1000) -> Iterator[tuple[int, int]]:
@@ -124,47 +147,3 @@ def primes(number: Rational, largest: int = 1000) -> Iterator[tuple[int, int]]:
             if times:
                 yield divisor, times * direction
             divisor = divisor + 1 if divisor < largest else whole
-
-
-# Signs
-
-
-def signs(poly: Poly) -> int:
-    """The signs that the polynomial may have, as far as its terms show."""
-    result = ZERO
-    for term, coefficient in poly.items():
-        found = signs_of_number(coefficient)
-        for piece, exponent in pieces(term).items():
-            summand = POSITIVE
-            for atom, _, power in piece:
-                summand = signs_of_product(summand, signs_of_power(atom.signs(), power))
-            whole = summand if is_free(piece[0]) else signs_of_sum(summand, summand)
-            found = signs_of_product(found, signs_of_power(whole, exponent))
-        if (result := signs_of_sum(result, found)) == ANY_SIGN:
-            break
-    return result
-
-
-def signs_of_number(number: Rational) -> int:
-    return POSITIVE if number > 0 else NEGATIVE if number < 0 else ZERO
-
-
-def signs_of_power(base: int, exponent: Rational) -> int:
-    """Only an atom that is never negative has an exponent that is not whole."""
-    if exponent < 0:
-        base &= NONZERO
-    return base & ZERO | (POSITIVE if base & NONZERO else 0) if exponent % 2 == 0 else base
-
-
-@cache
-def signs_of_product(left: int, right: int) -> int:
-    return sum({signs_of_number(a * b) for a in _examples(left) for b in _examples(right)})
-
-
-@cache
-def signs_of_sum(left: int, right: int) -> int:
-    return sum({signs_of_number(a + b) for a in _examples(left) for b in _examples(right)})
-
-
-def _examples(possible: int) -> list[int]:
-    return [number for number in range(-2, 3) if signs_of_number(number) & possible]

@@ -53,6 +53,7 @@ class Workspace:
             self.steps_left += reserve
 
     def serial(self) -> int:
+        """A number above all that were given before."""
         self._serial += 1
         return self._serial
 

@@ -1,4 +1,7 @@
-"""The irreducible factors of a polynomial, its *bases*, on which powers, logarithms and signs act."""
+"""The irreducible factors of a polynomial, its *bases*, on which powers, logarithms and signs act.
+
+A base is an atom at some indices. The bases of 2x³ - 2x are x, x - 1 and x + 1, the last two as `Sum` atoms.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 from derive.check.prover.trusted.algebra.calculation import reduced
-from derive.check.prover.trusted.algebra.factoring import (
-    factorised,
-    signs,
-    signs_of_number,
-    signs_of_power,
-    signs_of_product,
-)
+from derive.check.prover.trusted.algebra.factoring import factorised
 from derive.check.prover.trusted.algebra.monomials import (
     ZERO,
     Atom,
@@ -28,6 +25,7 @@ from derive.check.prover.trusted.algebra.monomials import (
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor, normal, repeated, total
 from derive.check.prover.trusted.algebra.selections import Case, by_positions
+from derive.check.prover.trusted.algebra.sign_analysis import signs, signs_of_number, signs_of_power, signs_of_product
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.compound import Compound, Differential, closure
@@ -88,7 +86,7 @@ def prime_atom(prime: int) -> Sum:
 def bases(poly: Poly) -> tuple[Rational, list[Factor]]:
     """The polynomial as a number times powers of bases."""
     number, found, sums = factorised(reduced(poly))
-    for part, times in sums if number else ():
+    for part, times in sums:
         scale, factors = _bases_of_irreducible(part)
         number *= scale**times
         found = [*found, *((atom, indices, exponent * times) for atom, indices, exponent in factors)]
@@ -99,13 +97,17 @@ def bases(poly: Poly) -> tuple[Rational, list[Factor]]:
 
 
 def _bases_of_irreducible(poly: Poly) -> tuple[Rational, Sequence[Factor]]:
-    if len(poly) <= 1 and not any(map(bound_in, poly)):
-        return next(((scale, term) for term, scale in poly.items()), (0, ()))
+    match list(poly.items()):
+        case []:
+            return 0, ()
+        case [(term, coefficient)] if not bound_in(term):
+            return coefficient, term
     # A root may divide it although it does not stand in every term: u - c*sqrt(u) is sqrt(u) * (sqrt(u) - c).
-    for root in {f: None for term in poly for f in term if is_free(f)}:
-        if isinstance(root[0], Compound) and (reciprocal := root[0].reciprocal_root(*root[1:])):
+    for root in dict.fromkeys(f for term in poly for f in term if is_free(f)):
+        atom, indices, exponent = root
+        if isinstance(atom, Compound) and (reciprocal := atom.reciprocal_root(indices, exponent)):
             rest = reduced(poly * reciprocal)
-            if len(rest) <= len(poly) and all(exponent > 0 for term in rest for _, _, exponent in term):
+            if len(rest) <= len(poly) and all(power > 0 for term in rest for _, _, power in term):
                 scale, factors = bases(rest)
                 return scale, [root, *factors]
     scale, atom, arguments = sum_atom(poly)
@@ -113,6 +115,7 @@ def _bases_of_irreducible(poly: Poly) -> tuple[Rational, Sequence[Factor]]:
 
 
 def factored_signs(poly: Poly) -> int:
+    """The signs that its bases allow. They show more than its terms do: x² - 2x + 1 is a square."""
     number, found = bases(poly)
     result = signs_of_number(number)
     for atom, _, exponent in found:
@@ -156,4 +159,4 @@ def safe_cases(base: Atom, indices: Indices) -> list[Case]:
     if split := by_positions(factor(base, indices)):
         return split
     split = cases(factor(base, indices))
-    return split if all(summed or not factored_signs(value) & ZERO for _, value, summed in split) else []
+    return split if all(case.summed or not factored_signs(case.value) & ZERO for case in split) else []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, permutations, product
 from math import factorial, prod
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from derive.check.prover.trusted.algebra.monomials import (
     LITERAL,
@@ -16,6 +16,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     Indices,
     Permutation,
     Rational,
+    Term,
     numbered,
     pairing,
     quotient,
@@ -40,7 +41,7 @@ class Compound(Atom):
         raise NotImplementedError
 
     def derivative(self, d: Differential) -> Poly:
-        """The chain rule, given the derivative of any polynomial."""
+        """Its derivative, given `d`, which differentiates any polynomial."""
         raise NotImplementedError
 
     def reciprocal_root(self, indices: Indices, exponent: Rational) -> Poly | None:
@@ -57,10 +58,13 @@ class Compound(Atom):
         if not outer or (len(set(outer)) == len(outer) and min(outer).role != LITERAL):
             return None
         params = self.params[self.own :]
-        meeting = tuple(i if i.role == LITERAL else params[outer.index(i)] for i in outer)
-        return workspace().once(
-            (self, meeting, exponent), lambda: self.remade(self.body.renamed(pairing(params, meeting)), exponent)
-        )
+        # For f(p0, p1, p2) at (i, i, 0), the body is taken at (p0, p0, 0).
+        pattern = tuple(i if i.role == LITERAL else params[outer.index(i)] for i in outer)
+
+        def remake() -> Poly:
+            return self.remade(self.body.renamed(pairing(params, pattern)), exponent)
+
+        return workspace().once((self, pattern, exponent), remake)
 
 
 @dataclass(frozen=True)
@@ -79,21 +83,33 @@ class Closure:
 
 
 def closure(poly: Poly, axes: Sequence[Indices] = ((),)) -> Closure:
-    """The canonical form of a polynomial that is not 0. `axes` are the ways to order the indices that come first."""
+    """The canonical form of a polynomial that is not 0: the least over all orders of its free indices, scaled so that
+    its highest term has the coefficient 1. So x[i] - x[j] and 2 x[k] - 2 x[l] have one body.
+
+    `axes` are the ways to order the indices that come first, such as a matrix's rows and columns.
+    """
     outer = sorted((i for i in poly.free() if i not in axes[0]), key=lambda i: repr(i.size))
     params = (*axes[0], *numbered(PARAMETER, sizes_of(outer)))
-    forms = []
-    for arguments in ((*way, *order) for way in axes for order in _orders(outer)):
+    candidates = []
+    for first, rest in product(axes, _orders(outer)):
+        arguments = (*first, *rest)
         body = poly.renamed(pairing(arguments, params))
         scale = body[max(body, key=rank)]
-        forms.append(((body * quotient(1, scale)).frozen(), scale, arguments))
-    least, scale, arguments = min(forms, key=lambda form: form[0])
+        candidates.append(_Candidate((body * quotient(1, scale)).frozen(), scale, arguments))
+    best = min(candidates, key=lambda candidate: candidate.terms)
+    alike = [other for other in candidates if other.terms == best.terms and other.arguments != best.arguments]
 
-    def rearrangements(wanted: Rational) -> tuple[Permutation, ...]:
-        ways = [way for body, by, way in forms if body == least and by == wanted and way != arguments]
-        return tuple(tuple(map(arguments.index, way)) for way in ways)
+    def rearrangements(scale: Rational) -> tuple[Permutation, ...]:
+        return tuple(tuple(map(best.arguments.index, other.arguments)) for other in alike if other.scale == scale)
 
-    return Closure(scale, Poly(least), params, arguments, rearrangements(scale), rearrangements(-scale))
+    symmetries, mirrors = rearrangements(best.scale), rearrangements(-best.scale)
+    return Closure(best.scale, Poly(best.terms), params, best.arguments, symmetries, mirrors)
+
+
+class _Candidate(NamedTuple):
+    terms: tuple[tuple[Term, Rational], ...]
+    scale: Rational
+    arguments: Indices
 
 
 def _orders(indices: Sequence[Index]) -> Iterator[Sequence[Index]]:

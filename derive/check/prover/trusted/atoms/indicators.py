@@ -1,4 +1,7 @@
-"""Signs, as two indicators for each base: that it is positive, and that it is zero."""
+"""Signs, as two indicators for each base: that it is positive, and that it is zero.
+
+So sign(u) is 2 [u > 0] + [u = 0] - 1, and every comparison is a polynomial in the signs of bases.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import TypeVar
 
-from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.monomials import (
-    ANY_SIGN,
     LITERAL,
     NEGATIVE,
     NONNEGATIVE,
@@ -23,9 +24,11 @@ from derive.check.prover.trusted.algebra.monomials import (
     numbered,
     pairing,
     permuted,
+    simplest,
     sizes_of,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor, total
+from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.bases import Sum, bases, by_cases, cases
@@ -35,19 +38,19 @@ Kind = TypeVar("Kind", bound="OfBase")
 
 
 class OfBase(Compound):
-    """A function of one base. If it is not `even`, `mirrored` is its value at the negated base."""
+    """A function of one base. `places` are the base's indices: this atom's parameters, or numbers."""
 
-    even = False
-    zero_at_zero = True
+    even = False  # f(-u) = f(u)
+    zero_at_zero = True  # f(0) = 0
     has_seam = True  # it has a value where the base is zero, but is not smooth there
     keeps_sign = False  # it has the sign of its base, or if it is even, of the base's magnitude
 
     def __init__(self, params: Indices, body: Poly, base: Atom, places: Indices) -> None:
         super().__init__(params, body)
         self.base, self.places = base, places
-        plain = params == places
         self.mirrors = base.mirrors if isinstance(base, Sum) else ()
-        self.symmetries = base.symmetries + self.mirrors * self.even if plain else ()
+        if params == places:
+            self.symmetries = base.symmetries + self.mirrors if self.even else base.symmetries
         self.zero_with = of_base(Null, base, places)[0] if self.zero_at_zero else None
 
     def inner(self, indices: Indices) -> tuple[Atom, Indices]:
@@ -59,6 +62,7 @@ class OfBase(Compound):
         return not self.base.signs() & ZERO
 
     def mirrored(self) -> Poly:
+        """f(-u), if it is not even."""
         return -factor(self)
 
     def relations(self) -> Iterable[Zero]:
@@ -98,7 +102,7 @@ class Step(OfBase):
     possible_signs = NONNEGATIVE
 
     def is_stale(self) -> bool:
-        return self.base.signs() & NONZERO != NONZERO
+        return not _takes_both_signs(self.base)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return indicator(body, POSITIVE)
@@ -111,12 +115,14 @@ class Step(OfBase):
 
 
 def of_base(kind: type[Kind], base: Atom, indices: Indices) -> tuple[Kind, Indices]:
-    """The atom of this kind for a base, and its arguments."""
+    """The atom of this kind for a base, and its arguments. For T[i, i, 0], it is a function of i alone."""
     forms = []
-    for way in base.arrangements(indices):
-        arguments = tuple({i: None for i in way if i.role != LITERAL})
+    for arrangement in base.arrangements(indices):
+        arguments = tuple(dict.fromkeys(i for i in arrangement if i.role != LITERAL))
         params = numbered(PARAMETER, sizes_of(arguments))
-        forms.append((tuple(pairing(arguments, params).get(i, i) for i in way), params, arguments))
+        as_params = pairing(arguments, params)
+        places = tuple(as_params.get(i, i) for i in arrangement)
+        forms.append((places, params, arguments))
     places, params, arguments = min(forms)
 
     def made() -> Kind:
@@ -130,11 +136,14 @@ def of_base(kind: type[Kind], base: Atom, indices: Indices) -> tuple[Kind, Indic
 def indicator(poly: Poly, wanted: int) -> Poly:
     """1 where the polynomial has one of the wanted signs, and 0 elsewhere."""
     possible = signs(poly)
-    if possible & wanted in (0, possible):
-        return constant(int(bool(possible & wanted)))
+    if not possible & wanted:
+        return Poly()
+    if not possible & ~wanted:
+        return constant(1)
     s = sign(poly)
     where = {POSITIVE: (s * s + s) * Fraction(1, 2), NEGATIVE: (s * s - s) * Fraction(1, 2), ZERO: 1 - s * s}
-    return total(value for one, value in where.items() if one & wanted) * 1
+    result = total(value for one_sign, value in where.items() if one_sign & wanted)
+    return Poly({term: simplest(coefficient) for term, coefficient in result.items()})
 
 
 def sign(poly: Poly) -> Poly:
@@ -147,6 +156,7 @@ def sign(poly: Poly) -> Poly:
 
 
 def null(base: Atom, indices: Indices) -> Poly:
+    """[base = 0]"""
     return factor(*of_base(Null, base, indices)) if base.signs() & ZERO else Poly()
 
 
@@ -162,14 +172,17 @@ def _base_sign(base: Atom, indices: Indices) -> Poly:
     if isinstance(base, Sum) and (split := cases(factor(base, indices))):
         return by_cases(split, sign)
     zero = null(base, indices)
-    if possible | ZERO != ANY_SIGN:
+    if not _takes_both_signs(base):
         return (1 - zero) * (1 if possible & POSITIVE else -1)
     return factor(*of_base(Step, base, indices)) * 2 + zero - 1
 
 
 def orientation(base: Atom, indices: Indices) -> Poly:
     """The sign of the base, where that is not zero."""
-    possible = base.signs()
-    if possible | ZERO != ANY_SIGN:
-        return constant(1 if possible & POSITIVE else -1)
+    if not _takes_both_signs(base):
+        return constant(1 if base.signs() & POSITIVE else -1)
     return _base_sign(base, indices) - null(base, indices)
+
+
+def _takes_both_signs(base: Atom) -> bool:
+    return base.signs() & NONZERO == NONZERO

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from derive.check.prover.trusted.algebra.calculation import reduced, rewriter
-from derive.check.prover.trusted.algebra.factoring import signs, signs_of_number, signs_of_power, signs_of_product
 from derive.check.prover.trusted.algebra.monomials import ANY_SIGN, NEGATIVE, NONZERO, POSITIVE, ZERO, Atom, Indices
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor
+from derive.check.prover.trusted.algebra.sign_analysis import signs, signs_of_number, signs_of_power, signs_of_product
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import axiom, axioms
 from derive.check.prover.trusted.atoms.bases import Sum, bases, cases

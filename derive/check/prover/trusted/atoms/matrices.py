@@ -11,7 +11,6 @@ from functools import reduce
 
 from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.constraints import after
-from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.monomials import (
     BOUND,
     NONZERO,
@@ -25,6 +24,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     quotient,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor, literals, product, total
+from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.tensors import Layout, Tensor, matched
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from math import floor
 
-from derive.check.prover.trusted.algebra.factoring import primes, signs_of_power
+from derive.check.prover.trusted.algebra.factoring import primes
 from derive.check.prover.trusted.algebra.monomials import (
     NEGATIVE,
     POSITIVE,
@@ -22,6 +22,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     simplest,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor, product, repeated
+from derive.check.prover.trusted.algebra.sign_analysis import signs_of_power
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.bases import Sum, bases, by_cases, prime_atom, safe_cases
@@ -30,7 +31,7 @@ from derive.check.prover.trusted.atoms.indicators import OfBase, null, of_base, 
 
 
 class Pseudo(OfBase):
-    """The reciprocal of the base, and 0 where that is zero."""
+    """The pseudo-reciprocal u⁺: 1/u, and 0 where u is zero."""
 
     keeps_sign = True
 
@@ -66,19 +67,20 @@ class Root(OfBase):
     def expansion(self, indices: Indices, exponent: Rational) -> Poly | None:
         if exponent < 1:
             return super().expansion(indices, exponent)
-        # The base is left as a factor, so that it can cancel before it is multiplied out.
+        # |u|^a = sign(u) u |u|^(a - 1). Here u is left as a factor, so that it can cancel before it is multiplied out.
         powers = (self.base, self.places, 1), (self, self.params, simplest(exponent - 1))
         return Poly({(*term, *powers): c for term, c in orientation(self.base, self.places).items()})
 
     def reciprocal_root(self, indices: Indices, exponent: Rational) -> Poly | None:
-        is_known = self.base.signs() in (POSITIVE, NEGATIVE) and not self.body.number()
-        return _magnitude_power(self, indices, -exponent, guarded=False) if is_known else None
+        if self.body.number() or self.base.signs() not in (POSITIVE, NEGATIVE):
+            return None
+        return _magnitude_power(self, indices, -exponent, guarded=False)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return magnitude(body, exponent, guarded=True)
 
     def derivative(self, d: Differential) -> Poly:
-        # The magnitude is left as a factor, to join the lower power that the product rule puts beside it.
+        # d|u| = |u| u⁺ du. Here |u| is left as a factor, to join the lower power that the product rule puts beside it.
         relative = _whole_power(self.base, self.places, -1, guarded=True) * d(self.body)
         return Poly({(*term, (self, self.params, 1)): c for term, c in relative.items()})
 
@@ -149,6 +151,11 @@ def _magnitude_power(base: Atom, indices: Indices, exponent: Rational, guarded: 
         return _magnitude_power(*base.inner(indices), -exponent, guarded=True)
     if split := safe_cases(base, indices):
         return by_cases(split, lambda value: magnitude(value, exponent, guarded=True))
+    # |u|^(k + r) = (sign(u) u)^k |u|^r, for a whole k and 0 <= r < 1
     whole = floor(exponent)
-    result = _whole_power(base, indices, whole, guarded) * (orientation(base, indices) if whole % 2 else 1)
-    return result * factor(*of_base(Root, base, indices), exponent - whole) if exponent != whole else result
+    result = _whole_power(base, indices, whole, guarded)
+    if whole % 2:
+        result *= orientation(base, indices)
+    if exponent != whole:
+        result *= factor(*of_base(Root, base, indices), exponent - whole)
+    return result

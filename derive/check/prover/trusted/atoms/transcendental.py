@@ -1,14 +1,11 @@
-"""Exponentials, logarithms, products over an index, and the other functions of one scalar."""
+"""Exponentials, logarithms, products over an index, and the powers that are made of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from fractions import Fraction
-from math import floor
+from collections.abc import Iterable
 
 from derive.check.prover.trusted.algebra.calculation import reduced
-from derive.check.prover.trusted.algebra.factoring import primes, signs
+from derive.check.prover.trusted.algebra.factoring import primes
 from derive.check.prover.trusted.algebra.monomials import (
     ANY_SIGN,
     AXIS,
@@ -21,16 +18,16 @@ from derive.check.prover.trusted.algebra.monomials import (
     Extent,
     Index,
     Indices,
-    Permutation,
     Rational,
     Term,
     bound_in,
     fresh,
     index,
-    permuted,
+    pairing,
     simplest,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, extent, factor, literals, product, total
+from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.workspace import is_small, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.bases import bases, by_cases, cases, prime_atom, safe_cases
@@ -38,6 +35,7 @@ from derive.check.prover.trusted.atoms.compound import Compound, Differential, c
 from derive.check.prover.trusted.atoms.indicators import OfBase, indicator, null, of_base
 from derive.check.prover.trusted.atoms.known_signs import take_as_nonzero
 from derive.check.prover.trusted.atoms.roots import Positive, Pseudo, Root, magnitude, power
+from derive.check.prover.trusted.atoms.smooth_functions import COS, applied, pi
 
 
 class Exp(Positive):
@@ -60,8 +58,9 @@ class Log(OfBase):
         return bool(self.base.signs() & ZERO)
 
     def signs(self) -> int:
-        beyond_one = signs(self.body - 1)
-        return self.possible_signs & (ANY_SIGN if beyond_one & NEGATIVE else beyond_one)
+        """Where u >= 1, log(u) has the sign of u - 1."""
+        excess = signs(self.body - 1)
+        return self.possible_signs & (ANY_SIGN if excess & NEGATIVE else excess)
 
     def is_stale(self) -> bool:
         return False
@@ -95,8 +94,10 @@ def _exp_of_term(term: Term, coefficient: Rational) -> Poly:
         return by_cases(split, exp)
     match term:
         case [(Log() | GuardedLog() as atom, indices, 1)] if not bound_in(term):
-            base, guarded = atom.inner(indices), isinstance(atom, GuardedLog)
-            return magnitude(factor(*base), coefficient, guarded) + (null(*base) if guarded else 0)
+            base = atom.inner(indices)  # exp(c log|u|) = |u|^c
+            if isinstance(atom, GuardedLog):
+                return magnitude(factor(*base), coefficient, guarded=True) + null(*base)
+            return magnitude(factor(*base), coefficient)
     form = closure(poly)
     made = workspace().once((Exp, form.body.frozen()), lambda: Exp(form.params, form.body))
     made.symmetries = form.symmetries
@@ -160,12 +161,15 @@ class Product(Compound):
 
 
 def product_over(poly: Poly, i: Index) -> Poly:
+    """Base by base. For a positive one, the product of u[i] is exp(Σ log u[i])."""
     if is_small(i.size) and (workspace().explicit or i not in poly.free()):
         return product(poly.renamed({i: value}) for value in literals(i.size))
     number, found = bases(poly)
     if not number:
         return Poly()
-    result = exp(log(constant(number)) * extent(i.size)) * (_product_atom(constant(-1), i) if number < 0 else 1)
+    result = exp(log(constant(number)) * extent(i.size))
+    if number < 0:
+        result *= _product_atom(constant(-1), i)
     for atom, indices, exponent in found:
         if atom.signs() == POSITIVE:
             result *= exp(_log_of_base(atom, indices, guarded=False).summed([i]) * exponent)
@@ -178,8 +182,9 @@ def product_over(poly: Poly, i: Index) -> Poly:
 
 def _product_atom(poly: Poly, i: Index) -> Poly:
     outer = [j for j in poly.free() if j is not i]
-    apart, over = fresh(j.size for j in outer), index(AXIS, 0, i.size)
-    form = closure(poly.renamed({i: over, **dict(zip(outer, apart, strict=True))}), [(over,)])
+    over = index(AXIS, 0, i.size)
+    apart = fresh(j.size for j in outer)  # one of the others may be `over` itself
+    form = closure(poly.renamed({i: over, **pairing(outer, apart)}), [(over,)])
     body = form.body * form.scale
     atom = workspace().once((Product, over, body.frozen()), lambda: Product(form.params[1:], body, over))
     return factor(atom, tuple(outer[apart.index(j)] for j in form.arguments[1:]))
@@ -196,10 +201,10 @@ def real_power(base: Poly, exponent: Poly) -> Poly:
     """A power whose exponent is not a number. A negative base has a whole exponent t, and so the sign cos(πt)."""
     if signs(base) == POSITIVE:
         return exp(exponent * log(base))
-    at_zero = indicator(base, ZERO) * indicator(exponent, ZERO)
+    at_zero = indicator(base, ZERO) * indicator(exponent, ZERO)  # 0**0 is 1
     if not is_whole(exponent):
-        turn = indicator(base, POSITIVE) + indicator(base, NEGATIVE) * applied(COS, pi() * exponent)
-        return turn * exp(exponent * log(base, guarded=True)) + at_zero
+        sign = indicator(base, POSITIVE) + indicator(base, NEGATIVE) * applied(COS, pi() * exponent)
+        return sign * exp(exponent * log(base, guarded=True)) + at_zero
     result = constant(1)
     for term, times in exponent.items():
         sizes = [atom.size for atom, _, count in term if isinstance(atom, Extension) for _ in range(int(count))]
@@ -209,80 +214,6 @@ def real_power(base: Poly, exponent: Poly) -> Poly:
 
 def is_whole(poly: Poly) -> bool:
     """Whether it is made of sizes and whole numbers, with no division."""
-    return all(c.denominator == 1 and all(isinstance(a, Extension) and n > 0 for a, _, n in t) for t, c in poly.items())
-
-
-@dataclass(frozen=True)
-class Smooth:
-    """A function that is smooth everywhere. `parity` is 1 if it is even and -1 if it is odd."""
-
-    name: str
-    slope: Callable[[Poly], Poly]
-    parity: int = 0
-    at_zero: Rational | None = None
-
-
-class Applied(Compound):
-    def __init__(self, params: Indices, body: Poly, function: Smooth, mirrors: tuple[Permutation, ...]) -> None:
-        super().__init__(params, body)
-        self.function, self.mirrors = function, mirrors
-
-    def remade(self, body: Poly, exponent: Rational) -> Poly:
-        return power(applied(self.function, body), exponent)
-
-    def derivative(self, d: Differential) -> Poly:
-        return self.function.slope(self.body) * d(self.body)
-
-    def relations(self) -> Iterable[Zero]:
-        if self.function.parity < 0:
-            yield from map(self.function_is_odd, self.mirrors)
-        if self.function is SIN:
-            yield self.pythagoras()
-
-    @axiom
-    def function_is_odd(self, mirror: Permutation) -> Poly:
-        """f(-u) = -f(u)"""
-        return factor(self) + factor(self, permuted(self.params, mirror))
-
-    @axiom
-    def pythagoras(self) -> Poly:
-        """sin(u)² + cos(u)² = 1"""
-        return factor(self, exponent=2) + power(applied(COS, self.body), 2) - 1
-
-
-SIN: Smooth = Smooth("sin", lambda x: applied(COS, x), parity=-1, at_zero=0)
-COS: Smooth = Smooth("cos", lambda x: -applied(SIN, x), parity=1, at_zero=1)
-
-
-def pi() -> Poly:
-    atom = workspace().once(pi, lambda: Atom(()))
-    atom.possible_signs = POSITIVE
-    return factor(atom)
-
-
-def applied(function: Smooth, poly: Poly) -> Poly:
-    poly = reduced(poly)
-    if split := cases(poly):
-        return by_cases(split, lambda value: applied(function, value))
-    if function in (SIN, COS) and (quarters := floor(2 * poly.get(next(iter(pi())), 0))):
-        rest = poly - pi() * Fraction(quarters, 2)
-        quarters += function is COS
-        return applied(COS if quarters % 2 else SIN, rest) * (-1 if quarters % 4 > 1 else 1)
-    if not poly:
-        return _applied_atom(function, (), poly, (), ()) if function.at_zero is None else constant(function.at_zero)
-    form = closure(poly)
-    body = form.body * (max(form.scale, -form.scale) if function.parity else form.scale)
-    if function is SIN:
-        _applied_atom(COS, form.params, body, form.symmetries, form.mirrors)  # so that the sine ranks higher
-    value = _applied_atom(function, form.params, body, form.symmetries, form.mirrors)
-    return value.renamed(dict(zip(form.params, form.arguments, strict=True))) * (
-        -1 if function.parity < 0 and form.scale < 0 else 1
-    )
-
-
-def _applied_atom(
-    function: Smooth, params: Indices, body: Poly, symmetries: tuple[Permutation, ...], mirrors: tuple[Permutation, ...]
-) -> Poly:
-    atom = workspace().once((function.name, body.frozen()), lambda: Applied(params, body, function, mirrors))
-    atom.symmetries = symmetries + (mirrors if function.parity > 0 else ())
-    return factor(atom)
+    has_whole_coefficients = all(coefficient.denominator == 1 for coefficient in poly.values())
+    factors = (f for term in poly for f in term)
+    return has_whole_coefficients and all(isinstance(atom, Extension) and exponent > 0 for atom, _, exponent in factors)

@@ -9,7 +9,7 @@ from derive.check.prover.trusted.algebra.monomials import Atom, is_free, pairing
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor
 from derive.check.prover.trusted.algebra.zero import axiom
 from derive.check.prover.trusted.atoms.roots import power
-from derive.check.prover.trusted.atoms.transcendental import COS, SIN, Applied, applied
+from derive.check.prover.trusted.atoms.smooth_functions import COS, SIN, Applied, applied
 
 
 @axiom

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import product as choices
 
 from derive.check.prover.trusted.algebra.calculation import reduced
-from derive.check.prover.trusted.algebra.factoring import signs, signs_of_number, signs_of_product, signs_of_sum
 from derive.check.prover.trusted.algebra.monomials import (
     ANY_SIGN,
     NEGATIVE,
@@ -18,6 +17,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     pairing,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor, product, total
+from derive.check.prover.trusted.algebra.sign_analysis import signs, signs_of_number, signs_of_product, signs_of_sum
 from derive.check.prover.trusted.algebra.zero import axiom, axioms
 from derive.check.prover.trusted.atoms.bases import factored_signs
 from derive.check.prover.trusted.atoms.indicators import Null, Step, indicator

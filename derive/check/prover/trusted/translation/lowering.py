@@ -11,7 +11,6 @@ from functools import reduce
 from operator import matmul
 
 from derive import ops
-from derive.check.prover.trusted.algebra.factoring import signs
 from derive.check.prover.trusted.algebra.feasibility import assume_nonnegative
 from derive.check.prover.trusted.algebra.monomials import (
     ANY_SIGN,
@@ -28,6 +27,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     simplest,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, extent, factor, product, total
+from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.tensors import Tensor, broadcast, flat, layout_of, matched
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.atoms import matrices
@@ -36,17 +36,8 @@ from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
 from derive.check.prover.trusted.atoms.leaves import declared, projected, require_plain_matrices, varies_freely
 from derive.check.prover.trusted.atoms.opaque_names import Defined, Names, Variable, derivative
 from derive.check.prover.trusted.atoms.roots import power
-from derive.check.prover.trusted.atoms.transcendental import (
-    COS,
-    SIN,
-    Smooth,
-    applied,
-    exp,
-    is_whole,
-    log,
-    pi,
-    real_power,
-)
+from derive.check.prover.trusted.atoms.smooth_functions import COS, SIN, Smooth, applied, pi
+from derive.check.prover.trusted.atoms.transcendental import exp, is_whole, log, real_power
 from derive.check.prover.trusted.translation.subs_names import StandIns
 from derive.check.prover.trusted.translation.subscripts import Subscripts, may_be_empty
 from derive.check.prover.trusted.tree_queries import evaluated_names, may_merge_axes, size_conditions

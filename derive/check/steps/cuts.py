@@ -31,18 +31,17 @@ class Cut:
         distances = dict.fromkeys(inputs(left, right), 0)
         acting = _acting(left, right)
         kept: dict[Named, None] = {}
-        while more := [
-            name
-            for name, distance in distances.items()
-            if isinstance(name, Named)
-            and name not in kept
-            and (distance < depth or _must_stay(name) or not acting.isdisjoint(name.variables))
-        ]:
+
+        def is_needed(name: Named) -> bool:
+            return distances[name] < depth or _must_stay(name) or not acting.isdisjoint(name.variables)
+
+        while more := [name for name in distances if isinstance(name, Named) and name not in kept and is_needed(name)]:
             for name in more:
                 kept[name] = None
                 acting |= _acting(name.body)
+                step = 0 if _must_stay(name) else 1
                 for used in inputs(name.body):
-                    distances.setdefault(used, distances[name] + (not _must_stay(name)))
+                    distances.setdefault(used, distances[name] + step)
         freed = tuple(name for name in distances if isinstance(name, Named) and name not in kept)
         usable = [a for a in assumptions if not freed or all(used in distances for used in inputs(a))]
         return Cut(left, right, tuple(usable), freed)
@@ -54,7 +53,7 @@ class Cut:
     def sides(self) -> tuple[Expr, Expr, tuple[Compare, ...]]:
         """The left side, the right side and the assumptions, with a symbol for each freed name."""
         new: dict[Any, Any] = {
-            name: Symbol(f"{name.name} ({k})", name.shape, _properties(name)) for k, name in enumerate(self.freed)
+            name: Symbol(f"{name.name} ({k})", name.shape, _structure(name)) for k, name in enumerate(self.freed)
         }
         for node in self._nodes():
             if isinstance(node, Named):
@@ -65,7 +64,10 @@ class Cut:
 
     @cached_property
     def form(self) -> tuple[Hashable, tuple[str, ...]]:
-        """What stays when everything is renamed, as it is from layer to layer; and the names of the sizes."""
+        """The cut with its nodes and sizes numbered in place of named, and the names of those sizes.
+
+        The steps for two layers of a network have the same form, so only one of them is checked.
+        """
         numbers: dict[Expr, int] = {}
         sizes: dict[str, int] = {}
         rows: list[Hashable] = []
@@ -80,7 +82,7 @@ class Cut:
 
         def entered(node: Expr) -> int:
             if node in freed:
-                rows.append((encoded(node.shape), _properties(node)))
+                rows.append((encoded(node.shape), _structure(node)))
             else:
                 ignored = _LABELS if isinstance(node, Symbol | Named | Index) else ()
                 fields = (getattr(node, field) for field in type(node).__match_args__ if field not in ignored)
@@ -94,17 +96,25 @@ class Cut:
 
 
 def _acting(*roots: Expr) -> set[Expr]:
-    return {n.symbol if isinstance(n, Subs) else n.variable for n in nodes(*roots) if isinstance(n, Subs | Derivative)}
+    """The variables that are differentiated by, or substituted for."""
+    found: set[Expr] = set()
+    for node in nodes(*roots):
+        if isinstance(node, Subs):
+            found.add(node.symbol)
+        elif isinstance(node, Derivative):
+            found.add(node.variable)
+    return found
 
 
 def _must_stay(name: Named) -> bool:
-    """Another name for an input, a constant, or a value of a shape that no symbol has."""
+    """Another name for an input; a constant; or a value with a size such as m*n, which its definition takes apart."""
     has_product = any(len(size.factors) > 1 for size in name.shape)
     return isinstance(name.body, Symbol | Named) or len(name.variables) == 1 or has_product
 
 
-def _properties(name: Expr) -> Structure:
-    facts = {"positive": is_positive(name)}
-    if ONE not in name.shape[-2:]:
-        facts["spd" if is_definite(name) else "symmetric"] = is_symmetric(name)
-    return Structure.of(word for word, holds in facts.items() if holds)
+def _structure(name: Expr) -> Structure:
+    """What a symbol that stands for this name may be declared as."""
+    words = ["positive"] if is_positive(name) else []
+    if ONE not in name.shape[-2:] and is_symmetric(name):
+        words.append("spd" if is_definite(name) else "symmetric")
+    return Structure.of(words)

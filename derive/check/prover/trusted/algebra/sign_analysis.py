@@ -1,0 +1,69 @@
+"""The signs that a polynomial may have, from those of its atoms. A set of signs is a set of bits, as in NONNEGATIVE."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from derive.check.prover.trusted.algebra.factoring import pieces
+from derive.check.prover.trusted.algebra.monomials import (
+    ANY_SIGN,
+    NEGATIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Rational,
+    Term,
+    is_free,
+)
+from derive.check.prover.trusted.algebra.normal_form import Poly
+
+
+def signs(poly: Poly) -> int:
+    """As far as its terms show, one by one: x² + 1 is positive, but x² - 2x + 1 may have any sign."""
+    result = ZERO
+    for term, coefficient in poly.items():
+        of_term = signs_of_number(coefficient)
+        for piece, exponent in pieces(term).items():
+            of_term = signs_of_product(of_term, signs_of_power(_signs_of_piece(piece), exponent))
+        result = signs_of_sum(result, of_term)
+        if result == ANY_SIGN:
+            break
+    return result
+
+
+def _signs_of_piece(piece: Term) -> int:
+    result = POSITIVE
+    for atom, _, exponent in piece:
+        result = signs_of_product(result, signs_of_power(atom.signs(), exponent))
+    is_a_sum = not is_free(piece[0])
+    return signs_of_sum(result, result) if is_a_sum else result
+
+
+def signs_of_number(number: Rational) -> int:
+    if number == 0:
+        return ZERO
+    return POSITIVE if number > 0 else NEGATIVE
+
+
+def signs_of_power(base: int, exponent: Rational) -> int:
+    """Only an atom that is never negative has an exponent that is not whole."""
+    if exponent < 0:
+        base &= NONZERO
+    if exponent % 2 == 0 and base & NEGATIVE:
+        return (base & ZERO) | POSITIVE
+    return base
+
+
+@cache
+def signs_of_product(left: int, right: int) -> int:
+    return sum({signs_of_number(a * b) for a in _examples(left) for b in _examples(right)})
+
+
+@cache
+def signs_of_sum(left: int, right: int) -> int:
+    return sum({signs_of_number(a + b) for a in _examples(left) for b in _examples(right)})
+
+
+def _examples(possible: int) -> list[int]:
+    """Numbers with these signs, enough of them for a sum to show each sign that it can have."""
+    return [number for number in range(-2, 3) if signs_of_number(number) & possible]
