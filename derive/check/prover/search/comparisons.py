@@ -11,7 +11,7 @@ from derive.check.prover.trusted.algebra.normal_form import Poly
 from derive.check.prover.trusted.atoms.bases import Sum, bases
 from derive.check.prover.trusted.atoms.indicators import Null, Step
 from derive.check.prover.trusted.atoms.known_signs import knowledge
-from derive.check.prover.trusted.axioms.inequalities import impossible_signs
+from derive.check.prover.trusted.axioms.sign_laws import impossible_signs
 
 _MOST_FOR_TRIPLES = 8
 

@@ -15,8 +15,8 @@ from derive.check.prover.trusted.algebra.calculation import Calculation
 from derive.check.prover.trusted.algebra.workspace import SIDE_CONDITION_STEPS, workspace
 from derive.check.prover.trusted.algebra.zero import Tactic, Zero
 from derive.check.prover.trusted.atoms.substitution import rewritten
-from derive.check.prover.trusted.axioms.inequalities import logarithm_is_monotone
 from derive.check.prover.trusted.axioms.named_values import unfold_facts
+from derive.check.prover.trusted.axioms.sign_laws import logarithm_is_monotone
 from derive.check.prover.trusted.lowered_claim import Claim
 
 _QUICK_TEST_STEPS = 5_000
