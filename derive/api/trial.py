@@ -18,6 +18,7 @@ from derive.core.answers import Answers
 from derive.core.errors import InternalError
 from derive.core.expr import Expr, Symbol
 from derive.core.limits import DERIVATIVE_ORDER
+from derive.program.input_sizes import array_shape
 from derive.targets.numpy.module import python_name
 from derive.targets.numpy.naming import callback_name
 
@@ -83,7 +84,7 @@ def _points(answers: Answers, name_of: Callable[[str], str]) -> Iterator[tuple[P
 
 
 def _floats(point: Point, expr: Expr) -> Any:
-    values = point(expr).astype(float).reshape(point.lengths(expr.axes))
+    values = point(expr).astype(float).reshape(point.lengths(array_shape(expr.shape)))
     return values.astype(int) if isinstance(expr, Symbol) and expr.classes else values[()]
 
 

@@ -25,6 +25,7 @@ class Kind(Enum):
     SIZE = auto()  # a Size, as a number
     ONES = auto()
     POSITIONS = auto()  # 0, 1, 2, ... along its axis
+    AFFINE = auto()  # its Strides: whole numbers such as i + 2 * j - 1, where i and j run along its axes
 
     # Entry by entry
     ADD = auto()
@@ -45,13 +46,12 @@ class Kind(Enum):
     DIFFERENCES = auto()  # weights W, and matrices A and B: the sum over j of W[i, j] * (A[i] - B[j])
     TAKE = auto()  # an array, and the positions to take along the bound axis
     ADD_AT = auto()  # an array, amounts, and positions along the bound axis; with no positions, the diagonal
-    SUM_AT = auto()  # an array and labels, along the bound axis: for each class, the sum of its rows
+    SUM_AT = auto()  # an array and positions, along the bound axes: at each position, the sum of what has it
     ALONG = auto()  # "max", "logsumexp", "softmax", "log_softmax" or "shifted" logits, along the bound axis
-    MATRIX = auto()  # "inv", "det", "logdet", "log_of_det", "adjugate", "tril" or "triu", of a matrix or its FACTORS
+    MATRIX = auto()  # the name of a function, such as "inv" or "tril"; a matrix, a stack of them, or FACTORS
     FACTORS = auto()  # what is known of the matrix; the value is its factorisation, not an array
     SOLVE = auto()  # whether to transpose; a matrix or its FACTORS, and the right side
-    MERGE = auto()  # two axes as one, the second running fastest
-    SPLIT = auto()  # the reverse
+    JOIN = auto()  # parts, laid end to end. Each has a bound axis for its length, along which it may broadcast.
 
 
 ENTRYWISE = frozenset(

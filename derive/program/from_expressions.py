@@ -1,28 +1,32 @@
-"""From the expression tree to a Program, as written: every improvement is left to the passes."""
+"""From the expression tree to a Program, as written: every improvement is left to the passes.
+
+An operation is computed from its definition, unless the graph has a node for it that gives better code.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from fractions import Fraction
-from functools import cache
 
 from derive import ops
 from derive.core import expr as e
 from derive.core.op import Call, Op
-from derive.core.shapes import SCALAR, Shape, is_matrix
-from derive.core.sizes import ONE, Size
+from derive.core.positions import affine
+from derive.core.shapes import SCALAR, Shape, is_tensor, padded
+from derive.core.sizes import ONE, Size, product
 from derive.core.structure import Structure
-from derive.core.walk import nodes, rational
+from derive.core.walk import nodes, operands_first, rational
 from derive.ops.diagonalising import DIAGONALISING
 from derive.program import term_algebra as t
 from derive.program.dataflow import Axes, Axis, Kind, Term, make
 from derive.program.program import Program, Value
+from derive.program.strides import Position
 
 Places = Sequence[Axis | None]  # one for each size of a shape; None where that size is 1
 
 _ROWS, _FEATURES, _FEW = 20_000, 100, 10
 _ALONG = (ops.logsumexp, ops.softmax, ops.log_softmax)
-_OF_MATRIX = (ops.inv, ops.det, ops.logdet, ops.adjugate, ops.tril, ops.triu, *DIAGONALISING)
+OF_MATRIX = (ops.inv, ops.det, ops.logdet, ops.adjugate, ops.tril, ops.triu, *DIAGONALISING)
 
 
 def lower(
@@ -32,63 +36,99 @@ def lower(
     expands: Callable[[Op], bool] = lambda _: False,
 ) -> Program:
     """`expands` says which entrywise functions are to be computed from their expansions."""
-    lowering = _Lowering(expands)
     every = list(nodes(*results, enter=True))
+    lowering = _Lowering(expands, guarded=set(every) - set(operands_first(list(results), _unguarded_operands)))
     for node in every:  # in this order, so that a long chain of definitions never recurses
         lowering.term(node)
     names = {node.name: lowering.value(node) for node in every if isinstance(node, e.Named)}
-    values = {result: lowering.value(result) for result in results}
+    values = {result: lowering.result(result) for result in results}
     return Program(values, names, _Guesses(symbols, parameters), frozenset(parameters), frozenset(symbols))
 
 
+def _unguarded_operands(expr: e.Expr) -> Sequence[e.Expr]:
+    """The operands that count at all positions. A condition on positions may keep the others within their axes."""
+    match expr:
+        case e.Named(body=body):
+            return [body]
+        case e.Sum(condition=condition) if condition and _relates_positions(condition):
+            return [condition]
+        case Call(ops.where, (condition, *_)) if _relates_positions(condition):
+            return [condition]
+        case e.Mul(factors) if any(map(_relates_positions, factors)):
+            return list(filter(_relates_positions, factors))
+    return expr.children
+
+
+def _relates_positions(expr: e.Expr) -> bool:
+    if isinstance(expr, e.Compare | e.Delta):
+        return bool(expr.free) and all(map(affine, expr.children))
+    return bool(expr.free) and isinstance(expr, e.Mul | e.Add | e.Neg) and any(map(_relates_positions, expr.children))
+
+
 class _Guesses(dict[str, int]):
-    """The first size of a data matrix counts many rows, its second some features, and any other size a few things."""
+    """The first size of the data counts many rows, its others some features, and any other size a few things."""
 
     def __init__(self, symbols: Sequence[e.Symbol], parameters: Sequence[e.Symbol]) -> None:
-        matrices = sorted((s for s in symbols if is_matrix(s.shape)), key=lambda symbol: symbol in parameters)
-        oblong = [symbol.shape for symbol in matrices if symbol.shape[0] != symbol.shape[1]]
-        square = [symbol.shape[0] for symbol in matrices if symbol.shape[0] == symbol.shape[1]]
+        arrays = sorted((s for s in symbols if len(s.axes) > 1), key=lambda symbol: symbol in parameters)
+        oblong = [symbol.axes for symbol in arrays if symbol.axes[-2] != symbol.axes[-1]]
+        square = [symbol.axes[-1] for symbol in arrays if symbol.axes[-2] == symbol.axes[-1]]
         self.update({name: _FEATURES for size in square for name in size.names})
-        for rows, columns in oblong[:1]:
-            self.update(dict.fromkeys(columns.names, _FEW if rows in square else _FEATURES))
-            self.update(dict.fromkeys(rows.names, _FEATURES if rows in square else _ROWS))
+        for rows, *others in oblong[:1]:
+            for columns in others:
+                self.update(dict.fromkeys(columns.names, _FEW if rows in square else _FEATURES))
+            self.update(dict.fromkeys(rows.names, _FEATURES if rows in square or len(others) > 1 else _ROWS))
 
     def __missing__(self, name: str) -> int:
         return _FEW
 
 
-@cache
-def _slot(place: int | e.Index, size: Size) -> Axis:
-    """The axis that always stands for this index, or for this place in a shape."""
-    return Axis(size)
-
-
-def _slots(shape: Shape) -> list[Axis | None]:
-    return [None if size == ONE else _slot(k, size) for k, size in enumerate(shape)]
-
-
 def _fresh(shape: Shape) -> list[Axis | None]:
-    return [None if size == ONE else Axis(size) for size in shape]
+    return [None if size is ONE else Axis(size) for size in shape]
 
 
 def _present(places: Places) -> Axes:
     return tuple(axis for axis in places if axis)
 
 
-class _Lowering:
-    """Gives each expression a term along the slots of its shape and of its free indices, or along some of them."""
+def _renamed(term: Term, old: Places, new: Places) -> Term:
+    return term.renamed(dict(zip(_present(old), _present(new), strict=True)))
 
-    def __init__(self, expands: Callable[[Op], bool]) -> None:
-        self._expands = expands
+
+class _Lowering:
+    """Gives each expression a term along the slots of its shape and of its free indices, or along some of them.
+
+    A slot is the axis that always stands for an index, or for a size at some place from the end of a shape.
+    So operands broadcast by sharing their slots.
+    """
+
+    def __init__(self, expands: Callable[[Op], bool], guarded: Container[e.Expr]) -> None:
+        self._expands, self._guarded = expands, guarded
         self._known: dict[e.Expr, Term] = {}
+        self._axes: dict[tuple[int | e.Index, Size], Axis] = {}
+
+    def _slot(self, place: int | e.Index, size: Size) -> Axis:
+        return self._axes.setdefault((place, size), Axis(size))
+
+    def _slots(self, shape: Shape) -> list[Axis | None]:
+        return [None if size is ONE else self._slot(place, size) for place, size in enumerate(shape, -len(shape))]
+
+    def _index_slots(self, indices: Sequence[e.Index]) -> list[Axis]:
+        return [self._slot(index, index.size) for index in indices if index.size is not ONE]
 
     def value(self, expr: e.Expr) -> Value:
-        order = _present(_slots(expr.shape))
+        order = _present(self._slots(expr.shape))
         return Value(t.spread(self.real(expr), order), order)
+
+    def result(self, expr: e.Expr) -> Value:
+        """The value as the caller gets it: a tensor keeps its sizes of 1."""
+        term, order = self.value(expr)
+        if is_tensor(expr.shape):
+            order = tuple(slot or Axis(ONE) for slot in self._slots(expr.shape))
+        return Value(term, order)
 
     def term(self, expr: e.Expr) -> Term:
         if expr not in self._known:
-            term = self._lowered(expr, _slots(expr.shape))
+            term = self._lowered(expr, self._slots(expr.shape))
             # A diagonal gets a node, so that a pass can compute it without the rest of its matrix.
             is_diagonal = len(set(term.axes)) < len(term.axes)
             self._known[expr] = make(Kind.PRODUCT, None, [t.real(term)]) if is_diagonal else term
@@ -98,50 +138,39 @@ class _Lowering:
         return t.real(self.term(expr))
 
     def at(self, expr: e.Expr, places: Places) -> Term:
-        return self._moved(self.real(expr), expr, _present(places))
+        return t.real(self._moved(expr, places))
 
-    @staticmethod
-    def _moved(term: Term, expr: e.Expr, axes: Sequence[Axis]) -> Term:
-        return term.renamed(dict(zip(_present(_slots(expr.shape)), axes, strict=True)))
+    def _moved(self, expr: e.Expr, places: Places) -> Term:
+        return _renamed(self.term(expr), self._slots(expr.shape), places)
 
     def _lowered(self, expr: e.Expr, slots: Places) -> Term:
-        axes = _present(slots)
         match expr:
             case e.Number(value):
                 return t.number(value)
             case e.Dimension(size):
                 return t.size_of(size)
             case e.Constant(kind):
-                return t.delta(*axes) if kind == "eye" and axes else t.number(kind != "zeros")
-            case e.Symbol(structure=structure):
-                term = make(Kind.INPUT, expr, new=axes)
-                if Structure.DIAGONAL in structure and len(axes) == 2:
-                    return t.product([term.renamed({axes[1]: axes[0]}), t.delta(*axes)])
-                return term
+                return t.delta(*_present(slots)) if kind == "eye" and expr.axes else t.number(kind != "zeros")
+            case e.Symbol():
+                return _input(expr, slots)
             case e.Named(body=body):
                 return self.term(body)
             case e.Index(size=size):
-                return t.number(0) if size == ONE else t.positions(_slot(expr, size))
+                return t.number(0) if size is ONE else t.positions(self._slot(expr, size))
             case e.All():
                 return t.number(0)
             case e.Transpose(operand):
-                return self._moved(self.term(operand), operand, axes[::-1])
+                return self._moved(operand, [*slots[:-2], slots[-1], slots[-2]])
             case e.Aligned(operand):
-                return self._moved(self.term(operand), operand, axes)
+                return self._moved(operand, slots)
             case e.MatMul(factors):
-                inner = _fresh(tuple(factor.shape[1] for factor in factors[:-1]))
-                joints = [slots[0], *inner, slots[1]]
-                return t.product([self.at(f, joints[k : k + 2]) for k, f in enumerate(factors)], _present(inner))
+                return self._matrix_product(factors, slots)
             case e.Entry():
-                return self._entry(expr, axes)
-            case e.Sum(index, body, condition):
-                term = self.real(body)
-                if condition is not None:
-                    term = t.apply(ops.where, self.term(condition), term, t.number(0))
-                return t.product([term], [] if index.size == ONE else [_slot(index, index.size)])
+                return self._entry(expr, _present(slots))
+            case e.Sum():
+                return self._sum(expr)
             case e.Build(indices, body):
-                own = [_slot(index, index.size) for index in indices if index.size != ONE]
-                return self.real(body).renamed(dict(zip([*own, *_present(_slots(body.shape))], axes, strict=True)))
+                return _renamed(self.real(body), [*self._index_slots(indices), *self._slots(body.shape)], slots)
             case Call(function) if not function.is_entrywise:
                 return self._call(expr, slots)
             case Call(function) if function.expansion and self._expands(function):
@@ -149,7 +178,8 @@ class _Lowering:
         return self._entrywise(expr)
 
     def _entrywise(self, expr: e.Expr) -> Term:
-        raw = [self.term(child) for child in expr.children]
+        is_of_positions = isinstance(expr, e.Compare | e.Delta) and _relates_positions(expr)
+        raw = [self._position(child) if is_of_positions else self.term(child) for child in expr.children]
         operands = [t.real(term) for term in raw]
         match expr:
             case e.Add():
@@ -176,40 +206,93 @@ class _Lowering:
                 return t.apply(function, *operands)
         raise TypeError(f"no kernel computes a {type(expr).__name__}")
 
+    def _matrix_product(self, factors: Sequence[e.Expr], slots: Places) -> Term:
+        inner = _fresh(tuple(factor.shape[-1] for factor in factors[:-1]))
+        joints = [slots[-2], *inner, slots[-1]]
+        terms = [self.at(f, [*self._slots(f.shape)[:-2], *joints[k : k + 2]]) for k, f in enumerate(factors)]
+        return t.product(terms, _present(inner))
+
+    def _sum(self, total: e.Sum) -> Term:
+        """Nested sums are one, so that a delta such as δ(a, i + j) meets all its summed indices at once."""
+        indices = [total.index]
+        while total.condition is None and isinstance(total.body, e.Sum) and total.body.index not in indices:
+            total = total.body
+            indices.append(total.index)
+        term = self.real(total.body)
+        if total.condition is not None:
+            term = t.apply(ops.where, self.term(total.condition), term, t.number(0))
+        return t.product([term], self._index_slots(indices))
+
+    def _affine(self, expr: e.Expr) -> Position | None:
+        found = affine(expr)
+        return found and Position({self._slot(index, index.size): step for index, step in found.steps}, found.offset)
+
+    def _position(self, expr: e.Expr) -> Term:
+        position = self._affine(expr)
+        return position.term() if position and not isinstance(expr, e.Index) else self.term(expr)
+
     def _entry(self, entry: e.Entry, axes: Axes) -> Term:
         own = [Axis(size) for size in entry.base.axes]
-        term, kept = self._moved(self.term(entry.base), entry.base, own), iter(axes)
+        term, kept = self._moved(entry.base, own), iter(axes)
         for axis, index in zip(own, entry.indices, strict=True):
-            term = t.take(term, axis, t.positions(next(kept)) if isinstance(index, e.All) else self.term(index))
+            if isinstance(index, e.All):
+                places = t.positions(next(kept))
+            elif position := self._affine(index):
+                places = position.guarded(axis.size) if position.steps and entry in self._guarded else position.term()
+            else:
+                places = self.term(index)
+            term = t.take(term, axis, places)
         return term
 
     def _call(self, call: Call, slots: Places) -> Term:
-        function, argument, axes = call.op, call.argument, _present(slots)
-        own = _fresh(argument.shape)
-        inner, term = _present(own), self.at(argument, own)
-        reduced = _present([own[place] for place in call.along])
-        others = [axis for axis in inner if axis not in reduced]
-        if function is ops.sum_:
-            return t.product([term], reduced).renamed(dict(zip(others, axes, strict=True)))
-        if function in _ALONG:
-            result = _normalised(function.name, term, reduced)
-            return result.renamed(dict(zip(others if function is ops.logsumexp else inner, axes, strict=True)))
-        if function in _OF_MATRIX:
-            return t.of_matrix(function.name, term, inner, axes) if inner else self.real(_of_scalar(call))
-        if function in (ops.diag, ops.diagonal):
-            diagonal = term.renamed(dict.fromkeys(inner, axes[0])) if axes else term
-            return t.product([diagonal, t.delta(*axes)]) if function is ops.diag and axes else diagonal
-        if function is ops.onehot:
-            labels = self._moved(self.term(argument), argument, _present(slots[:1]))
-            return make(Kind.DELTA, None, [labels, t.positions(slots[1])]) if slots[1] else t.number(1)
-        if function is ops.vec:
-            return _merged(term, own[::-1], slots[0])
+        function = call.op
+        own = _fresh(call.argument.shape)
+        if function is ops.sum_ or function in _ALONG:
+            term, along = self.at(call.argument, own), _present([own[place] for place in call.along])
+            term = t.product([term], along) if function is ops.sum_ else _normalised(function.name, term, along)
+            return _renamed(term, [axis for axis in own if axis not in along] if function.is_reduction else own, slots)
+        if function in OF_MATRIX and all(own[-2:]):
+            new = _fresh(call.shape[-2:]) if len(call.axes) == len(call.argument.axes) else []
+            term = t.of_matrix(function.name, self.at(call.argument, own), _present(own[-2:]), _present(new))
+            return _renamed(term, [*own[:-2], *new], slots)
+        if function is ops.reshape:
+            return _reshaped(self.at(call.argument, own), _present(own), _present(slots))
         if function is ops.kron:
             second = _fresh(call.arguments[1].shape)
-            term = t.product([term, self.at(call.arguments[1], second)])
-            return _merged(_merged(term, [own[0], second[0]], slots[0]), [own[1], second[1]], slots[1])
-        assert call.definition, f"{function.name} needs a definition"
-        return self.real(call.definition)
+            term = t.product([self.at(call.argument, own), self.at(call.arguments[1], second)])
+            for side in range(2):
+                term = _reshaped(term, _present([own[side], second[side]]), _present([slots[side]]))
+            return term
+        if function is ops.concatenate:
+            return self._joined(call)
+        return self.real(call.definition or _of_scalar(call))
+
+    def _joined(self, call: Call) -> Term:
+        rank = max(-call.detail, len(call.shape))
+        slots = self._slots(padded(call.shape, rank))
+        joined = slots[call.detail]
+        if joined is None:
+            return self.real(call.argument)
+        parts, bound = [], []
+        for part in call.arguments:
+            length = padded(part.shape, rank)[call.detail]
+            bound.append(Axis(length))
+            slots[call.detail] = None if length is ONE else bound[-1]
+            parts.append(self.at(part, slots))
+        return make(Kind.JOIN, None, parts, tuple(bound), (joined,))
+
+
+def _input(symbol: e.Symbol, slots: Places) -> Term:
+    """The array of a tensor has its sizes of 1 too, which the term does not."""
+    axes = tuple(slot or Axis(ONE) for slot in slots) if is_tensor(symbol.shape) else _present(slots)
+    term = make(Kind.INPUT, symbol, new=axes)
+    for axis in axes:
+        if axis.size is ONE:
+            term = make(Kind.TAKE, None, [term, Position({}).term()], (axis,))
+    row, column = slots[-2:]
+    if Structure.DIAGONAL in symbol.structure and row and column:
+        return t.product([term.renamed({column: row}), t.delta(row, column)])
+    return term
 
 
 def _normalised(name: str, term: Term, axes: Axes) -> Term:
@@ -225,14 +308,22 @@ def _normalised(name: str, term: Term, axes: Axes) -> Term:
 
 
 def _of_scalar(call: Call) -> e.Expr:
-    """A function of a matrix with one entry."""
+    """A primitive function of a matrix with one entry."""
     x = call.argument
-    assert x.shape == SCALAR
-    return {ops.inv: 1 / x, ops.logdet: ops.log(ops.abs_(x)), ops.adjugate: ops.UNIT}.get(call.op, x)
+    assert x.shape == SCALAR, f"{call.op.name} needs a definition"
+    return {ops.inv: 1 / x, ops.det: x, ops.adjugate: ops.UNIT}[call.op]
 
 
-def _merged(term: Term, parts: Places, whole: Axis | None) -> Term:
-    pair = _present(parts)
-    if whole is None:
-        return term
-    return t.merge(term, pair, whole) if len(pair) == 2 else term.renamed({pair[0]: whole})
+def _reshaped(term: Term, old: Axes, new: Axes) -> Term:
+    """The axes that both shapes start or end with stay as they are. The others become one, which is then split."""
+    kept: dict[Axis, Axis] = {}
+    while old and old[0].size is new[0].size:
+        kept[old[0]] = new[0]
+        old, new = old[1:], new[1:]
+    while old and old[-1].size is new[-1].size:
+        kept[old[-1]] = new[-1]
+        old, new = old[:-1], new[:-1]
+    if old:
+        whole = Axis(product(axis.size for axis in old))
+        term = t.take(t.merge(term, old, whole), whole, Position.flat(new).term())
+    return term.renamed(kept)

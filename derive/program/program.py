@@ -13,9 +13,11 @@ from derive.core.expr import Expr, Symbol
 from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, walk, with_operands
 from derive.program.term_algebra import spread
 
+_FEWEST = 2  # entries along an axis such as n - k, for which the guesses may leave none
+
 
 class Value(NamedTuple):
-    """A term, and the order of its axes in the array that holds it."""
+    """A term, and the order of its axes in the array that holds it. A result's array may also have axes of size 1."""
 
     term: Term
     order: Axes
@@ -61,7 +63,7 @@ class Program:
 
     def volume(self, axes: Iterable[Axis]) -> int:
         """A guess at the number of entries in an array along these axes."""
-        return prod(axis.size.at(self.guesses) for axis in set(axes))
+        return prod(axis.size.fixed or max(axis.size.at(self.guesses), _FEWEST) for axis in set(axes))
 
     def rewritten(self, rule: Callable[[Term], Term | None], named: set[Node] | None = None) -> Program:
         """The program after `rule` has seen each node, operands first. The rule gives None to leave a node alone.

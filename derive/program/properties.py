@@ -64,4 +64,5 @@ def _is_worth_keeping(node: Node) -> bool:
     """A sign or a view costs nothing, one-hot rows are mostly zeros, and a squared input may have been sparse."""
     base, times = t.base_and_exponent(node.term)
     is_square = times == 2 and base.kind is Kind.INPUT and len(base.axes) == 2
-    return t.unfolded(node) is node and node.kind not in (Kind.DELTA, Kind.ROWS) and not is_square
+    is_view = node.kind is Kind.ROWS or (node.kind is Kind.TAKE and node.children[1].kind is Kind.AFFINE)
+    return t.unfolded(node) is node and node.kind is not Kind.DELTA and not is_view and not is_square

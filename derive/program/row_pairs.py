@@ -68,13 +68,14 @@ def _joined(start: Place, nodes: Sequence[Node], among: Collection[Node]) -> set
 
 
 def _is_separable(places: set[Place]) -> bool:
-    """Whether no node has the axis twice, or does more along it than to sum or to find a peak."""
+    """Whether no node has the axis twice, is a view along it, or does more along it than to sum or to find a peak."""
     if len({node for node, _ in places}) < len(places):
         return False
     for node, k in places:
         is_own = len(node.shape) - len(own_axes(node.term)) <= k < len(node.shape)
         is_total = node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.DIFFERENCES) or t.is_peak(node)
-        if is_own or (k >= len(node.shape) and not is_total):
+        is_view = any(child.kind is Kind.AFFINE and k in numbers for child, numbers in node.links)
+        if is_own or is_view or (k >= len(node.shape) and not is_total):
             return False
     return True
 

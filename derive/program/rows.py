@@ -56,7 +56,7 @@ def split(results: Sequence[Node], given: Collection[Node], size: Size, uses: Ma
     outside = {node for node in nodes if size not in node.shape and node not in totals} | sources
     last = {node: level[node] + 1 for node in results if size in node.shape and node not in sources}
     count = max([*level.values(), *last.values()], default=0)
-    if not 0 < count <= _MOST_SWEEPS or any(len(node.shape) > 2 for node in (*last, *sources)):
+    if not 0 < count <= _MOST_SWEEPS:
         return None
     sweeps = []
     for number in range(1, count + 1):
@@ -76,7 +76,7 @@ def _keeps_rows_apart(node: Node, size: Size, is_given: bool) -> bool:
     if related not in ([], [size]):
         return False
     if is_given or node.kind in _SOURCES:
-        return not related or len(node.shape) <= 2
+        return True
     if size in node.bound:
         return node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.DIFFERENCES, Kind.SUM_AT) or t.is_peak(node)
     return all(axis.size != size for axis in own_axes(node.term))

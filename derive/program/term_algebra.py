@@ -12,6 +12,7 @@ from derive.core.op import Op
 from derive.core.sizes import Size
 from derive.core.structure import Structure
 from derive.program.dataflow import ENTRYWISE, Axes, Axis, Kind, Node, Term, axes_of, make
+from derive.program.strides import Position, merged_axes
 
 _MOST_TERMS = 16
 _FOLDED_BITS = 4096  # a larger power of a number is left to floating point
@@ -70,7 +71,8 @@ def is_real(node: Node) -> bool:
     """Whether the values are floating-point, as opposed to positions or truth values."""
     while node.kind in (Kind.TAKE, Kind.ROWS):
         node = node.children[0]
-    return node.kind not in (Kind.POSITIONS, Kind.COMPARE) and not (node.kind is Kind.INPUT and node.detail.classes)
+    is_labels = node.kind is Kind.INPUT and node.detail.classes
+    return node.kind not in (Kind.POSITIONS, Kind.AFFINE, Kind.COMPARE) and not is_labels
 
 
 def is_positive(term: Term, depth: int = 5) -> bool:
@@ -211,13 +213,51 @@ def of_matrix(name: str, matrix: Term, axes: Axes, new: Axes = ()) -> Term:
 
 
 def take(term: Term, axis: Axis, position: Term) -> Term:
+    """The entries at these positions of the axis."""
     if axis not in term.axes:
         return term
-    if position.kind is Kind.POSITIONS:
-        return term.renamed({axis: position.axes[0]})
+    affine = Position.of(position)
+    if affine and (simpler := _viewed(term, axis, affine)):
+        return simpler
+    if affine and position.kind is Kind.POSITIONS:  # of a shorter axis
+        position = affine.term()
     own = Axis(axis.size)  # the position may itself run along `axis`
     return make(Kind.TAKE, None, [term.renamed({axis: own}), position], (own,))
 
 
-def merge(term: Term, pair: Axes, whole: Axis) -> Term:
-    return make(Kind.MERGE, None, [spread(term, pair)], pair, (whole,))
+def _viewed(term: Term, axis: Axis, position: Position) -> Term | None:
+    """The term at an affine position, where that needs no TAKE."""
+    split = position.as_reshape(axis.size)
+    if split and len(split) == 1:
+        return term.renamed({axis: split[0]})
+    if split and term.axes.index(axis) == len(term.axes) - 1 and (merged := merged_axes(term)):
+        array, parts = merged
+        if [part.size for part in parts] == [part.size for part in split]:
+            return array.renamed(dict(zip(parts, split, strict=True)))
+    if all(factor.kind is Kind.ONES for factor in factors_of(term)):
+        return spread(number(1), [*(other for other in term.axes if other is not axis), *position.steps])
+    if term.kind is Kind.DELTA and position.steps:
+        return make(Kind.DELTA, None, [_moved_position(side, axis, position) for side in term.operands])
+    return None
+
+
+def _moved_position(side: Term, axis: Axis, position: Position) -> Term:
+    """One side of a delta, at an affine position."""
+    if axis not in side.axes:
+        return side
+    if own := Position.of(side):
+        return own.substituted(axis, position).term()
+    return take(side, axis, position.guarded(axis.size))
+
+
+def sum_at(term: Term, position: Term, axis: Axis) -> Term:
+    """Along a new axis, the sum of the entries that have each position."""
+    term, affine = spread(term, position.axes), Position.of(position)
+    if affine and len(position.axes) == 1 and affine.as_reshape(axis.size):
+        return term.renamed({position.axes[0]: axis})
+    return make(Kind.SUM_AT, None, [term, position], position.axes, (axis,))
+
+
+def merge(term: Term, parts: Axes, whole: Axis) -> Term:
+    """With these axes as one, the last running fastest."""
+    return sum_at(term, Position.flat(parts).term(), whole)

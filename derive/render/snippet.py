@@ -17,7 +17,7 @@ from derive.core.shapes import SCALAR, Shape, is_row, is_tensor, is_vector
 from derive.core.spelling import Level, spell, spell_number
 from derive.core.verdict import Counterexample
 from derive.core.walk import definitions, nodes
-from derive.targets.numpy.spellings import ENTRYWISE, OF_ARRAYS
+from derive.targets.numpy.spellings import SPELLINGS
 
 _MOST_DEFINITIONS = 12
 _FOR_ONE_MATRIX = (ops.trace, ops.diagonal, ops.norm)  # as the table spells them
@@ -136,7 +136,8 @@ def _call(call: Call) -> str:
         return _code(function.expansion(call), Level.ATOM)
     if function is ops.diag:
         return f"np.diagflat({_code(call.argument)})"
-    if (template := ENTRYWISE.get(function) or OF_ARRAYS.get(function.name)) is None:
+    template = SPELLINGS[function.name].usual if function.name in SPELLINGS else None
+    if template is None:
         raise _NoCode
     template = template.replace(", axis=#axis", "" if call.axis is None else f", axis={call.axis}")
     code = re.sub(r"#(\d)", lambda found: _code(call.arguments[int(found[1])]), template)

@@ -66,7 +66,7 @@ def roots(program):
         (share_exponentials, "softmax(w)", "softmax", 1, 1),
         (use_structure, "X.T @ diag(y) @ X", Kind.DELTA, 1, 0),
         (use_structure, "sum(X * onehot(c))", Kind.TAKE, 0, 1),
-        (use_structure, "kron(A, S) @ vec(A)", Kind.MERGE, 3, 1),
+        (use_structure, "kron(A, S) @ vec(A)", Kind.SUM_AT, 3, 1),
         (order_products, "X.T @ X", Kind.GRAM, 0, 1),
         (order_products, "inv(A) @ w", "inv", 1, 0),
         (scatter, "A + 2 * eye(d) - diag(w)", Kind.DELTA, 1, 0),

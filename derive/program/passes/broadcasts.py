@@ -68,20 +68,16 @@ def _is_by_rows(distances: Term) -> bool:
 
 
 def _sum_by_steps(term: Term) -> Term | None:
-    """A sum over k of f(A[i, k], B[j, k]) takes one k at a time."""
+    """A sum over k of f(A[i, k], B[j, k]) takes one k at a time, as no matrix product could do it."""
     operands, bound = term.open()
     if term.kind is not Kind.PRODUCT or len(bound) != 1 or len(term.axes) < 2:
         return None
-    if not any(len(operand.axes) > 2 and _is_broadcast(operand) for operand in operands):
+    widest = [operand for operand in operands if len(operand.axes) > len(term.axes)]
+    if not widest or not all(map(_is_broadcast, widest)):
         return None
     if len(operands) == 2 and operands[0] == operands[1] and (ends := _ends(operands[0], bound[0])):
         return make(Kind.DISTANCES, None, ends, bound)
-    return make(Kind.LOOP, None, [t.product(operands)], bound) if _spans(operands, term) else None
-
-
-def _spans(operands: list[Term], term: Term) -> bool:
-    """Whether an operand has all the axes, so that no matrix product could do the work."""
-    return any(len(operand.axes) > len(term.axes) for operand in operands)
+    return make(Kind.LOOP, None, [t.product(operands)], bound)
 
 
 def unname_broadcasts(program: Program) -> Program:

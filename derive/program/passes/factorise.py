@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from derive import ops
 from derive.core.structure import Structure
-from derive.program.dataflow import Kind, Node, Term, make, own_axes
+from derive.program import term_algebra as t
+from derive.program.dataflow import Axis, Kind, Node, Term, make, own_axes
 from derive.program.passes.symmetry import is_symmetric
 from derive.program.program import Program
 
@@ -26,9 +28,10 @@ def _from_factors(term: Term, symmetric: set[Node]) -> Term | None:
     ):
         return None
     (matrix, *right), bound = term.open()
-    if len(matrix.axes) != 2 or any(len(side.axes) > 2 for side in right):
-        return None  # a stack of matrices, or of right sides, is left to NumPy
     structure = matrix.detail.structure if matrix.kind is Kind.INPUT else Structure.NONE
+    if len(matrix.axes) != 2:
+        is_definite = Structure.SPD in structure and set(matrix.axes[-2:]) == set(bound)
+        return _from_roots(term) if is_definite and set(matrix.axes[:-2]).isdisjoint(bound) else None
     declared = (structure & (Structure.SPD | Structure.LOWER | Structure.UPPER)).words
     kind = declared[0] if declared else "symmetric" if matrix.node in symmetric else None
     factors = make(Kind.FACTORS, kind, [matrix], matrix.axes)
@@ -36,3 +39,19 @@ def _from_factors(term: Term, symmetric: set[Node]) -> Term | None:
     if term.kind is Kind.SOLVE:
         return make(Kind.SOLVE, transposed, [factors, *right], bound[:1], own_axes(term))
     return make(Kind.MATRIX, term.detail, [factors], new=own_axes(term)[:: -1 if transposed else 1])
+
+
+def _from_roots(term: Term) -> Term:
+    """For a stack of positive definite matrices S = C Cᵀ, with R = inv(C): inv(S) = Rᵀ R."""
+    (matrix, *right), bound = term.open()
+    row, column, inner = (Axis(bound[0].size) for _ in range(3))
+    cholesky = t.of_matrix("cholesky", matrix, matrix.axes[-2:], (row, column))
+    if term.detail in ("logdet", "log_of_det"):
+        return t.scaled(2, t.product([t.apply(ops.log, cholesky.renamed({column: row}))], [row]))
+
+    def root(outer: Axis) -> Term:
+        return t.of_matrix("inv", cholesky, (row, column), (inner, outer))
+
+    new = own_axes(term)
+    half = t.product([root(bound[0]), *right], bound[:1]) if right else root(new[1])
+    return t.product([root(new[0]), half], [inner])

@@ -148,10 +148,10 @@ def _turned(factor: Term, summed: Axes) -> Term:
 
 def _pair(left: Term, right: Term, over: list[Axis]) -> Term:
     for inverse, other in (left, right), (right, left):
-        if inverse.detail == "inv" and len(set(inverse.axes)) == len(inverse.axes) == 2 and len(over) == 1:
+        if inverse.detail == "inv" and len(set(inverse.axes)) == len(inverse.axes) and len(over) == 1:
             row, column = own_axes(inverse)
             kept = row if over[0] is column else column
-            if over[0] in inverse.axes and kept not in other.axes:
+            if over[0] in (row, column) and kept not in other.axes:
                 (matrix,), (first, second) = inverse.open()
                 # Entry (row, column) of the inverse pairs `column` with the rows of the matrix.
                 joined, solved = (first, second) if kept is row else (second, first)

@@ -47,12 +47,16 @@ def _one_in_each_row(term: Term) -> tuple[Term, Term, Axis] | None:
 def _by_class(term: Term) -> Term | None:
     """`onehot(y).T @ A` adds each row to the total of its class. An input, which may be sparse, is left to `@`."""
     operands, bound = term.open()
-    if term.kind is not Kind.PRODUCT or len(operands) != 2 or len(bound) != 1:
+    if term.kind is not Kind.PRODUCT or len(operands) != 2 or not bound:
         return None
     for marks, values in operands, operands[::-1]:
-        if marks.kind is Kind.DELTA and (found := _one_in_each_row(marks)):
-            _, labels, classes = found
-            is_plain = len(set(values.axes)) == len(values.axes) <= (1 if values.kind is Kind.INPUT else 2)
-            if is_plain and labels.axes == bound and bound[0] in values.axes and classes not in values.axes:
-                return make(Kind.SUM_AT, None, [values, labels], bound, (classes,))
+        if marks.kind is not Kind.DELTA:
+            continue
+        labels, classes = sorted(marks.operands, key=lambda operand: operand.kind is Kind.POSITIONS)
+        if not t.ranges_over(classes, labels) or classes.axes[0] in (*values.axes, *bound):
+            continue
+        may_be_sparse = values.kind is Kind.INPUT and len(values.axes) == 2
+        is_plain = all(len(set(x.axes)) == len(x.axes) for x in operands) and not may_be_sparse
+        if is_plain and set(labels.axes) == set(bound) <= set(values.axes):
+            return t.sum_at(values, labels, classes.axes[0])
     return None

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from derive import ops
 from derive.program import term_algebra as t
-from derive.program.dataflow import Axis, Kind, Node, Term, axes_of, make, own_axes
+from derive.program.dataflow import Axis, Kind, Node, Term, axes_of, own_axes
+from derive.program.passes.shifted_deltas import without_delta
 from derive.program.program import Program
+from derive.program.strides import Position, merged_axes
 
 _MOST_FACTORS = 40
 _MOST_SPLITS = 3  # sums multiplied out in one product, each of which multiplies its length
@@ -34,9 +37,14 @@ class _Rules:
         return None
 
     def _taken(self, term: Term, axis: Axis, places: Term) -> Term:
-        """Entries of a sum are sums of entries, which are fewer to add."""
-        if term.kind is Kind.ADD and term.node not in self.named and places.kind is not Kind.POSITIONS:
-            return t.spread(t.add(t.take(part, axis, places) for part in term.operands), places.axes)
+        """Entries of a sum are sums of entries, which are fewer to add. A view is free, but must not hide a delta."""
+        if term.node not in self.named and places.kind is not Kind.POSITIONS:
+            is_view = places.kind is Kind.AFFINE and bool(places.axes)
+            if is_view and _holds_delta(term):
+                combine = t.add if term.kind is Kind.ADD else t.product
+                return t.spread(combine(self._taken(part, axis, places) for part in term.operands), places.axes)
+            if term.kind is Kind.ADD and not is_view:
+                return t.spread(t.add(t.take(part, axis, places) for part in term.operands), places.axes)
         return t.take(term, axis, places)
 
     def _volume(self, term: Term) -> int:
@@ -66,7 +74,9 @@ class _Rules:
                     if t.ranges_over(own, other) and (axis := own.axes[0]) in over and axis not in other.axes:
                         taken = [t.spread(t.number(1), other.axes), *(self._taken(x, axis, other) for x in others)]
                         return self._product(taken, [a for a in over if a is not axis], splits)
-            if factor.kind is Kind.MERGE and over and (unmerged := self._unmerged(factor, others, over)):
+                if shifted := without_delta(factor, others, over, partial(self._product, splits=splits)):
+                    return shifted
+            if over and (unmerged := self._unmerged(factor, others, over)):
                 return unmerged
             if factor.kind is Kind.ADD and splits and self._is_worth_splitting(factor, others, over):
                 parts = [[*factors[:k], t.spread(x, factor.axes), *factors[k + 1 :]] for x in factor.operands]
@@ -123,13 +133,15 @@ class _Rules:
 
     def _unmerged(self, merged: Term, others: list[Term], over: list[Axis]) -> Term | None:
         """The product with a merged axis taken apart, so that `kron(A, B) @ x` never forms the Kronecker product."""
-        (inner,), pair = merged.open()
+        if not (found := merged_axes(merged)):
+            return None
+        inner, pair = found
         whole, core = merged.axes[-1], inner
-        while core.kind is Kind.MERGE:
-            core = core.operands[0]
+        while found := merged_axes(core):
+            core = found[0]
         if not self._is_wasteful(core) or whole in merged.axes[:-1] or any(x.axes.count(whole) > 1 for x in others):
             return None
-        factors = [inner, *(_split(other, whole, pair) for other in others)]
+        factors = [inner, *(t.take(other, whole, Position.flat(pair).term()) for other in others)]
         if whole in over:
             return self._product(factors, [*(axis for axis in over if axis is not whole), *pair])
         return t.merge(self._product(factors, over), pair, whole)
@@ -160,13 +172,11 @@ def _has_identity(term: Term) -> bool:
     return any(map(t.is_identity, t.factors_of(term)))
 
 
-def _split(term: Term, whole: Axis, pair: tuple[Axis, ...]) -> Term:
-    if whole not in term.axes:
-        return term
-    if term.kind is Kind.MERGE and term.axes[-1] is whole and term.node.bound == tuple(axis.size for axis in pair):
-        (inner,), own = term.open()
-        return inner.renamed(dict(zip(own, pair, strict=True)))
-    return make(Kind.SPLIT, None, [term], (whole,), pair)
+def _holds_delta(term: Term, depth: int = 3) -> bool:
+    """Whether the term is a sum or an entrywise product, in which a delta stands."""
+    if term.kind not in (Kind.ADD, Kind.PRODUCT) or term.node.bound or not depth:
+        return False
+    return any(part.kind is Kind.DELTA or _holds_delta(part, depth - 1) for part in term.operands)
 
 
 def _diagonal(matrix: Term, row: Axis, column: Axis) -> Term | None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from derive.core.expr import Symbol
-from derive.core.shapes import is_matrix
+from derive.core.shapes import is_matrix, is_tensor
 from derive.core.sizes import Size
 from derive.core.structure import Structure
 from derive.program import properties
 from derive.program.dataflow import Kind, Node, walk
+from derive.program.input_sizes import array_shape, at_least_one
+from derive.program.row_pairs import unmarked
 from derive.targets.numpy.naming import Namer
 from derive.targets.numpy.routines import Routine, row_size
 
@@ -19,30 +21,32 @@ def words(names: Iterable[str]) -> str:
     return f'"{" ".join(names)}"'
 
 
-def table_entry(symbol: Symbol, namer: Namer) -> str:
-    def spelled(size: Size) -> str:
-        return size.written(namer.of)
+def _spelled(sizes: Iterable[Size], namer: Namer) -> list[str]:
+    return [unmarked(size).written(namer.of).replace(" ", "") for size in sizes]
 
-    fields = [words(map(spelled, symbol.axes))]
+
+def table_entry(symbol: Symbol, namer: Namer) -> str:
+    fields = [words(_spelled(array_shape(symbol.shape), namer))]
     if checks := _checks(symbol):
         fields += [words(symbol.structure.words), f"[{', '.join(checks)}]"]
     if symbol.classes:
-        fields.append(words([spelled(symbol.classes)]))
+        fields.append(words(_spelled([symbol.classes], namer)))
     return f'"{namer.of(symbol.name)}": _Symbol({", ".join(fields)}),'
 
 
 def _checks(symbol: Symbol) -> list[str]:
     """The support functions that check what is declared."""
     names = (symbol.structure & ~(Structure.SPD | Structure.POSITIVE)).words
-    if not is_matrix(symbol.shape):
+    if not is_matrix(symbol.shape) and not is_tensor(symbol.shape):
         names = [word for word in names if word in ("simplex", "orthogonal") and symbol.axes]
-        names += ["positive"] * bool(symbol.structure & (Structure.POSITIVE | Structure.SPD)) + ["labels"] * bool(
-            symbol.classes
-        )
+        if symbol.structure & (Structure.POSITIVE | Structure.SPD):
+            names.append("positive")
     else:
         if Structure.POSITIVE in symbol.structure:
             names.append(_positive_check(symbol))
         names += ["symmetric", "definite"] * (Structure.SPD in symbol.structure)
+    if symbol.classes:
+        names.append("labels")
     return [f"_{word}" for word in names]
 
 
@@ -70,6 +74,13 @@ def data_options(routines: Sequence[Routine], data: Sequence[Symbol], namer: Nam
         *_option("sparse", [node for node in matrices if node in kept or node in dense_by_blocks], namer),
         *_option("lazy", rows, namer),
     ]
+
+
+def sizes_option(routines: Sequence[Routine], given: Iterable[str], namer: Namer) -> list[str]:
+    """What must be a whole number from 1: the sizes that are given as arguments, and those such as n - 1."""
+    nodes = walk(node for routine in routines for node in routine.nodes)
+    sizes = dict.fromkeys([*given, *_spelled(at_least_one(nodes), namer)])
+    return [f"sizes={words(sizes)}"] if sizes else []
 
 
 def factorised_option(routine: Routine, namer: Namer) -> list[str]:

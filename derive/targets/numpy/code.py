@@ -1,4 +1,4 @@
-"""Pieces of Python text that know how tightly they bind, and the spelling of each function of the table."""
+"""Pieces of Python text that know how tightly they bind."""
 
 from __future__ import annotations
 
@@ -8,26 +8,9 @@ from fractions import Fraction
 from string import ascii_letters
 from typing import NamedTuple
 
-from derive import ops
-from derive.core.op import Op
 from derive.core.spelling import Level
-from derive.ops.diagonalising import DIAGONALISING
 from derive.program.dataflow import Axes, Axis
-from derive.program.stable_functions import log_normcdf, logaddexp
-from derive.targets.numpy.spellings import ENTRYWISE, IN_MATH
 
-FASTER_ON_ARRAYS = (ops.sigmoid, ops.softplus, ops.relu, ops.clip, ops.where, logaddexp)  # as in support/special.py
-_WITHOUT_SCIPY = {ops.sigmoid: "_sigmoid(#0)", ops.normcdf: "_normcdf(#0)", log_normcdf: "_log_normcdf(#0)"}
-MATRIX_FUNCTIONS = {
-    "inv": "np.linalg.inv(#0)",
-    "det": "np.linalg.det(#0)",
-    "logdet": "np.linalg.slogdet(#0)[1]",
-    "log_of_det": "_log_of_det(#0)",
-    "adjugate": "_adjugate(#0)",
-    "tril": "np.tril(#0)",
-    "triu": "np.triu(#0)",
-    **{function.name: f"_{function.name}(#0)" for function in DIAGONALISING},
-}
 _LETTERS = ascii_letters[8:] + ascii_letters[:8]
 
 
@@ -77,17 +60,6 @@ def is_short(value: Fraction) -> bool:
 def fraction(top: list[Code], bottom: list[Code]) -> Code:
     code = chained("*", top or [Code("1")])
     return infix(code, "/", chained("*", bottom)) if bottom else code
-
-
-def spelling(function: Op, plain: bool) -> str | None:
-    """The function in Python. None asks for its expansion, which is the way to one that only SciPy has."""
-    if plain and function in _WITHOUT_SCIPY:
-        return _WITHOUT_SCIPY[function]
-    if not plain or "scipy." not in ENTRYWISE[function]:
-        return ENTRYWISE[function]
-    if function in IN_MATH:
-        return f"np.vectorize({IN_MATH[function]}, otypes=[float])(#0)"
-    return None if function.expansion else ENTRYWISE[function]
 
 
 def filled(template: str, arguments: Sequence[Code]) -> Code:

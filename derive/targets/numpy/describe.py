@@ -11,9 +11,9 @@ from derive.core.domain import conditions
 from derive.core.expr import Compare, Expr, Named, Symbol
 from derive.core.op import Call
 from derive.core.positions import is_position
-from derive.core.shapes import SCALAR
 from derive.core.spelling import spell, spell_definition, spell_type
 from derive.core.walk import definitions, nodes
+from derive.program.input_sizes import array_shape
 from derive.targets.numpy.python_text import wrapped
 
 _MOST_LISTED = 8
@@ -68,6 +68,7 @@ def _at_kink(node: Expr) -> str | None:
 
 
 def returned(named: Named) -> str:
-    if len(named.axes) == 1:
-        return f"a 1-D array of length {named.axes[0]}"
-    return "a scalar" if named.shape == SCALAR else f"an array of shape ({', '.join(map(str, named.axes))})"
+    shape = array_shape(named.shape)
+    if len(shape) == 1:
+        return f"a 1-D array of length {shape[0]}"
+    return f"an array of shape ({', '.join(map(str, shape))})" if shape else "a scalar"

@@ -13,20 +13,17 @@ from derive.program import term_algebra as t
 from derive.program.dataflow import Axes, Axis, Kind, Node, Term
 from derive.program.row_pairs import unmarked
 from derive.targets.numpy.code import (
-    FASTER_ON_ARRAYS,
     Code,
     arranged,
     call,
-    chained,
     filled,
     fraction,
     infix,
     is_short,
     literal,
-    spelling,
 )
 from derive.targets.numpy.naming import Namer, Variable, callback_name
-from derive.targets.numpy.spellings import ENTRYWISE
+from derive.targets.numpy.spellings import template
 
 
 class EntrywisePrinter(ABC):
@@ -51,8 +48,10 @@ class EntrywisePrinter(ABC):
         return Code(name)
 
     def size(self, size: Size) -> Code:
-        names = [self._read(self._namer.of(name)) for name in unmarked(size).monomials[0].names]
-        return chained("*", names if names and size.coefficient == 1 else [Code(str(size.coefficient)), *names])
+        text = unmarked(size).written(lambda name: self._read(self._namer.of(name)).text, " * ")
+        if len(size.monomials) > 1 or text.startswith("-"):
+            return Code(text, Level.SUM)
+        return Code(text, Level.PRODUCT if len(size.factors) > 1 else Level.ATOM)
 
     def dtype(self) -> str:
         return "float" if self._plain else self._read("dtype").text
@@ -94,9 +93,8 @@ class EntrywisePrinter(ABC):
             return self._sum(operands, order)
         if term.kind is Kind.PRODUCT:
             return self._product(operands, order, term.node in self._compared)
-        if term.kind is Kind.DELTA and len(order) == 2 and all(x.kind is Kind.POSITIONS for x in operands):
-            rows, columns = (self.size(axis.size) for axis in order)
-            return call("np.eye", *dict.fromkeys([rows, columns]), *self._typed())
+        if t.is_identity(term) and len(order) == 2:
+            return call("np.eye", self.size(order[0].size), *self._typed())
         codes = [self.code(operand, order) for operand in operands]
         match term.kind:
             case Kind.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not t.is_constant(term.node):
@@ -121,15 +119,14 @@ class EntrywisePrinter(ABC):
             case Kind.SHORT_FIRST:
                 return call("_short_first", *codes)
         if t.is_constant(term.node):
-            value = filled((self._plain and spelling(term.detail, plain=True)) or ENTRYWISE[term.detail], codes)
+            value = filled(template(term.detail.name, self._plain), codes)
             return call("float", value) if codes and not self._plain else value
         if term.detail is ops.where and all(t.is_constant(branch.node) for branch in operands[1:]):
             codes[1] = call(self.dtype(), codes[1])
-        if not self._plain and term.detail in FASTER_ON_ARRAYS and set(operands[0].axes) & set(order):
-            if term.detail is ops.where and t.value_of(operands[2]) == 0 and set(operands[1].axes) & set(order):
-                return call("_masked", *codes[:2])
-            return call(f"_{term.detail.name}", *codes)
-        return filled(spelling(term.detail, self._plain) or "", codes)
+        is_array = [not set(operand.axes).isdisjoint(order) for operand in operands]
+        if term.detail is ops.where and t.value_of(operands[2]) == 0 and all(is_array[:2]) and not self._plain:
+            return call("_masked", *codes[:2])
+        return filled(template(term.detail.name, self._plain, is_array[0]), codes)
 
     def _typed(self) -> list[str]:
         return [] if self._plain else [f"dtype={self.dtype()}"]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from derive.core.expr import Symbol
 from derive.core.spelling import spell
 from derive.program.dataflow import Kind, Node
+from derive.program.input_sizes import revealed, sizes_in
 from derive.program.row_pairs import unmarked
 from derive.targets.numpy import describe
-from derive.targets.numpy.checking import data_options, factorised_option, table_entry, words
+from derive.targets.numpy.checking import data_options, factorised_option, sizes_option, table_entry, words
 from derive.targets.numpy.naming import Namer, callback_name
 from derive.targets.numpy.plan import Bound, Export, Plan
 from derive.targets.numpy.python_text import Function, assignment, listed, wrapped
@@ -72,21 +74,28 @@ class Interface:
         array, scalar = ("Array", "Scalar") if self._plain else ("ArrayLike", "Scalar")
         return tuple((self._namer.of(symbol.name), array if symbol.axes else scalar) for symbol in symbols)
 
-    def _revealed(self, symbols: Sequence[Symbol]) -> dict[str, str]:
-        """For each size that these symbols reveal, how to read it."""
-        found: dict[str, str] = {}
-        for symbol, name in zip(symbols, self._names(symbols), strict=True):
-            for k, size in enumerate(symbol.axes):
-                if size.name:
-                    found.setdefault(self._namer.of(size.names[0]), f"{name}.shape[{k}]" if k else f"len({name})")
-        return found
+    def _size_statements(self, symbols: Sequence[Symbol], wanted: Iterable[str]) -> list[str]:
+        """Assignments that read the wanted sizes off these symbols, and the sizes that it takes to find those."""
+        needed, lines = set(wanted), []
+        for name, (symbol, axis, coefficient, rest) in reversed(revealed(symbols).items()):
+            if self._namer.of(name) not in needed:
+                continue
+            needed.update(map(self._namer.of, (*coefficient.names, *rest.names)))
+            array = self._namer.of(symbol.name)
+            value = f"{array}.shape[{axis}]" if axis else f"len({array})"
+            if rest.monomials:
+                value = f"({value} - ({rest.written(self._namer.of)}))"
+            if coefficient.fixed != 1:
+                value += f" // ({coefficient.written(self._namer.of)})"
+            lines.append(f"{self._namer.of(name)} = {ast.unparse(ast.parse(value))}")  # with no needless brackets
+        return lines[::-1]
 
     def _extras(self, routines: Iterable[Routine], symbols: Sequence[Symbol]) -> Parameters:
         """The callables, then the sizes that the symbols don't reveal."""
         read = {name for routine in routines for name, _ in self._functions[routine].parameters}
-        revealed = self._revealed(symbols)
+        known = set(map(self._namer.of, revealed(symbols)))
         callbacks = [(name, _CALLABLE) for name in self._callbacks if name in read]
-        return (*callbacks, *((name, "int") for name in self._sizes if name in read and name not in revealed))
+        return (*callbacks, *((name, "int") for name in self._sizes if name in read and name not in known))
 
     def _outline(self, export: Export) -> Function:
         """A public function without its body."""
@@ -108,8 +117,8 @@ class Interface:
         if export.is_from_descent:
             arguments = [name for name, _ in outline.parameters]
             return replace(outline, body=tuple(listed("return value_and_grad(", arguments, f"){export.pick}")))
-        read, revealed = [name for name, _ in routine.parameters], self._revealed(export.symbols)
-        sizes = [f"{name} = {revealed[name]}" for name in self._sizes if name in read and name in revealed]
+        read = [name for name, _ in routine.parameters]
+        sizes = self._size_statements(export.symbols, read)
         body = listed(f"return {routine.name}(", read, f"){export.pick}") if export.pick else routine.body
         return replace(outline, body=(*sizes, *body))
 
@@ -122,6 +131,7 @@ class Interface:
             check = [
                 words(names),
                 *data_options([export.routine], data, self._namer),
+                *sizes_option([export.routine], filter(self._sizes.__contains__, names), self._namer),
                 *factorised_option(export.routine, self._namer),
             ]
             self.bindings += assignment([self._checked[key]], "_Checked", [export.routine.name, *check])
@@ -173,6 +183,7 @@ class Interface:
             return words(self._writer.variables[node].name for node in nodes)
 
         options = data_options(bound.routines, (*bound.data, *bound.only_assumed), self._namer)
+        options += sizes_option(bound.routines, filter(self._sizes.__contains__, names), self._namer)
         if bound.only_assumed:
             options.append(f"optional={words(self._names(bound.only_assumed))}")
         check = self._namer.new("check")
@@ -203,7 +214,7 @@ class Interface:
 def _size_names(plan: Plan) -> list[str]:
     sizes = [size for symbol in plan.answers.problem.symbols for size in (*symbol.shape, symbol.classes) if size]
     for node in plan.program.nodes:
-        sizes += (*node.shape, *node.bound, *([node.detail] if node.kind is Kind.SIZE else ()))
+        sizes += sizes_in(node)
     return [name for size in sizes for name in unmarked(size).names]
 
 

@@ -13,7 +13,8 @@ from functools import cache
 from importlib.resources import files
 
 # In the order in which a module has them
-_FILES = ("special", "linear", "singular", "threads", "arguments", "binding", "row_blocks", "minimising", "fitting")
+_FOR_FORMULAS = ("special", "linear", "views", "singular")
+_FOR_INTERFACE = ("threads", "shape_checks", "arguments", "binding", "row_blocks", "minimising", "fitting")
 _SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 
@@ -78,7 +79,7 @@ class Library:
 
 @cache
 def library(plain: bool) -> Library:
-    return Library((*_FILES[:3], "numpy_only") if plain else _FILES)
+    return Library((*_FOR_FORMULAS, *(["numpy_only"] if plain else _FOR_INTERFACE)))
 
 
 def names_in(tree: ast.AST) -> frozenset[str]:

@@ -14,14 +14,15 @@ from derive.core.sizes import Size
 from derive.program import properties
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.from_expressions import lower
+from derive.program.input_sizes import revealed, sizes_in
 from derive.program.passes import optimise
 from derive.program.program import Program, Value
 from derive.program.row_pairs import marked, separate_pairs
 from derive.program.rows import Split, is_quadratic, split
 from derive.targets.numpy.assumptions import breaches
-from derive.targets.numpy.code import spelling
 from derive.targets.numpy.naming import Namer
 from derive.targets.numpy.routines import Routine, row_size
+from derive.targets.numpy.spellings import is_missing
 
 _FEWEST_ROWS = 1_000  # a size that is fixed below this is not worth blocks
 _MOST_APART_IN_PLAIN = 3  # gradients that each have their own formulas to paste
@@ -95,7 +96,7 @@ class Plan:
         self._breaches = {assumption: count for assumption, count in self.assumptions.items() if count is not None}
         curvatures = optimisation.curvatures if optimisation and not plain else ()
         results = (*self.shown, *curvatures, *self._breaches.values())
-        written = lower(results, answers.problem.symbols, self.parameters, lambda f: spelling(f, plain) is None)
+        written = lower(results, answers.problem.symbols, self.parameters, is_missing)
         self.program = optimise(written, plain)
         self._routines: dict[Hashable, Routine] = {}
         self._row_sizes = [] if plain else self._likely_rows()
@@ -159,7 +160,7 @@ class Plan:
     def _bound(self, optimisation: Optimisation) -> Bound:
         data = tuple(s for s in self._symbols(*self._descent, *optimisation.curvatures) if s not in self.parameters)
         unknown = {name for p in self.parameters for size in p.shape for name in size.names}
-        unknown -= {name for symbol in data for size in symbol.shape for name in size.names}
+        unknown = unknown.union(revealed((*data, *self.parameters))).difference(revealed(data))
         varying = {node for node in self.program.nodes if _varies(node, self.parameters, unknown)}
         hoisted = properties.data_only((value.term.node for value in self._values(self._descent)), varying)
         given, prepare = frozenset(hoisted), None
@@ -200,7 +201,7 @@ class Plan:
         data.sort(key=lambda symbol: -len(symbol.axes))
         own = {size for parameter in self.parameters for size in parameter.shape}
         sizes = [size for symbol in data for size in symbol.axes if self.parameters and size not in own]
-        sizes = sizes or [symbol.shape[0] for symbol in data if is_matrix(symbol.shape)]
+        sizes = sizes or [symbol.shape[0] for symbol in data if len(symbol.axes) > 1]
         return [size for size in dict.fromkeys(sizes) if len(size.names) == 1 or size.coefficient >= _FEWEST_ROWS][:3]
 
 
@@ -208,5 +209,4 @@ def _varies(node: Node, parameters: Sequence[Symbol], unknown: set[str]) -> bool
     """Whether the node is a parameter, or has a size that only the parameters reveal."""
     if node.kind is Kind.INPUT:
         return node.detail in parameters
-    sizes = (*node.shape, *([node.detail] if node.kind is Kind.SIZE else ()))
-    return any(name in unknown for size in sizes for name in size.names)
+    return any(name in unknown for size in sizes_in(node) for name in size.names)

@@ -1,13 +1,10 @@
-"""Terms as NumPy expressions: sums, products, indexing and linear algebra."""
+"""Terms as NumPy expressions: sums, products and linear algebra."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 from derive.core.spelling import Level
 from derive.program.dataflow import Axes, Axis, Kind, Term, own_axes
 from derive.targets.numpy.code import (
-    MATRIX_FUNCTIONS,
     Code,
     arranged,
     call,
@@ -17,11 +14,12 @@ from derive.targets.numpy.code import (
     literal,
     subscripts,
 )
-from derive.targets.numpy.entrywise_printer import EntrywisePrinter
+from derive.targets.numpy.indexing_printer import IndexingPrinter, Laid
+from derive.targets.numpy.spellings import template
 
 
-class Printer(EntrywisePrinter):
-    def _operation(self, term: Term, order: Axes) -> tuple[Code, Sequence[Axis]]:
+class Printer(IndexingPrinter):
+    def _operation(self, term: Term, order: Axes) -> Laid:
         operands, bound = term.open()
         new = own_axes(term)
         stack = tuple(axis for axis in order if axis not in new)
@@ -34,10 +32,12 @@ class Printer(EntrywisePrinter):
                 return call("np.ones", self.size(order[0].size), *self._typed()), order
             case Kind.POSITIONS:
                 return call("np.arange", self.size(order[0].size)), order
+            case Kind.AFFINE:
+                return self._whole_numbers(term, order), order
             case Kind.PRODUCT if len(operands) == 1:
                 return self._total(operands[0], bound, order)
             case Kind.PRODUCT:
-                return self._contraction(operands, bound, order), order
+                return self._contraction(operands, bound, order)
             case Kind.LOOP:
                 return self._loop(operands[0], bound[0], order), order
             case Kind.GRAM:
@@ -62,8 +62,9 @@ class Printer(EntrywisePrinter):
                     return call("_add_diagonal", *arguments), (*stack, *new)
                 return call("_add_at", *arguments, self.code(places, stack)), (*stack, *new)
             case Kind.SUM_AT:
-                values, labels = self.code(operands[0], (*bound, *stack)), self.code(operands[1], bound)
-                return call("_sum_at", values, labels, self.size(new[0].size)), (*new, *stack)
+                return self._sum_at(operands[0], operands[1], new[0], order)
+            case Kind.JOIN:
+                return self._join(operands, bound, new[0], order), order
             case Kind.ALONG:
                 layout = [bound[0] if a in new else a for a in order] if new else self._layout(operands[0])
                 name = "_peak" if term.detail == "max" else f"_{term.detail}"
@@ -76,19 +77,12 @@ class Printer(EntrywisePrinter):
                 return self.code(operands[0], ()).then(f".{term.detail}()"), new
             case Kind.MATRIX:
                 matrix = self._matrix(term, operands[0], (*stack, *bound))
-                return Code(filled(MATRIX_FUNCTIONS[term.detail], [matrix]).text), (*stack, *new)
+                return Code(filled(template(term.detail), [matrix]).text), (*stack, *new)
             case Kind.SOLVE:
                 return self._solve(term, operands, bound, stack)
-        sizes = [self.size(axis.size).text for axis in new]
-        name = "_merged" if term.kind is Kind.MERGE else "_split"
-        return call(name, self.code(operands[0], (*stack, *bound)), *sizes * (term.kind is Kind.SPLIT)), (*stack, *new)
+        raise TypeError(f"no NumPy code computes a {term.kind.name}")
 
-    def _layout(self, term: Term) -> Axes:
-        """The order of axes in which the term takes no transposing."""
-        variable = self._variables.get(term.node)
-        return tuple(dict.fromkeys([term.axes[k] for k in variable.layout] if variable else term.axes))
-
-    def _total(self, term: Term, bound: Axes, order: Axes) -> tuple[Code, Sequence[Axis]]:
+    def _total(self, term: Term, bound: Axes, order: Axes) -> Laid:
         layout = self._layout(term)
         if len(term.axes) == 2 and len(layout) == 1:
             matrix = term.node.term
@@ -99,30 +93,40 @@ class Printer(EntrywisePrinter):
         axis = f"axis={places[0] if len(places) == 1 else places}" if order else ""
         return self.code(term, layout).then(f".sum({axis})"), [axis for axis in layout if axis not in bound]
 
-    def _contraction(self, operands: list[Term], bound: Axes, order: Axes) -> Code:
-        left, right = sorted(operands, key=lambda x: bool(order) and order[0] not in x.axes)
-        shared = [axis for axis in self._layout(left) if axis in right.axes]
-        flat = all(len(set(x.axes)) <= 2 for x in operands)
-        if flat and shared == list(bound) and len(bound) == 1:
-            rows, columns = ([axis for axis in order if axis in x.axes] for x in (left, right))
-            if self._plain or (rows and columns):
-                sides = self.code(left, (*rows, *bound)), self.code(right, (*bound, *columns))
-                return infix(sides[0], "@", sides[1]) if self._plain else call("_matmul", *sides)
-            # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
-            if columns and not rows:
-                left, right, rows, columns = right, left, columns, rows
-            return self.code(left, (*rows, *bound)).then(f".dot({self.code(right, (*bound, *columns)).text})")
-        if not order and set(left.axes) == set(right.axes):
-            if left == right and left.node not in self._variables:
-                if self._plain:
-                    return Code(f"np.sum({self.code(left, shared).at(Level.ATOM)} ** 2)")
-                return call("_sum_of_squares", self.code(left, shared))
-            return call("np.vdot" if self._plain else "_inner", self.code(left, shared), self.code(right, shared))
-        layouts = [self._layout(x) for x in (left, right)]
-        codes = [self.code(x, layout) for x, layout in zip((left, right), layouts, strict=True)]
-        return call("np.einsum", subscripts(layouts, order), *codes, *([] if flat else ["optimize=True"]))
+    def _contraction(self, operands: list[Term], bound: Axes, order: Axes) -> Laid:
+        """The sum of a product of two arrays. Each kept axis is in both (the stack), or is a row or a column."""
+        stack = [axis for axis in order if all(axis in x.axes for x in operands)]
+        outer = [axis for axis in order if axis not in stack]
+        left, right = sorted(operands, key=lambda x: bool(outer) and outer[0] not in x.axes)
+        rows, columns = ([axis for axis in outer if axis in x.axes] for x in (left, right))
+        summed = [axis for axis in self._layout(left) if axis in bound]
+        if not order:
+            return self._inner(left, right, summed), ()
+        if not outer:
+            layouts = [self._layout(left), self._layout(right)]
+            return call("np.einsum", subscripts(layouts, order), *map(self.code, (left, right), layouts)), order
+        if len(summed) == 1 and len(rows) == len(columns) == 1:
+            sides = self.code(left, (*stack, *rows, *summed)), self.code(right, (*stack, *summed, *columns))
+            code = infix(sides[0], "@", sides[1]) if self._plain or stack else call("_matmul", *sides)
+            return code, (*stack, *rows, *columns)
+        rows, columns = ([axis for axis in self._layout(x) if axis in outer] for x in (left, right))
+        sides = self.code(left, (*stack, *rows, *summed)), self.code(right, (*stack, *summed, *columns))
+        if stack or len(summed) > 1 or len(outer) > 1:
+            options = [f"stack={len(stack)}"] if stack else []
+            return call("_tensordot", *sides, str(len(summed)), *options), (*stack, *rows, *columns)
+        # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
+        return infix(sides[0], "@", sides[1]) if self._plain else sides[0].then(f".dot({sides[1].text})"), order
 
-    def _differences(self, operands: list[Term], summed: Axis, order: Axes) -> tuple[Code, Sequence[Axis]]:
+    def _inner(self, left: Term, right: Term, summed: list[Axis]) -> Code:
+        first = self.code(left, summed)
+        if len(summed) > 1 and left == right and left.node not in self._variables:
+            return Code(f"np.sum({first.at(Level.ATOM)} ** 2)") if self._plain else call("_sum_of_squares", first)
+        second = self.code(right, summed)
+        if len(summed) > 1:
+            return call("np.vdot" if self._plain else "_inner", first, second)
+        return infix(first, "@", second) if self._plain else first.then(f".dot({second.text})")
+
+    def _differences(self, operands: list[Term], summed: Axis, order: Axes) -> Laid:
         weights, own, others = operands
         row, feature = sorted(order, key=lambda axis: axis not in weights.axes)
         ends = self.code(own, (row, feature)), self.code(others, (summed, feature))
@@ -136,16 +140,6 @@ class Printer(EntrywisePrinter):
         del self._steps[axis]
         return Code(f"sum({code.text} for {counter} in range({self.size(axis.size).text}))")
 
-    def _take(self, array: Term, axis: Axis, places: Term, order: Axes) -> tuple[Code, Sequence[Axis]]:
-        index = self.code(places, places.axes)
-        if set(places.axes) & set(array.axes):
-            rest = [other for other in order if other not in places.axes]
-            return call("_pick", self.code(array, (*places.axes, axis, *rest)), index), (*places.axes, *rest)
-        layout = self._layout(array)
-        at = layout.index(axis)
-        code = self.code(array, layout).then(f"[{':, ' * at}{index.text}]")
-        return code, (*layout[:at], *places.axes, *layout[at + 1 :])
-
     def _matrix(self, user: Term, matrix: Term, order: Axes) -> Code:
         """The operand of one of NumPy's functions, which raise an error even in a branch that is not taken."""
         is_inverted = user.kind is Kind.SOLVE or user.detail == "inv"
@@ -157,20 +151,17 @@ class Printer(EntrywisePrinter):
         name = "None" if term.node in self._guarded else f'"{variable.name if variable else "a matrix"}"'
         return call("_Factors", self.code(matrix, bound), name, *([f'"{term.detail}"'] if term.detail else []))
 
-    def _solve(self, term: Term, operands: list[Term], bound: Axes, stack: Axes) -> tuple[Code, Sequence[Axis]]:
+    def _solve(self, term: Term, operands: list[Term], bound: Axes, stack: Axes) -> Laid:
+        """The axes that only the right side has are its columns, so each matrix is factorised once for them all."""
         (matrix, right), (new,) = operands, own_axes(term)
-        if len(matrix.axes) > 2 or len(stack) > 1:
-            if matrix.kind is Kind.FACTORS:
-                (matrix,), axes = matrix.open()
-                bound = (bound[0], axes[not term.detail])
-                matrix = matrix.renamed({axes[term.detail]: bound[0]})
-            column = self.code(right, (*stack, bound[0])).then("[..., None]")
-            return call("np.linalg.solve", self._matrix(term, matrix, (*stack, *bound)), column).then("[..., 0]"), (
-                *stack,
-                new,
-            )
-        side = self.code(right, (bound[0], *stack))
+        columns = [axis for axis in stack if axis not in matrix.axes]
+        stack = tuple(axis for axis in stack if axis in matrix.axes)
+        axes = (*stack, bound[0], *columns)
+        side = self.code(right, axes)
         if matrix.kind is Kind.FACTORS:
             solver = self.code(matrix, ()).then(".solve").text
-            return call(solver, side, *["transposed=True"] * term.detail), (new, *stack)
-        return call("np.linalg.solve", self._matrix(term, matrix, bound), side), (new, *stack)
+            return call(solver, side, *["transposed=True"] * term.detail), (new, *columns)
+        matrices = self._matrix(term, matrix, (*stack, *bound))
+        if not stack and len(columns) <= 1:
+            return call("np.linalg.solve", matrices, side), (new, *columns)
+        return call("_solve", matrices, side, str(len(columns))), (*stack, new, *columns)

@@ -13,6 +13,7 @@ from derive.program import term_algebra as t
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.program import Program, Value
 from derive.program.rows import Split, Sweep
+from derive.program.strides import merged_axes
 from derive.targets.numpy import schedule
 from derive.targets.numpy.naming import Namer
 from derive.targets.numpy.printing import Printer
@@ -22,7 +23,7 @@ from derive.targets.numpy.schedule import Stage
 _REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
 _SLIGHT = 24  # characters: a call would be no shorter
 _QUIET = 'with np.errstate(all="ignore"):  # a branch that is not taken need not be defined'
-_VIEWS = (Kind.INPUT, Kind.TAKE, Kind.MERGE, Kind.SPLIT, Kind.ROWS)
+_VIEWS = (Kind.INPUT, Kind.TAKE, Kind.ROWS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,7 +198,7 @@ class Writer:
         code = self._printer.code(term, order)
         if t.is_constant(term.node):
             return f"{self._printer.dtype()}({code.text})"
-        is_view = term.kind in _VIEWS or len(set(term.axes)) < len(term.axes)
+        is_view = term.kind in _VIEWS or merged_axes(term) or len(set(term.axes)) < len(term.axes)
         return code.then(".copy()").text if order and (is_shared or is_view) else code.text
 
     def _sweep(self, routine: Routine, sweep: Sweep, size: Size, inner: _Block, block: _Block) -> None:
@@ -206,14 +207,15 @@ class Writer:
         sparse = properties.sparse_inputs(sweep.inside, (*sweep.totals, *sweep.stacked), matrices)
         sources.sort(key=lambda node: node not in sparse)
         names = [self.variables[node].name for node in sources]
-        turned = [name for node, name in zip(sources, names, strict=True) if self._rows_come_second(node, size)]
+        turns = {self.variables[node].name: self._rows_first(node, size) for node in (*sources, *sweep.stacked)}
         peaks = [self.variables[node].name for node in sweep.totals if t.is_peak(node)]  # stacked, a row for each block
         results = [self.variables[node].name for node in (*sweep.totals, *sweep.stacked) if not t.is_peak(node)]
-        stacked = [self.variables[node].name for node in sweep.stacked if self._rows_come_second(node, size)]
-        given = [f"{name}.T" if name in stacked else name for name in results]
+        turned = [f"{name} = {name}{turn}" for name, turn in turns.items() if turn and name in names]
+        turned_back = [f"{name} = {name}{turn}" for name, turn in turns.items() if turn and name not in names]
+        given = [name + turns.get(name, "") for name in results]
         given += (f"{name}[None]" for name in peaks)
         results += peaks
-        body = [*(f"{name} = {name}.T" for name in turned), *inner.lines, *bracketed("return ", given, as_tuple=True)]
+        body = [*turned, *inner.lines, *bracketed("return ", given, as_tuple=True)]
         rows = Function(self._rows, tuple((name, "Array") for name in names), "tuple[Any, ...]", tuple(body))
         options = [f"stacked={len(sweep.stacked) + len(peaks)}"] if sweep.stacked or peaks else []
         options += [f"sparse={len(sparse)}"] if sparse else []
@@ -223,14 +225,18 @@ class Writer:
         sums = {_entries(node, size): None for node in sweep.totals if len(node.shape) > 1 or node.kind is Kind.SUM_AT}
         for option, sizes in ("width", widths), ("sums", sums):
             options += [f"{option}={' + '.join(self._printer.size(s).text for s in sizes)}"] if sizes else []
-        arguments = [self._rows, *(f"{name}.T" if name in turned else name for name in names), *options]
+        arguments = [self._rows, *(name + turns[name] for name in names), *options]
         lines = ["", *rows.lines(), "", *assignment(results, "over_rows", arguments, as_tuple=True)]
-        lines += (f"{name} = {name}.T" for name in stacked)
+        lines += turned_back
         lines += (f"{name} = np.asarray({name}).max(axis=0)" for name in peaks)
         block.add(lines[not block.lines :], [*names, *inner.reads, *self._take_reads(), "over_rows"], results)
 
-    def _rows_come_second(self, node: Node, size: Size) -> bool:
-        return node.shape[self.variables[node].layout[0]] != size
+    def _rows_first(self, node: Node, size: Size) -> str:
+        """What to write after a variable to bring its rows to the front, and to put them back."""
+        place = [node.shape[k] for k in self.variables[node].layout].index(size)
+        if place == 0:
+            return ""
+        return ".T" if len(node.shape) == 2 else f".swapaxes(0, {place})"
 
 
 def _entries(node: Node, rows: Size) -> Size:

@@ -30,6 +30,8 @@ class Stage:
 
 def is_cheap(node: Node, depth: int = 3) -> bool:
     """Whether this is a little arithmetic on scalars, which is clearer repeated than named."""
+    if node.kind is Kind.AFFINE:
+        return True  # it is written as a slice, and not computed
     if node.kind in (*_TRIVIAL, Kind.INPUT):
         return not node.shape
     is_arithmetic = (
@@ -98,7 +100,7 @@ def _stepped(nodes: Sequence[Node]) -> set[Node]:
     found: set[Node] = set()
     for node in reversed(nodes):
         if node.kind is Kind.LOOP or node in found:
-            found.update(child for child in node.children if len(child.shape) > 2)
+            found.update(child for child in node.children if len(child.shape) >= len(node.shape + node.bound))
     return found
 
 

@@ -1,60 +1,75 @@
-"""How NumPy and SciPy spell each entrywise operation. `#0` and `#1` stand for the arguments."""
+"""How NumPy spells each function, by its name. `#0` and `#1` stand for the arguments, and `#axis` for the axis.
 
-from derive import ops
+An entrywise operation that is not here is computed from its expansion. Names that start with `_` are in `support`.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
 from derive.core.op import Op
-from derive.ops.undefined import nan_if_any
-from derive.program.stable_functions import expm1, finite, log_normcdf, logaddexp
 
-_SAME_NAME = (
-    ops.exp,
-    ops.log,
-    ops.log1p,
-    expm1,
-    ops.sqrt,
-    ops.sin,
-    ops.cos,
-    ops.tan,
-    ops.arctan,
-    ops.sinh,
-    ops.cosh,
-    ops.tanh,
-    ops.sign,
-    ops.abs_,
-)
 
-ENTRYWISE: dict[Op, str] = {
-    **{op: f"np.{op.name}(#0)" for op in _SAME_NAME},
-    ops.pi: "np.pi",
-    ops.erf: "scipy.special.erf(#0)",
-    ops.gammaln: "scipy.special.gammaln(#0)",
-    ops.digamma: "scipy.special.digamma(#0)",
-    ops.polygamma: "scipy.special.polygamma(#1, #0)",
-    ops.sigmoid: "scipy.special.expit(#0)",
-    ops.softplus: "np.logaddexp(0, #0)",
-    ops.normcdf: "scipy.special.ndtr(#0)",
-    ops.where: "np.where(#0, #1, #2)",
-    ops.maximum: "np.maximum(#0, #1)",
-    ops.minimum: "np.minimum(#0, #1)",
-    ops.relu: "np.maximum(#0, 0)",
-    ops.clip: "np.clip(#0, #1, #2)",
-    nan_if_any: "_nan_if_any(#0)",
-    finite: "_finite(#0)",
-    log_normcdf: "scipy.special.log_ndtr(#0)",
-    logaddexp: "np.logaddexp(#0, #1)",
+class Spelling(NamedTuple):
+    usual: str
+    on_arrays: str = ""  # a faster one, whose first argument must be an array
+    without_scipy: str = ""  # for a plain module
+
+
+def _in_numpy(names: str, arguments: str = "#0", module: str = "np") -> dict[str, Spelling]:
+    return {name: Spelling(f"{module}.{name}({arguments})") for name in names.split()}
+
+
+def _in_math(name: str) -> str:
+    return f"np.vectorize(math.{name}, otypes=[float])(#0)"
+
+
+SPELLINGS: dict[str, Spelling] = {
+    # Entry by entry
+    **_in_numpy("exp log log1p expm1 sqrt sin cos tan arctan sinh cosh tanh sign abs"),
+    **_in_numpy("maximum minimum", "#0, #1"),
+    "pi": Spelling("np.pi"),
+    "relu": Spelling("np.maximum(#0, 0)", "_relu(#0)"),
+    "clip": Spelling("np.clip(#0, #1, #2)", "_clip(#0, #1, #2)"),
+    "where": Spelling("np.where(#0, #1, #2)", "_where(#0, #1, #2)"),
+    "softplus": Spelling("np.logaddexp(0, #0)", "_softplus(#0)"),
+    "logaddexp": Spelling("np.logaddexp(#0, #1)", "_logaddexp(#0, #1)"),
+    "sigmoid": Spelling("scipy.special.expit(#0)", "_sigmoid(#0)", "_sigmoid(#0)"),
+    "normcdf": Spelling("scipy.special.ndtr(#0)", without_scipy="_normcdf(#0)"),
+    "log_normcdf": Spelling("scipy.special.log_ndtr(#0)", without_scipy="_log_normcdf(#0)"),
+    "erf": Spelling("scipy.special.erf(#0)", without_scipy=_in_math("erf")),
+    "gammaln": Spelling("scipy.special.gammaln(#0)", without_scipy=_in_math("lgamma")),
+    "digamma": Spelling("scipy.special.digamma(#0)", without_scipy="_polygamma(0, #0)"),
+    "polygamma": Spelling("scipy.special.polygamma(#1, #0)", "_polygamma(#1, #0)", "_polygamma(#1, #0)"),
+    "nan_if_any": Spelling("_nan_if_any(#0)"),
+    "finite": Spelling("_finite(#0)"),
+    # Of a matrix, or of each in a stack
+    **_in_numpy("tril triu"),
+    **_in_numpy("inv det cholesky", module="np.linalg"),
+    "logdet": Spelling("np.linalg.slogdet(#0)[1]"),
+    **{
+        name: Spelling(f"_{name}(#0)")
+        for name in ["log_of_det", "adjugate", "left_factor", "right_factor", "pair_products"]
+    },
+    # Only for a line of code that stands alone. A program has these as sums, products and views.
+    **_in_numpy("sum mean", "#0, axis=#axis"),
+    **_in_numpy("logsumexp softmax log_softmax", "#0, axis=#axis", "scipy.special"),
+    **_in_numpy("trace"),
+    **_in_numpy("kron", "#0, #1"),
+    **_in_numpy("solve matrix_power", "#0, #1", "np.linalg"),
+    **_in_numpy("expm sinm cosm", module="scipy.linalg"),
+    "norm": Spelling("np.linalg.norm(#0, axis=#axis)"),
+    "diagonal": Spelling("np.diag(#0)"),
+    "vec": Spelling("np.ravel(#0, order='F')"),
 }
-IN_MATH = {ops.erf: "math.erf", ops.gammaln: "math.lgamma"}  # for a module that may not import SciPy
 
-# By name, for a line of code that stands alone. `#axis` stands for the axis.
-OF_ARRAYS = {
-    **{name: f"np.{name}(#0, axis=#axis)" for name in ("sum", "mean")},
-    **{name: f"scipy.special.{name}(#0, axis=#axis)" for name in ("logsumexp", "softmax", "log_softmax")},
-    **{name: f"np.{name}(#0)" for name in ("tril", "triu", "trace")},
-    **{name: f"np.linalg.{name}(#0)" for name in ("inv", "det")},
-    **{name: f"np.linalg.{name}(#0, #1)" for name in ("solve", "matrix_power")},
-    **{name: f"scipy.linalg.{name}(#0)" for name in ("expm", "sinm", "cosm")},
-    "norm": "np.linalg.norm(#0, axis=#axis)",
-    "diagonal": "np.diag(#0)",
-    "kron": "np.kron(#0, #1)",
-    "vec": "np.ravel(#0, order='F')",
-    "logdet": "np.linalg.slogdet(#0)[1]",
-}
+
+def template(name: str, plain: bool = False, on_array: bool = False) -> str:
+    spelling = SPELLINGS[name]
+    if plain:
+        return spelling.without_scipy or spelling.usual
+    return (on_array and spelling.on_arrays) or spelling.usual
+
+
+def is_missing(function: Op) -> bool:
+    return function.name not in SPELLINGS

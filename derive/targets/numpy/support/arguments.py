@@ -10,6 +10,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from derive.targets.numpy.support.shape_checks import _require_sizes, _shaped, _size
+
 _T = TypeVar("_T")
 
 
@@ -45,10 +47,11 @@ class _Checked(Generic[_T]):
         lazy: str = "",
         factorised: str = "",
         optional: str = "",
+        sizes: str = "",
     ) -> None:
         self.function, self.names, self.given = function, names.split(), known or {}
         self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
-        self.wanted, self.optional = _parameters(function), optional.split()
+        self.wanted, self.optional, self.sizes = _parameters(function), optional.split(), sizes.split()
         self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
         self.passed: dict[tuple[Any, ...], Any] = {}
 
@@ -93,6 +96,7 @@ class _Checked(Generic[_T]):
         """The arguments as arrays of one precision, and the sizes that they have."""
         given = dict(zip(self.names, values, strict=True))
         known = self.given | given
+        _require_sizes(self.sizes, known)
         symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
         for name in symbols:
             known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
@@ -106,7 +110,7 @@ class _Checked(Generic[_T]):
             _check_properties(name, array, known, name in self.factorised)
             known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
         for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if self.given.get(name) is not None and symbol.classes in known.keys() - self.given.keys():
+            if symbol.classes and self.given.get(name) is not None and _size(symbol.classes, self.given) is None:
                 _check_properties(name, known[name], known, False)
         return known
 
@@ -140,31 +144,6 @@ def _check_real(name: str, dtype: np.dtype[Any]) -> None:
         raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
 
 
-def _size(size: str, known: dict[str, Any]) -> int | None:
-    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
-    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
-
-
-def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
-    """The array with these sizes, which become known. A column or a row serves as a vector."""
-    shape, before = array.shape, dict(known)
-    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
-    for size, length in zip(sizes, array.shape, strict=False):
-        if size.isidentifier():
-            known.setdefault(size, length)
-    fits = array.ndim == len(sizes) and all(
-        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
-    )
-    if not fits:
-        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
-        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
-        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
-    if 0 in shape:
-        raise ValueError(f"{name} must not be empty, but has shape {shape}")
-    return array
-
-
 def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
     """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
     _, _, checks, classes = _SYMBOLS[name]
@@ -179,12 +158,17 @@ def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorise
             raise ValueError(f"{name} must {expected}")
 
 
+def _transposed(a: Any) -> Any:
+    """Unlike `.mT`, this takes vectors, sparse matrices and Dask arrays."""
+    return a.swapaxes(-2, -1) if a.ndim > 2 else a.T
+
+
 # Each of these says what was expected of an array that lacks its property.
 
 
 def _labels(count: int | None, a: Any) -> str | None:
     if type(a) is np.ndarray and a.dtype == np.int64 and count:
-        holds = 0 <= a[a.view(np.uint64).argmax()] < count  # a negative number is a huge one in this view
+        holds = 0 <= a.item(a.view(np.uint64).argmax()) < count  # a negative number is a huge one in this view
     else:
         holds = a.min() >= 0 and a.max() < (count or math.inf) and (a.dtype.kind != "f" or (a == a // 1).all())
     return None if holds else f"hold whole numbers from 0 {f'to {count - 1}' if count else 'up'}"
@@ -195,28 +179,36 @@ def _positive(a: Any) -> str | None:
 
 
 def _positive_lower(a: Any) -> str | None:
-    return "be positive on and below its diagonal" if _positive(a[np.tril_indices(len(a))]) else None
+    return (
+        "be positive on and below its diagonal"
+        if _positive(a[(..., *np.tril_indices(a.shape[-2], m=a.shape[-1]))])
+        else None
+    )
 
 
 def _positive_upper(a: Any) -> str | None:
-    return "be positive on and above its diagonal" if _positive(a[np.triu_indices(len(a))]) else None
+    return (
+        "be positive on and above its diagonal"
+        if _positive(a[(..., *np.triu_indices(a.shape[-2], m=a.shape[-1]))])
+        else None
+    )
 
 
 def _positive_diagonal(a: Any) -> str | None:
-    return "be positive on its diagonal" if _positive(a.diagonal()) else None
+    return "be positive on its diagonal" if _positive(a.diagonal(0, -2, -1)) else None
 
 
 def _simplex(a: Any) -> str | None:
-    for start in range(0, len(a), step := 8192 if type(a) is np.ndarray and a.ndim == 2 else len(a)):
+    for start in range(0, len(a), step := 8192 if type(a) is np.ndarray and a.ndim > 1 else len(a)):
         part = a[start : start + step]
         if not (part.min() >= 0 and abs(part @ np.ones(a.shape[-1], a.dtype) - 1).max() <= 1e-5):
-            return f"be non-negative{', with rows that' if a.ndim == 2 else ' and'} sum to 1"
+            return f"be non-negative{', with rows that' if a.ndim > 1 else ' and'} sum to 1"
     return None
 
 
 def _orthogonal(a: Any) -> str | None:
-    product = np.atleast_2d(a.T @ a)
-    return None if abs(product - np.eye(len(product))).max() <= 1e-5 else "have orthonormal columns"
+    product = np.atleast_2d(_transposed(a) @ a)
+    return None if abs(product - np.eye(product.shape[-1])).max() <= 1e-5 else "have orthonormal columns"
 
 
 def _lower(a: Any) -> str | None:
@@ -228,14 +220,17 @@ def _upper(a: Any) -> str | None:
 
 
 def _diagonal(a: Any) -> str | None:
-    return "be diagonal" if np.count_nonzero(a) > np.count_nonzero(a.diagonal()) else None
+    return "be diagonal" if np.count_nonzero(a) > np.count_nonzero(a.diagonal(0, -2, -1)) else None
 
 
 def _symmetric(a: Any) -> str | None:
-    if type(a) is np.ndarray and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
+    if type(a) is np.ndarray and a.ndim == 2 and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
         return None
     slack = 1e-5 if a.dtype == np.float32 else 1e-8
-    return None if not (a != a.T).sum() or abs(a - a.T).max() <= slack * abs(a).max() else "be symmetric"
+    each = (-2, -1) if a.ndim > 2 else None
+    if not (a != _transposed(a)).sum() or np.all(abs(a - _transposed(a)).max(each) <= slack * abs(a).max(each)):
+        return None
+    return "be symmetric"
 
 
 def _definite(a: Any) -> str | None:

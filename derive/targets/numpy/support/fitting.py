@@ -20,12 +20,12 @@ class _Chart:
     """Free coordinates for a parameter, so that no step can take it out of its set.
 
     They are the entries that its structure leaves free; their logarithms if it is positive, or the entries of its
-    Cholesky factor if it is positive definite.
+    Cholesky factor if it is positive definite. A tensor is a stack of such matrices.
     """
 
     def __init__(self, name: str, start: Any) -> None:
         words, self.shape = _SYMBOLS[name].properties.split(), np.shape(start)
-        is_matrix = len(self.shape) == 2
+        is_matrix = len(self.shape) >= 2
         self.rooted = is_matrix and "spd" in words and "diagonal" not in words
         self.logged = not self.rooted and ("positive" in words or "spd" in words)
         self.mirrored = is_matrix and "symmetric" in words and not self.rooted
@@ -42,23 +42,23 @@ class _Chart:
     def exact(self, a: Any) -> Any:
         """In float64, without the asymmetry that float32 is allowed."""
         a = np.asarray(a, float)
-        return (a + a.T) / 2 if self.rooted or self.mirrored else a
+        return (a + a.mT) / 2 if self.rooted or self.mirrored else a
 
     def filled(self, entries: Array) -> Any:
         a = np.zeros(self.shape)
         a[self.free] = entries
-        return a + np.tril(a, -1).T if self.mirrored else a
+        return a + np.tril(a, -1).mT if self.mirrored else a
 
     def gathered(self, a: Any) -> Any:
-        return np.asarray(a + np.tril(a.T, -1) if self.mirrored else a)[self.free]
+        return np.asarray(a + np.tril(a.mT, -1) if self.mirrored else a)[self.free]
 
     def point(self, x: Array) -> Any:
         a = self.filled(np.exp(x) if self.logged else x)
-        return a @ a.T if self.rooted else a[()]
+        return a @ a.mT if self.rooted else a[()]
 
     def direction(self, x: Array, v: Array) -> Any:
         a = self.filled(np.exp(x) * v if self.logged else v)
-        return a @ self.filled(x).T + self.filled(x) @ a.T if self.rooted else a[()]
+        return a @ self.filled(x).mT + self.filled(x) @ a.T if self.rooted else a[()]
 
     def gradient(self, x: Array, g: Any) -> Any:
         return self.gathered(2 * g @ self.filled(x) if self.rooted else g) * (np.exp(x) if self.logged else 1)

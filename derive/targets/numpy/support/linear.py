@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,20 @@ def _matmul(a: Any, b: Any) -> Any:
         np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
     np.matmul(a[end:], b, out=result[end:])
     return result
+
+
+def _tensordot(a: Array, b: Array, summed: int, stack: int = 0) -> Any:
+    """np.tensordot(a, b, summed) for each position of the first `stack` axes, as one matrix product each."""
+    front, rows, columns = a.shape[:stack], a.shape[stack:-summed], b.shape[stack + summed :]
+    length = math.prod(a.shape[-summed:])
+    return (a.reshape(*front, -1, length) @ b.reshape(*front, length, -1)).reshape(*front, *rows, *columns)
+
+
+def _solve(a: Array, b: Array, columns: int) -> Any:
+    """np.linalg.solve, where the last axes of b, this many, count its columns."""
+    cut = b.ndim - columns
+    solved = np.linalg.solve(a, b.reshape(*b.shape[:cut], -1))
+    return solved.reshape(*solved.shape[:-1], *b.shape[cut:])
 
 
 def _outer(*vectors: Array) -> Any:
@@ -116,23 +131,16 @@ def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
 
 def _sum_at(a: Array, labels: Array, classes: int) -> Any:
     """For each class, the sum of the rows that have its label."""
-    width = a[0].size
-    places = labels[:, None] * width + np.arange(width)
-    return np.bincount(places.ravel(), a.ravel(), classes * width).reshape(classes, *a.shape[1:]).astype(a.dtype)
+    shape = a.shape[labels.ndim :]
+    width = math.prod(shape)
+    places = labels[..., None] * width + np.arange(width)
+    return np.bincount(places.ravel(), a.ravel(), classes * width).reshape(classes, *shape).astype(a.dtype, copy=False)
 
 
 def _add_diagonal(a: Array, amounts: Any) -> Any:
     a = a.copy()
     a.reshape(-1)[:: len(a) + 1] += amounts
     return a
-
-
-def _merged(a: Array) -> Any:
-    return a.reshape(*a.shape[:-2], -1)
-
-
-def _split(a: Array, rows: int, columns: int) -> Any:
-    return a.reshape(*a.shape[:-1], rows, columns)
 
 
 def _adjugate(a: Array) -> Any:
@@ -180,6 +188,8 @@ class _Factors:
             return function(*arguments, **options)
 
     def solve(self, b: Array, transposed: bool = False) -> Any:
+        if b.ndim > 2:
+            return self.solve(b.reshape(len(b), -1), transposed).reshape(b.shape)
         if self.kind == "spd":
             return self.lapack("potrs", self.factor, b, lower=True)[0]
         if self.kind:

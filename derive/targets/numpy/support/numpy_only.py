@@ -40,6 +40,16 @@ def _log_normcdf(z: Any) -> Any:
     return np.where(z < -30, tail, near)
 
 
+def _polygamma(order: float, z: Any) -> Any:
+    """Twenty steps of the recurrence lead to where the asymptotic series has all its digits. Order 0 is digamma."""
+    k, far = int(order), z + 20.0
+    steps = math.factorial(k) * sum((z + step) ** -(k + 1.0) for step in range(20))
+    series = (math.factorial(k - 1) * far**-k if k else -np.log(far)) + math.factorial(k) / 2 * far ** -(k + 1)
+    for j, bernoulli in enumerate([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6], 1):
+        series = series + bernoulli * math.factorial(2 * j + k - 1) / math.factorial(2 * j) * far ** -(2 * j + k)
+    return (-1) ** (k + 1) * (steps + series)
+
+
 def _pick(a: Array, positions: Array) -> Any:
     """One entry of each row."""
     return a[np.arange(len(a)), positions]

@@ -34,7 +34,7 @@ def _over_rows(
             break
     else:
         return rows(*arrays)
-    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    count, entries = arrays[0].shape[0], width + sum(math.prod(array.shape[1:]) for array in arrays)
     is_for_blas = not width and not sums and entries > 20
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
@@ -120,7 +120,9 @@ def _compress(data: _Data, names: str) -> None:
     step = 2000 + 8 * sum(widths)
     with _THREADS:  # LAPACK's threads can make a narrow QR three times slower
         for start in range(0, count, step):
-            parts = [array[start : start + step] for array in arrays]
+            parts = [
+                array[start : start + step].reshape(-1, width) for array, width in zip(arrays, widths, strict=True)
+            ]
             r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")
     mean, spread = r[0, 1:] / r[0, 0], r[1:, 1:] * np.sqrt(sum(widths) / count)
     few = np.vstack([mean + spread, mean - spread])

@@ -34,6 +34,11 @@ def _logaddexp(a: Any, b: Any) -> Any:
         return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0)))
 
 
+def _polygamma(order: float, z: Any) -> Any:
+    """SciPy's own is always in float64."""
+    return scipy.special.polygamma(order, z).astype(z.dtype, copy=False)
+
+
 def _clip(z: Any, low: Any, high: Any) -> Any:
     return z.clip(low, high) if z.size > 1000 else np.minimum(np.maximum(z, low), high)
 
