@@ -37,7 +37,8 @@ def lower(
 ) -> Program:
     """`expands` says which entrywise functions are to be computed from their expansions."""
     every = list(nodes(*results, enter=True))
-    lowering = _Lowering(expands, guarded=set(every) - set(operands_first(list(results), _unguarded_operands)))
+    unguarded = operands_first(list(results), _unguarded_operands)
+    lowering = _Lowering(expands, guarded=set(every).difference(unguarded))
     for node in every:  # in this order, so that a long chain of definitions never recurses
         lowering.term(node)
     names = {node.name: lowering.value(node) for node in every if isinstance(node, e.Named)}
@@ -224,8 +225,9 @@ class _Lowering:
         return t.product([term], self._index_slots(indices))
 
     def _affine(self, expr: e.Expr) -> Position | None:
-        found = affine(expr)
-        return found and Position({self._slot(index, index.size): step for index, step in found.steps}, found.offset)
+        if (found := affine(expr)) is None:
+            return None
+        return Position({self._slot(index, index.size): step for index, step in found.steps}, found.offset)
 
     def _position(self, expr: e.Expr) -> Term:
         position = self._affine(expr)

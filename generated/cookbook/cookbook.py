@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest ad1a7bb32c0b87fe).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest be87beb67599470c).
 """Identities of The Matrix Cookbook
 
 Symbols:
@@ -75,11 +75,12 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
@@ -889,6 +890,8 @@ class _Factors:
             return function(*arguments, **options)
 
     def solve(self, b: Array, transposed: bool = False) -> Any:
+        if b.ndim > 2:
+            return self.solve(b.reshape(len(b), -1), transposed).reshape(b.shape)
         if self.kind == "spd":
             return self.lapack("potrs", self.factor, b, lower=True)[0]
         if self.kind:
@@ -1013,6 +1016,94 @@ class _Threads:
 _THREADS = _Threads()
 
 
+@cache
+def _monomials(size: str) -> list[tuple[int, list[str]]]:
+    """The coefficient and the names of each term."""
+    found = []
+    for sign, term in re.findall(r"(-?)([^+-]+)", size):
+        factors = term.split("*")
+        coefficient = math.prod(int(factor) for factor in factors if factor.isdigit())
+        found.append((-coefficient if sign else coefficient, [factor for factor in factors if not factor.isdigit()]))
+    return found
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    """Its value, if that of each name in it is known."""
+    total = 0
+    for coefficient, names in _monomials(size):
+        if any(known.get(name) is None for name in names):
+            return None
+        total += coefficient * math.prod(known[name] for name in names)
+    return total
+
+
+def _spaced(size: str) -> str:
+    return re.sub(r"(?<=.)([+-])", r" \1 ", size)
+
+
+def _require_sizes(sizes: Sequence[str], known: dict[str, Any]) -> None:
+    for size in sizes:
+        value = known.setdefault(size, None)
+        if value is not None:
+            if not isinstance(value, int | np.integer) or value < 1:
+                raise ValueError(f"{_spaced(size)} must be a whole number from 1, not {value!r:.60}")
+            known[size] = int(value)
+    _solve_sizes(known)
+
+
+def _solve_sizes(known: dict[str, Any]) -> None:
+    """Finds each name that is the one unknown in a length, and refuses sizes that do not fit."""
+    for size, length in list(known.items()):
+        if size.isidentifier():
+            continue
+        monomials = _monomials(size)
+        unknown = {name for _, names in monomials for name in names if known.get(name) is None}
+        given = {name: known[name] for _, names in monomials for name in names if name not in unknown}
+        values = " and ".join(f"{name} = {value}" for name, value in given.items())
+        if not unknown:
+            value: Any = _size(size, given)
+            if value < 1 or length not in (value, None):
+                raise ValueError(f"{_spaced(size)} must be {length or 'at least 1'}, but {values or 'is not'}")
+        elif length and len(unknown) == 1:
+            [name] = unknown
+            at_zero, at_one = (_size(size, given | {name: k}) or 0 for k in (0, 1))
+            if at_zero == at_one or any(names.count(name) > 1 for _, names in monomials):
+                continue
+            known[name], remainder = divmod(length - at_zero, at_one - at_zero)
+            if remainder or known[name] < 1:
+                where = f", with {values}" if values else ""
+                raise ValueError(f"{_spaced(size)} must be {length}, but no whole {name} from 1 gives that{where}")
+            _solve_sizes(known)  # the new name may reveal others
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    fits = array.ndim == len(sizes)
+    for size, length in sorted(zip(sizes, array.shape, strict=False), key=lambda pair: not pair[0].isidentifier()):
+        fits = fits and (known.get(size) or _size(size, known)) in (length, None)
+        known[size] = length
+    if not fits:
+        raise ValueError(f"{name} must be {_described(sizes, before)}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    try:
+        _solve_sizes(known)
+    except ValueError as misfit:
+        raise ValueError(f"{name} is {_described(sizes, {})} and has shape {shape}: {misfit}") from None
+    return array
+
+
+def _described(sizes: list[str], known: dict[str, Any]) -> str:
+    """Such as "a matrix(N = 4, d)"."""
+    values = {size: known.get(size) or _size(size, known) for size in sizes if not size.isdigit()}
+    words = [_spaced(size) if values.get(size) is None else f"{_spaced(size)} = {values[size]}" for size in sizes]
+    kind = {1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
+    return f"a {kind}({', '.join(words)})" if sizes else "a scalar"
+
+
 _T = TypeVar("_T")
 
 
@@ -1041,10 +1132,11 @@ class _Checked(Generic[_T]):
         lazy: str = "",
         factorised: str = "",
         optional: str = "",
+        sizes: str = "",
     ) -> None:
         self.function, self.names, self.given = function, names.split(), known or {}
         self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
-        self.wanted, self.optional = _parameters(function), optional.split()
+        self.wanted, self.optional, self.sizes = _parameters(function), optional.split(), sizes.split()
         self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
         self.passed: dict[tuple[Any, ...], Any] = {}
 
@@ -1089,6 +1181,7 @@ class _Checked(Generic[_T]):
         """The arguments as arrays of one precision, and the sizes that they have."""
         given = dict(zip(self.names, values, strict=True))
         known = self.given | given
+        _require_sizes(self.sizes, known)
         symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
         for name in symbols:
             known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
@@ -1102,7 +1195,7 @@ class _Checked(Generic[_T]):
             _check_properties(name, array, known, name in self.factorised)
             known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
         for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if self.given.get(name) is not None and symbol.classes in known.keys() - self.given.keys():
+            if symbol.classes and self.given.get(name) is not None and _size(symbol.classes, self.given) is None:
                 _check_properties(name, known[name], known, False)
         return known
 
@@ -1136,31 +1229,6 @@ def _check_real(name: str, dtype: np.dtype[Any]) -> None:
         raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
 
 
-def _size(size: str, known: dict[str, Any]) -> int | None:
-    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
-    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
-
-
-def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
-    """The array with these sizes, which become known. A column or a row serves as a vector."""
-    shape, before = array.shape, dict(known)
-    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
-    for size, length in zip(sizes, array.shape, strict=False):
-        if size.isidentifier():
-            known.setdefault(size, length)
-    fits = array.ndim == len(sizes) and all(
-        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
-    )
-    if not fits:
-        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
-        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
-        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
-    if 0 in shape:
-        raise ValueError(f"{name} must not be empty, but has shape {shape}")
-    return array
-
-
 def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
     """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
     _, _, checks, classes = _SYMBOLS[name]
@@ -1175,15 +1243,23 @@ def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorise
             raise ValueError(f"{name} must {expected}")
 
 
+def _transposed(a: Any) -> Any:
+    """Unlike `.mT`, this takes vectors, sparse matrices and Dask arrays."""
+    return a.swapaxes(-2, -1) if a.ndim > 2 else a.T
+
+
 def _lower(a: Any) -> str | None:
     return "have only zeros above its diagonal (be lower triangular)" if np.triu(a, 1).any() else None
 
 
 def _symmetric(a: Any) -> str | None:
-    if type(a) is np.ndarray and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
+    if type(a) is np.ndarray and a.ndim == 2 and a.size < 10_000 and a.tobytes() == a.tobytes("F"):
         return None
     slack = 1e-5 if a.dtype == np.float32 else 1e-8
-    return None if not (a != a.T).sum() or abs(a - a.T).max() <= slack * abs(a).max() else "be symmetric"
+    each = (-2, -1) if a.ndim > 2 else None
+    if not (a != _transposed(a)).sum() or np.all(abs(a - _transposed(a)).max(each) <= slack * abs(a).max(each)):
+        return None
+    return "be symmetric"
 
 
 def _definite(a: Any) -> str | None:
@@ -1224,7 +1300,7 @@ def _over_rows(
             break
     else:
         return rows(*arrays)
-    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    count, entries = arrays[0].shape[0], width + sum(math.prod(array.shape[1:]) for array in arrays)
     is_for_blas = not width and not sums and entries > 20
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count

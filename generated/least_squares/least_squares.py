@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest bc3fc228528aa0fa).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 5af691968f3751d7).
 """Least squares
 
 Symbols:
@@ -17,12 +17,13 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from itertools import islice
 from operator import itemgetter
@@ -287,6 +288,94 @@ class _Threads:
 _THREADS = _Threads()
 
 
+@cache
+def _monomials(size: str) -> list[tuple[int, list[str]]]:
+    """The coefficient and the names of each term."""
+    found = []
+    for sign, term in re.findall(r"(-?)([^+-]+)", size):
+        factors = term.split("*")
+        coefficient = math.prod(int(factor) for factor in factors if factor.isdigit())
+        found.append((-coefficient if sign else coefficient, [factor for factor in factors if not factor.isdigit()]))
+    return found
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    """Its value, if that of each name in it is known."""
+    total = 0
+    for coefficient, names in _monomials(size):
+        if any(known.get(name) is None for name in names):
+            return None
+        total += coefficient * math.prod(known[name] for name in names)
+    return total
+
+
+def _spaced(size: str) -> str:
+    return re.sub(r"(?<=.)([+-])", r" \1 ", size)
+
+
+def _require_sizes(sizes: Sequence[str], known: dict[str, Any]) -> None:
+    for size in sizes:
+        value = known.setdefault(size, None)
+        if value is not None:
+            if not isinstance(value, int | np.integer) or value < 1:
+                raise ValueError(f"{_spaced(size)} must be a whole number from 1, not {value!r:.60}")
+            known[size] = int(value)
+    _solve_sizes(known)
+
+
+def _solve_sizes(known: dict[str, Any]) -> None:
+    """Finds each name that is the one unknown in a length, and refuses sizes that do not fit."""
+    for size, length in list(known.items()):
+        if size.isidentifier():
+            continue
+        monomials = _monomials(size)
+        unknown = {name for _, names in monomials for name in names if known.get(name) is None}
+        given = {name: known[name] for _, names in monomials for name in names if name not in unknown}
+        values = " and ".join(f"{name} = {value}" for name, value in given.items())
+        if not unknown:
+            value: Any = _size(size, given)
+            if value < 1 or length not in (value, None):
+                raise ValueError(f"{_spaced(size)} must be {length or 'at least 1'}, but {values or 'is not'}")
+        elif length and len(unknown) == 1:
+            [name] = unknown
+            at_zero, at_one = (_size(size, given | {name: k}) or 0 for k in (0, 1))
+            if at_zero == at_one or any(names.count(name) > 1 for _, names in monomials):
+                continue
+            known[name], remainder = divmod(length - at_zero, at_one - at_zero)
+            if remainder or known[name] < 1:
+                where = f", with {values}" if values else ""
+                raise ValueError(f"{_spaced(size)} must be {length}, but no whole {name} from 1 gives that{where}")
+            _solve_sizes(known)  # the new name may reveal others
+
+
+def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
+    """The array with these sizes, which become known. A column or a row serves as a vector."""
+    shape, before = array.shape, dict(known)
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    fits = array.ndim == len(sizes)
+    for size, length in sorted(zip(sizes, array.shape, strict=False), key=lambda pair: not pair[0].isidentifier()):
+        fits = fits and (known.get(size) or _size(size, known)) in (length, None)
+        known[size] = length
+    if not fits:
+        raise ValueError(f"{name} must be {_described(sizes, before)}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    try:
+        _solve_sizes(known)
+    except ValueError as misfit:
+        raise ValueError(f"{name} is {_described(sizes, {})} and has shape {shape}: {misfit}") from None
+    return array
+
+
+def _described(sizes: list[str], known: dict[str, Any]) -> str:
+    """Such as "a matrix(N = 4, d)"."""
+    values = {size: known.get(size) or _size(size, known) for size in sizes if not size.isdigit()}
+    words = [_spaced(size) if values.get(size) is None else f"{_spaced(size)} = {values[size]}" for size in sizes]
+    kind = {1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
+    return f"a {kind}({', '.join(words)})" if sizes else "a scalar"
+
+
 _T = TypeVar("_T")
 
 
@@ -319,10 +408,11 @@ class _Checked(Generic[_T]):
         lazy: str = "",
         factorised: str = "",
         optional: str = "",
+        sizes: str = "",
     ) -> None:
         self.function, self.names, self.given = function, names.split(), known or {}
         self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
-        self.wanted, self.optional = _parameters(function), optional.split()
+        self.wanted, self.optional, self.sizes = _parameters(function), optional.split(), sizes.split()
         self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
         self.passed: dict[tuple[Any, ...], Any] = {}
 
@@ -367,6 +457,7 @@ class _Checked(Generic[_T]):
         """The arguments as arrays of one precision, and the sizes that they have."""
         given = dict(zip(self.names, values, strict=True))
         known = self.given | given
+        _require_sizes(self.sizes, known)
         symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
         for name in symbols:
             known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
@@ -380,7 +471,7 @@ class _Checked(Generic[_T]):
             _check_properties(name, array, known, name in self.factorised)
             known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
         for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if self.given.get(name) is not None and symbol.classes in known.keys() - self.given.keys():
+            if symbol.classes and self.given.get(name) is not None and _size(symbol.classes, self.given) is None:
                 _check_properties(name, known[name], known, False)
         return known
 
@@ -412,31 +503,6 @@ def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any
 def _check_real(name: str, dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "biufO":
         raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
-
-
-def _size(size: str, known: dict[str, Any]) -> int | None:
-    factors = [int(factor) if factor.isdigit() else known.get(factor) for factor in size.split("*")]
-    return None if None in factors else math.prod(factors)  # type: ignore[arg-type]
-
-
-def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
-    """The array with these sizes, which become known. A column or a row serves as a vector."""
-    shape, before = array.shape, dict(known)
-    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
-    for size, length in zip(sizes, array.shape, strict=False):
-        if size.isidentifier():
-            known.setdefault(size, length)
-    fits = array.ndim == len(sizes) and all(
-        _size(s, known) in (n, None) for s, n in zip(sizes, array.shape, strict=True)
-    )
-    if not fits:
-        words = [f"{size} = {before[size]}" if size in before else size for size in sizes]
-        expected = f"a {'vector' if len(sizes) == 1 else 'matrix'}({', '.join(words)})" if sizes else "a scalar"
-        raise ValueError(f"{name} must be {expected}, but has shape {shape}")
-    if 0 in shape:
-        raise ValueError(f"{name} must not be empty, but has shape {shape}")
-    return array
 
 
 def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
@@ -540,7 +606,7 @@ def _over_rows(
             break
     else:
         return rows(*arrays)
-    count, entries = arrays[0].shape[0], width + sum(array.shape[1] if array.ndim == 2 else 1 for array in arrays)
+    count, entries = arrays[0].shape[0], width + sum(math.prod(array.shape[1:]) for array in arrays)
     is_for_blas = not width and not sums and entries > 20
     if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
         step = count
@@ -626,7 +692,9 @@ def _compress(data: _Data, names: str) -> None:
     step = 2000 + 8 * sum(widths)
     with _THREADS:  # LAPACK's threads can make a narrow QR three times slower
         for start in range(0, count, step):
-            parts = [array[start : start + step] for array in arrays]
+            parts = [
+                array[start : start + step].reshape(-1, width) for array, width in zip(arrays, widths, strict=True)
+            ]
             r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")
     mean, spread = r[0, 1:] / r[0, 0], r[1:, 1:] * np.sqrt(sum(widths) / count)
     few = np.vstack([mean + spread, mean - spread])
@@ -902,12 +970,12 @@ class _Chart:
     """Free coordinates for a parameter, so that no step can take it out of its set.
 
     They are the entries that its structure leaves free; their logarithms if it is positive, or the entries of its
-    Cholesky factor if it is positive definite.
+    Cholesky factor if it is positive definite. A tensor is a stack of such matrices.
     """
 
     def __init__(self, name: str, start: Any) -> None:
         words, self.shape = _SYMBOLS[name].properties.split(), np.shape(start)
-        is_matrix = len(self.shape) == 2
+        is_matrix = len(self.shape) >= 2
         self.rooted = is_matrix and "spd" in words and "diagonal" not in words
         self.logged = not self.rooted and ("positive" in words or "spd" in words)
         self.mirrored = is_matrix and "symmetric" in words and not self.rooted
@@ -924,23 +992,23 @@ class _Chart:
     def exact(self, a: Any) -> Any:
         """In float64, without the asymmetry that float32 is allowed."""
         a = np.asarray(a, float)
-        return (a + a.T) / 2 if self.rooted or self.mirrored else a
+        return (a + a.mT) / 2 if self.rooted or self.mirrored else a
 
     def filled(self, entries: Array) -> Any:
         a = np.zeros(self.shape)
         a[self.free] = entries
-        return a + np.tril(a, -1).T if self.mirrored else a
+        return a + np.tril(a, -1).mT if self.mirrored else a
 
     def gathered(self, a: Any) -> Any:
-        return np.asarray(a + np.tril(a.T, -1) if self.mirrored else a)[self.free]
+        return np.asarray(a + np.tril(a.mT, -1) if self.mirrored else a)[self.free]
 
     def point(self, x: Array) -> Any:
         a = self.filled(np.exp(x) if self.logged else x)
-        return a @ a.T if self.rooted else a[()]
+        return a @ a.mT if self.rooted else a[()]
 
     def direction(self, x: Array, v: Array) -> Any:
         a = self.filled(np.exp(x) * v if self.logged else v)
-        return a @ self.filled(x).T + self.filled(x) @ a.T if self.rooted else a[()]
+        return a @ self.filled(x).mT + self.filled(x) @ a.T if self.rooted else a[()]
 
     def gradient(self, x: Array, g: Any) -> Any:
         return self.gathered(2 * g @ self.filled(x) if self.rooted else g) * (np.exp(x) if self.logged else 1)

@@ -32,7 +32,7 @@ SIZES = {"b": 2, "k": 3, "m": 4, "n": 5}
 FORMULAS = [
     "r = x[1:] * x[:-1] + x[::-1][1:] * x[-1]",
     "r = A[1:, :-1] @ x[1:]",
-    "r = x[:k] * w + x[n - k:]",
+    "assume n >= k\nr = x[:k] * w + x[n - k:]",
     "r = X.reshape(n, m) @ X",
     "r = T.reshape(b * m, n) @ x",
     "r = concatenate([x, w, x[:1]])",
@@ -53,14 +53,16 @@ FORMULAS = [
     "r[i] = sum(w[j] * x[i - j] for j in range(k) if j <= i) + x[i]",
     "r[i] = where(i + 1 < n, log(x[i + 1]**2), x[i])",
     "r[i] = A[i, i + 1] * A[n - 1 - i, i]",
-    "r = sum(x[2 * i] * x[2 * i + 1] for i in range(2))",
+    "assume n >= 4\nr = sum(x[2 * i] * x[2 * i + 1] for i in range(2))",
 ]
 
 
 def problem_of(formula):
     stated = read_problem(DECLARATIONS + formula).definitions[-1]
     first = next(s for s in read_problem(DECLARATIONS).symbols if s in stated.variables)
-    return f"{DECLARATIONS}{formula}\nL = sum(sin(r))\nminimize L over {first.name}\ng = grad(L, {first.name})\ns = 2 * r"
+    return (
+        f"{DECLARATIONS}{formula}\nL = sum(sin(r))\nminimize L over {first.name}\ng = grad(L, {first.name})\ns = 2 * r"
+    )
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
@@ -134,7 +136,7 @@ def test_sizes_are_solved_from_the_shapes(plain):
         ("z: vector(H * h)\nr = z.reshape(H, h)", [(6,), 2, 4], r"H\*h = 8"),
         ("z: vector(H * h)\nr = z.reshape(H, h)", [(6,), 1.5, 4], "whole number"),
         ("x: vector(n)\nr = x[1:]", [(1,)], "n - 1 must be at least 1, but n = 1"),
-        ("x: vector(n)\nw: vector(k)\nr = x[:k] * w", [(2,), (3,)], "at least 1"),
+        ("x: vector(n)\nw: vector(k)\nassume n >= k\nr = x[:k] * w", [(2,), (3,)], "at least 1"),
         ("S: spd tensor(K, d, d)\nr = logdet(S)", [(2, 3, 3)], "positive definite"),
         ("C: lower tensor(K, d, d)\nr = 2 * C", [(2, 3, 3)], "lower triangular"),
     ],

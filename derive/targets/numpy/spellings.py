@@ -20,6 +20,10 @@ def _in_numpy(names: str, arguments: str = "#0", module: str = "np") -> dict[str
     return {name: Spelling(f"{module}.{name}({arguments})") for name in names.split()}
 
 
+def _in_support(names: str) -> dict[str, Spelling]:
+    return {name: Spelling(f"_{name}(#0)") for name in names.split()}
+
+
 def _in_math(name: str) -> str:
     return f"np.vectorize(math.{name}, otypes=[float])(#0)"
 
@@ -41,16 +45,12 @@ SPELLINGS: dict[str, Spelling] = {
     "gammaln": Spelling("scipy.special.gammaln(#0)", without_scipy=_in_math("lgamma")),
     "digamma": Spelling("scipy.special.digamma(#0)", without_scipy="_polygamma(0, #0)"),
     "polygamma": Spelling("scipy.special.polygamma(#1, #0)", "_polygamma(#1, #0)", "_polygamma(#1, #0)"),
-    "nan_if_any": Spelling("_nan_if_any(#0)"),
-    "finite": Spelling("_finite(#0)"),
+    **_in_support("nan_if_any finite"),
     # Of a matrix, or of each in a stack
     **_in_numpy("tril triu"),
     **_in_numpy("inv det cholesky", module="np.linalg"),
     "logdet": Spelling("np.linalg.slogdet(#0)[1]"),
-    **{
-        name: Spelling(f"_{name}(#0)")
-        for name in ["log_of_det", "adjugate", "left_factor", "right_factor", "pair_products"]
-    },
+    **_in_support("log_of_det adjugate left_factor right_factor pair_products"),
     # Only for a line of code that stands alone. A program has these as sums, products and views.
     **_in_numpy("sum mean", "#0, axis=#axis"),
     **_in_numpy("logsumexp softmax log_softmax", "#0, axis=#axis", "scipy.special"),

@@ -179,19 +179,11 @@ def _positive(a: Any) -> str | None:
 
 
 def _positive_lower(a: Any) -> str | None:
-    return (
-        "be positive on and below its diagonal"
-        if _positive(a[(..., *np.tril_indices(a.shape[-2], m=a.shape[-1]))])
-        else None
-    )
+    return "be positive on and below its diagonal" if _positive(a[..., np.tri(*a.shape[-2:], dtype=bool)]) else None
 
 
 def _positive_upper(a: Any) -> str | None:
-    return (
-        "be positive on and above its diagonal"
-        if _positive(a[(..., *np.triu_indices(a.shape[-2], m=a.shape[-1]))])
-        else None
-    )
+    return "be positive on and above its diagonal" if _positive_lower(_transposed(a)) else None
 
 
 def _positive_diagonal(a: Any) -> str | None:

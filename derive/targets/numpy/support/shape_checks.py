@@ -72,7 +72,7 @@ def _solve_sizes(known: dict[str, Any]) -> None:
             if remainder or known[name] < 1:
                 where = f", with {values}" if values else ""
                 raise ValueError(f"{_spaced(size)} must be {length}, but no whole {name} from 1 gives that{where}")
-            return _solve_sizes(known)
+            _solve_sizes(known)  # the new name may reveal others
 
 
 def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Reshapes, sliding windows and joins. Each takes the sizes of the other axes from its arrays, so it works on blocks."""
+"""Reshapes, sliding windows and joins. They take the other axes' sizes from their arrays, and so work on blocks."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _windows(a: Array, axis: int, start: int, shape: tuple[int, ...], steps: tup
 
 
 def _overlap_add(a: Array, axis: int, start: int, length: int, steps: tuple[int, ...]) -> Any:
-    """The reverse of `_windows`: each entry is added at its position in an axis of this length, or dropped outside it."""
+    """The reverse of `_windows`: adds each entry at its position in an axis of this length, if it has one."""
     shape, front = a.shape[axis : axis + len(steps)], (slice(None),) * axis
     before, after = _overhang(length, start, shape, steps)
     total = np.zeros((*a.shape[:axis], before + length + after, *a.shape[axis + len(steps) :]), a.dtype)
