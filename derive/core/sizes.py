@@ -28,10 +28,10 @@ class Size:
     def of(size: Size | int | str) -> Size:
         if isinstance(size, Size):
             return size
-        return _collected([Monomial(size, ()) if isinstance(size, int) else Monomial(1, (size,))])
+        return _single(Monomial(size, ()) if isinstance(size, int) else Monomial(1, (size,)))
 
     def __add__(self, other: Size | int) -> Size:
-        return _collected(self.monomials + Size.of(other).monomials)
+        return _sum(self, Size.of(other))
 
     def __sub__(self, other: Size | int) -> Size:
         return self + -Size.of(other)
@@ -40,11 +40,7 @@ class Size:
         return self * -1
 
     def __mul__(self, other: Size | int) -> Size:
-        return _collected(
-            Monomial(a.coefficient * b.coefficient, tuple(sorted(a.names + b.names)))
-            for a in self.monomials
-            for b in Size.of(other).monomials
-        )
+        return _product(self, Size.of(other))
 
     def __lt__(self, other: Size) -> bool:
         """An arbitrary order, for sorting. `is_at_least` compares values."""
@@ -124,6 +120,25 @@ def product(sizes: Iterable[Size]) -> Size:
     for size in sizes:
         result *= size
     return result
+
+
+@cache
+def _single(monomial: Monomial) -> Size:
+    return _collected([monomial])
+
+
+@cache
+def _sum(left: Size, right: Size) -> Size:
+    return _collected(left.monomials + right.monomials)
+
+
+@cache
+def _product(left: Size, right: Size) -> Size:
+    return _collected(
+        Monomial(a.coefficient * b.coefficient, tuple(sorted(a.names + b.names)))
+        for a in left.monomials
+        for b in right.monomials
+    )
 
 
 def _by_degree(monomial: Monomial) -> tuple[int, tuple[str, ...]]:

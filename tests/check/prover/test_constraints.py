@@ -6,6 +6,8 @@ from math import prod
 
 import pytest
 
+from derive import ops
+from derive.check.prover import prove
 from derive.check.prover.trusted.algebra.affine import Form
 from derive.check.prover.trusted.algebra.constraints import Equation, Inequality, above_zero, at_zero
 from derive.check.prover.trusted.algebra.feasibility import assume_nonnegative
@@ -13,7 +15,9 @@ from derive.check.prover.trusted.algebra.monomials import DELTA, LITERAL, Atom, 
 from derive.check.prover.trusted.algebra.normal_form import factor, product
 from derive.check.prover.trusted.algebra.selections import by_positions
 from derive.check.prover.trusted.algebra.workspace import Exhausted, Workspace
-from derive.core.sizes import Size
+from derive.core.components import built, summed
+from derive.core.expr import Delta, Entry, Symbol, grad
+from derive.core.sizes import ONE, Size
 
 N, P = Size.of("n"), Size.of("p")
 RANGES = [N, N, N, P, N - 1, N + P, N * P, 2, 3, 7]
@@ -59,7 +63,7 @@ def random_sum(rng):
         offset = rng.choice(OFFSETS) + rng.randint(-2, 2)
         constraints.append((rng.choice([at_zero, at_zero, above_zero]), steps, offset))
     vectors = [Atom((i,)) for i in indices if rng.random() < 0.6]
-    summed = [i for i in indices if rng.random() < 0.6]
+    bound = [i for i in indices if rng.random() < 0.6]
     factors = [relation(Form.of(steps, offset)) for relation, steps, offset in constraints]
 
     def term(at, sizes):
@@ -70,10 +74,10 @@ def random_sum(rng):
         return prod(entry(vector, [at[vector.params[0]]], sizes) for vector in vectors)
 
     def drawn(at, sizes):
-        return sum(term(at | inner, sizes) for inner in settings(summed, sizes))
+        return sum(term(at | inner, sizes) for inner in settings(bound, sizes))
 
-    poly = product([*factors, *map(factor, vectors)]).summed(summed)
-    return poly, [i for i in indices if i not in summed], drawn
+    poly = product([*factors, *map(factor, vectors)]).summed(bound)
+    return poly, [i for i in indices if i not in bound], drawn
 
 
 @pytest.mark.parametrize("seed", range(1, 3))
@@ -98,3 +102,30 @@ def test_the_normal_form_and_its_cases_keep_the_value(seed):
                     assert sum(value(part, at, sizes) for part in squared) == drawn(at, sizes) ** 2 + 1
     assert not_zero > 10
     assert split > 5
+
+
+def vector(name, size):
+    return Symbol(name, (Size.of(size), ONE))
+
+
+def convolved(x, y):
+    def entry(k, _):
+        return summed([*x.axes, *y.axes], lambda i, j: Delta(k, i + j) * Entry(x, (i,)) * Entry(y, (j,)))
+
+    return built((x.shape[0] + y.shape[0] - 1, ONE), entry)
+
+
+def correlated(x, w):
+    def entry(i, _):
+        return summed(w.axes, lambda j: Entry(w, (j,)) * Entry(x, (i + j,)))
+
+    return built((x.shape[0] - w.shape[0] + 1, ONE), entry)
+
+
+def test_sums_of_indices_give_the_laws_of_convolution():
+    x, y, w, r = vector("x", N), vector("y", "m"), vector("w", P), vector("r", N - P + 1)
+    assert prove(convolved(convolved(x, y), w), convolved(x, convolved(w, y)))
+    assert prove(ops.sum_(convolved(x, y)), ops.sum_(x) * ops.sum_(y))
+    assert prove(grad(ops.dot(r, correlated(x, w)), x), convolved(r, w))
+    assert prove(grad(ops.dot(r, correlated(x, w)), w), correlated(x, r))
+    assert not prove(ops.sum_(correlated(x, w)), ops.sum_(x) * ops.sum_(w))

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import permutations
-from typing import Any
 
 from derive.check.prover.trusted.algebra.affine import Form, place
 from derive.check.prover.trusted.algebra.feasibility import is_infeasible
@@ -16,15 +15,16 @@ from derive.check.prover.trusted.algebra.monomials import (
     DELTA,
     NONNEGATIVE,
     PARAMETER,
-    Atom,
     Factor,
     Index,
     Indices,
+    OfIndices,
+    Permutation,
     numbered,
     permuted,
     sizes_of,
 )
-from derive.check.prover.trusted.algebra.normal_form import Poly, extent, normal, splice, total
+from derive.check.prover.trusted.algebra.normal_form import Poly, extent, normal, splice
 from derive.check.prover.trusted.algebra.systems import System, oriented, simplified
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
@@ -33,7 +33,7 @@ from derive.core.sizes import Size
 _MOST_PERMUTED = 6
 
 
-class Constraint(Atom):
+class Constraint(OfIndices):
     """1 where a relation holds between offset + Σ step · index and 0, and 0 elsewhere."""
 
     idempotent = is_constraint = True
@@ -42,11 +42,14 @@ class Constraint(Atom):
     def __init__(self, params: Indices, body: None, steps: tuple[Size, ...], offset: Size) -> None:
         super().__init__(params)
         self.steps, self.offset = steps, offset
-        ways = list(permutations(range(len(params))))[1:] if len(params) <= _MOST_PERMUTED else []
-        alike = [way for way in ways if sizes_of(permuted(params, way)) == sizes_of(params)]
-        self.symmetries = tuple(way for way in alike if self.means(self.form(permuted(params, way))))
+        self.symmetries = tuple(filter(self._is_kept_by, _rearrangements(len(params))))
+
+    def _is_kept_by(self, way: Permutation) -> bool:
+        indices = permuted(self.params, way)
+        return sizes_of(indices) == sizes_of(self.params) and self.means(self.form(indices))
 
     def form(self, indices: Indices) -> Form:
+        """Its form, with these indices for its parameters."""
         return workspace().once(
             (Form, self, indices), lambda: Form.of(zip(indices, self.steps, strict=True), self.offset)
         )
@@ -56,22 +59,32 @@ class Constraint(Atom):
         return form == self.form(self.params)
 
     def solved(self, factors: Sequence[Factor], summed: Collection[Index]) -> Poly | None:
-        others = [f for f in factors if not f[0].is_constraint]
+        constraints = [(atom, indices) for atom, indices, _ in factors if isinstance(atom, Constraint)]
+        others = [(atom, indices, power) for atom, indices, power in factors if not atom.is_constraint]
         used = {i for _, indices, _ in others for i in indices}
-        equations = tuple(atom.form(indices) for atom, indices, _ in factors if isinstance(atom, Equation))
-        inequalities = tuple(atom.form(indices) for atom, indices, _ in factors if isinstance(atom, Inequality))
-        system = System(equations, inequalities, tuple(sorted(i for i in summed if i not in used)))
-        if (triangles := _triangles(others)) and is_infeasible(system.rows + triangles):
+        system = System(
+            equations=tuple(atom.form(indices) for atom, indices in constraints if isinstance(atom, Equation)),
+            inequalities=tuple(atom.form(indices) for atom, indices in constraints if isinstance(atom, Inequality)),
+            hidden=tuple(sorted(i for i in summed if i not in used)),
+        )
+        triangles = _triangles(others)
+        if triangles and is_infeasible(system.rows + triangles):
             return Poly()
         parts = simplified(system)
         if parts is None:
-            if all(_is_standard(*f[:2]) for f in factors if f[0].is_constraint):
+            if all(atom.is_standard_at(indices) for atom, indices in constraints):
                 return None
             parts = [system]
-        outer = [i for i in summed if i in used]
-        return total(
-            splice([*others, *_factors(part)], [*outer, *part.hidden], extent(part.times), {}) for part in parts
-        )
+        result = Poly()
+        for part in parts:
+            still_summed = [i for i in summed if i in used or i in part.hidden]
+            result.include(splice([*others, *_factors(part)], still_summed, extent(part.times), {}))
+        return result
+
+    def is_standard_at(self, indices: Indices) -> bool:
+        """Whether it is still the atom for its form. It is not once two indices have met, or one is a number."""
+        atom, _, _ = _factor(type(self), self.form(indices))
+        return atom is self
 
 
 class Equation(Constraint):
@@ -118,8 +131,11 @@ def after(high: Index, low: Index) -> Poly:
 
 
 def _factor(kind: type[Constraint], form: Form) -> Factor:
-    def by_step_and_size(pair: tuple[Index, Size]) -> Any:
-        return pair[1], Size.of(pair[0].size)
+    """Forms that differ only in the names of their indices share an atom."""
+
+    def by_step_and_size(pair: tuple[Index, Size]) -> tuple[Size, Size]:
+        i, step = pair
+        return step, Size.of(i.size)
 
     def made() -> Factor:
         standard = oriented(form) if kind is Equation else form
@@ -134,10 +150,9 @@ def _factor(kind: type[Constraint], form: Form) -> Factor:
     return workspace().once((kind, form), made)
 
 
-def _is_standard(atom: Atom, indices: Indices) -> bool:
-    """It is not if two of its indices have met, or one has become a number."""
-    assert isinstance(atom, Constraint)
-    return _factor(type(atom), atom.form(indices))[0] is atom
+def _rearrangements(count: int) -> list[Permutation]:
+    """The permutations other than the identity, unless they are too many to try."""
+    return list(permutations(range(count)))[1:] if count <= _MOST_PERMUTED else []
 
 
 def _factors(system: System) -> list[Factor]:

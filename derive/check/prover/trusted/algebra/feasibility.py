@@ -1,7 +1,7 @@
 """Whether linear inequalities between indices and sizes can hold together, by Fourier-Motzkin elimination.
 
 Each name is written as 1 plus a variable, so every variable is a whole number from 0. A product of variables counts
-as one more variable. That only loses solutions' structure, so "infeasible" is always right.
+as one more variable. That can only add solutions, so the answer "infeasible" is always right.
 """
 
 from __future__ import annotations

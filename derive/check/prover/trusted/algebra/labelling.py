@@ -1,6 +1,7 @@
 """Canonical names for bound indices, by colour refinement.
 
-Any choice of names is sound. A canonical one is what lets equal terms meet and cancel.
+Any choice of names is sound. A canonical one is what lets equal terms meet and cancel: Σ_ij A[i, j] x[j] and
+Σ_ji A[j, i] x[i] get the same names. An index's colour is a rank, refined by the factors that the index stands in.
 """
 
 from __future__ import annotations
@@ -27,7 +28,9 @@ def labelled(factors: Sequence[Factor], summed: Iterable[Index]) -> Term:
     start = 0
     for component in sorted(sums):
         bound = bound_in(component)
-        free += moved(component, {i: index(BOUND, i.label + start, i.size) for i in bound}) if start else component
+        if start:
+            component = tuple(moved(component, {i: index(BOUND, i.label + start, i.size) for i in bound}))
+        free += component
         start += len(bound)
     return tuple(sorted(free))
 
@@ -44,8 +47,11 @@ def _least(factors: Term, colours: Colours) -> Term:
     if tie is None:
         named = moved(factors, {i: index(BOUND, colour, i.size) for i, colour in colours.items()})
         return tuple(sorted((atom, min(atom.arrangements(indices)), power) for atom, indices, power in named))
-    tied = [i for i, colour in colours.items() if colour == tie]
-    return min(_least(factors, {i: 2 * colour + (i is not first) for i, colour in colours.items()}) for first in tied)
+    namings = []
+    for first in (i for i, colour in colours.items() if colour == tie):
+        untied = {i: 2 * colour if i is first else 2 * colour + 1 for i, colour in colours.items()}
+        namings.append(_least(factors, untied))
+    return min(namings)
 
 
 def _refined(factors: Term, colours: Colours) -> Colours:
@@ -60,6 +66,7 @@ def _refined(factors: Term, colours: Colours) -> Colours:
         for atom, indices, exponent in factors:
             for i in indices:
                 if i in colours:
+                    # The factor as i sees it: itself blank, and the other bound indices by their colours.
                     views = [["" if j is i else shown.get(j, j) for j in way] for way in atom.arrangements(indices)]
                     touched[i].append((atom, exponent, *min(views)))
         signatures = {i: (colours[i], *sorted(touched[i])) for i in colours}

@@ -1,6 +1,7 @@
 """Indices, atoms and terms: what a polynomial in index notation is made of.
 
-A term is a sorted tuple of factors, summed over its bound indices. A factor is (atom, indices, exponent).
+A factor is (atom, indices, exponent). A term is a sorted tuple of factors, summed over its bound indices. So the entry
+of A @ x is the one term A[a, z] x[z], in which `a` has the role AXIS and `z` the role BOUND.
 
 One invariant carries the prover's soundness: **every polynomial has a value wherever the claim is defined.** So a
 negative exponent is itself the evidence that its base is not zero, and an inverse that its matrix is invertible.
@@ -33,7 +34,7 @@ BOUND = "z"
 
 
 class Index(str):
-    """It is a string so that hashing and sorting are quick."""
+    """An index that runs over `size`. It is a string, such as "z001:n", so that hashing and sorting are quick."""
 
     role: str
     label: Any
@@ -137,6 +138,7 @@ class Atom(int):
         return None
 
     def arrangements(self, indices: Indices) -> list[Indices]:
+        """The orders of these indices that give the same value: (i, j) and (j, i) for a symmetric matrix."""
         return [indices, *(permuted(indices, symmetry) for symmetry in self.symmetries)]
 
 
@@ -149,6 +151,13 @@ class Delta(Atom):
 
     def __new__(cls, *_: Any) -> Self:
         return int.__new__(cls, -_INDEXED)
+
+
+class OfIndices(Atom):
+    """An atom that depends on no data. It ranks below all that do, so a rule may bring one in, and above sizes."""
+
+    def __new__(cls, *_: Any) -> Self:
+        return int.__new__(cls, workspace().serial() - _INDEXED // 2)
 
 
 class Extension(Atom):
@@ -188,7 +197,8 @@ def bound_in(factors: Iterable[Factor]) -> list[Index]:
 
 
 def is_free(factor: Factor) -> bool:
-    return all(i.role != BOUND for i in factor[1])
+    _, indices, _ = factor
+    return all(i.role != BOUND for i in indices)
 
 
 def moved(factors: Iterable[Factor], renaming: Renaming) -> list[Factor]:
@@ -201,20 +211,24 @@ def without(factors: Sequence[Factor], position: int) -> list[Factor]:
 
 
 def components(factors: Iterable[Factor], summed: Iterable[Index]) -> Iterator[tuple[list[Factor], set[Index]]]:
-    """The factors in groups that share no summed index, each with the indices that it is summed over."""
+    """The connected components: groups of factors that share no summed index, each with those that it is summed over.
+
+    Σ_ij x[i] y[i] z[j] has the components Σ_i x[i] y[i] and Σ_j z[j].
+    """
     over = set(summed)
     groups: list[tuple[list[Factor], set[Index]]] = []
     for factor in factors:
-        members, links = [factor], over.intersection(factor[1])
+        _, indices, _ = factor
+        members, links = [factor], over.intersection(indices)
         if not links:
             yield members, links
             continue
         apart = []
-        for group in groups:
-            if links.isdisjoint(group[1]):
-                apart.append(group)
+        for other_members, other_links in groups:
+            if links.isdisjoint(other_links):
+                apart.append((other_members, other_links))
             else:
-                members += group[0]
-                links |= group[1]
+                members += other_members
+                links |= other_links
         groups = [*apart, (members, links)]
     yield from groups

@@ -66,9 +66,10 @@ class Poly(dict[Term, Rational]):
 
     def times(self, other: Poly, summed: Collection[Index] = ()) -> Poly:
         """The product, summed over these indices."""
-        for scalar, rest in ((self, other), (other, self)):
-            if not summed and (number := scalar.number()) is not None:
-                return rest * number
+        if not summed and (number := self.number()) is not None:
+            return other * number
+        if not summed and (number := other.number()) is not None:
+            return self * number
         result = Poly()
         for term, coefficient in self.items():
             result.include(splice(term, [*bound_in(term), *summed], other, {}), coefficient)
@@ -83,8 +84,8 @@ class Poly(dict[Term, Rational]):
         return self if unchanged else splice((), (), self, renaming)
 
     def number(self) -> Rational | None:
-        """Its value, if it is a constant."""
-        return self.get((), 0) if len(self) <= (() in self) else None
+        """Its value, if it is a constant: its only term is then the empty one."""
+        return None if any(self) else self.get((), 0)
 
     def atoms(self) -> list[Atom]:
         return atoms_in(self)
@@ -142,11 +143,13 @@ def repeated(poly: Poly, times: Rational) -> Poly:
 
 def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Terms, renaming: Renaming) -> Poly:
     """The sum, over `summed`, of these factors times the renamed polynomial."""
-    start = max((i.label + 1 for i in summed if i.role == BOUND), default=0)
+    first_unused = max((i.label + 1 for i in summed if i.role == BOUND), default=0)
     result = Poly()
     for term, coefficient in poly.items():
-        apart = {i: index(BOUND, i.label + start, i.size) for i in bound_in(term)}
-        result.include(normal([*factors, *moved(term, {**renaming, **apart})], [*summed, *apart.values()]), coefficient)
+        # The term's own bound indices move out of the way of the factors'.
+        shifted = {i: index(BOUND, i.label + first_unused, i.size) for i in bound_in(term)}
+        renamed = moved(term, {**renaming, **shifted})
+        result.include(normal([*factors, *renamed], [*summed, *shifted.values()]), coefficient)
     return result
 
 
@@ -159,8 +162,10 @@ def substituted(term: Term, values: Sequence[Poly | None]) -> Poly:
     unsummed = list(opened.values())
     while waiting:
         (atom, indices, _), value = waiting.pop()
-        done = [i for i in unsummed if not any(i in old[1] for old, _ in waiting)]
-        unsummed = [i for i in unsummed if i not in done]
+        # An index is summed as soon as no waiting factor has it, which keeps the products small.
+        needed = {i for (_, later_indices, _), _ in waiting for i in later_indices}
+        done = [i for i in unsummed if i not in needed]
+        unsummed = [i for i in unsummed if i in needed]
         result = result.times(value.renamed(pairing(atom.params, indices)), done)
     return result.summed(unsummed)
 
@@ -174,10 +179,10 @@ def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
             return Poly()
         factors, summed = contracted
     factors = _collected(factors)
-    constrained = [f for f in factors if f[0].order or f[0].one_hot or f[0].zero_with]
-    if constrained and _is_zero(constrained, factors):
+    sparse = [(atom, indices, n) for atom, indices, n in factors if atom.order or atom.one_hot or atom.zero_with]
+    if sparse and _is_zero(sparse, factors):
         return Poly()
-    if len(constrained) > 1 and (pair := _forced_meeting(constrained)):
+    if len(sparse) > 1 and (pair := _two_classes_of_one_label(sparse) or _cycle_of_orders(sparse)):
         return normal([*factors, (DELTA, pair, 1)], summed)
     constraint = next((atom for atom, _, _ in factors if atom.is_constraint), None)
     if constraint and (solved := constraint.solved(factors, summed)) is not None:
@@ -190,14 +195,11 @@ def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
     used = {i for _, indices, _ in factors for i in indices}
     for i in summed:
         if i not in used or space.writes_out(i.size):
-            return _sum_done(factors, [j for j in summed if j is not i], i, i in used)
+            others = [j for j in summed if j is not i]
+            if i not in used:
+                return splice(factors, others, extent(i.size), {})
+            return total(normal(moved(factors, {i: value}), others) for value in literals(i.size))
     return Poly({labelled(factors, summed): 1})
-
-
-def _sum_done(factors: Sequence[Factor], others: Collection[Index], i: Index, used: bool) -> Poly:
-    if not used:
-        return splice(factors, others, extent(i.size), {})
-    return total(normal(moved(factors, {i: value}), others) for value in literals(i.size))
 
 
 def literals(size: Extent) -> Indices:
@@ -205,7 +207,10 @@ def literals(size: Extent) -> Indices:
 
 
 def _contracted(factors: Sequence[Factor], summed: Collection[Index]) -> tuple[list[Factor], list[Index]] | None:
-    """Indices that deltas equate become one, the least that is free. None if two different numbers are equated."""
+    """The factors and the summed indices, once deltas are used up: Σ_j δ[i, j] x[j] is x[i].
+
+    Indices that deltas equate become one, the least that is free. None if two different numbers are equated.
+    """
     classes: dict[Index, list[Index]] = {}
     for atom, indices, _ in factors:
         if atom is DELTA:
@@ -220,34 +225,50 @@ def _contracted(factors: Sequence[Factor], summed: Collection[Index]) -> tuple[l
 
 
 def _collected(factors: Iterable[Factor]) -> list[Factor]:
-    """Like factors joined, highest first."""
+    """Like factors joined, highest first: x[i] x[i] is x[i]², and an indicator is its own square."""
     powers: dict[tuple[Atom, Indices], Rational] = {}
     for atom, indices, exponent in factors:
-        key = atom, min(atom.arrangements(indices)) if atom.symmetries else indices
-        powers[key] = (simplest(powers[key] + exponent) if key in powers else exponent) if not atom.idempotent else 1
+        base = atom, min(atom.arrangements(indices)) if atom.symmetries else indices
+        if atom.idempotent:
+            powers[base] = 1
+        elif base in powers:
+            powers[base] = simplest(powers[base] + exponent)
+        else:
+            powers[base] = exponent
     return sorted([(atom, indices, power) for (atom, indices), power in powers.items() if power], reverse=True)
 
 
-def _is_zero(constrained: Iterable[Factor], factors: Sequence[Factor]) -> bool:
+def _is_zero(sparse: Iterable[Factor], factors: Sequence[Factor]) -> bool:
+    """Whether one factor is zero wherever another is not, as in [u > 0] [u = 0]."""
     return any(
         other is atom.zero_with and at in other.arrangements(indices)
-        for atom, indices, _ in constrained
+        for atom, indices, _ in sparse
         for other, at, _ in factors
     )
 
 
-def _forced_meeting(factors: Sequence[Factor]) -> Indices | None:
-    """Two indices that are equal wherever the product is not zero: two labels of one row, or a cycle of orders."""
-    for (atom, first, _), (other, second, _) in combinations([f for f in factors if f[0].one_hot], 2):
+def _two_classes_of_one_label(factors: Sequence[Factor]) -> Indices | None:
+    """Indices j and k for which the product has [y[i] = j] [y[i] = k]. It is zero unless they are equal."""
+    labels = [(atom, indices) for atom, indices, _ in factors if atom.one_hot]
+    for (atom, first), (other, second) in combinations(labels, 2):
         if atom is other and first[:-1] == second[:-1]:
             return first[-1], second[-1]
-    below: dict[Index, set[Index]] = {}
+    return None
+
+
+def _cycle_of_orders(factors: Sequence[Factor]) -> Indices | None:
+    """Indices that the product is zero unless they are equal, as i and j in L[i, j] L[j, i] for a triangular L."""
+    below: dict[Index, set[Index]] = {}  # for each index, all that it is at least
     for atom, indices, _ in factors:
-        if atom.order and (high := indices[atom.order[0]]) is not (low := indices[atom.order[1]]):
-            if high in below.get(low, ()):
-                return high, low
-            below.setdefault(high, set())
-            for i, lower in below.items():
-                if i is high or high in lower:
-                    lower |= {low, *below.get(low, ())}
+        if not atom.order:
+            continue
+        high, low = (indices[position] for position in atom.order)
+        if high is low:
+            continue
+        if high in below.get(low, ()):
+            return high, low
+        below.setdefault(high, set())
+        for i, lower in below.items():
+            if i is high or high in lower:
+                lower |= {low, *below.get(low, ())}
     return None

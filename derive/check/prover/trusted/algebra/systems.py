@@ -102,7 +102,8 @@ def _as_deltas(system: System) -> Rewritten:
             return [rest]
         if pair := _equated(form):
             return [replace(rest, merged=(pair,))]
-    pinned = [form * form.steps[0][1] for form in system.equations if len(form.steps) == 1 and _has_unit_steps(form)]
+    # Two indices that each equal n - 1 equal each other.
+    pinned = [oriented(form) for form in system.equations if len(form.steps) == 1]
     for first, second in combinations(pinned, 2):
         if pair := _equated(first - second):
             return [replace(system, merged=(pair,))]
@@ -151,7 +152,7 @@ def _high_and_low(form: Form) -> tuple[Form, Form] | None:
 
 
 def _whole_part(size: Size, base: Size) -> Size:
-    """Roughly size / base: 2 for 2*h + 1 and the base h."""
+    """size / base, but for a remainder: 2 for 2*h + 1 and the base h."""
     whole = size.divided(base)
     if whole is not None:
         return whole
@@ -166,28 +167,32 @@ def _whole_part(size: Size, base: Size) -> Size:
 
 
 def _summed_by_an_equation(system: System) -> Rewritten:
-    """The sum over i of [i = L] is [0 <= L < n]. The digits of one number go together."""
+    """The sum over i of [i = L] is [0 <= L < n]. Where there is a choice, it takes the one that needs fewest bounds."""
     options = []
-    for form, rest in system.each_equation():
-        for candidates in (system.hidden, *((i,) for i in system.hidden)):
-            if not (digits := form.digits_among(candidates)):
-                continue
-            last, size = digits[-1], product(Size.of(i.size) for i in digits)
-            value = place(digits).without(last, form)
-            result = replace(
-                rest,
-                equations=tuple(other.without(last, form) for other in rest.equations),
-                inequalities=tuple(other.without(last, form) for other in rest.inequalities),
-                hidden=tuple(i for i in system.hidden if i not in digits),
-            )
-            if any(i in digits for other in (*result.equations, *result.inequalities) for i in other.indices):
-                continue
-            ends = (value + 1, -value + size)
-            needed = tuple(end for end in ends if not is_nonnegative(end - 1, result.rows))
-            # A range with longer steps, as in 0 <= k - a*h < h, would hide that k has the digit a.
-            if not needed or _has_unit_steps(value):
-                options.append(result.including(inequalities=needed))
+    for equation, rest in system.each_equation():
+        runs = [equation.digits_among(system.hidden), *(equation.digits_among([i]) for i in system.hidden)]
+        for digits in filter(None, dict.fromkeys(runs)):
+            if option := _eliminated(digits, equation, rest):
+                options.append(option)
     return [min(options, key=lambda option: len(option.inequalities))] if options else None
+
+
+def _eliminated(digits: Indices, equation: Form, rest: System) -> System | None:
+    """The other constraints, at the one value that the equation leaves for the number with these digits."""
+    last = digits[-1]
+    result = replace(
+        rest,
+        equations=tuple(form.without(last, equation) for form in rest.equations),
+        inequalities=tuple(form.without(last, equation) for form in rest.inequalities),
+        hidden=tuple(i for i in rest.hidden if i not in digits),
+    )
+    if any(i in digits for row in result.rows for i in row.indices):
+        return None
+    value, size = place(digits).without(last, equation), product(Size.of(i.size) for i in digits)
+    bounds = tuple(bound for bound in (value + 1, -value + size) if not is_nonnegative(bound - 1, result.rows))
+    if bounds and not _has_unit_steps(value):
+        return None  # 0 <= k - a*h < h would hide that a is a digit of k.
+    return result.including(inequalities=bounds)
 
 
 class Echelon(NamedTuple):

@@ -116,16 +116,21 @@ class Tensor:
     def is_indifferent(self, axis: int) -> bool:
         """Whether any digits suit this axis: the array is constant along it, or is a multiple of the identity."""
         digits = set(self.axes[axis])
-        users = [f for term in self.poly for f in term if not digits.isdisjoint(f[1])]
-        return all(atom is DELTA for atom, _, _ in users)
+        return all(atom is DELTA or digits.isdisjoint(indices) for term in self.poly for atom, indices, _ in term)
 
 
 def _preferred(axes: Sequence[tuple[Tensor, int]]) -> Radix:
     """The radix for axes of one size to share: that with the most digits, of an array to which it matters."""
-    if len({array.layout[axis] for array, axis in axes}) > 1:
-        axes = sorted(axes, key=lambda pair: (-len(pair[0].layout[pair[1]]), pair[0].is_indifferent(pair[1])))
-    array, axis = axes[0]
+    radices = [array.layout[axis] for array, axis in axes]
+    if len(set(radices)) == 1:
+        return radices[0]
+    array, axis = min(axes, key=_cost_of_keeping)
     return array.layout[axis]
+
+
+def _cost_of_keeping(choice: tuple[Tensor, int]) -> tuple[int, bool]:
+    array, axis = choice
+    return -len(array.layout[axis]), array.is_indifferent(axis)
 
 
 def _common_radix(arrays: Sequence[Tensor], axis: int) -> Radix:

@@ -17,7 +17,6 @@ from derive.check.prover.trusted.algebra.monomials import (
     Rational,
     fresh,
     numbered,
-    pairing,
     sizes_of,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor
@@ -83,11 +82,12 @@ class Declared(Atom):
         if Structure.SIMPLEX in self.symbol.structure:
             yield self.simplex_sums_to_one()
         if Structure.ORTHOGONAL in self.symbol.structure:
-            *_, rows, columns = Tensor(Poly(), layout_of(self.symbol.shape)).axes
-            as_params = pairing(rows + columns, self.params[len(self.params) - len(rows + columns) :])
-            rows, columns = (tuple(as_params[i] for i in axis) for axis in (rows, columns))
-            for summed, kept in [(rows, columns), (columns, rows)][: 1 + self.is_square]:
-                yield self.orthonormality(summed, kept)
+            layout = layout_of(self.symbol.shape)
+            row_start, column_start = sum(map(len, layout[:-2])), sum(map(len, layout[:-1]))
+            rows, columns = self.params[row_start:column_start], self.params[column_start:]
+            yield self.orthonormality(rows, columns)
+            if self.is_square:
+                yield self.orthonormality(columns, rows)
 
     @axiom
     def simplex_sums_to_one(self) -> Poly:
@@ -101,6 +101,8 @@ class Declared(Atom):
 
 
 class OneHot(Atom):
+    """[y[i] = k], for labels y."""
+
     idempotent = one_hot = True
     possible_signs = NONNEGATIVE
 
@@ -150,4 +152,5 @@ def projected(poly: Poly, indices: Indices, structure: Structure) -> Poly:
         return (poly + poly.renamed({i: j, j: i})) * Fraction(1, 2)
     if Structure.DIAGONAL in structure:
         return poly * delta((i,), (j,))
-    return poly * (1 - (after(j, i) if Structure.LOWER in structure else after(i, j)))
+    outside = after(j, i) if Structure.LOWER in structure else after(i, j)
+    return poly * (1 - outside)

@@ -50,13 +50,11 @@ class OfMatrix(Compound):
 class Det(OfMatrix):
     def __init__(self, params: Indices, body: Poly, layout: Layout, form: Closure) -> None:
         super().__init__(params, body, layout, form)
-        axes = len(form.params) - len(params)
-        self.symmetries = tuple(tuple(k - axes for k in way[axes:]) for way in form.symmetries) if params else ()
-        self.declared = Structure.NONE
-        match body.atoms():
-            case [Declared() as atom] if atom.is_square and len(atom.params) == len(params) + 2 == len(form.params):
-                if body == factor(atom, params + self.matrix.indices):
-                    self.declared = atom.symbol.structure
+        # Of a symmetry of the matrix, only what it does to the other indices bears on the determinant.
+        own = len(self.matrix.indices)
+        if params:
+            self.symmetries = tuple(tuple(k - own for k in way[own:]) for way in form.symmetries)
+        self.declared = _declared_structure(self.matrix, params)
         if self.declared & (Structure.SPD | Structure.ORTHOGONAL):
             self.possible_signs = POSITIVE if Structure.SPD in self.declared else NONZERO
 
@@ -156,6 +154,16 @@ class Adjugate(MatrixValued):
         return d(det(self.matrix) * inverse(self.matrix).poly)
 
 
+def _declared_structure(matrix: Tensor, leading: Indices) -> Structure:
+    """That of the symbol, if the matrix is just a symbol or one matrix of a stack."""
+    indices = leading + matrix.indices
+    match matrix.poly.atoms():
+        case [Declared() as atom] if atom.is_square and len(atom.params) == len(indices) == len(leading) + 2:
+            if matrix.poly == factor(atom, indices):
+                return atom.symbol.structure
+    return Structure.NONE
+
+
 def is_invertible(matrix: Tensor) -> bool:
     return not signs(det(matrix)) & ZERO
 
@@ -179,6 +187,7 @@ def _det(matrix: Tensor) -> Poly:
         case Chain(left, right):
             return det(left) * det(right)
         case Kronecker(parts):
+            # det(A ⊗ B) = det(A)^m det(B)^n, where A is n×n and B is m×m.
             others = [[size for k, size in enumerate(axis) if k not in places] for places, _ in parts]
             return product(size_power(det(part), sizes) for (_, part), sizes in zip(parts, others, strict=True))
     if is_diagonal(matrix) or _triangular_order(matrix):
@@ -193,8 +202,8 @@ def inverse(matrix: Tensor) -> Tensor:
     matrix = _square(matrix)
     if not matrix.layout[0] or not matrix.poly:
         return matrix.holding(power(matrix.poly, -1))
-    if _entries(matrix):
-        return matrix.holding(_cofactors(matrix) * power(det(matrix), -1))
+    if entries := _entries(matrix):
+        return matrix.holding(_expanded_adjugate(matrix, entries) * power(det(matrix), -1))
     if original := _inverted(matrix):
         return original
     match split(matrix):
@@ -215,8 +224,8 @@ def adjugate(matrix: Tensor) -> Tensor:
     axis = matrix.layout[0]
     if not axis:
         return matrix.holding(constant(1))
-    if _entries(matrix):
-        return matrix.holding(_cofactors(matrix))
+    if entries := _entries(matrix):
+        return matrix.holding(_expanded_adjugate(matrix, entries))
     if is_invertible(matrix):
         return matrix.holding(det(matrix) * inverse(matrix).poly)
     if not matrix.poly:
@@ -227,17 +236,20 @@ def adjugate(matrix: Tensor) -> Tensor:
         case Chain(left, right):
             return adjugate(right) @ adjugate(left)
     form = _closure(matrix)
+    # adj(cA) = c^(n - 1) adj(A)
     scale = size_power(constant(form.scale), axis) * quotient(1, form.scale)
     det(matrix.holding(form.body))  # made first, so that it ranks lower
     return matrix.holding(factor(_atom(Adjugate, matrix, form, form.params), form.arguments) * scale)
 
 
 def _square(matrix: Tensor) -> Tensor:
+    """The matrix, reduced, with the same digits for its columns as for its rows."""
     matrix = matched(matrix, (matrix.layout[0],) * 2)
     return matrix.holding(reduced(matrix.poly))
 
 
 def _closure(matrix: Tensor) -> Closure:
+    """Its canonical form, which it shares with its transpose."""
     rows, columns = matrix.axes
     return closure(matrix.poly, [rows + columns, columns + rows])
 
@@ -262,6 +274,7 @@ def _inverted(matrix: Tensor) -> Tensor | None:
 
 
 def _triangular_order(matrix: Tensor) -> tuple[int, int] | None:
+    """(0, 1) for a lower triangular matrix and (1, 0) for an upper one, as in `Atom.order`."""
     if len(matrix.indices) == 2 and any(atom.order for atom in matrix.poly.atoms()):
         for high, low in ((0, 1), (1, 0)):
             if not reduced(matrix.poly * after(matrix.indices[low], matrix.indices[high])):
@@ -279,15 +292,20 @@ def _entries(matrix: Tensor) -> list[list[Poly]] | None:
     return None
 
 
-def _minor(entries: list[list[Poly]], i: int, j: int) -> Poly:
-    """The signed minor."""
-    return expanded_det([row[:j] + row[j + 1 :] for row in entries[:i] + entries[i + 1 :]]) * (-1 if (i + j) % 2 else 1)
+def _cofactor(entries: list[list[Poly]], i: int, j: int) -> Poly:
+    other_rows = entries[:i] + entries[i + 1 :]
+    minor = expanded_det([row[:j] + row[j + 1 :] for row in other_rows])
+    return -minor if (i + j) % 2 else minor
 
 
 def expanded_det(entries: list[list[Poly]]) -> Poly:
-    return total(x * _minor(entries, 0, j) for j, x in enumerate(entries[0]) if x) if entries else constant(1)
+    """Laplace's expansion along the first row."""
+    if not entries:
+        return constant(1)
+    return total(entry * _cofactor(entries, 0, j) for j, entry in enumerate(entries[0]) if entry)
 
 
-def _cofactors(matrix: Tensor) -> Poly:
-    entries, places = _entries(matrix) or [], literals(matrix.layout[0][0])
-    return total(delta(matrix.indices, (j, i)) * _minor(entries, i.label, j.label) for i in places for j in places)
+def _expanded_adjugate(matrix: Tensor, entries: list[list[Poly]]) -> Poly:
+    [size] = matrix.layout[0]
+    places = literals(size)
+    return total(delta(matrix.indices, (j, i)) * _cofactor(entries, i.label, j.label) for i in places for j in places)

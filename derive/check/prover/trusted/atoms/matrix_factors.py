@@ -10,6 +10,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     BOUND,
     DELTA,
     Indices,
+    Rational,
     Term,
     bound_in,
     fresh,
@@ -40,29 +41,56 @@ class Kronecker:
 
 
 def split(matrix: Tensor) -> Scaled | Chain | Kronecker | None:
+    """The matrix as t·A, as A ⊗ B or as A @ B with square factors, whichever is found first."""
     number, powers, sums = factorised(matrix.poly, keep=matrix.indices)
     factors = [normal([f], ()) for f in powers] + [part for part, times in sums for _ in range(times)]
-    places = [{k % len(matrix.layout[0]) for k, i in enumerate(matrix.indices) if i in f.free()} for f in factors]
-    if not all(places):
-        scale = product(f for f, used in zip(factors, places, strict=True) if not used) * number
-        return Scaled(scale, matrix.holding(product(f for f, used in zip(factors, places, strict=True) if used)))
-    group = {0}
-    for _ in places:
-        group = group.union(*(used for used in places if used & group))
-    if rest := set(range(len(matrix.layout[0]))) - group:
-        polys = [product(f for f, used in zip(factors, places, strict=True) if used <= part) for part in (group, rest)]
-        halves = (sorted(group), polys[0] * number), (sorted(rest), polys[1])
-        return Kronecker([(half, Tensor.of(poly, *picked(matrix, half))) for half, poly in halves])
+    uses = [(f, _digits_used(f, matrix)) for f in factors]
+    if scalars := [f for f, digits in uses if not digits]:
+        return Scaled(product(scalars) * number, matrix.holding(product(f for f, digits in uses if digits)))
+    return _as_kronecker(matrix, number, uses) or _as_chain(matrix)
+
+
+def _digits_used(poly: Poly, matrix: Tensor) -> set[int]:
+    """The places of the digits, of the row or of the column, on which the polynomial depends."""
+    free = poly.free()
+    return {place for axis in matrix.axes for place, digit in enumerate(axis) if digit in free}
+
+
+def _as_kronecker(matrix: Tensor, number: Rational, uses: list[tuple[Poly, set[int]]]) -> Kronecker | None:
+    """It is one if the digits fall into two groups, and no factor depends on both."""
+    first = {0}
+    for _ in uses:
+        first = first.union(*(digits for _, digits in uses if digits & first))
+    second = set(range(len(matrix.layout[0]))) - first
+    if not second:
+        return None
+    parts = []
+    for group, scale in ((first, number), (second, 1)):
+        poly = product(f for f, digits in uses if digits <= group) * scale
+        parts.append((sorted(group), Tensor.of(poly, *picked(matrix, sorted(group)))))
+    return Kronecker(parts)
+
+
+def _as_chain(matrix: Tensor) -> Chain | None:
     if is_diagonal(matrix):
         return None
-    for turned in (False, True):
-        for left, right in left_factors(matrix.T if turned else matrix):
-            if left.layout == matrix.layout and right.poly != delta(*right.axes) * next(iter(right.poly.values())):
-                return Chain(right.T, left.T) if turned else Chain(left, right)
+    for left, right in left_factors(matrix):
+        if _is_a_proper_split(left, right, matrix):
+            return Chain(left, right)
+    for left, right in left_factors(matrix.T):
+        if _is_a_proper_split(left, right, matrix):
+            return Chain(right.T, left.T)
     return None
 
 
+def _is_a_proper_split(left: Tensor, right: Tensor, matrix: Tensor) -> bool:
+    """Whether the factors are square, and the right one is more than a number times the identity."""
+    some_coefficient = next(iter(right.poly.values()))
+    return left.layout == matrix.layout and right.poly != delta(*right.axes) * some_coefficient
+
+
 def picked(matrix: Tensor, places: list[int]) -> list[Indices]:
+    """The digits at these places, of the rows and of the columns."""
     return [tuple(axis[k] for k in places) for axis in matrix.axes]
 
 
@@ -84,8 +112,9 @@ def left_factors(matrix: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
 
 
 def _left_factors_of_term(term: Term, matrix: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """The left factor is all that has the row index, as A in A[i, k] B[k, j], or a diagonal, as x in x[i] B[i, j]."""
     rows, columns = matrix.axes
-    first = [f for f in term if rows[0] in f[1]]
+    first = [(atom, indices, power) for atom, indices, power in term if rows[0] in indices]
     inner = tuple({i: None for _, indices, _ in first for i in indices if i.role == BOUND or i in columns})
     if len(inner) <= 1 and all(atom is not DELTA for atom, _, _ in first):
         link = fresh(sizes_of(inner))

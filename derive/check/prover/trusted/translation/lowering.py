@@ -2,6 +2,7 @@
 
 On the way it learns what must hold for the tree to be defined: a denominator is not zero, the argument of a logarithm
 is positive. A `guarded` node stands in a branch that may not be taken, so nothing is required of it.
+Only primitives are known here by name. Any other operation is lowered by its definition.
 """
 
 from __future__ import annotations
@@ -89,21 +90,12 @@ class Lowering:
                 return Tensor(constant(value))
             case e.Dimension(size):
                 return Tensor(extent(size))
-            case e.Constant(kind, shape):
-                array = Tensor(Poly(), layout_of(shape))
-                return array.holding(delta(*array.axes[-2:]) if kind == "eye" else constant(int(kind == "ones")))
+            case e.Constant():
+                return _constant_array(node)
             case e.Symbol():
-                array = declared(node)
-                if Structure.SPD in node.structure:
-                    *leading, rows, _ = array.axes
-                    learn(array.at(*leading, rows, rows), POSITIVE)
-                return array
+                return _symbol(node)
             case e.Named():
-                if not guarded:
-                    self._evaluate(node)
-                atom = self._name(node)
-                array = Tensor(Poly(), atom.variable.layout)
-                return array.holding(factor(atom, array.indices))
+                return self._named(node, guarded)
             case e.Add(terms):
                 return self._entrywise(lambda *parts: total(parts), terms, guarded)
             case e.Neg(operand):
@@ -126,16 +118,10 @@ class Lowering:
                 return self._entrywise(lambda x: applied(_unspecified(name, order), x), [argument], guarded)
             case e.Entry(base, indices):
                 return self._subscripts.entry(self(base, guarded), indices, node.shape)
-            case e.Sum(index, body, condition):
-                summand = self(
-                    body if condition is None else ops.where(condition, body, 0), guarded or may_be_empty(index)
-                )
-                return summand.holding(self._subscripts.summed(summand.poly, index))
-            case e.Build(indices, body):
-                if any(map(may_be_empty, indices)):
-                    raise Unprovable("an axis that may be empty")
-                entry = self(body, guarded)
-                return Tensor.shaped(entry.poly, [*map(self._subscripts.digits, indices), *entry.axes], node.shape)
+            case e.Sum():
+                return self._sum(node, guarded)
+            case e.Build():
+                return self._build(node, guarded)
             case e.Derivative():
                 return self._derivative(node, guarded)
             case e.Subs():
@@ -150,9 +136,32 @@ class Lowering:
         """Learns the signs that a node must have. If it is guarded, it is 0 where it is undefined."""
         if not guarded and allowed == NONNEGATIVE and not facts.is_nonnegative(node):
             self.closed_conditions.append(self(node).poly)
-        learn(self(node, guarded).poly, _declared_signs(node) | ZERO if guarded else _declared_signs(node) & allowed)
+        possible = _declared_signs(node) | ZERO if guarded else _declared_signs(node) & allowed
+        learn(self(node, guarded).poly, possible)
+
+    # Components
+
+    def _sum(self, node: e.Sum, guarded: bool) -> Tensor:
+        term = node.body if node.condition is None else ops.where(node.condition, node.body, 0)
+        summand = self(term, guarded or may_be_empty(node.index))
+        return summand.holding(self._subscripts.summed(summand.poly, node.index))
+
+    def _build(self, node: e.Build, guarded: bool) -> Tensor:
+        if any(map(may_be_empty, node.indices)):
+            raise Unprovable("an axis that may be empty")
+        entry = self(node.body, guarded)
+        leading = [self._subscripts.digits(index) for index in node.indices]
+        return Tensor.shaped(entry.poly, [*leading, *entry.axes], node.shape)
 
     # Names
+
+    def _named(self, node: e.Named, guarded: bool) -> Tensor:
+        """A name is an atom, which stays opaque until the search unfolds it."""
+        if not guarded:
+            self._evaluate(node)
+        atom = self._name(node)
+        array = Tensor(Poly(), atom.variable.layout)
+        return array.holding(factor(atom, array.indices))
 
     def _name(self, node: e.Named) -> Defined:
         if node not in self._defined:
@@ -163,7 +172,9 @@ class Lowering:
 
     def _body(self, node: e.Named) -> Tensor:
         body = self(node.body, guarded=node not in self._evaluated)
-        return matched(body, self._defined[node].variable.layout) if node in self._defined else body
+        if node in self._defined:
+            return matched(body, self._defined[node].variable.layout)
+        return body
 
     def _evaluate(self, node: e.Named) -> None:
         if node not in self._evaluated:
@@ -180,12 +191,17 @@ class Lowering:
         (base, exponent), array = broadcast([self(node.base, guarded), self(node.exponent, guarded)])
         if (number := exponent.number()) is None:
             self._require(node.base, ANY_SIGN, guarded)
-            self.may_jump |= bool(signs(base) & signs(exponent) & ZERO) and not is_whole(exponent)
+            both_may_be_zero = bool(signs(base) & signs(exponent) & ZERO)
+            self.may_jump |= both_may_be_zero and not is_whole(exponent)
             return array.holding(real_power(base, exponent))
         if number < 0 and number.denominator == 1 and isinstance(node.base, e.Mul):
             return self(e.Mul(tuple(part**node.exponent for part in node.base.factors)), guarded)
-        if number < 0 or number.denominator > 1:
-            allowed = (NONZERO if number < 0 else ANY_SIGN) & (NONNEGATIVE if number.denominator > 1 else ANY_SIGN)
+        allowed = ANY_SIGN
+        if number < 0:
+            allowed &= NONZERO
+        if number.denominator > 1:
+            allowed &= NONNEGATIVE
+        if allowed != ANY_SIGN:
             self._require(node.base, allowed, guarded)
         return array.holding(power(base, simplest(number), guarded))
 
@@ -200,8 +216,10 @@ class Lowering:
     def _call(self, node: Call, guarded: bool) -> Tensor:
         function = node.op
         if node.definition:
-            for argument in () if function.branches else node.arguments:
-                self(argument, guarded)  # It is evaluated, even if the definition takes only some of its entries.
+            if not function.branches:
+                # The arguments are evaluated, even where the definition takes only some entries, as that of tril does.
+                for argument in node.arguments:
+                    self(argument, guarded)
             return self(node.definition, guarded)
         if function is ops.pi:
             return Tensor(pi())
@@ -212,7 +230,9 @@ class Lowering:
         match function:
             case ops.where:
                 (test, yes, no), array = broadcast([x, *(self(branch, True) for branch in node.arguments[1:])])
-                return array.holding(no + (test if test * test == test else indicator(test, NONZERO)) * (yes - no))
+                is_an_indicator = test * test == test
+                chosen = test if is_an_indicator else indicator(test, NONZERO)
+                return array.holding(no + chosen * (yes - no))
             case ops.exp:
                 return x.holding(exp(x.poly))
             case ops.log:
@@ -270,11 +290,30 @@ class Lowering:
         change = change.renamed(pairing(variable.indices, flat(entry)))
         if isinstance(node.by, e.Entry):
             return of.holding(self._subscripts.at(change, [axis for axis in entry if axis], node.by.indices))
-        if node.along and node.kind == "jvp":
-            return of.holding(change.times(matched(self(node.along, guarded), by.layout).at(*entry), flat(entry)))
-        if node.along:
-            return Tensor.of(change.times(matched(self(node.along, guarded), of.layout).poly, of.indices), *entry)
-        return Tensor.shaped(change, [*of.axes, *entry], node.shape)
+        if node.along is None:
+            return Tensor.shaped(change, [*of.axes, *entry], node.shape)
+        along = self(node.along, guarded)
+        if node.kind == "jvp":
+            direction = matched(along, by.layout).at(*entry)
+            return of.holding(change.times(direction, flat(entry)))
+        weights = matched(along, of.layout).poly
+        return Tensor.of(change.times(weights, of.indices), *entry)
+
+
+def _constant_array(node: e.Constant) -> Tensor:
+    array = Tensor(Poly(), layout_of(node.shape))
+    if node.kind == "eye":
+        return array.holding(delta(*array.axes[-2:]))
+    return array.holding(constant(1 if node.kind == "ones" else 0))
+
+
+def _symbol(node: e.Symbol) -> Tensor:
+    array = declared(node)
+    if Structure.SPD in node.structure:
+        *leading, rows, _ = array.axes
+        diagonal = array.at(*leading, rows, rows)
+        learn(diagonal, POSITIVE)
+    return array
 
 
 def _declared_signs(node: e.Expr) -> int:
