@@ -13,8 +13,8 @@ from derive.core.walk import nodes
 from derive.readers.builder import builtins
 from derive.readers.builder.values import Value
 from derive.readers.notes import calls, derivatives, names, symbols
+from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import Mark, spelled
-from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Function, value_of
 from derive.readers.notes.syntax import Node, is_d, parse
 

@@ -15,9 +15,9 @@ from derive.core.walk import nodes, replace, unfold
 from derive.readers.builder import builtins, operators
 from derive.readers.builder.values import Value
 from derive.readers.notes import arithmetic, components, names, symbols, vocabulary
+from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Marks, Use
-from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Function, Meaning, value_of
 from derive.readers.notes.syntax import Node
 

@@ -17,10 +17,10 @@ from derive.readers.builder import indexing
 from derive.readers.builder.index_scope import Loop, sum_over
 from derive.readers.builder.values import Value
 from derive.readers.notes import names, symbols
+from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.habits import last_of_set, summed_letters
 from derive.readers.notes.marks import Mark, spelled, split
 from derive.readers.notes.names import Marks
-from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.syntax import Node, sum_of
 
 

@@ -10,10 +10,10 @@ from derive.core.expr import Build, Entry, Expr, Named, Symbol
 from derive.core.shapes import is_row
 from derive.readers.notes import components, declarations, names, symbols, vocabulary
 from derive.readers.notes.choices import Choices
+from derive.readers.notes.formula_state import Context
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Name
 from derive.readers.notes.reader import Reader
-from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Function, Meaning, Scope, Space, Unreadable, value_of
 from derive.readers.notes.sides import Side, only_fit, read_side
 from derive.readers.notes.syntax import Node

@@ -16,7 +16,7 @@ from derive.core.walk import replace as substituted_in
 from derive.readers.builder import derivative_calls, operators
 from derive.readers.builder.values import Value
 from derive.readers.notes import choices, names, symbols
-from derive.readers.notes.reading import Reading
+from derive.readers.notes.formula_state import Reading
 from derive.readers.notes.scope import value_of
 from derive.readers.notes.syntax import is_d
 

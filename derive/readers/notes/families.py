@@ -6,9 +6,9 @@ from derive.core.errors import DeriveError
 from derive.core.expr import Entry, Expr
 from derive.core.shapes import axes, is_matrix, is_row, is_square
 from derive.readers.notes import components, names
+from derive.readers.notes.formula_state import Reading
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Name, Use
-from derive.readers.notes.reading import Reading
 from derive.readers.notes.scope import Meaning, Space, Unreadable
 from derive.readers.notes.syntax import Node
 

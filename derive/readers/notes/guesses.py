@@ -12,8 +12,8 @@ from derive.core.sizes import ONE
 from derive.readers.builder import indexing
 from derive.readers.builder.values import Value
 from derive.readers.notes import calls, families, names
+from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.names import Name
-from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Scope, Space, value_of
 from derive.readers.notes.syntax import Node
 

@@ -10,9 +10,9 @@ from derive.core.expr import Dimension, Expr, eye
 from derive.core.shapes import SCALAR, is_vector
 from derive.core.sizes import Size
 from derive.readers.notes import calls, components, families, guesses, names, symbols
+from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Use
-from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.scope import Meaning, Space, Unreadable, value_of
 from derive.readers.notes.syntax import Node
 

@@ -17,9 +17,9 @@ from derive.core.sizes import ONE, Size
 from derive.readers.builder import builtins, operators
 from derive.readers.builder.values import Value
 from derive.readers.notes import arithmetic, calculus, components, meanings, symbols
+from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import Mark, spelled, split
 from derive.readers.notes.names import Marks
-from derive.readers.notes.reading import Reading, Run
 from derive.readers.notes.syntax import Node, parse
 
 

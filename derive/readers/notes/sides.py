@@ -11,9 +11,9 @@ from derive.core.expr import Derivative, Expr, Named
 from derive.core.shapes import Shape
 from derive.core.walk import nodes
 from derive.readers.notes.choices import Choices
+from derive.readers.notes.formula_state import Context
 from derive.readers.notes.names import Marks, Name
 from derive.readers.notes.reader import Reader
-from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Scope
 from derive.readers.notes.syntax import Node, parse
 

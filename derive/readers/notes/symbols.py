@@ -8,9 +8,9 @@ from dataclasses import replace
 from derive.core.expr import Expr
 from derive.core.sizes import Size
 from derive.readers.notes import names
+from derive.readers.notes.formula_state import Reading
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Use
-from derive.readers.notes.reading import Reading
 from derive.readers.notes.scope import Meaning, Space, Unreadable, value_of
 from derive.readers.notes.syntax import Node
 

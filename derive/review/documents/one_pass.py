@@ -15,11 +15,11 @@ from derive.readers.notes import declarations, definitions, guesses, names, symb
 from derive.readers.notes.choices import ROW_VECTORS, Choices, Conventions
 from derive.readers.notes.containers import Pages
 from derive.readers.notes.definitions import Target
+from derive.readers.notes.formula_state import Context
 from derive.readers.notes.given import add_given
 from derive.readers.notes.habits import Habits, range_of
 from derive.readers.notes.outline import Formula, Statement
 from derive.readers.notes.reader import Reader
-from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Scope, symbols_of, value_of
 from derive.readers.notes.sides import Side, read_side
 from derive.readers.notes.syntax import Node

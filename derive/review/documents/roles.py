@@ -11,9 +11,9 @@ from derive.core.walk import inputs, rational
 from derive.readers.notes import names, words
 from derive.readers.notes.choices import Conventions
 from derive.readers.notes.definitions import Target
+from derive.readers.notes.formula_state import Context
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.outline import Formula
-from derive.readers.notes.reading import Context
 from derive.readers.notes.scope import Function, symbols_of, value_of
 from derive.readers.notes.sides import Side, read_side
 from derive.review.documents.chains import NOT_CLAIMS, Chains
