@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4c1c85ebbe25d30a).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 87acc7586cb40430).
 """The Rayleigh quotient
 
 Symbols:
@@ -755,7 +755,7 @@ class _Chart:
 
     def direction(self, x: Array, v: Array) -> Any:
         a = self.filled(np.exp(x) * v if self.logged else v)
-        return a @ self.filled(x).mT + self.filled(x) @ a.T if self.rooted else a[()]
+        return a @ self.filled(x).mT + self.filled(x) @ a.mT if self.rooted else a[()]
 
     def gradient(self, x: Array, g: Any) -> Any:
         return self.gathered(2 * g @ self.filled(x) if self.rooted else g) * (np.exp(x) if self.logged else 1)

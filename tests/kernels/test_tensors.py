@@ -176,3 +176,10 @@ def test_slices_along_the_rows_are_right_or_refused():
     assert_close(module.value_and_grad(scipy.sparse.csr_array(X), w), want)
     with pytest.raises(TypeError, match="does not split"):
         module.value_and_grad(da.from_array(X), w)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_gamma_functions_are_scipy_s(plain):
+    module = module_of("x: positive vector(n)\nL = sum(gammaln(x) + sin(polygamma(2, x)))\ng = grad(L, x)", plain)
+    x, psi = np.array([0.38, 1.5, 40]), scipy.special.polygamma
+    assert_close(module.g(x), psi(0, x) + np.cos(psi(2, x)) * psi(3, x))

@@ -41,7 +41,7 @@ def test_its_spelling_reads_back(text):
 @pytest.mark.parametrize("text", CALLS)
 def test_it_is_derived_proved_printed_and_computed(text):
     variable = [symbol for symbol in nodes(read(text)) if symbol in read(text).variables and not symbol.classes][-1]
-    problem = parse(f"{DECLARATIONS}L = sum(sin({text}))\ng = grad(L, {variable.name})")
+    problem = parse(f"{DECLARATIONS}L = sum(arctan({text}))\ng = grad(L, {variable.name})")
     sizes, values = random_point(*problem.stated.symbols, sizes=SIZES)
     got = called(problem.kernels().g, sizes | values)
     assert np.allclose(got, evaluate(problem.stated.definitions[-1], sizes, values), atol=1e-5)

@@ -17,8 +17,11 @@ from derive.program.strides import Position, is_backwards
 Product = Callable[[list[Term], list[Axis]], Term]  # of some factors, summed over some axes
 
 
-def without_delta(delta: Term, others: list[Term], over: list[Axis], product: Product) -> Term | None:
-    """The product of the delta and the others, summed `over` these axes. None if no sum meets the delta."""
+def without_delta(delta: Term, others: list[Term], over: list[Axis], product: Product, is_final: bool) -> Term | None:
+    """The product of the delta and the others, summed `over` these axes. None if the delta is to stay.
+
+    The third form waits until the product `is_final`: a sum over i around it would give the second, at less cost.
+    """
     left, right = map(Position.of, delta.operands)
     if left is None or right is None:
         return None
@@ -36,6 +39,8 @@ def without_delta(delta: Term, others: list[Term], over: list[Axis], product: Pr
     if len(summed) == len(zero.steps):
         last = summed[0]
         return t.product([_scattered(zero, others, [axis for axis in over if axis is not last], product)], [last])
+    if len(zero.steps) - len(summed) > 1 and not is_final:
+        return None
     return _scattered(zero, others, over, product)
 
 

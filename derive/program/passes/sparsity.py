@@ -17,13 +17,22 @@ _MOST_SPLITS = 3  # sums multiplied out in one product, each of which multiplies
 
 
 def use_structure(program: Program) -> Program:
-    rules = _Rules(program)
-    return program.rewritten(rules.simplified, rules.named)
+    rules = _Rules(program, is_final=False)
+    program = program.rewritten(rules.simplified, rules.named)
+    rules = _Rules(program, is_final=True)
+    return program.rewritten(lambda term: rules.simplified(term) if _sums_a_delta(term) else None, rules.named)
+
+
+def _sums_a_delta(term: Term) -> bool:
+    factors, bound = term.open()
+    deltas = (factor for factor in factors if factor.kind is Kind.DELTA)
+    return term.kind is Kind.PRODUCT and not set(bound).isdisjoint(axes_of(deltas))
 
 
 class _Rules:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, is_final: bool) -> None:
+        """`is_final` says that each product has been gathered into those that use it, as far as it will be."""
+        self._program, self._is_final = program, is_final
         self.named: set[Node] = set()
 
     def simplified(self, term: Term) -> Term | None:
@@ -74,7 +83,9 @@ class _Rules:
                     if t.ranges_over(own, other) and (axis := own.axes[0]) in over and axis not in other.axes:
                         taken = [t.spread(t.number(1), other.axes), *(self._taken(x, axis, other) for x in others)]
                         return self._product(taken, [a for a in over if a is not axis], splits)
-                if shifted := without_delta(factor, others, over, partial(self._product, splits=splits)):
+                if shifted := without_delta(
+                    factor, others, over, partial(self._product, splits=splits), self._is_final
+                ):
                     return shifted
             if over and (unmerged := self._unmerged(factor, others, over)):
                 return unmerged

@@ -90,6 +90,8 @@ def arranged(code: Code, have: Sequence[Axis], want: Sequence[Axis]) -> Code:
     elif have != order and len(have) == 2:
         is_turned = code.level is Level.ATOM and code.text.endswith(".T")
         code = Code(code.text[:-2]) if is_turned else code.then(".T")
+    elif have != order and have == (*order[:-2], order[-1], order[-2]):
+        code = code.then(".mT")
     elif have != order:
         code = code.then(f".transpose({', '.join(str(have.index(axis)) for axis in order)})")
     index = [":" if axis in have else "None" for axis in want[want.index(order[0]) :]] if order else []

@@ -51,7 +51,7 @@ def variables(
         term, order = program.kept(node)
         found[node] = Variable(namer.of(name), tuple(map(term.axes.index, order)))
     stepped = _stepped(program.nodes)
-    chosen = {*found, *required, *(node for results in routines for node in _reused(results) - stepped)}
+    chosen = {*found, *required, *(node for results in routines for node in _reused(results))}
     length: dict[Node, int] = {}
     for node in program.nodes:
         inline = sorted((child for child in node.children if child not in chosen), key=length.__getitem__)
@@ -92,7 +92,8 @@ def _reused(results: Sequence[Node]) -> set[Node]:
     operands = [child for node in nodes if t.unfolded(node) is node for child in node.children]
     uses = Counter(map(t.unfolded, (*operands, *results)))
     repeated = (node for node, times in uses.items() if times > 1 or node.kind is Kind.FACTORS)
-    return {node for node in repeated if node.kind not in (Kind.POSITIONS, Kind.DELTA) and not is_cheap(node)}
+    costly = {node for node in repeated if node.kind not in (Kind.POSITIONS, Kind.DELTA) and not is_cheap(node)}
+    return costly - _stepped(nodes)
 
 
 def _stepped(nodes: Sequence[Node]) -> set[Node]:

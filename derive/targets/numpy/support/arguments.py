@@ -179,7 +179,7 @@ def _positive(a: Any) -> str | None:
 
 
 def _positive_lower(a: Any) -> str | None:
-    return "be positive on and below its diagonal" if _positive(a[..., np.tri(*a.shape[-2:], dtype=bool)]) else None
+    return "be positive on and below its diagonal" if _positive(a[..., np.tri(*a.shape[-2:]) > 0]) else None
 
 
 def _positive_upper(a: Any) -> str | None:
