@@ -6,6 +6,7 @@ import operator
 from functools import reduce
 
 import numpy as np
+import scipy.linalg
 import scipy.special
 
 from derive.core import expr as e
@@ -29,14 +30,86 @@ def adjugate(a):
     return np.moveaxis(np.array(minors), (0, 1), (-2, -1)) * (-1.0) ** np.add.outer(range(n), range(n))
 
 
+def signed(columns):
+    """With the first entry of each column positive."""
+    return columns * np.where(columns[..., :1, :] < 0, -1, 1)
+
+
+def symmetric(a):
+    return (a + a.mT) / 2
+
+
+def svd(a):
+    _, s, vt = np.linalg.svd(a, full_matrices=False)
+    v = signed(vt.mT)
+    return a @ v / s[..., None, :], s, v.mT
+
+
+def qr(a):
+    q, r = np.linalg.qr(a)
+    signs = np.sign(np.linalg.diagonal(r))
+    return q * signs[..., None, :], r * signs[..., None]
+
+
+def inverse_gaps(x):
+    x = x.mT if x.shape[-1] == 1 else x
+    gaps = x[..., None, :] - x[..., :, None]
+    return np.where(np.eye(x.shape[-1]), 0, 1 / gaps)
+
+
+def frechet(name, a, direction, *exponent):
+    """By a step along the imaginary axis, where that loses no digits, and else by a difference."""
+    if name in ("expm", "any_power"):
+        return FUNCTIONS[name](a + 1e-30j * direction, *exponent).imag * 1e30
+    ahead, behind, far_ahead, far_behind = (FUNCTIONS[name](a + t * direction) for t in (1e-3, -1e-3, 2e-3, -2e-3))
+    return (8 * (ahead - behind) - (far_ahead - far_behind)) / 12e-3
+
+
+def along_lines(function):
+    """From a function of a vector that gives a vector."""
+    return lambda x, axis: (
+        function(x.ravel()) if axis is None else np.apply_along_axis(function, np.ravel(axis).item(), x)
+    )
+
+
+def hardmax(x, axis):
+    largest = x == x.max(axis=axis, keepdims=True)
+    return largest / largest.sum(axis=axis, keepdims=True)
+
+
+def each_matrix(function):
+    return np.vectorize(function, signature="(n,n)->(n,n)")
+
+
 # Each takes its arguments in their whole shapes, in which a vector is a column.
 FUNCTIONS = {
     **{name: getattr(np, name) for name in ["exp", "log", "log1p", "sqrt", "sign", "abs"]},
     **{name: getattr(np, name) for name in ["sin", "cos", "tan", "arctan", "sinh", "cosh", "tanh"]},
-    **{name: getattr(np, name) for name in ["where", "maximum", "minimum", "clip", "tril", "triu", "kron", "outer"]},
+    **{name: getattr(np, name) for name in ["where", "maximum", "minimum", "clip", "kron", "outer"]},
     **{name: getattr(np.linalg, name) for name in ["inv", "det", "solve", "trace", "diagonal"]},
     **{name: getattr(scipy.special, name) for name in ["erf", "gammaln", "digamma"]},
+    **{name: getattr(np, name) for name in ["arcsin", "arccos", "arcsinh", "arctanh", "expm1", "logaddexp"]},
+    **{name: getattr(scipy.special, name) for name in ["erfc", "logit", "xlogy"]},
     "pi": lambda: np.pi,
+    "inf": lambda: np.inf,
+    "gelu": lambda x: x * scipy.special.ndtr(x),
+    "silu": lambda x: x * scipy.special.expit(x),
+    "leaky_relu": lambda x, leak: np.where(x > 0, x, leak * x),
+    "convolve": lambda x, w: np.convolve(x.ravel(), w.ravel(), "full"),
+    "correlate": lambda x, w: np.correlate(x.ravel(), w.ravel(), "valid"),
+    "cross": lambda *vectors: np.cross(*(x.mT if x.shape[-1] == 1 else x for x in vectors)),
+    "inverse_gaps": inverse_gaps,
+    "cholesky": lambda a: np.linalg.cholesky(symmetric(a)),
+    "eigvalsh": lambda a: np.linalg.eigvalsh(symmetric(a)),
+    "eigenvectors": lambda a: signed(np.linalg.eigh(symmetric(a))[1]),
+    "left_singular": lambda a: svd(a)[0],
+    "svdvals": np.linalg.svdvals,
+    "right_singular": lambda a: svd(a)[2],
+    "qr_q": lambda a: qr(a)[0],
+    "qr_r": lambda a: qr(a)[1],
+    "pinv": np.linalg.pinv,
+    **{name: each_matrix(getattr(scipy.linalg, name)) for name in ("expm", "logm", "sqrtm")},
+    "any_power": lambda a, k: np.linalg.matrix_power(a, int(k.item())),
     "sigmoid": scipy.special.expit,
     "normcdf": scipy.special.ndtr,
     "softplus": lambda x: np.logaddexp(0, x),
@@ -51,7 +124,10 @@ FUNCTIONS = {
 }
 ALONG_AXES = {
     "sum": np.sum,
-    "mean": np.mean,
+    **{name: getattr(np, name) for name in ("mean", "max", "min", "prod")},
+    "hardmax": hardmax,
+    "cumsum": along_lines(np.cumsum),
+    "prod_others": along_lines(lambda x: np.array([np.delete(x, k).prod() for k in range(len(x))])),
     "norm": np.linalg.vector_norm,
     "pnorm": lambda x, p, axis: np.linalg.vector_norm(x, ord=p.item(), axis=axis),
     **{name: getattr(scipy.special, name) for name in ("logsumexp", "softmax", "log_softmax")},
@@ -76,6 +152,8 @@ def sample(symbol, sizes, rng):
     if symbol.classes:
         return rng.integers(symbol.classes.at(sizes), size=shape or 1)
     a = rng.normal(size=[size.at(sizes) for size in symbol.shape]) * 0.7
+    if words & {"binary", "bipolar"}:
+        a = np.where(a > 0, 1.0, 0.0 if "binary" in words else -1.0)
     if words & {"positive", "simplex"}:
         a = np.abs(a) + 0.3
     if "simplex" in words:
@@ -98,7 +176,10 @@ def random_point(*roots, seed=0, sizes=None):
     used += [node.size for node in every if isinstance(node, e.Dimension | e.Index)]
     used += [node.index.size for node in every if isinstance(node, e.Sum)] + [s.classes for s in symbols if s.classes]
     names = list(dict.fromkeys(name for size in used for name in size.names))
-    sizes = {name: (4, 3, 2, 5)[k % 4] for k, name in enumerate(names)} | (sizes or {})
+    choices = (
+        dict(zip(names, itertools.cycle(order))) | (sizes or {}) for order in itertools.permutations((4, 3, 2, 5))
+    )
+    sizes = next((choice for choice in choices if all(size.at(choice) > 0 for size in used)), sizes)
     return sizes, {symbol.name: sample(symbol, sizes, rng) for symbol in symbols}
 
 
@@ -183,6 +264,18 @@ class Point:
         match name:
             case "onehot":
                 return np.eye(expr.argument.classes.at(self.sizes))[arguments[0].astype(int)]
+            case "tril" | "triu":
+                return getattr(np, name)(arguments[0], detail or 0)
+            case "var" | "std":
+                return getattr(np, name)(arguments[0], axis=expr.axis, ddof=detail or 0)
+            case "arange":
+                return np.arange(detail.at(self.sizes))
+            case "stop_gradient":
+                return Point(self.sizes, self.values, {})(expr.argument, at)
+            case "frechet":
+                return frechet(detail.name, *arguments)
+            case "scan":
+                return self.sequence(*detail, arguments)
             case "take":
                 return np.take(arguments[0], self.squeezed(expr.arguments[1], at).astype(int), axis=detail)
             case "einsum":
@@ -199,6 +292,16 @@ class Point:
             case "concatenate":
                 return np.concatenate([np.array(a, ndmin=len(expr.shape)) for a in arguments], axis=detail)
         return ALONG_AXES[name](*arguments, axis=expr.axis) if name in ALONG_AXES else FUNCTIONS[name](*arguments)
+
+    def sequence(self, loop, which, arguments):
+        symbols = (*loop.states, *loop.scanned, *loop.constants)
+        given = {symbol.name: value for symbol, value in zip(symbols, arguments, strict=True)}
+        count, result = loop.time.size.at(self.sizes), [arguments[which]]
+        for t in reversed(range(count)) if loop.is_backward else range(count):
+            step = Point(self.sizes, given | {x.name: given[x.name].reshape(count, -1)[t] for x in loop.scanned}, {})
+            given |= {x.name: step(formula, {}) for x, formula in zip(loop.states, loop.steps, strict=True)}
+            result.append(given[loop.states[which].name])
+        return result[::-1] if loop.is_backward else result
 
     def along(self, expr, direction, at, step=2e-3):
         x = expr.variable

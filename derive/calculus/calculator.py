@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from derive import ops
+from derive.calculus.adjoints import Recurrences
 from derive.calculus.differential import differential_of
 from derive.calculus.namer import Namer
-from derive.core.expr import Div, Expr, Index, Named, Symbol, eye
+from derive.core.expr import Div, Expr, Index, Named, Symbol
 from derive.core.op import Call
 from derive.core.shapes import Shape
 from derive.core.sizes import ONE
@@ -30,6 +31,7 @@ _LONG = 12  # operations in a passing result that earn it a name even if it is u
 class Calculator:
     def __init__(self, algebra: Algebra, namer: Namer, varies: Callable[[Expr], bool]) -> None:
         self.algebra, self.namer, self.varies = algebra, namer, varies
+        self.recurrences = Recurrences(algebra, namer)
         self._locals: dict[tuple[Named, Variable], Polynomial] = {}
         self._kept: set[Expr] = set()
         self._supports: dict[Expr, list[Factor]] = {}  # the guards without which a kept result is 0
@@ -42,11 +44,16 @@ class Calculator:
         marks = [spare(50 + k, size) for k, size in enumerate(inner.axes)]
         if (outer, inner) not in self._locals:
             change = direction(inner.shape)
-            self._locals[outer, inner] = self._coefficient(differential_of(outer, {inner: change}), change, marks)
+            self._locals[outer, inner] = self.algebra.coefficient(
+                differential_of(outer, {inner: change}), change, marks
+            )
         return poly.rename(self._locals[outer, inner], (*slots(outer.shape), *marks), (*rows, *columns))
 
     def pull_back(self, outer: Named, inner: Variable, adjoint: Expr) -> Polynomial:
         """The part of the gradient by `inner` that comes through `outer`, whose own gradient is `adjoint`."""
+        if ops.is_sequence(outer.body):
+            gradient = adjoint.body if isinstance(adjoint, Named) and adjoint in self._kept else adjoint
+            return self.recurrences.pull_back(outer, inner, gradient)
         joint = _spares(outer)
         exposed = self.algebra.exposing(adjoint, partial(self._must_stay_in_sight, outer))
         exposed = poly.multiply(exposed, monomial(*self._supports.get(adjoint, ())))
@@ -55,6 +62,8 @@ class Calculator:
 
     def push_forward(self, outer: Named, inner: Variable, tangent: Expr, shape: Shape) -> Polynomial:
         """The part of the derivative of `outer`, in this shape, that comes through `inner`, whose own is `tangent`."""
+        if ops.is_sequence(outer.body):
+            return self.recurrences.push_forward(outer, inner, tangent, shape)
         joint, own = _spares(inner), slots(shape)
         rows, extra = own[: len(outer.axes)], own[len(outer.axes) :]
         change = self.algebra.lower.at(tangent, (*joint, *extra))
@@ -65,18 +74,9 @@ class Calculator:
         if not structure(variable):
             return polynomial
         given, joint = direction(variable.shape), _spares(variable)
-        projection = self._coefficient(ops.projected(given, structure(variable)), given, joint)
+        projection = self.algebra.coefficient(ops.projected(given, structure(variable)), given, joint)
         projection = poly.rename(projection, slots(variable.shape), indices)
         return poly.multiply(poly.rename(polynomial, indices, joint), projection, joint)
-
-    def _coefficient(self, linear: Expr, change: Expr, marks: Sequence[Index]) -> Polynomial:
-        """What multiplies change[marks] in an expression that is linear in the change."""
-        terms = []
-        for term, coefficient in self.algebra.lower.terms(linear).items():
-            [picked] = [factor for factor in term if factor.atom is change]
-            deltas = [Factor(eye(i.size), (i, j)) for i, j in zip(picked.indices, marks, strict=True)]
-            terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=coefficient))
-        return poly.add(terms)
 
     def shorten(self, polynomial: Polynomial, shape: Shape, keep_guards: bool = False) -> tuple[Form, ...]:
         self.algebra.keeps_guards = keep_guards

@@ -7,6 +7,7 @@ from typing import TypeGuard
 
 from derive import ops
 from derive.calculus.distances import apart
+from derive.calculus.tangents import Linearisation
 from derive.core.expr import (
     Add,
     Aligned,
@@ -27,6 +28,7 @@ from derive.core.expr import (
     wrap,
     zeros,
 )
+from derive.core.facts import is_positive
 from derive.core.op import Axis, Call
 from derive.core.shapes import from_numpy, is_vector
 from derive.core.sizes import ONE
@@ -92,7 +94,7 @@ class _Differential:
                 change = product([wrap(power), raised(base, power - 1) if power != 1 else ops.UNIT, d(base)])
                 return None if power == 0 else apart(base, change) if 0 < power < 1 else change
             case Pow(base, exponent):
-                first = [product([exponent, base ** (exponent - 1), d(base)])] if self(base) else []
+                first = [product([_slope_of_power(base, exponent), d(base)])] if self(base) else []
                 return total([*first, *([product([expr, ops.log(base), d(exponent)])] if self(exponent) else [])])
             case Unspecified(name, order, argument):
                 return product([Unspecified(name, order + 1, argument), d(argument)])
@@ -114,6 +116,9 @@ class _Differential:
             return function.differential(call, dx)
         if function.linear:
             return self._product_rule(call.arguments, call.with_arguments)
+        if function.partials:
+            pairs = zip(function.partials(call), map(self, call.arguments), strict=True)
+            return total(product([rate, change]) for rate, change in pairs if change)
         if function.slope:
             rate = function.slope(call)
             change = Div(dx, rate.denominator) if _is_reciprocal(rate) else product([rate, dx])
@@ -141,10 +146,24 @@ class _Differential:
                 return _inner(ops.softmax(x, axis=axis), dx, axis)
             case Call(ops.softmax):
                 return call * (dx - ops.sum_(call * dx, axis=axis).kept)
+            case Call(ops.frechet, (matrix, change, *exponent)) if not self(matrix):
+                return call.with_arguments(matrix, self._of(change), *exponent)
+            case Call(ops.scan, arguments):
+                linear = Linearisation(call, ops.siblings(call), differential)
+                names = [f"{state.name}_change" for state in linear.loop.states]
+                return linear.tangents([self(argument) for argument in arguments], names)[int(call.detail.which)]
             case Call(ops.concatenate, parts):
                 return call.with_arguments(*(self(part) or zeros(part.shape) for part in parts))
         assert call.definition, f"{function} needs a rule here"
         return self(call.definition)
+
+
+def _slope_of_power(base: Expr, exponent: Expr) -> Expr:
+    """An index or a size may be 0, and t**0 has slope 0 at t = 0 too."""
+    slope = product([exponent, base ** (exponent - 1)])
+    if exponent.variables or is_positive(exponent) or is_positive(base):
+        return slope
+    return ops.where(Compare("!=", exponent, ops.ZERO), slope, 0)
 
 
 def _is_reciprocal(expr: Expr) -> TypeGuard[Div]:

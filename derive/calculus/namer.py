@@ -24,6 +24,8 @@ _LETTERS = {
     "function": ("f h", "F G"),
     "derivative": ("g h", "G H"),
     "shares": ("p q", "P R Q"),
+    "sequence": ("h s", "H S"),
+    "basis": ("u v", "U V Q"),
     "repeat": ("u c v", "B C M"),
 }
 

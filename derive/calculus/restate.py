@@ -118,6 +118,8 @@ class Restater:
         def visit(node: Expr) -> Expr:
             if isinstance(node, Build) and not node.free and node is not body:
                 return name(node, "array")
+            if ops.is_sequence(node) and not node.free and node is not body:
+                return name(node, "sequence")
             if isinstance(node, Add) and uses[node] > 1 and self._is_long(node):
                 return name(node, "residual")
             role = _role(node)
@@ -131,9 +133,11 @@ class Restater:
         return rewrite(body, visit)
 
     def _name_shares(self, body: Expr, owner: str, helpers: list[Named]) -> None:
-        """Names the softmax that the derivative of each logsumexp will bring."""
+        """Names the softmax that the derivative of each logsumexp will bring, and the hardmax of each maximum."""
         for node in nodes(body):
             match node:
+                case Call(ops.max_ | ops.min_ as op, (x,), axis) if self.varies(x) and not x.free:
+                    self._name(ops.hardmax(x if op is ops.max_ else -x, axis=axis), "shares", owner, helpers)
                 case Call(ops.logsumexp | ops.log_softmax, (x,), axis) if self.varies(x) and not x.free:
                     if axis is not None or len(x.axes) == 1:
                         self._name(ops.softmax(x, axis=axis), "shares", owner, helpers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from derive import ops
@@ -29,6 +30,7 @@ class Stage:
     handle: Expr  # what later stages use for it: the value, or a name for it
     prelude: tuple[Expr, ...] = ()  # the chain rule's terms before it is used that probabilities sum to one
     guarded: bool = False  # whether a guard switches off terms of the chain rule that are not defined
+    recurrences: tuple[Named, ...] | None = None  # if it comes through one, the adjoint or tangent ones that are new
 
     @property
     def value(self) -> Expr:
@@ -76,6 +78,7 @@ class Backward:
 
     def _stage(self, variable: Variable) -> Stage:
         calculator, users = self.calculator, tuple(self._users.get(variable, ()))
+        known = len(calculator.recurrences.introduced)
         parts = [self.through(variable, user, self.handle(user)) for user in users]
         whole = calculator.algebra.lower.terms(self.seed) if variable is self.start else poly.add(parts)
         whole = calculator.project(whole, variable, slots(variable.shape))
@@ -87,7 +90,14 @@ class Backward:
             letter = "Delta" if len(variable.axes) > 1 else "delta"
             handle = calculator.keep(handle, variable, uses, f"{letter}_{variable.name}")
         self.stages[variable] = Stage(
-            variable, self.question(variable), users, way, handle, self._prelude(variable), guarded
+            variable,
+            self.question(variable),
+            users,
+            way,
+            handle,
+            self._prelude(variable),
+            guarded,
+            _new_recurrences(calculator, users, known),
         )
         if handle is not way[-1].expr:
             self.named[handle] = self.question(variable)
@@ -96,7 +106,7 @@ class Backward:
     def _prelude(self, variable: Variable) -> tuple[Expr, ...]:
         adjoints = {user: self.handle(user) for user in self._users.get(variable, ())}
         shares = [s for s in inputs(*adjoints.values()) if isinstance(s, Symbol) and Structure.SIMPLEX in s.structure]
-        if not shares or structure(variable):
+        if not shares or structure(variable) or any(ops.is_sequence(user.body) for user in adjoints):
             return ()
         plain: dict[Expr, Expr] = {symbol: Symbol(symbol.name, symbol.shape) for symbol in shares}
         parts = [self.through(variable, user, replace(adjoint, plain)) for user, adjoint in adjoints.items()]
@@ -143,6 +153,7 @@ class Forward:
     def _stage(self, named: Named, uses: int) -> Stage:
         calculator, question = self.calculator, self.question(named)
         sources = tuple(used for used in inputs(named.body) if self.start in used.variables)
+        known = len(calculator.recurrences.introduced)
         parts = [self.through(named, used, self.handle(used)) for used in sources]
         whole = (
             calculator.algebra.lower.at(self.seed, slots(question.shape)) if named is self.start else poly.add(parts)
@@ -150,10 +161,18 @@ class Forward:
         way = calculator.shorten(whole, question.shape)
         wish = f"{named.name}_dot" if self.along or not self.start.axes else f"J_{named.name}"
         handle = calculator.keep(way[-1].expr, named, uses, wish) if uses else way[-1].expr
-        self.stages[named] = Stage(named, question, sources, way, handle)
+        self.stages[named] = Stage(
+            named, question, sources, way, handle, recurrences=_new_recurrences(calculator, [named], known)
+        )
         if handle is not way[-1].expr:
             self.named[handle] = question
         return self.stages[named]
+
+
+def _new_recurrences(calculator: Calculator, crossed: Sequence[Named], known: int) -> tuple[Named, ...] | None:
+    if not any(ops.is_sequence(named.body) for named in crossed):
+        return None
+    return tuple(calculator.recurrences.introduced[known:])
 
 
 Sweep = Backward | Forward

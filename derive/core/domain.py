@@ -17,13 +17,11 @@ from derive.core.expr import (
     Named,
     Pow,
     Sum,
-    Symbol,
     Transpose,
 )
-from derive.core.facts import inside, is_definite, is_nonnegative, is_positive
+from derive.core.facts import has_full_rank, inside, is_definite, is_nonnegative, is_positive
 from derive.core.op import Call
 from derive.core.positions import is_position
-from derive.core.structure import Structure
 from derive.core.walk import nodes, rational, remembered
 
 
@@ -91,8 +89,10 @@ def nonzero(expr: Expr) -> Iterable[Condition]:
 
 def _is_known(condition: Condition) -> bool:
     subject = condition.subject
-    if condition.kind == "invertible":
-        return is_definite(subject) or (isinstance(subject, Symbol) and Structure.ORTHOGONAL in subject.structure)
+    if condition.kind in ("invertible", "full_rank"):
+        return has_full_rank(subject)
+    if condition.kind in ("definite", "distinct"):
+        return condition.kind == "definite" and is_definite(subject)
     if condition.kind == "nonzero" and rational(subject):
         return True
     return is_nonnegative(subject) if condition.kind == "nonnegative" else is_positive(subject)

@@ -88,7 +88,7 @@ def is_symmetric(expr: Expr) -> bool:
         case Call(op) if op.facts.symmetric(expr):
             return True
         case MatMul(factors):
-            cores = [_unscaled(factor) for factor in factors]
+            cores = [unscaled(factor) for factor in factors]
             return all(map(are_transposes, cores, reversed(cores)))
         case Add(terms) | Mul(terms):
             rest = [term for term in terms if not is_symmetric(term)]
@@ -128,11 +128,11 @@ def _commutes(expr: Expr) -> bool:
     return isinstance(expr, Mul | Delta) or (isinstance(expr, Compare) and expr.relation in ("==", "!="))
 
 
-def _unscaled(expr: Expr) -> Expr:
+def unscaled(expr: Expr) -> Expr:
     """The A of -A, c * A or A / c."""
     arrays = [child for child in expr.children if not _is_scalar(child)]
     scaled = isinstance(expr, Neg | Mul) or (isinstance(expr, Div) and _is_scalar(expr.denominator))
-    return _unscaled(arrays[0]) if scaled and len(arrays) == 1 else expr
+    return unscaled(arrays[0]) if scaled and len(arrays) == 1 else expr
 
 
 @remembered
@@ -181,7 +181,7 @@ def is_nonnegative(expr: Expr) -> bool:
         case Number() | Constant() | Compare() | Delta():
             return True
         case Symbol(structure=structure):
-            return Structure.POSITIVE in structure or Structure.SIMPLEX in structure
+            return bool(structure & (Structure.POSITIVE | Structure.SIMPLEX | Structure.BINARY))
         case Call(op, arguments):
             return op.facts.nonnegative(expr) or (op.linear and all(map(is_nonnegative, arguments)))
         case Pow(base, exponent):
@@ -242,3 +242,24 @@ def is_semidefinite(expr: Expr) -> bool:
         case Div(top, bottom):
             return _is_scalar(bottom) and is_nonnegative(bottom) and is_semidefinite(top)
     return is_definite(expr)
+
+
+def is_orthonormal(expr: Expr) -> bool:
+    """Whether the columns of a matrix are."""
+    matrix = inside(expr)
+    if isinstance(matrix, Symbol):
+        return Structure.ORTHOGONAL in matrix.structure
+    return isinstance(matrix, Call) and matrix.op.facts.orthonormal
+
+
+def has_full_rank(expr: Expr) -> bool:
+    if is_definite(expr) or is_orthonormal(expr):
+        return True
+    if source := _source_of_matrices(expr):
+        return has_full_rank(source)
+    return isinstance(expr, Call) and expr.op.facts.invertible(expr)
+
+
+def has_positive_diagonal(expr: Expr) -> bool:
+    matrix = inside(expr)
+    return is_definite(matrix) or (isinstance(matrix, Call) and matrix.op.facts.positive_diagonal)

@@ -32,6 +32,9 @@ class Facts:
     symmetric: Test = _unknown
     definite: Test = _unknown
     semidefinite: Test = _unknown
+    invertible: Test = _unknown
+    orthonormal: bool = False  # its columns
+    positive_diagonal: bool = False
     below_one: bool = False
     even: bool = False  # f(-x) = f(x)
     odd: bool = False  # f(-x) = -f(x)
@@ -52,7 +55,8 @@ class Op:
     entries: Callable[..., Expr] | None = None  # an entry of the result, given the arguments and then its position
     expansion: Callable[[Call], Expr] | None = None  # the call in simpler operations
     slope: Callable[[Call], Expr] | None = None  # the derivative of an entrywise function by its first argument
-    differential: Callable[[Call, Expr], Expr] | None = None  # its change, for a change of its argument
+    partials: Callable[[Call], Sequence[Expr]] | None = None  # or its derivatives by each argument
+    differential: Callable[[Call, Expr], Expr] | None = None  # of any other, for a change of its first argument
     linear: bool = False  # in each argument
     takes_axis: bool = False  # the first argument's "(n)" runs along the call's `axis`
     broadcasts: bool = True  # whether it takes leading axes
@@ -61,6 +65,7 @@ class Op:
     nonzero_if: Callable[[Call], Iterable[Condition]] | None = None  # simpler conditions for it not to be 0
     kinks: Callable[[Call], Iterable[tuple[Expr, Expr]]] | None = None  # it is not smooth where such a pair is equal
     spelling: Callable[[Call], str] | None = None  # in the language, where that is not `name(arguments)`
+    statement: Callable[[Call], str] | None = None  # the lines that define a name for it, if not `name = ...`
     facts: Facts = Facts()
 
     def __call__(self, *arguments: Operand, axis: Axis = None, detail: Hashable = None) -> Call:

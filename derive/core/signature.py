@@ -19,6 +19,7 @@ _IN_WORDS = {
     "(n,n)": "a square matrix",
     "(n),(n)": "two vectors of one size",
     "(m),(n)": "two vectors",
+    "(3),(3)": "two vectors of size 3",
     "(m,n),(p,q)": "vectors or matrices",
     "(n,n),()": "a square matrix",
     "(n,n),(n,k)": "a square matrix and a right side with as many rows",
@@ -59,7 +60,7 @@ class Signature:
         return _IN_WORDS.get(text, f"arguments of the shapes {text}")
 
     def fit(self, shapes: Sequence[Shape]) -> Fit | None:
-        sizes: dict[str, Size] = {}
+        sizes = {name: Size.of(int(name)) for names in self.inputs for name in names if name.isdigit()}
         leading: tuple[Size, ...] | None = ()
         for shape, names in zip(shapes, self.inputs, strict=True):
             front, last = split(shape, len(names))

@@ -61,6 +61,8 @@ def spell(expr: Expr) -> str:
 
 
 def spell_definition(named: Named) -> str:
+    if isinstance(named.body, Call) and named.body.op.statement:
+        return named.body.op.statement(named.body)
     if not isinstance(named.body, Build):
         return f"{named.name} = {spell(named.body)}"
     indices, body = named.body.indices, named.body.body

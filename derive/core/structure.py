@@ -10,6 +10,8 @@ class Structure(Flag):
     """A set of properties. Those of a matrix hold for the last two axes, and `SIMPLEX` for the last one."""
 
     NONE = 0
+    BINARY = auto()  # each entry is 0 or 1
+    BIPOLAR = auto()  # each entry is -1 or 1
     DIAGONAL = auto()
     LOWER = auto()
     ORTHOGONAL = auto()
@@ -50,5 +52,5 @@ class Structure(Flag):
 
     @property
     def constraints(self) -> Structure:
-        """The properties that tie entries together by an equation, so that they cannot vary freely."""
-        return self & (Structure.ORTHOGONAL | Structure.SIMPLEX)
+        """The properties that are equations, so that the entries cannot vary freely."""
+        return self & (Structure.BINARY | Structure.BIPOLAR | Structure.ORTHOGONAL | Structure.SIMPLEX)

@@ -46,6 +46,8 @@ class ComponentTeller:
         left = entry(stage.question, indices, self._letters)
         between = tuple(neighbour for neighbour in stage.neighbours if neighbour is not sweep.start)
         backward = isinstance(sweep, Backward)
+        if stage.recurrences is not None:
+            return
         if stage.guarded:  # the whole sum would hold 0 times infinity
             links: list[Link] = [("chain_rule", self._value(sweep, stage.value, indices))]
             yield Passage("combine_components", (variable,), chain_of(left, links))

@@ -36,7 +36,9 @@ class MatrixTeller:
             rule: Rule = "differentiate" if stage.variable is sweep.start else "constant"
             links: list[Link] = [(rule, stage.value, [stage.variable])]
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
-        elif stage.guarded:  # the whole product would hold 0 times infinity
+        elif stage.guarded or stage.recurrences is not None:  # the product holds 0 times infinity, or has no end
+            for sequence in stage.recurrences or ():
+                yield Passage("helper", (sequence,), chain_of(sequence, [("name_parts", sequence.body, [sequence])]))
             links = [("chain_rule", stage.way[0].expr), *ending]
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
         elif isinstance(sweep, Forward):

@@ -47,7 +47,7 @@ def _calls(expr: Expr, function: Op) -> bool:
 
 
 def _is_passing(body: Expr, uses: int) -> bool:
-    if isinstance(body, Build) or _calls(body, ops.softmax):
+    if isinstance(body, Build) or any(_calls(body, op) for op in (ops.softmax, ops.hardmax, ops.scan)):
         return False
     return operations(body) <= _INLINE if uses == 1 else _calls(body, ops.inv) and operations(body) == 1
 
@@ -56,6 +56,8 @@ def _role(part: Expr, uses: int) -> str | None:
     """What to call a part that deserves a name."""
     if isinstance(part, Build) and not part.free:
         return "array"
+    if isinstance(part, Call) and part.op.facts.orthonormal and not part.free:
+        return "basis"
     if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):
         return None
     if _calls(part, ops.softmax):

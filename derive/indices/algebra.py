@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 from derive import ops
-from derive.core.expr import Add, Build, Expr, MatMul, Named, Transpose
+from derive.core.expr import Add, Build, Expr, Index, MatMul, Named, Transpose, eye
 from derive.core.op import Call
 from derive.core.walk import nodes
 from derive.indices import polynomial as poly
@@ -72,6 +72,16 @@ class Algebra:
         """Makes a name free to use, and no longer worth unfolding."""
         self.price.pop(named, None)
         self._bodies[named] = None
+
+    def coefficient(self, linear: Expr, change: Expr, marks: Sequence[Index] | None = None) -> Polynomial:
+        """What multiplies change[marks] in an expression that is linear in the change. The marks are its slots, if none."""
+        terms = []
+        for term, number in self.lower.terms(linear).items():
+            [picked] = [factor for factor in term if factor.atom is change]
+            pairs = zip(picked.indices, slots(change.shape) if marks is None else marks, strict=True)
+            deltas = [Factor(eye(i.size), (i, j)) for i, j in pairs]
+            terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=number))
+        return poly.add(terms)
 
     def inside(self, atom: Expr) -> Polynomial | None:
         """What an atom is made of, unless it is a symbol or a function's value."""

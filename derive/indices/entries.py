@@ -153,13 +153,24 @@ class _Writer:
         match call:
             case Call(ops.onehot) if column and not column.free:
                 return None
-            case Call(ops.tril | ops.triu as op, (matrix,)) if row and column:
+            case Call(ops.tril | ops.triu as op, (matrix,), detail=None) if row and column:
                 kept: Expr = Compare(">=" if op is ops.tril else "<=", row, column)
                 if not is_square(call.shape):  # indices of different sizes cannot be compared
                     kept = Entry(op(ones(call.shape[-2:])), (row, column))
                 value = self.at(matrix, where)
                 return kept if value is ops.UNIT else ops.where(kept, value, 0)
-            case Call(ops.logdet | ops.softmax | ops.kron | ops.vec | ops.concatenate) | Call(ops.norm, _, None):
+            case Call(
+                ops.logdet
+                | ops.softmax
+                | ops.hardmax
+                | ops.prod_others
+                | ops.min_
+                | ops.frechet
+                | ops.cross
+                | ops.kron
+                | ops.vec
+                | ops.concatenate
+            ) | Call(ops.norm, _, None):
                 return None
         return (
             None

@@ -50,6 +50,8 @@ def own_operations(expr: Expr) -> int:
         count = 3
     elif isinstance(expr, Call) and expr.op is ops.einsum:  # dear enough that a short product of matrices wins
         count = max(3, 2 * len(expr.arguments) - 3)
+    elif isinstance(expr, Call) and expr.op is ops.scan:
+        count = sum(map(operations, expr.detail.loop.steps))
     elif isinstance(expr, Aligned) and (keeps_dimensions(expr) or is_product_with_vector(expr)):
         count = 0
     if is_entrywise(expr) and len(expr.axes) > 1:  # a column takes [:, None], and a row needs no .T
@@ -145,6 +147,8 @@ def transposed(expr: Expr) -> Expr:
         inward = chain(*map(transposed, reversed(expr.factors)))
     elif isinstance(expr, Add | Neg | Mul | Div | Pow) or (isinstance(expr, Call) and expr.op is ops.kron):
         inward = expr.with_children(map(transposed, expr.children))
+    elif isinstance(expr, Call) and expr.op in ops.MATRIX_SLOPES:
+        inward = expr.with_arguments(transposed(expr.argument), *expr.arguments[1:])
     elif isinstance(expr, Aligned) and ONE in expr.shape[-2:]:
         return aligned(expr, expr.T.shape)
     else:

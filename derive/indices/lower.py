@@ -35,13 +35,15 @@ from derive.core.expr import (
     Unspecified,
     aligned,
     eye,
+    ones,
+    zeros,
 )
 from derive.core.facts import is_entrywise, is_positive
 from derive.core.op import Call
 from derive.core.positions import affine, is_position, range_of
-from derive.core.shapes import SCALAR, Shape, padded
+from derive.core.shapes import SCALAR, Shape, is_matrix, padded
 from derive.core.sizes import ONE
-from derive.core.walk import rational
+from derive.core.walk import nodes, rational
 from derive.indices import polynomial as poly
 from derive.indices.forms import operations, transposed
 from derive.indices.lifting.lifter import Lifter, natural_order
@@ -64,6 +66,10 @@ def direction(shape: Shape) -> Symbol:
 @lru_cache(maxsize=1 << 14)
 def _has_direction(expr: Expr) -> bool:
     return isinstance(expr, Direction) or any(map(_has_direction, expr.children))
+
+
+def _has_infinity(expr: Expr) -> bool:
+    return ops.inf() in nodes(expr)
 
 
 def _needs_picking(test: Compare) -> bool:
@@ -113,6 +119,8 @@ class Lowerer:
         match expr:
             case Constant(kind) if kind != "eye" or not own:
                 return {} if kind == "zeros" else monomial()
+            case Index(size=size):
+                return self._atom(ops.arange(detail=size), [expr]) if size is not ONE else {}
             case Neg(operand):
                 return poly.scaled(self(operand), -1)
             case Add():
@@ -279,12 +287,24 @@ class Lowerer:
                 return self(x)
             case Call(ops.inv, (Mul((scale, x)),)) if scale.shape[-2:] == SCALAR:
                 return self(ops.inv(x) / scale)
-            case Call(ops.where, (test, yes, no)) if _has_direction(call) or ops.ZERO in (yes, no):
+            case Call(ops.where, (test, yes, no)) if _has_direction(call) or (
+                ops.ZERO in (yes, no) and not _has_infinity(call)
+            ):
                 taken = poly.multiply(self._test(test), self(yes))
                 if no is ops.ZERO:
                     return taken
                 otherwise = opposite(test) if isinstance(test, Compare) else Compare("==", test, ops.ZERO)
                 return poly.add([taken, poly.multiply(self(otherwise), self(no))])
+            case Call(ops.tril | ops.triu as op, (x,), detail=int(offset)) if ONE not in x.shape[-2:]:
+                return poly.multiply(self(x), self._atom(op(ones(x.shape[-2:]), detail=offset)))
+            case Call(ops.frechet, (matrix, change, *exponent)) if (
+                _has_direction(change) and not matrix.free and is_matrix(call.shape)
+            ):
+                joint = [spare(k, size) for k, size in enumerate(call.shape)]
+                jacobian = self._tidied(ops.frechet_jacobian(matrix, *exponent, detail=call.detail))
+                return poly.multiply(self._atom(jacobian, (*slots(call.shape), *joint)), self.at(change, joint), joint)
+            case Call(ops.concatenate, parts) if sum(part is not zeros(part.shape) for part in parts) <= 1:
+                return self(call.definition or call)
         is_polynomial = call.op.linear or call.op in (ops.sqrt, ops.solve, ops.matrix_power) or _has_direction(call)
         return self(call.definition) if is_polynomial and call.definition else None
 

@@ -10,14 +10,14 @@ from itertools import permutations
 
 from derive import ops
 from derive.core.expr import All, Compare, Entry, Expr, Index, Mul, Symbol, eye
-from derive.core.facts import inside, is_definite, is_symmetric
+from derive.core.facts import inside, is_definite, is_orthonormal, is_symmetric
 from derive.core.op import Call
-from derive.core.positions import affine
+from derive.core.positions import affine, scalar_of
 from derive.core.shapes import is_square
-from derive.core.sizes import ONE
+from derive.core.sizes import ONE, Size
 from derive.core.structure import Structure
 from derive.indices.placements import Placement
-from derive.indices.terms import Factor, is_bound, is_delta, is_guard, off_diagonal
+from derive.indices.terms import Factor, is_bound, is_delta, is_guard
 
 Factors = list[Factor]
 NOTHING = [Factor(ops.ZERO)]
@@ -66,7 +66,7 @@ def _guard(factor: Factor, others: Factors) -> Factors | None:
     if not isinstance(test, Compare):
         if factor.indices[0] is not factor.indices[1]:
             return None
-        return NOTHING if test is off_diagonal(factor.indices[0].size) else others
+        return others if isinstance(test, Call) and _keeps_diagonal(test) else NOTHING
     for other in others:
         if other.indices == factor.indices and other.power > 0:
             if inside(other.atom) is opposite(test):
@@ -74,6 +74,21 @@ def _guard(factor: Factor, others: Factors) -> Factors | None:
             if test.relation == ">" and test.right is ops.ZERO and test.left in (rectified(other.atom), other.atom):
                 return others if rectified(other.atom) else None
     return None
+
+
+def _keeps_diagonal(triangle: Call) -> bool:
+    offset: int = triangle.detail or 0
+    return offset >= 0 if triangle.op is ops.tril else offset <= 0
+
+
+def _two_values(factor: Factor, others: Factors) -> Factors | None:
+    """y² = 1 for labels of ±1, and y² = y for those of 0 and 1."""
+    if not isinstance(factor.atom, Symbol) or factor.power == 1 or factor.power != int(factor.power):
+        return None
+    if Structure.BIPOLAR in factor.atom.structure:
+        return [factor._replace(power=factor.power % 2), *others]
+    is_binary = Structure.BINARY in factor.atom.structure
+    return [factor._replace(power=1), *others] if is_binary and factor.power > 0 else None
 
 
 def rectified(atom: Expr) -> Expr | None:
@@ -86,7 +101,7 @@ def rectified(atom: Expr) -> Expr | None:
 
 def _sums_to_one(factor: Factor, others: Factors) -> Factors | None:
     match inside(factor.atom):
-        case Call(ops.softmax) as call:
+        case Call(ops.softmax | ops.hardmax) as call:
             places = [place for place, size in enumerate(call.shape) if size is not ONE]
             along = [index for place, index in zip(places, factor.indices, strict=True) if place in call.along]
         case Call(ops.onehot):
@@ -139,7 +154,7 @@ def _inverse(factor: Factor, others: Factors) -> Factors | None:
         case Call(ops.inv | ops.adjugate as op, (matrix,)):
             extra = [Factor(ops.det(matrix), leading)] if op is ops.adjugate and len(own) == 2 else []
             meetings = [(1, 0), (0, 1), *([(0, 0), (1, 1)] if is_symmetric(matrix) else [])]
-        case Symbol(structure=structure) as matrix if Structure.ORTHOGONAL in structure:
+        case matrix if is_orthonormal(matrix):
             meetings = [(0, 0), *([(1, 1)] if is_square(matrix.shape) else [])]
         case _:
             return None
@@ -213,15 +228,57 @@ def _placement(factor: Factor, others: Factors) -> Factors | None:
     return None
 
 
+def _reach(factor: Factor) -> tuple[Size, Size] | None:
+    """The lowest and the highest value of its first index at which a placement or a unit vector is not 0."""
+    if placement := Placement.of(factor):
+        return placement.position.bounds
+    match factor.atom:
+        case Entry(basis, (position, All())) if is_delta(basis) and (place := affine(position)):
+            return place.bounds
+    return None
+
+
+def _outside_a_placement(factor: Factor, others: Factors) -> Factors | None:
+    """[p = i][p = j + n] is 0 for i < n. Beside [p = 3], [p = i + 1] is [i = 2]."""
+    if (placement := Placement.of(factor)) is None:
+        return None
+    lowest, highest = placement.position.bounds
+    for other in others:
+        if other.indices[:1] != (placement.whole,) or other.power < 0 or (reach := _reach(other)) is None:
+            continue
+        if lowest.is_at_least(reach[1] + 1) or reach[0].is_at_least(highest + 1):
+            return NOTHING
+        is_inside = reach[0].is_at_least(lowest) and highest.is_at_least(reach[1])
+        if len(other.indices) == 1 and is_inside and [step for _, step in placement.position.steps] == [ONE]:
+            [part] = placement.parts
+            unit = Entry(eye(part.size), (scalar_of(reach[0] - lowest), All()))
+            return [Factor(unit, (part,)), *others]
+    return None
+
+
+def _trace_of_frechet(factor: Factor, others: Factors) -> Factors | None:
+    """∂ tr f(A) / ∂A is f'(A)ᵀ."""
+    call = factor.atom
+    if not isinstance(call, Call) or call.op is not ops.frechet_jacobian or factor.power != 1:
+        return None
+    i, j, k, l = factor.indices
+    if i is not j or i in (k, l) or not _private(i, others):
+        return None
+    return [Factor(ops.MATRIX_SLOPES[call.detail](*call.arguments), (l, k)), _per_size(i), *others]
+
+
 RELATIONS: tuple[Callable[[Factor, Factors], Factors | None], ...] = (
     _delta,
     _guard,
     _sums_to_one,
     _one_hot,
+    _two_values,
     _unit_vector,
     _inverse,
     _adjugate,
     _magnitude,
     _tangent,
     _placement,
+    _outside_a_placement,
+    _trace_of_frechet,
 )

@@ -110,7 +110,7 @@ def is_guard(atom: Expr) -> bool:
     """Whether the atom is 0 or 1, and its 0 cancels even a factor that is not defined there, as `where` does."""
     atom = inside(atom)
     if isinstance(atom, Call):
-        return atom.op is ops.tril and atom.argument is ones(atom.shape)
+        return atom.op in (ops.tril, ops.triu) and atom.argument is ones(atom.shape)
     return isinstance(atom, Compare) or (
         isinstance(atom, Add) and len(atom.axes) == 2 and atom is off_diagonal(atom.shape[0])
     )

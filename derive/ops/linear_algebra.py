@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from derive.core.components import built, summed
+from derive.core.components import at, built, summed
 from derive.core.condition import Condition
-from derive.core.expr import Add, Compare, Delta, Entry, Expr, MatMul, Mul, Relation, Transpose, eye, ones
-from derive.core.facts import is_definite, is_nonnegative, is_positive, is_semidefinite, is_symmetric
+from derive.core.expr import Add, Compare, Delta, Entry, Expr, MatMul, Mul, Relation, Transpose, eye, ones, wrap
+from derive.core.facts import (
+    has_positive_diagonal,
+    is_definite,
+    is_nonnegative,
+    is_positive,
+    is_semidefinite,
+    is_symmetric,
+)
 from derive.core.op import Call, Facts, Op, Part
 from derive.core.shapes import SCALAR, Shape, is_tensor, shape_with
 from derive.core.sizes import ONE, Size, product
@@ -17,7 +25,7 @@ from derive.core.structure import Structure
 from derive.core.walk import rational
 from derive.ops.entrywise import abs_, log, where
 from derive.ops.rules import always, if_all, if_first, if_same, of_arguments
-from derive.ops.views import reshaped, unravelled
+from derive.ops.views import reshaped, sum_of_positions, unravelled
 
 
 def _invertible(call: Call) -> list[Condition]:
@@ -47,8 +55,18 @@ adjugate = Op("adjugate", "(n,n)->(n,n)", latex=r"\mathrm{adj}(#0)", facts=Facts
 # Defined by their entries
 
 
-def _triangle(relation: Relation) -> Callable[[Part, Expr, Expr], Expr]:
-    return lambda A, i, j: where(Compare(relation, i, j), A[i, j], 0)
+def _triangle(relation: Relation) -> Callable[[Call], Expr]:
+    """The detail is NumPy's k: the last diagonal that is kept, counted upwards from the main one. None stands for 0."""
+
+    def entry(call: Call, *position: Expr) -> Expr:
+        row = sum_of_positions(position[-2], wrap(call.detail or 0))
+        return where(Compare(relation, row, position[-1]), at(call.argument, position), 0)
+
+    return lambda call: built(call.shape, partial(entry, call))
+
+
+def _spell_triangle(call: Call) -> str:
+    return spell_call(call.op.name, call.argument, call.detail and str(call.detail))
 
 
 def _kronecker_entry(A: Part, B: Part, row: Expr, column: Expr) -> Expr:
@@ -79,10 +97,10 @@ diagonal = Op(  # The language calls it diag too, as NumPy does.
     linear=True,
     entries=lambda A, i: A[i, i],
     spelling=lambda call: spell_call("diag", call.argument),
-    facts=Facts(positive=if_first(is_definite)),
+    facts=Facts(positive=if_first(has_positive_diagonal)),
 )
-tril = Op("tril", "(m,n)->(m,n)", linear=True, entries=_triangle(">="))
-triu = Op("triu", "(m,n)->(m,n)", linear=True, entries=_triangle("<="))
+tril = Op("tril", "(m,n)->(m,n)", linear=True, expansion=_triangle(">="), spelling=_spell_triangle)
+triu = Op("triu", "(m,n)->(m,n)", linear=True, expansion=_triangle("<="), spelling=_spell_triangle)
 kron = Op(
     "kron",
     "(m,n),(p,q)->(m*p,n*q)",

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from derive.core.components import at, built, summed
 from derive.core.condition import Condition
-from derive.core.expr import UNIT, ZERO, Dimension, Expr, Mul, aligned, wrap
-from derive.core.facts import is_definite, is_positive, is_semidefinite, is_symmetric
+from derive.core.expr import UNIT, ZERO, Compare, Dimension, Expr, Mul, aligned, wrap
+from derive.core.facts import is_definite, is_nonnegative, is_positive, is_semidefinite, is_symmetric
 from derive.core.op import Call, Facts, Op, Test
 from derive.core.positions import scalar_of
 from derive.core.shapes import axes
@@ -68,6 +68,7 @@ _OF_SUMS = Facts(
     definite=_over_a_stack(is_definite),
     semidefinite=_over_a_stack(is_semidefinite),
 )
+_OF_PRODUCTS = Facts(positive=if_first(is_positive), nonnegative=if_first(is_nonnegative))
 _OF_NORMS = Facts(nonnegative=always, even=True)
 
 sum_ = Op("sum", "(n)->()", takes_axis=True, linear=True, expansion=_sum_by_entries, facts=_OF_SUMS)
@@ -118,4 +119,73 @@ log_softmax = Op(
     takes_axis=True,
     latex=r"\mathrm{logsoftmax}(#0)",
     expansion=lambda call: call.argument - logsumexp(call.argument, axis=call.axis).kept,
+)
+
+
+def _variance(call: Call) -> Expr:
+    """The detail is NumPy's ddof, or None."""
+    x, axis = call.argument, call.axis
+    squares = (x - mean(x, axis=axis).kept) ** 2
+    return sum_(squares, axis=axis) / (count(call) - call.detail) if call.detail else mean(squares, axis=axis)
+
+
+def _spell_spread(call: Call) -> str:
+    return spell_call(call.op.name, call.argument, spell_axis(call), call.detail and f"ddof={call.detail}")
+
+
+def _hardmax(call: Call) -> Expr:
+    is_largest = Compare(">=", call.argument, max_(call.argument, axis=call.axis).kept)
+    return is_largest / sum_(is_largest, axis=call.axis).kept
+
+
+def _weighted_by(weights: Callable[[Call], Expr]) -> Callable[[Call, Expr], Expr]:
+    """The differential of a reduction whose gradient is these weights."""
+    return lambda call, change: sum_(weights(call) * change, axis=call.axis)
+
+
+def _gradient_of_product(call: Call) -> Expr:
+    x = call.argument
+    return call.kept / x if is_positive(x) else prod_others(x, axis=call.axis)
+
+
+var = Op("var", "(n)->()", takes_axis=True, expansion=_variance, spelling=_spell_spread, facts=_OF_NORMS)
+std = Op(
+    "std",
+    "(n)->()",
+    takes_axis=True,
+    expansion=lambda call: sqrt(var(call.argument, axis=call.axis, detail=call.detail)),
+    spelling=_spell_spread,
+    facts=_OF_NORMS,
+)
+max_: Op = Op(
+    "max",
+    "(n)->()",
+    takes_axis=True,
+    latex=r"\max(#0)",
+    differential=_weighted_by(lambda call: hardmax(call.argument, axis=call.axis)),
+    facts=_OF_PRODUCTS,
+)
+min_ = Op(
+    "min",
+    "(n)->()",
+    takes_axis=True,
+    latex=r"\min(#0)",
+    expansion=lambda call: -max_(-call.argument, axis=call.axis),
+    facts=_OF_PRODUCTS,
+)
+hardmax: Op = Op(  # 1 at the largest entry and 0 elsewhere. At a tie, the largest ones share the 1.
+    "hardmax",
+    "(n)->(n)",
+    takes_axis=True,
+    expansion=_hardmax,
+    differential=lambda *_: ZERO,
+    facts=Facts(nonnegative=always),
+)
+prod: Op = Op("prod", "(n)->()", takes_axis=True, differential=_weighted_by(_gradient_of_product), facts=_OF_PRODUCTS)
+prod_others: Op = Op(  # For each entry, the product of the others. Like an adjugate, it has a value where one is 0 too.
+    "prod_others",
+    "(n)->(n)",
+    takes_axis=True,
+    expansion=lambda call: prod(call.argument, axis=call.axis).kept / call.argument,
+    facts=_OF_PRODUCTS,
 )

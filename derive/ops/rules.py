@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.core.condition import Condition
+from derive.core.condition import Condition, Kind
 from derive.core.expr import Expr
 from derive.core.op import Call, Test
 
@@ -31,6 +31,10 @@ def if_same(call: Call) -> bool:
 
 def positive_argument(call: Call) -> list[Condition]:
     return [Condition("positive", call.argument)]
+
+
+def needs(kind: Kind) -> Callable[[Call], list[Condition]]:
+    return lambda call: [Condition(kind, call.argument)]
 
 
 def of_arguments(formula: Callable[..., Expr]) -> Callable[[Call], Expr]:

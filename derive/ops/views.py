@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from derive.core.components import at, built, summed
 from derive.core.errors import ShapeError
-from derive.core.expr import ZERO, Add, All, Delta, Entry, Expr, Index, Symbol, aligned
+from derive.core.expr import ZERO, Add, All, Constant, Delta, Entry, Expr, Index, Symbol, aligned, zeros
 from derive.core.facts import is_nonnegative, is_positive
 from derive.core.op import Call, Facts, Op
-from derive.core.positions import Affine
-from derive.core.shapes import Shape, axes, describe, from_numpy, is_vector, padded, shape_with, to_numpy
+from derive.core.positions import Affine, affine
+from derive.core.shapes import SCALAR, Shape, axes, describe, from_numpy, is_vector, padded, shape_with, to_numpy
 from derive.core.sizes import ONE, Size, product
 from derive.core.spelling import spell, spell_atom, spell_call, spell_column, spell_flat
 from derive.ops.rules import always, if_all, if_first
@@ -23,6 +23,12 @@ _OF_PICKED_ENTRIES = Facts(positive=if_first(is_positive), nonnegative=if_first(
 def _affine(position: Expr) -> Affine:
     """A position that `built` or `summed` gave: an index, or 0."""
     return Affine.of(position if isinstance(position, Index) else 0)
+
+
+def sum_of_positions(first: Expr, second: Expr) -> Expr:
+    total = affine(first + second)
+    assert total
+    return total.expr
 
 
 # Permuting axes. The detail is the order, as in NumPy.
@@ -154,6 +160,10 @@ def sliced(array: Expr, place: int, part: Range) -> Expr:
     """The array with only this part of one axis."""
     if part == Range.whole(array.shape[place]):
         return array
+    if isinstance(array, Constant) and array.kind != "eye":
+        return Constant(array.kind, from_numpy((*array.shape[:place], part.length, *array.shape[place + 1 :])))
+    if inner := _within_one_part(array, place, part):
+        return inner
     if part.length is ONE:
         positions = [Affine.of(part.start).expr if k == place else All() for k in range(len(array.shape))]
         shape = from_numpy(ONE if k == place else size for k, size in enumerate(array.shape))
@@ -167,6 +177,24 @@ def sliced(array: Expr, place: int, part: Range) -> Expr:
     if ranges == [Range.whole(size) for size in array.shape]:
         return array
     return slice_(array, detail=tuple(ranges))
+
+
+def _within_one_part(array: Expr, place: int, wanted: Range) -> Expr | None:
+    """A slice of a join that takes from one of its parts only."""
+    if not isinstance(array, Call) or array.op is not concatenate or place - len(array.shape) != array.detail:
+        return None
+    for part, own in zip(array.arguments, joined_ranges(array), strict=True):
+        if all(end.is_at_least(own.start) and own.last.is_at_least(end) for end in (wanted.start, wanted.last)):
+            own_place = len(part.shape) + array.detail
+            return (
+                part if own.length is ONE else sliced(part, own_place, wanted._replace(start=wanted.start - own.start))
+            )
+    return None
+
+
+def flipped(array: Expr, place: int) -> Expr:
+    size = array.shape[place]
+    return array if size is ONE else sliced(array, place, Range(size - 1, size, -1))
 
 
 def _sliced_entries(call: Call) -> Expr:
@@ -230,7 +258,25 @@ def _joined_entries(call: Call) -> Expr:
     return built(call.shape, lambda *position: Add(tuple(share(part, place, position) for part, place in parts)))
 
 
+def blocks(expr: Expr) -> list[tuple[Expr, ...]] | None:
+    """The rows of blocks, if this is a matrix that is joined both ways."""
+    if not isinstance(expr, Call) or expr.op is not concatenate or (expr.detail, len(expr.shape)) != (-2, 2):
+        return None
+    are_joined = [isinstance(row, Call) and row.op is concatenate and row.detail == -1 for row in expr.arguments]
+    rows = zip(expr.arguments, are_joined, strict=True)
+    return [row.children if is_joined else (row,) for row, is_joined in rows] if any(are_joined) else None
+
+
+def _spell_entries(parts: Sequence[Expr]) -> str:
+    return f"[{', '.join('0' if part is zeros(SCALAR) else spell_column(part) for part in parts)}]"
+
+
 def _spell_join(call: Call) -> str:
+    if is_vector(call.shape) and not any(part.axes for part in call.arguments):
+        return _spell_entries(call.arguments)
+    if rows := blocks(call):
+        listed = f"[{', '.join(map(_spell_entries, rows))}]"
+        return spell_call("block", listed) if any(part.axes for row in rows for part in row) else listed
     if is_vector(call.shape):
         parts = (spell_flat(part, atom=False) for part in call.arguments)
         return f"concatenate([{', '.join(parts)}])"
@@ -241,7 +287,7 @@ def _spell_join(call: Call) -> str:
     return spell_call("concatenate", listed, f"axis={axis}" if axis else None)
 
 
-concatenate = Op(
+concatenate: Op = Op(
     "concatenate",
     _joined_shape,
     expansion=_joined_entries,

@@ -21,7 +21,7 @@ from derive.review.findings import HintKind
 _MOST_PLACES = 150
 _MOST_PERMUTED = 4  # axes, of which every order is tried
 _MATRIX_POWERS = range(-MATRIX_EXPONENT, MATRIX_EXPONENT + 1)
-_SERIES = {f: Op(f"{f.name}m", "(n,n)->(n,n)") for f in (ops.exp, ops.sin, ops.cos)}
+_SERIES = {ops.exp: ops.expm} | {f: Op(f"{f.name}m", "(n,n)->(n,n)") for f in (ops.sin, ops.cos)}
 
 Put: TypeAlias = Callable[[Expr], Expr]  # the whole side, with this in the place of one of its parts
 

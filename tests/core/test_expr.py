@@ -9,6 +9,7 @@ from derive.core.errors import ShapeError
 from derive.core.expr import Named, Symbol, grad, hessian, jacobian
 from derive.core.shapes import SCALAR
 from derive.core.sizes import ONE, Size
+from derive.core.structure import Structure
 from derive.core.walk import definitions, nodes, unfold
 from derive.readers.language.statements import read_problem
 from tests.reference import evaluate, random_point
@@ -46,7 +47,7 @@ def test_the_shapes_of_derivatives():
 
 
 def test_a_long_chain_of_shared_definitions_is_walked_once_and_without_recursion():
-    layer = Symbol("h", (N, N), frozenset({"symmetric"}))
+    layer = Symbol("h", (N, N), Structure.SYMMETRIC)
     for k in range(1200):
         layer = Named(f"h{k}", layer + layer * layer)
     assert len(definitions(layer)) == 1200

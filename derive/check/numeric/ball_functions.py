@@ -46,7 +46,7 @@ def absolute(sign: Sign, x: arb) -> arb:
 
 
 def maximum(sign: Sign, a: arb, b: arb) -> arb:
-    side = sign(b - a)
+    side = 0 if a == b and not a.is_finite() else sign(b - a)
     if side is None:
         return NAN
     return b if side > 0 else a

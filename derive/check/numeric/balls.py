@@ -50,6 +50,12 @@ def is_finite(array: Array) -> Array:
     return each(arb.is_finite, array).astype(bool)
 
 
+def difference(left: Array, right: Array) -> Array:
+    """`left - right`, which is 0 where both are the same infinity, as in a mask."""
+    gaps: Array = left - right
+    return gaps if all(map(arb.is_finite, gaps.flat)) else np.where(left == right, filled((), ZERO), gaps)
+
+
 def masked(array: Array, mask: Array) -> Array:
     """The array with exact zeros outside the mask."""
     return np.where(mask, array, filled((), ZERO))

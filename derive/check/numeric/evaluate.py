@@ -16,6 +16,7 @@ from typing import Literal
 import numpy as np
 from flint import arb
 
+from derive import ops
 from derive.check.numeric import balls
 from derive.check.numeric.ball_functions import power
 from derive.check.numeric.balls import NAN, UNIT, ZERO, Array
@@ -75,6 +76,8 @@ class Point:
         self._shifts: dict[Expr, Array] = {}  # what is added to the values of defined names
         self._parent: Point | None = None  # a point that differs from this one only in the variable `_moved`
         self._moved: Expr | None = None
+        self._unmoved: Point | None = None  # this point before any difference moved it, for `stop_gradient`
+        self._steps: dict[Expr, list[Point]] = {}  # of each recurrence, by its first sequence
         self._moderate_count = 0  # so many of the known values have been found moderate
         self._jacobians: dict[tuple[Expr, Expr], Array] = {}
 
@@ -86,6 +89,8 @@ class Point:
                 todo.pop()
             elif self._parent and self._moved not in node.variables:
                 known[node] = self._parent(node)
+            elif self._unmoved and isinstance(node, Call) and node.op is ops.stop_gradient:
+                known[node] = self._unmoved(node)
             elif missing := [part for part in _needed_first(node) if part not in known]:
                 todo += missing
             else:
@@ -102,7 +107,7 @@ class Point:
     def is_moderate(self) -> bool:
         """Whether all that is computed so far is far from the magnitudes at which one term drowns another."""
         for node in list(islice(self._known, self._moderate_count, None)):
-            saturates = isinstance(node, Call) and IMPLEMENTATIONS[node.op.name].saturates
+            saturates = isinstance(node, Call) and not ops.is_sequence(node) and IMPLEMENTATIONS[node.op.name].saturates
             if saturates and any(abs(ball) > _SATURATION for ball in self(node.children[0]).flat):
                 return False
             if any(ball.abs_lower() > _HUGE or 0 < abs(ball) < _TINY for ball in self._known[node].flat):
@@ -133,6 +138,8 @@ class Point:
                 return reduce(_ARITHMETIC[type(node)], self._operands(node))
             case e.MatMul():
                 return reduce(self._product, self._operands(node))
+            case Call(op=ops.scan):
+                return self._sequence(node).reshape(shape)
             case Call():
                 return self._call(node, shape)
             case e.Named(body=body):
@@ -230,14 +237,39 @@ class Point:
 
     def _substitution(self, node: e.Subs) -> Array:
         """The body is evaluated anew for each value of the indices in what is substituted."""
-        values = self(node.value)
-        index_lengths = values.shape[: len(node.value.free)]
-        bodies = []
-        for position in np.ndindex(index_lengths):
-            value = np.broadcast_to(values[position], self.lengths(node.symbol.shape))
-            bodies.append(self._child(node.symbol, {node.symbol: value}, self._shifts)(node.body))
+        index_lengths = self(node.value).shape[: len(node.value.free)]
+        bodies = [self._substituted(node, position)(node.body) for position in np.ndindex(index_lengths)]
         stack = np.stack(bodies).reshape(index_lengths + bodies[0].shape)
         return arranged(stack, node.value.free + node.body.free, node.free)
+
+    def _substituted(self, node: e.Subs, position: tuple[int, ...]) -> Point:
+        value = np.broadcast_to(self(node.value)[position], self.lengths(node.symbol.shape))
+        child = self._child(node.symbol, {node.symbol: value}, self._shifts)
+        child._unmoved = self._unmoved and self._unmoved._substituted(node, position)
+        return child
+
+    def _sequence(self, sequence: Call) -> Array:
+        loop, which = sequence.detail
+        values = [self(sequence.arguments[which]), *(step(loop.steps[which]) for step in self._steps_of(sequence))]
+        return np.stack(values[::-1] if loop.is_backward else values)
+
+    def _steps_of(self, sequence: Call) -> list[Point]:
+        """A point for each step of a recurrence, in the order in which they run."""
+        first = ops.siblings(sequence)[0]
+        if first not in self._steps:
+            loop: ops.Loop = sequence.detail.loop
+            [count] = self.lengths([loop.time.size])
+            symbols: tuple[Expr, ...] = (*loop.states, *loop.scanned, *loop.constants)
+            given = dict(zip(symbols, map(self, sequence.arguments), strict=True))
+            rows = {x: given[x].reshape(count, *self.lengths(x.shape)) for x in loop.scanned}
+            points: list[Point] = []
+            for time in reversed(range(count)) if loop.is_backward else range(count):
+                point = Point(self.setting, given | {x: rows[x][time] for x in loop.scanned})
+                point._unmoved = self._unmoved and self._unmoved._steps_of(sequence)[len(points)]
+                given |= zip(loop.states, map(point, loop.steps), strict=True)
+                points.append(point)
+            self._steps[first] = points
+        return self._steps[first]
 
     def _pick(
         self,
@@ -305,8 +337,9 @@ class Point:
         else:
             shift = self._shifts.get(variable, 0) + direction * step
             moved = self._child(variable, {}, self._shifts | {variable: shift})
+        moved._unmoved = self._unmoved or self
         self.setting.work.spend(3 * (direction.size + self(of).size))
-        quotient: Array = (moved(of) - self(of)) / step
+        quotient: Array = balls.difference(moved(of), self(of)) / step
         return quotient
 
 

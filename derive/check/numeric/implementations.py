@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
@@ -16,13 +17,13 @@ import numpy as np
 from flint import arb, arb_mat
 
 from derive.check.numeric import ball_functions as fn
+from derive.check.numeric import ball_matrices as matrices
 from derive.check.numeric import balls
-from derive.check.numeric.balls import NAN, ZERO, Array
-from derive.check.numeric.structured import projected
+from derive.check.numeric.balls import NAN, UNIT, ZERO, Array
+from derive.core.expr import Expr
 from derive.core.op import Call
-from derive.core.shapes import to_numpy
+from derive.core.shapes import is_vector, to_numpy
 from derive.core.sizes import Size
-from derive.core.structure import Structure
 
 _TRANSCENDENTAL_COST = 10  # in additions
 
@@ -94,6 +95,11 @@ def _of_matrix(function: Callable[[arb_mat], arb_mat | arb], degree: int = 3) ->
     return Implementation(compute)
 
 
+def _spectral(function: Callable[[fn.Sign, arb_mat], arb_mat]) -> Implementation:
+    """From a function of `sign` and one matrix, which iterates on its eigenvalues."""
+    return Implementation(lambda site, stack: _of_matrix(partial(function, site.sign), 5).compute(site, stack), cost=50)
+
+
 def _for_each_matrix(function: Callable[[arb_mat], arb_mat | arb], stack: Array, result_size: int) -> Array:
     """A row of the result's entries for each matrix of the stack."""
     rows, columns = stack.shape[-2:]
@@ -132,13 +138,77 @@ def _pnorm(site: Site, x: Array, p: Array) -> Array:
     return balls.each(power, site.total(balls.each(power, magnitudes, p)), 1 / p)
 
 
+def _variance(site: Site, x: Array) -> Array:
+    deviations = x - _mean(site, x)
+    count = prod(x.shape[axis] for axis in site.axes) - (site.call.detail or 0)
+    variance: Array = site.total(deviations * deviations) / arb(count)
+    return variance
+
+
+def _by_lines(function: Callable[[Site, list[arb]], list[arb]]) -> Implementation:
+    """From a function of the list of entries along the axes, which gives one result or one for each."""
+
+    def compute(site: Site, x: Array) -> Array:
+        last = tuple(range(-len(site.axes), 0))
+        moved = np.moveaxis(x, site.axes, last)
+        lines = moved.reshape(-1, prod(moved.shape[last[0] :])).tolist()
+        results = np.array([function(site, line) for line in lines], dtype=object)
+        return results if site.call.op.is_reduction else np.moveaxis(results.reshape(moved.shape), last, site.axes)
+
+    return Implementation(compute, cost=8)
+
+
+def _largest(site: Site, line: list[arb]) -> arb:
+    return reduce(partial(fn.maximum, site.sign), line)
+
+
+def _hardmax(site: Site, line: list[arb]) -> list[arb]:
+    leader = max(range(len(line)), key=lambda k: line[k].mid())
+    signs = [0 if k == leader else site.sign(line[leader] - entry) for k, entry in enumerate(line)]
+    return [NAN if None in signs else arb(sign == 0) / signs.count(0) for sign in signs]
+
+
+def _products_of_others(_: Site, line: list[arb]) -> list[arb]:
+    return [prod(line[:k] + line[k + 1 :], start=UNIT) for k in range(len(line))]
+
+
+# Sequences
+
+
+def _filtered(function: Callable[[Array, Array], Array]) -> Implementation:
+    """From a function of two flat vectors."""
+
+    def compute(site: Site, x: Array, w: Array) -> Array:
+        site.spend(2 * x.size * w.shape[-2])
+        pairs = zip(x.reshape(-1, x.shape[-2]), w.reshape(-1, w.shape[-2]), strict=True)
+        return np.stack([function(signal, kernel) for signal, kernel in pairs])
+
+    return Implementation(compute)
+
+
+def _core_vector(node: Expr, value: Array) -> Array:
+    """A vector's entries along the last axis, as they are in a stack of vectors."""
+    return value.mT if is_vector(node.shape) else value
+
+
+def _cross(site: Site, *arguments: Array) -> Array:
+    a, b = map(_core_vector, site.call.arguments, arguments)
+    result: Array = np.roll(a, -1, -1) * np.roll(b, 1, -1) - np.roll(a, 1, -1) * np.roll(b, -1, -1)
+    return result
+
+
+def _inverse_gaps(site: Site, values: Array) -> Array:
+    x = _core_vector(site.call.argument, values)
+    return balls.masked(1 / (x[..., None, :] - x[..., :, None]), ~np.eye(x.shape[-1], dtype=bool))
+
+
 # Linear algebra
 
 
 def product_work(left: Array, right: Array) -> int:
     """The operations in `left @ right`."""
-    matrices: int = prod(map(max, left.shape[:-2], right.shape[:-2]))
-    return 2 * matrices * prod((*left.shape[-2:], right.shape[-1]))
+    count: int = prod(map(max, left.shape[:-2], right.shape[:-2]))
+    return 2 * count * prod((*left.shape[-2:], right.shape[-1]))
 
 
 def _solve(site: Site, matrix: Array, right_side: Array) -> Array:
@@ -158,6 +228,45 @@ def _matrix_power(site: Site, matrix: Array, exponents: Array) -> Array:
         powers = _for_each_matrix(partial(fn.matrix_power, exponent=exponent), stack, size * size)
         results.append(powers.reshape(stack.shape))
     return np.stack(results)
+
+
+_MATRIX_FUNCTIONS: dict[str, Callable[..., arb_mat]] = {
+    "expm": arb_mat.exp,
+    "logm": partial(matrices.where_definite, matrices.logarithm),
+    "sqrtm": partial(matrices.where_definite, matrices.square_root),
+    "any_power": lambda matrix, exponent: fn.matrix_power(matrix, int(exponent.unique_fmpz())),
+}
+
+
+def _frechet(site: Site, *arguments: Array) -> Array:
+    size = arguments[0].shape[-1]
+    stacks = [stack.reshape(-1, size, size) for stack in np.broadcast_arrays(*arguments)]
+    site.spend(200 * stacks[0].size * size)
+    results = []
+    for matrix, direction, *exponent in zip(*stacks, strict=True):
+
+        def function(at: arb_mat, exponent: list[Array] = exponent) -> arb_mat:
+            return _MATRIX_FUNCTIONS[site.call.detail.name](at, *(number[0, 0] for number in exponent))
+
+        if balls.is_finite(matrix + direction).all():
+            results.append(matrices.frechet(function, arb_mat(matrix.tolist()), arb_mat(direction.tolist())).entries())
+        else:
+            results.append([NAN] * size**2)
+    return np.array(results, dtype=object)
+
+
+def _frechet_jacobian(site: Site, matrix: Array, *exponent: Array) -> Array:
+    """The changes along all the unit matrices, which become the last two axes."""
+    size = matrix.shape[-1]
+    units = balls.ones_where(np.eye(size**2)).reshape(-1, size, size)
+    changes = _frechet(site, matrix.reshape(-1, 1, size, size), units, *(r.reshape(-1, 1, 1, 1) for r in exponent))
+    return changes.reshape(-1, size**2, size**2).mT
+
+
+def _triangle(site: Site, matrix: Array, is_lower: bool) -> Array:
+    rows, columns = np.indices(matrix.shape[-2:])
+    offset = columns - rows - (site.call.detail or 0)
+    return balls.masked(matrix, np.asarray(offset <= 0 if is_lower else offset >= 0))
 
 
 def _einsum(site: Site, *arguments: Array) -> Array:
@@ -208,6 +317,8 @@ def _onehot(site: Site, labels: Array) -> Array:
 IMPLEMENTATIONS: dict[str, Implementation] = {
     # Entry by entry
     "pi": Implementation(lambda _: balls.filled((), arb.pi())),
+    "inf": Implementation(lambda _: balls.filled((), arb.pos_inf())),
+    "stop_gradient": Implementation(lambda _, x: x),  # `Point` keeps it from moving
     "exp": _transcendental(arb.exp),
     "log": _transcendental(arb.log),
     "log1p": _transcendental(arb.log1p),
@@ -225,6 +336,18 @@ IMPLEMENTATIONS: dict[str, Implementation] = {
     "gammaln": _transcendental(arb.lgamma),
     "digamma": _transcendental(fn.digamma),
     "polygamma": _transcendental(fn.polygamma),
+    "arcsin": _transcendental(arb.asin),
+    "arccos": _transcendental(arb.acos),
+    "arcsinh": _transcendental(arb.asinh),
+    "arctanh": _transcendental(arb.atanh),
+    "expm1": _transcendental(arb.expm1),
+    "erfc": _transcendental(arb.erfc),
+    "logit": _transcendental(lambda p: (p / (1 - p)).log()),
+    "logaddexp": _transcendental(lambda a, b: (a.exp() + b.exp()).log()),
+    "gelu": _transcendental(lambda x: x * fn.normcdf(x)),
+    "silu": _transcendental(lambda x: x / (1 + (-x).exp())),
+    "xlogy": _piecewise(lambda sign, x, y: ZERO if sign(x) == 0 else x * y.log()),
+    "leaky_relu": _piecewise(lambda sign, x, leak: leak * x + (1 - leak) * fn.maximum(sign, ZERO, x)),
     "sqrt": _piecewise(fn.sqrt),
     "sign": _piecewise(fn.signum),
     "abs": _piecewise(fn.absolute),
@@ -242,6 +365,20 @@ IMPLEMENTATIONS: dict[str, Implementation] = {
     "logsumexp": _of_exponentials(lambda site, weights: _log(site.total(weights))),
     "softmax": _of_exponentials(lambda site, weights: weights / site.total(weights)),
     "log_softmax": _of_exponentials(lambda site, weights: _log(weights / site.total(weights))),
+    "var": Implementation(_variance, cost=4),
+    "std": Implementation(lambda site, x: balls.each(partial(fn.sqrt, site.sign), _variance(site, x)), cost=4),
+    "max": _by_lines(lambda site, line: [_largest(site, line)]),
+    "min": _by_lines(lambda site, line: [-_largest(site, [-entry for entry in line])]),
+    "hardmax": _by_lines(_hardmax),
+    "prod": _by_lines(lambda _, line: [prod(line, start=UNIT)]),
+    "prod_others": _by_lines(_products_of_others),
+    # Sequences. `Point` runs a recurrence itself.
+    "arange": Implementation(lambda site: balls.balls(np.arange(*site.lengths([site.call.detail])))),
+    "cumsum": _by_lines(lambda _, line: list(accumulate(line))),
+    "convolve": _filtered(np.convolve),
+    "correlate": _filtered(lambda x, w: np.lib.stride_tricks.sliding_window_view(x, len(w)) @ w),
+    "cross": Implementation(_cross, cost=3),
+    "inverse_gaps": Implementation(_inverse_gaps),
     # Functions of a matrix
     "inv": _of_matrix(fn.inverse),
     "det": _of_matrix(arb_mat.det),
@@ -252,16 +389,28 @@ IMPLEMENTATIONS: dict[str, Implementation] = {
     "pair_products": _of_matrix(fn.pair_products),
     "solve": Implementation(_solve),
     "matrix_power": Implementation(_matrix_power),
-    # The language lacks these three, but a repair may say that a claim meant them.
-    "expm": _of_matrix(arb_mat.exp, degree=4),
+    "any_power": Implementation(_matrix_power),
+    **{name: _of_matrix(_MATRIX_FUNCTIONS[name], degree=5) for name in ("expm", "logm", "sqrtm")},
+    "frechet": Implementation(_frechet),
+    "frechet_jacobian": Implementation(_frechet_jacobian),
+    "cholesky": _of_matrix(matrices.cholesky),
+    "qr_q": _of_matrix(matrices.qr_q, degree=4),
+    "qr_r": _of_matrix(matrices.qr_r, degree=4),
+    "eigvalsh": _spectral(matrices.eigenvalues),
+    "eigenvectors": _spectral(matrices.eigenvectors),
+    "svdvals": _spectral(matrices.singular_values),
+    "left_singular": _spectral(matrices.left_singular),
+    "right_singular": _spectral(matrices.right_singular),
+    "pinv": _spectral(matrices.pseudoinverse),
+    # The language lacks these two, but a repair may say that a claim meant them.
     "cosm": _of_matrix(lambda matrix: fn.exp_of_imaginary(matrix).real, degree=4),
     "sinm": _of_matrix(lambda matrix: fn.exp_of_imaginary(matrix).imag, degree=4),
     # Linear and bilinear maps
     "trace": Implementation(lambda _, A: A.diagonal(axis1=-2, axis2=-1).sum(axis=-1, keepdims=True)),
     "diagonal": Implementation(lambda _, A: A.diagonal(axis1=-2, axis2=-1)),
     "diag": Implementation(lambda _, x: balls.masked(x, np.eye(x.shape[-2]))),
-    "tril": Implementation(lambda _, A: projected(A, Structure.LOWER)),
-    "triu": Implementation(lambda _, A: projected(A, Structure.UPPER)),
+    "tril": Implementation(partial(_triangle, is_lower=True)),
+    "triu": Implementation(partial(_triangle, is_lower=False)),
     "dot": Implementation(lambda _, x, y: x.mT @ y),
     "outer": Implementation(lambda _, x, y: x * y.mT),
     "kron": Implementation(lambda _, A, B: A[..., :, None, :, None] * B[..., None, :, None, :]),

@@ -94,7 +94,7 @@ class Link:
                 point = self.point(sample, work, times)
                 left, right = self._sides(point)
                 work.spend(8 * left.size)
-                gaps = left - right
+                gaps = balls.difference(left, right)
                 # A difference is a little off even where the derivative is zero.
                 scale: Array = abs(left) + 1 if self.space.order > 0 else abs(left)
                 tolerance = scale * arb(2) ** (-self.accuracy * times) + self._slack(sample, gaps, point)

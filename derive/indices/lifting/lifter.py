@@ -19,6 +19,7 @@ from derive.indices.forms import neat_total, spread
 from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
 from derive.indices.lifting.axes import Components, Layout, in_order, widest_first
+from derive.indices.lifting.joins import joined
 from derive.indices.lifting.network import lift_term
 from derive.indices.polynomial import Polynomial
 from derive.indices.relations import opposite
@@ -101,6 +102,8 @@ class Lifter:
 
     def _ways(self, polynomial: Polynomial, layout: Layout) -> Iterator[Expr]:
         self.spent += poly.size(polynomial)
+        if polynomial and not isinstance(layout, Components):
+            yield from joined(polynomial, layout, self.over)
         if len(polynomial) > 1 and (self.spent < self._allowed or poly.size(polynomial) < _FEW_FACTORS // 4):
             if known := self.recall(polynomial):
                 yield lift_term(known[1], [known[0]], layout, self.letters, self._hazards)

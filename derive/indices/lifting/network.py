@@ -11,14 +11,14 @@ from fractions import Fraction
 from functools import partial
 
 from derive import ops
-from derive.core.expr import Add, Build, Dimension, Entry, Expr, Index, MatMul, Neg, Number
+from derive.core.expr import Add, Build, Dimension, Entry, Expr, Index, MatMul, Neg, Number, eye
 from derive.core.op import Op
 from derive.core.sizes import ONE
 from derive.indices.entries import entry, summed
-from derive.indices.forms import neat_total, negated, operations, quotient, scaled
+from derive.indices.forms import neat_total, negated, operations, quotient, scaled, spread
 from derive.indices.hazards import Hazards
 from derive.indices.letters import Letters
-from derive.indices.lifting import batched, kronecker, matrices, slices
+from derive.indices.lifting import batched, kronecker, linear_maps, matrices, slices
 from derive.indices.lifting.axes import Components, Layout, entrywise_product, in_order, widest_first
 from derive.indices.placements import is_placement
 from derive.indices.terms import Factor, indices_of, is_guard
@@ -79,6 +79,8 @@ class _Network:
     def lifted(self, coefficient: Fraction, hazards: Hazards) -> Expr:
         for guard in sorted(hazards.guards(self.factors), key=lambda guard: len(guard.indices)):
             self._select(guard, hazards)
+        while applied := linear_maps.frechet_derivative(self.factors, self.layout, partial(self._matrix, hazards)):
+            self.factors = [self._distinct(factor) for factor in applied]
         self._remove_placements()
         while inner := self._inner():
             self._eliminate(min(inner, key=self._difficulty))
@@ -90,6 +92,14 @@ class _Network:
         else:
             array = matrices.matrix_of([self._narrowed(factor) for factor in self.factors], *self.layout)
         return scaled(coefficient, [(factor.atom, factor.power) for factor in scalars], array)
+
+    def _matrix(self, hazards: Hazards, factors: Sequence[Factor], row: Index, column: Index) -> Expr:
+        """Some of the factors as one matrix, or as a diagonal one if the two indices are the same."""
+        layout = (row, None if row is column else column)
+        array = lift_term(Fraction(1), factors, layout, self.letters, hazards)
+        if row is not column:
+            return spread(array, (row.size, column.size))
+        return ops.diag(spread(array, (row.size, ONE))) if factors else eye(row.size)
 
     def _inner(self) -> list[Index]:
         return [index for index in indices_of(self.factors) if index not in self.layout]
@@ -167,6 +177,9 @@ class _Network:
 
     def _with_view(self, placements: Sequence[Factor], can_wait: bool) -> list[Factor] | None:
         """Among matrices, `vec` and `kron` read better than a reshape, and one may fit once more is eliminated."""
+        for placement in placements:
+            if convolved := linear_maps.convolution(placement, self.factors, self.layout):
+                return convolved
         if not self.letters.has_tensors:
             folded = kronecker.fold(self.factors, self.layout)
             if folded != self.factors:
@@ -186,7 +199,11 @@ class _Network:
     def _eliminate(self, index: Index) -> None:
         ends = self._neighbours(index)
         group = self._take(lambda factor: index in factor.indices)
-        result = slices.picked_by_labels(group, index) or self._summed(group, index, ends)
+        result = (
+            slices.picked_by_labels(group, index)
+            or linear_maps.running_sum(group, index, self.is_batched)
+            or self._summed(group, index, ends)
+        )
         self.factors.append(result)
 
     def _summed(self, group: list[Factor], index: Index, ends: Sequence[Index]) -> Factor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from inspect import signature
 
@@ -14,27 +15,35 @@ from derive.core.expr import (
     Expr,
     eye,
     ones,
+    wrap,
     zeros,
 )
 from derive.core.op import Op
 from derive.core.shapes import describe, from_numpy, is_row
 from derive.core.sizes import ONE, Size
-from derive.readers.builder import derivative_calls, joining, operators, rearranging, reducing
+from derive.readers.builder import decomposing, derivative_calls, filtering, joining, operators, rearranging, reducing
+from derive.readers.builder.decomposing import of_symmetric
 from derive.readers.builder.einsum_call import einsum
+from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.joining import value_of
+from derive.readers.builder.operators import applied
 from derive.readers.builder.size_arithmetic import size_of
 from derive.readers.builder.values import Argument, Value, array, listed, whole_number, with_ndim
 
 ALIASES = {
     "tr": "trace",
     "ln": "log",
+    "asin": "arcsin",
+    "acos": "arccos",
     "atan": "arctan",
+    "asinh": "arcsinh",
+    "atanh": "arctanh",
+    "amax": "max",
+    "amin": "min",
     "expit": "sigmoid",
     "ndtr": "normcdf",
     "absolute": "abs",
     "identity": "eye",
-    "max": "maximum",
-    "min": "minimum",
     "adj": "adjugate",
     "gradient": "grad",
     "flatten": "ravel",
@@ -43,25 +52,18 @@ ALIASES = {
     "psi": "digamma",
 }
 UNAVAILABLE = {
-    "pinv": "there is no pinv; for a matrix with independent columns write inv(A.T @ A) @ A.T",
-    "slogdet": "write logdet(A) for the logarithm of the absolute determinant",
-    "var": "there is no var; write mean((x - mean(x))**2)",
-    "std": "there is no std; write sqrt(mean((x - mean(x))**2))",
-    **dict.fromkeys(["range", "arange"], "a range stands only after in, as in sum(Z[i, y[i]] for i in range(N))"),
+    "range": "a range stands only after in, as in sum(Z[i, y[i]] for i in range(N)); arange(n) is the vector",
+    **{name: f"{name} has several results: write {usage}" for name, usage in decomposing.USAGE.items()},
+    **dict.fromkeys(["eig", "eigvals"], "eigenvalues may be complex; for a symmetric matrix write eigh or eigvalsh"),
     **dict.fromkeys(
         ["tensor", "matrix", "vector", "scalar"], "a symbol is declared with a colon, as in X: matrix(m, n)"
     ),
-    **{name: f"there is no {name}: matrix functions are not available" for name in ("expm", "logm", "sqrtm")},
     "view": "write reshape, as in X.reshape(T, H, h)",
     "unsqueeze": "write None for a new axis, as in X[:, None, :]",
     "cat": "write concatenate([X, Y], axis=1)",
     "bmm": "write @, which multiplies each pair of matrices",
     "tensordot": 'write einsum, as in einsum("btd,btp->dp", X, R)',
-    "prod": "there is no prod; for positive entries write exp(sum(log(x)))",
 }
-
-
-_BY_EINSUM = 'for a tensor write einsum, as in einsum("bi,bj->bij", X, Y), or index it, as in X[b]'
 
 
 def _dot(a: Value, b: Value) -> Value:
@@ -90,10 +92,23 @@ def _solve(matrix: Value, right: Value) -> Value:
     return replace(solution, may_be_column=right.is_column)
 
 
-def _triangle(op: Op, matrix: Value) -> Value:
-    if len(matrix.expr.axes) == 1 and not matrix.is_tensor:
-        raise ShapeError(f"{op.name} needs a matrix, not {describe(matrix.expr.shape)}")
-    return applied(op, matrix)
+def _triangle(op: Op, value: Value, k: Argument = None) -> Value:
+    if len(value.expr.axes) == 1 and not value.is_tensor:
+        raise ShapeError(f"{op.name} needs a matrix, not {describe(value.expr.shape)}")
+    offset = 0 if k is None else whole_number(k)
+    if offset is None:
+        raise DeriveError(f"the diagonal is a whole number, as in {op.name}(A, -1)")
+    return replace(value, expr=op(value.expr, detail=offset or None))
+
+
+def _leaky_relu(value: Value, negative_slope: Argument = Value(wrap(Fraction(1, 100)))) -> Value:
+    return applied(ops.leaky_relu, value, value_of(negative_slope))
+
+
+def _frechet(op: Op, matrix: Value, direction: Value, *exponent: Value) -> Value:
+    if exponent:
+        operators.matrix_power(matrix.expr, exponent[0].expr)  # which refuses what is no exponent
+    return replace(matrix, expr=ops.frechet(matrix.expr, direction.expr, *(r.expr for r in exponent), detail=op))
 
 
 def _polygamma(order: Value, x: Value) -> Value:
@@ -110,8 +125,11 @@ _SHORTHANDS: dict[str, tuple[int, Callable[..., Value]]] = {
     "diag": (1, lambda a: applied(ops.diagonal, a) if a.is_tensor else Value(operators.diag(a.expr))),
     "outer": (2, _outer),
     "solve": (2, _solve),
-    "tril": (1, partial(_triangle, ops.tril)),
-    "triu": (1, partial(_triangle, ops.triu)),
+    **{op.name: (1, partial(of_symmetric, op)) for op in (ops.eigvalsh, ops.cholesky, ops.sqrtm, ops.logm)},
+    **{f"{op.name}_frechet": (2, partial(_frechet, op)) for op in (ops.expm, ops.sqrtm, ops.logm)},
+    "matrix_power_frechet": (3, partial(_frechet, ops.any_power)),
+    "arange": (1, lambda n: Value(ops.arange(detail=size_of(n.expr)))),
+    "rsqrt": (1, lambda a: replace(a, expr=1 / ops.sqrt(a.expr))),
     "onehot": (1, lambda labels: Value(ops.onehot(labels.expr))),
     "polygamma": (2, _polygamma),
     "square": (1, lambda a: replace(a, expr=a.expr**2)),
@@ -128,7 +146,7 @@ _SHORTHANDS: dict[str, tuple[int, Callable[..., Value]]] = {
     "matrix_power": (2, lambda a, k: replace(a, expr=operators.matrix_power(a.expr, k.expr))),
 }
 # These take their arguments as NumPy does, keywords included.
-_REARRANGING: dict[str, Callable[..., Value]] = {
+_WITH_KEYWORDS: dict[str, Callable[..., Value]] = {
     "transpose": rearranging.transpose,
     "swapaxes": rearranging.swapaxes,
     "moveaxis": rearranging.moveaxis,
@@ -143,21 +161,36 @@ _REARRANGING: dict[str, Callable[..., Value]] = {
     "vstack": joining.vstack,
     "block": joining.block,
     "einsum": einsum,
+    "tril": partial(_triangle, ops.tril),
+    "triu": partial(_triangle, ops.triu),
+    "convolve": filtering.convolve,
+    "correlate": filtering.correlate,
+    "leaky_relu": _leaky_relu,
 }
 _USAGE = {"transpose": "X.transpose(1, 0, 2)", "reshape": "X.reshape(T, H, h)", "einsum": 'einsum("ij,jk->ik", A, B)'}
 # An operation with a signature is called by its name, unless the language spells it as another.
-_OPS = {name: op for name, op in ops.OPS.items() if op.gufunc and op not in (ops.pnorm, ops.diagonal)}
+_SPELLED_OTHERWISE = (
+    *(ops.pnorm, ops.diagonal, ops.inf, ops.any_power),
+    *(ops.eigenvectors, ops.left_singular, ops.right_singular, ops.qr_q, ops.qr_r),
+)
+_OPS = {name: op for name, op in ops.OPS.items() if op.gufunc and op not in _SPELLED_OTHERWISE}
 NAMES = frozenset(
-    {*_OPS, *ALIASES, *derivative_calls.PARAMETERS, *_SHORTHANDS, *_REARRANGING, "eye", "ones", "zeros", "delta"}
+    {*_OPS, *ALIASES, *derivative_calls.PARAMETERS, *_SHORTHANDS, *_WITH_KEYWORDS, "eye", "ones", "zeros", "delta"}
 )
 
 
-def call(name: str, arguments: Sequence[Argument], keywords: Mapping[str, Argument]) -> Value:
+def call(
+    name: str, arguments: Sequence[Argument], keywords: Mapping[str, Argument], scope: IndexScope | None = None
+) -> Value:
+    """The `scope` has what is assumed about sizes."""
+    scope = scope or IndexScope()
+    if name in ("max", "min") and len(arguments) == 2 and not keywords:
+        name = f"{name}imum"
     name = ALIASES.get(name, name)
     if name in _OPS and _OPS[name].takes_axis:
-        return reducing.along_axes(_OPS[name], arguments, keywords)
-    if name in _REARRANGING:
-        return _rearranged(name, arguments, keywords)
+        return reducing.along_axes(_OPS[name], arguments, keywords, scope)
+    if name in _WITH_KEYWORDS:
+        return _with_keywords(name, arguments, keywords)
     if keywords:
         raise DeriveError(f"{name} takes no argument {next(iter(keywords))}")
     if name in ("eye", "ones", "zeros"):
@@ -167,13 +200,14 @@ def call(name: str, arguments: Sequence[Argument], keywords: Mapping[str, Argume
         return derivative_calls.call(name, values)
     arity = _SHORTHANDS[name][0] if name in _SHORTHANDS else _OPS[name].arity
     if len(values) != arity:
-        smooth = "; the largest entry is not available, but logsumexp is its smooth form" if name == "maximum" else ""
-        raise DeriveError(f"{name} takes {arity} argument{'s' * (arity != 1)}, not {len(values)}{smooth}")
+        raise DeriveError(f"{name} takes {arity} argument{'s' * (arity != 1)}, not {len(values)}")
+    if name == "svdvals":
+        return decomposing.singular_values(values[0], scope)
     return _SHORTHANDS[name][1](*values) if name in _SHORTHANDS else applied(_OPS[name], *values)
 
 
-def _rearranged(name: str, arguments: Sequence[Argument], keywords: Mapping[str, Argument]) -> Value:
-    function = _REARRANGING[name]
+def _with_keywords(name: str, arguments: Sequence[Argument], keywords: Mapping[str, Argument]) -> Value:
+    function = _WITH_KEYWORDS[name]
     try:
         bound = signature(function).bind(*arguments, **keywords)
     except TypeError:
@@ -186,22 +220,6 @@ def _rearranged(name: str, arguments: Sequence[Argument], keywords: Mapping[str,
 def _usage(name: str, function: Callable[..., Value]) -> str:
     words = {"value": "X", "parts": "[a, b]", "axis": "axis=0"}
     return f"{name}({', '.join(words.get(parameter, parameter) for parameter in signature(function).parameters)})"
-
-
-def applied(op: Op, *values: Value) -> Value:
-    """An operation that has a signature, with NumPy's broadcasting."""
-    if op.is_entrywise:
-        return operators.entrywise(op, values)
-    try:
-        call = op(*(value.expr for value in values))
-    except ShapeError as error:
-        if any(value.is_tensor for value in values):
-            error.message += "; it acts on the last two axes" if op.broadcasts else f"; {_BY_EINSUM}"
-        raise
-    if not op.gufunc or not any(value.is_tensor for value in values):
-        return Value(call)
-    fit = op.gufunc.fit([value.sizes if value.is_tensor else value.expr.shape for value in values])
-    return array(call, fit.leading + fit.result) if fit else Value(call)
 
 
 def _constant(kind: str, sizes: list[Size]) -> Value:

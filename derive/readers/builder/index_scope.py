@@ -228,6 +228,15 @@ class IndexScope:
         return node
 
 
+def are_positions(left: Value, right: Value) -> bool:
+    """Whether an index is compared with an index, a size or a label. Against anything else it is a number."""
+    positions = [affine_of(side.expr) for side in (left, right)]
+    has_index = any(position and position.steps for position in positions)
+    return has_index and all(
+        position or is_label(side.expr) for position, side in zip(positions, (left, right), strict=True)
+    )
+
+
 def _compared_side(side: Value) -> Expr:
     if isinstance(side.expr, Index) or is_label(side.expr):
         return side.expr

@@ -11,6 +11,7 @@ from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import Expr, Symbol
+from derive.core.op import Op
 from derive.core.shapes import (
     broadcast,
     broadcast_sizes,
@@ -24,8 +25,10 @@ from derive.core.shapes import (
 )
 from derive.core.walk import rational
 from derive.readers.builder import misfits
+from derive.readers.builder.size_arithmetic import affine_of
 from derive.readers.builder.values import Value, array, with_ndim
 
+_BY_EINSUM = 'for a tensor write einsum, as in einsum("bi,bj->bij", X, Y), or index it, as in X[b]'
 TOO_MANY_DIGITS = f"this number is too large or too fine: the limit is {limits.DIGITS} digits"
 
 
@@ -109,8 +112,14 @@ def refuse_huge(number: Fraction | None) -> None:
 
 def matrix_power(matrix: Expr, exponent: Expr) -> Expr:
     times = rational(exponent)
+    if times is None and (position := affine_of(exponent)):
+        if not position.bounds[0].is_at_least(0):
+            raise DeriveError(f"the exponent {exponent} can be negative; write a power of inv(A) for that")
+        return ops.any_power(matrix, position.expr)
     if times is None or times.denominator != 1:
-        raise DeriveError("a matrix power needs a whole number; write ** to raise each entry, as in A**0.5")
+        raise DeriveError(
+            "a matrix power needs a whole number, a size or an index; write ** to raise each entry, as in A**0.5"
+        )
     if abs(times) > limits.MATRIX_EXPONENT:
         raise DeriveError(f"this matrix power is too large: the limit is {limits.MATRIX_EXPONENT}")
     return ops.matrix_power(matrix, int(times))
@@ -123,3 +132,19 @@ def diag(value: Expr) -> Expr:
     if is_tensor(value.shape) or len(value.axes) > 1:
         return ops.diagonal(value)
     return ops.diag(value.T if is_row(value.shape) else value)
+
+
+def applied(op: Op, *values: Value) -> Value:
+    """An operation that has a signature, with NumPy's broadcasting."""
+    if op.is_entrywise:
+        return entrywise(op, values)
+    try:
+        call = op(*(value.expr for value in values))
+    except ShapeError as error:
+        if any(value.is_tensor for value in values):
+            error.message += "; it acts on the last two axes" if op.broadcasts else f"; {_BY_EINSUM}"
+        raise
+    if not op.gufunc or not any(value.is_tensor for value in values):
+        return Value(call)
+    fit = op.gufunc.fit([value.sizes if value.is_tensor else value.expr.shape for value in values])
+    return array(call, fit.leading + fit.result) if fit else Value(call)

@@ -16,6 +16,7 @@ from derive.core.expr import Dimension
 from derive.core.problem import UnspecifiedFunction
 from derive.readers.builder import measure
 from derive.readers.builder.index_scope import IndexScope
+from derive.readers.builder.recurrence import Starts
 from derive.readers.builder.values import Value
 from derive.readers.language.parsing import Source, Syntax
 
@@ -32,19 +33,19 @@ class UserFunction:
     source: Source
 
 
-class IndexName(Value):
-    """What a loop's variable or a free index stands for. It is a position, and no number."""
+@dataclass(frozen=True)
+class Started:
+    """A sequence whose loop is still to come."""
+
+    name: Token
+    values: Starts
 
 
-Meaning: TypeAlias = Value | UserFunction | UnspecifiedFunction
+Meaning: TypeAlias = Value | Started | UserFunction | UnspecifiedFunction
 
 
 def is_size(meaning: Meaning | None) -> bool:
-    return isinstance(meaning, Value) and isinstance(meaning.expr, Dimension) and not is_index(meaning)
-
-
-def is_index(meaning: Meaning | None) -> bool:
-    return isinstance(meaning, IndexName)
+    return isinstance(meaning, Value) and isinstance(meaning.expr, Dimension)
 
 
 class Context(ABC):
@@ -68,7 +69,7 @@ class Context(ABC):
         """Runs `read` once to learn what the indices run over, and then again."""
 
         def read_with_indices() -> T:
-            self.local = {str(name): IndexName(self.indices.free.index(str(name))) for name in names}
+            self.local = {str(name): Value(self.indices.free.index(str(name))) for name in names}
             self._work = 0
             return read()
 

@@ -21,6 +21,7 @@ TYPES = {
     "labels": ("N", "K"),
     "function": (),
 }
+TWO_VALUED: dict[frozenset[object], str] = {frozenset({0, 1}): "binary", frozenset({-1, 1}): "bipolar"}
 _SQUARE = ("symmetric", "spd", "diagonal", "lower", "upper")
 _PROPERTIES = {
     "matrix": (*_SQUARE, "orthogonal", "positive", "simplex"),
@@ -76,7 +77,11 @@ def _check_sizes(kind: str, sizes: Sequence[Size]) -> None:
 
 def _check_properties(properties: Sequence[str], kind: str, sizes: Sequence[Size]) -> None:
     allowed = _PROPERTIES.get(kind, ())
+    if allowed and len(properties) == 1 and properties[0] in TWO_VALUED.values():
+        return
     for word in properties:
+        if word in TWO_VALUED.values():
+            raise DeriveError("a symbol that takes two values has no other property, and is no label")
         if word not in allowed:
             choice = f"it may be {', '.join(allowed)}" if allowed else "it has none"
             raise DeriveError(f"{word} is not a property of this type, {kind}; {_OTHER_WORDS.get(word, choice)}")

@@ -19,13 +19,15 @@ from derive.core.errors import DeriveError
 from derive.core.expr import Add, Compare, Expr, Named, Neg, Number, Relation, wrap
 from derive.core.walk import nodes, rational
 from derive.readers.builder import builtins, joining, measure, operators, rearranging
+from derive.readers.builder.index_scope import are_positions
 from derive.readers.builder.size_arithmetic import entry_count
 from derive.readers.builder.values import Value
 from derive.readers.language import function_calls, hints, index_notation
-from derive.readers.language.context import Context, IndexName, UserFunction
+from derive.readers.language.context import Context, Started, UserFunction
 from derive.readers.language.parsing import Syntax
 
 _RELATIONS = {"≤": "<=", "≥": ">=", "≠": "!="}
+_CONSTANTS = {"pi": ops.pi(), "e": ops.exp(1), "inf": ops.inf()}
 
 
 class Reader(Context):
@@ -42,16 +44,16 @@ class Reader(Context):
     def _name(self, token: Token) -> Value:
         name = str(token)
         match self.lookup(name):
-            case IndexName():
-                raise DeriveError(
-                    f"{name} is an index: it can stand in brackets, in delta, or in a comparison with another"
-                )
+            case Started():
+                raise DeriveError(f"only the start of {name} is known here; a for loop defines the rest")
             case Value() as value:
                 return value
             case UserFunction(parameters):
                 raise DeriveError(f"{name} is a function: write {name}({', '.join(parameters)}) for its value")
             case None if name in ("pi", "π"):
                 return Value(ops.pi())
+            case None if name in ("inf", "∞"):
+                return Value(ops.inf())
             case None if name in builtins.NAMES:
                 raise DeriveError(f"{name} is a function, as in {name}(x); or declare it, to use it as a symbol")
             case None:
@@ -133,10 +135,11 @@ class Reader(Context):
         links = []
         for left, sign, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             build = partial(Compare, cast(Relation, _RELATIONS.get(sign, str(sign))))
-            if index_notation.is_position(self, left) or index_notation.is_position(self, right):
-                links.append(index_notation.compared(self, build, left, right))
+            sides = self.read(left), self.read(right)
+            if are_positions(*sides):
+                links.append(Value(self.indices.compared(build, *sides)))
             else:
-                links.append(operators.entrywise(build, [self.read(left), self.read(right)]))
+                links.append(operators.entrywise(build, sides))
         return _all_of(links)
 
     def _conjunction(self, *parts: Syntax) -> Value:
@@ -158,7 +161,7 @@ class Reader(Context):
         return rearranging.transposed(self.read(operand))
 
     def _inverse_transposed(self, operand: Syntax, _: Token) -> Value:
-        return rearranging.transposed(builtins.applied(ops.inv, self.read(operand)))
+        return rearranging.transposed(operators.applied(ops.inv, self.read(operand)))
 
     def _norm(self, operand: Syntax, kind: Token | None) -> Value:
         order = unicodedata.normalize("NFKC", kind or "F").strip("_{}")
@@ -167,8 +170,8 @@ class Reader(Context):
     def _attribute(self, owner: Syntax, name: Token) -> Value:
         _refuse_number(owner)
         if function_calls.is_module(self, owner):
-            if name in ("pi", "e"):
-                return Value(ops.pi() if name == "pi" else ops.exp(1))
+            if name in _CONSTANTS:
+                return Value(_CONSTANTS[name])
             reason = f"is a function, as in {name}(x)" if name in builtins.NAMES else "is not available"
             raise DeriveError(f"{self.source.quote(owner)}.{name} {reason}")
         if name == "T":
@@ -183,6 +186,8 @@ class Reader(Context):
 
     def _index(self, owner: Syntax, subscripts: Syntax) -> Value:
         _refuse_number(owner)
+        if results := function_calls.several_results(self, owner):
+            return function_calls.one_result(self, results, subscripts.children)
         return index_notation.indexed(self, owner, subscripts.children)
 
     def _comprehension(self, body: Syntax, *clauses: Syntax) -> Value:

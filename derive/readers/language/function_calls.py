@@ -10,10 +10,10 @@ from derive import ops
 from derive.core.errors import DeriveError
 from derive.core.expr import Delta, Unspecified
 from derive.core.problem import UnspecifiedFunction
-from derive.readers.builder import builtins, operators
+from derive.readers.builder import builtins, decomposing, operators, reducing
 from derive.readers.builder.values import Argument, Value
 from derive.readers.language import hints, index_notation
-from derive.readers.language.context import Context, IndexName, UserFunction
+from derive.readers.language.context import Context, Started, UserFunction
 from derive.readers.language.parsing import Syntax, name_of, unquote
 
 _MODULE = re.compile(r"(np|numpy|jnp|math|scipy|linalg|special)(\.(linalg|special))?")
@@ -39,7 +39,7 @@ def called(context: Context, callee: Syntax, parts: Sequence[Syntax]) -> Value:
         if len(parts) != 1:
             raise DeriveError(f"{name} takes one argument")
         return operators.entrywise(partial(Unspecified, name, order), [context.read(parts[0])])
-    if not name or isinstance(meaning, Value):
+    if not name or isinstance(meaning, Value | Started):
         text = context.source.quote(callee)
         raise DeriveError(
             f"{text} is not a function: write {text} * (...) or {text} @ (...) to multiply, or {text}[i] to index"
@@ -54,22 +54,26 @@ def called(context: Context, callee: Syntax, parts: Sequence[Syntax]) -> Value:
 def _method(context: Context, owner: Syntax, name: str, parts: Sequence[Syntax]) -> Value:
     """`np.name(parts)` or `X.name(parts)`. What would mean something else in NumPy is refused."""
     if name in ("max", "min"):
-        raise DeriveError(
-            f"NumPy's {name} reduces along an axis, which is not available; write {name}imum(a, b) to compare entries"
+        return reducing.along_axes(
+            ops.OPS[name], *_built_in_arguments(context, name, _with_owner(context, owner, parts))
         )
     if name in ("T", "mT"):
         raise DeriveError(f"an operator is missing after .{name}: @ for a matrix product, or * for an entrywise one")
-    result = _builtin(context, name, parts if is_module(context, owner) else [owner, *parts])
+    result = _builtin(context, name, _with_owner(context, owner, parts))
     if name == "trace" and result.sizes and not context.source.quote(owner).endswith("linalg"):
         raise DeriveError("NumPy's trace of a tensor is over its first two axes; write trace(X) for the last two")
     return result
+
+
+def _with_owner(context: Context, owner: Syntax, parts: Sequence[Syntax]) -> Sequence[Syntax]:
+    return parts if is_module(context, owner) else [owner, *parts]
 
 
 def _expanded(context: Context, name: str, function: UserFunction, callee: Syntax, parts: Sequence[Syntax]) -> Value:
     if len(parts) != len(function.parameters):
         given = f"{len(parts)} argument{'s' * (len(parts) != 1)}"
         raise DeriveError(f"{name} is defined as {name}({', '.join(function.parameters)}), but is given {given}")
-    arguments = [_argument(context, part) for part in parts]
+    arguments = [context.read(part) for part in parts]
     line = context.source.place(callee).line
     try:
         with context.inside(function.source, function.scope, dict(zip(function.parameters, arguments, strict=True))):
@@ -77,11 +81,6 @@ def _expanded(context: Context, name: str, function: UserFunction, callee: Synta
     except DeriveError as error:
         error.message = f"{error.message.partition(_IN_CALL)[0]}{_IN_CALL}{name} is called on line {line})"
         raise
-
-
-def _argument(context: Context, node: Syntax) -> Value:
-    value = index_notation.position(context, node)
-    return IndexName(value.expr) if index_notation.is_position(context, node) else value
 
 
 def _chosen(context: Context, test: Syntax, taken: Syntax, otherwise: Syntax) -> Value:
@@ -98,8 +97,8 @@ def _builtin(context: Context, name: str, parts: Sequence[Syntax]) -> Value:
         raise DeriveError(builtins.UNAVAILABLE[name])
     if name not in builtins.NAMES:
         functions = [known for known, meaning in context.scope.items() if not isinstance(meaning, Value)]
-        hint = hints.nearest(name, [*sorted(builtins.NAMES), *functions]) or f"define it first, as in {name}(x) = ..."
-        raise DeriveError(f"there is no function {name}; {hint}")
+        hint = hints.misspelled(name, sorted(builtins.NAMES)) or hints.nearest(name, functions)
+        raise DeriveError(f"there is no function {name}; {hint or f'define it first, as in {name}(x) = ...'}")
     if name in ("sum", "mean") and len(parts) == 1 and parts[0].data in ("generator", "comprehension"):
         return index_notation.summed(context, parts[0], mean=name == "mean")
     if name == "where" and len(parts) == 3:
@@ -107,12 +106,42 @@ def _builtin(context: Context, name: str, parts: Sequence[Syntax]) -> Value:
     if name == "delta":
         if len(parts) != 2:
             raise DeriveError("delta takes two indices, as in delta(i, j)")
-        return index_notation.compared(context, Delta, *parts)
+        return Value(context.indices.compared(Delta, *map(context.read, parts)))
+    return builtins.call(name, *_built_in_arguments(context, name, parts), context.indices)
+
+
+def several_results(context: Context, node: Syntax) -> tuple[Value, ...]:
+    """The results, if this is a call such as `eigh(S)`."""
+    if node.data != "call":
+        return ()
+    callee, written = node.children
+    if callee.data == "attribute" and is_module(context, callee.children[0]):
+        name = str(callee.children[1])
+    elif context.lookup(name := name_of(callee) or "") is not None:
+        return ()
+    if name not in decomposing.USAGE:
+        return ()
+    with context.at(node):
+        arguments, keywords = _built_in_arguments(context, name, written.children if written else [])
+        return decomposing.several(name, arguments, keywords, context.indices)
+
+
+def one_result(context: Context, results: Sequence[Value], subscripts: Sequence[Syntax]) -> Value:
+    """`eigh(S)[0]`."""
+    written = ", ".join(map(context.source.quote, subscripts))
+    if written not in map(str, range(-len(results), len(results))):
+        raise DeriveError(f"there are {len(results)} results, so [{written}] picks none")
+    return results[int(written)]
+
+
+def _built_in_arguments(
+    context: Context, name: str, parts: Sequence[Syntax]
+) -> tuple[list[Argument], dict[str, Argument]]:
     keywords = [(str(part.children[0]), part.children[1]) for part in parts if part.data == "keyword"]
     if len(dict(keywords)) < len(keywords):
         raise DeriveError(f"{name} is given the same argument twice")
     arguments = [_built_in_argument(context, part) for part in parts if part.data != "keyword"]
-    return builtins.call(name, arguments, {keyword: _built_in_argument(context, node) for keyword, node in keywords})
+    return arguments, {keyword: _built_in_argument(context, node) for keyword, node in keywords}
 
 
 def _built_in_argument(context: Context, node: Syntax) -> Argument:

@@ -18,8 +18,7 @@ _WHERE = "write where(condition, a, b) to choose between two values"
 _PYTHON_STATEMENTS = {
     "import": _NO_IMPORT,
     "from": _NO_IMPORT,
-    "for": "there are no for loops: define by components, as in r[i] = y[i] - X[i] @ w, "
-    "or write sum(... for i in range(m))",
+    "for": "a loop starts as in for t in range(T):, and its lines are indented",
     "while": "there are no while loops: state the loss, and `minimize` it",
     "def": "def is not needed: define a function on one line, as in f(x) = x**2",
     "return": "return is not needed: name the value, as in L = ...",
@@ -47,7 +46,6 @@ _NAMES = {
     "e": "write exp(x) for e^x",
     "I": "write eye(n) for the identity",
     "T": "write A.T or A^T for a transpose",
-    "inf": "only finite values are available",
     "None": "every argument needs a value; for one bound write maximum(x, lo) or minimum(x, hi)",
 }
 
@@ -97,12 +95,10 @@ def _at_start(found: str, before: str, first_word: str, line: str, unreadable: b
         return "a definition has one name on the left of one ="
     if before == first_word and (close := nearest(first_word, _KEYWORDS)):
         return f"{first_word} starts no statement; {close}"
-    if re.fullmatch(r"\w+\[[^\]]*", before):
-        return "the left of a definition by components has index names only, as in Z[i, j] = ... or Z[i] = ..."
     if found in _SIGNS or unreadable:
         return _SIGNS.get(found)
-    if re.match(r"\s*\w+ *[-+*/@]=", line):
-        return "a name is defined once, with =; give the new value a name of its own"
+    if re.match(r"\s*\w+(\[.*\])? *[-+*/@]=", line):
+        return "a name is defined once, with =; give the new value a name of its own, or write sum(... for ...)"
     if re.fullmatch(r"[^=:]*[-+*/@^(|‖'][^=:]*(axis=.*)?", line.partition("#")[0]):
         return "give the formula a name, as in L = ... or g = grad(L, w)"
     if "=" in line and ":" not in line:
@@ -174,3 +170,21 @@ def nearest(name: str, known: Sequence[str]) -> str | None:
 
     close = [other for other in known if plain(other) == plain(name)] or get_close_matches(name, known, 1, 0.7)
     return f"did you mean {close[0]}?" if close else None
+
+
+def misspelled(name: str, functions: Sequence[str]) -> str | None:
+    """A function's name that differs by a slip of the fingers alone. One that is merely close is another function."""
+    typed = name.lower().replace("_", "")
+    for function in functions:
+        if _is_slip(typed, function.replace("_", "")):
+            return f"did you mean {function}?"
+    return None
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """The same letters, or in a long name one more or fewer. At either end that makes a new name, as in `expm`."""
+    shorter, longer = sorted((typed, meant), key=len)
+    if len(shorter) == len(longer):
+        return sorted(typed) == sorted(meant)
+    is_inside = not longer.startswith(shorter) and not longer.endswith(shorter)
+    return is_inside and len(shorter) >= 4 and any(longer[:k] + longer[k + 1 :] == shorter for k in range(len(longer)))

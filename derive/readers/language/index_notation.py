@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from lark import Token
 
 from derive import ops
 from derive.core.errors import DeriveError, ShapeError
-from derive.core.expr import Expr, Neg
+from derive.core.expr import Expr
 from derive.core.positions import Affine
 from derive.core.shapes import SCALAR
 from derive.readers.builder import indexing
 from derive.readers.builder.index_scope import Loop, array_over, mean_over, sum_over
-from derive.readers.builder.measure import within_limits
 from derive.readers.builder.size_arithmetic import affine_of
 from derive.readers.builder.values import Value, whole_number
-from derive.readers.language.context import Context, IndexName, is_index, is_size
+from derive.readers.language.context import Context, Started, is_size
 from derive.readers.language.parsing import Syntax, name_of
 
 _ARITHMETIC = ("sum", "product", "signed", "group")
-_OPERATORS = {"PLUS": Expr.__add__, "MINUS": Expr.__sub__, "TIMES": Expr.__mul__}
 
 
 def free_names(context: Context, root: Syntax) -> list[Token]:
@@ -62,54 +60,15 @@ def _arithmetic_names(root: Syntax) -> Iterator[Token]:
             stack += [child for child in reversed(node.children) if isinstance(child, Syntax)]
 
 
+def is_fixed(context: Context, subscript: Syntax) -> bool:
+    """Whether it is made of sizes and numbers alone."""
+    is_value = subscript.data not in ("slice", "ellipsis")
+    return is_value and all(is_size(context.lookup(name)) for name in _arithmetic_names(subscript))
+
+
 def refuse_size_as_index(context: Context, name: str) -> None:
     if is_size(context.scope.get(name)):
         raise DeriveError(f"{name} is a size, so it cannot be an index; use another letter")
-
-
-# Positions
-
-
-def is_position(context: Context, node: Syntax) -> bool:
-    """Whether this is an index, or arithmetic on one."""
-    return any(is_index(context.lookup(name)) for name in _arithmetic_names(node))
-
-
-def position(context: Context, node: Syntax) -> Value:
-    """What stands where an index may: `i + 1` and `n - 1 - i`, as well as any other value."""
-    if not is_position(context, node):
-        return context.read(node)
-    with context.at(node), context.nested():
-        written = within_limits(_arithmetic(context, node))
-        if affine_of(written) is None:
-            raise DeriveError(
-                "an index may be shifted, and multiplied by a whole number or a size, as in x[2 * i + 1]; "
-                "it cannot be used as a number"
-            )
-        return Value(written, context.source.quote(node))
-
-
-def _arithmetic(context: Context, node: Syntax) -> Expr:
-    match node.data, node.children:
-        case "name", [name]:
-            return context.local[name].expr
-        case "group", [inner]:
-            return position(context, inner).expr
-        case "signed", [sign, operand]:
-            result = position(context, operand).expr
-            return result if sign.type == "PLUS" else Neg(result)
-    first, *rest = node.children
-    result = position(context, first).expr
-    for operator, operand in zip(rest[::2], rest[1::2], strict=True):
-        if operator.type not in _OPERATORS:
-            raise DeriveError("an index may be shifted and multiplied by a size, as in x[2 * i + 1], but not divided")
-        result = within_limits(_OPERATORS[operator.type](result, position(context, operand).expr))
-    return result
-
-
-def compared(context: Context, build: Callable[[Expr, Expr], Expr], left: Syntax, right: Syntax) -> Value:
-    """A comparison or a delta of two positions."""
-    return Value(context.indices.compared(build, position(context, left), position(context, right)))
 
 
 # Subscripts
@@ -119,6 +78,10 @@ def indexed(context: Context, owner: Syntax, parts: Sequence[Syntax]) -> Value:
     """`owner[parts]`."""
     if owner.data == "attribute" and owner.children[1] == "shape":
         return _length_along(context.read(owner.children[0]), [context.source.quote(part) for part in parts])
+    if isinstance(started := context.lookup(name_of(owner) or ""), Started) and len(parts) == 1:
+        position = affine_of(context.read(parts[0]).expr) if parts[0].data != "slice" else None
+        if position and not position.steps and position.offset in started.values:
+            return started.values[position.offset]
     base = context.read(owner)
     return indexing.subscripted(context.indices, base, [_subscript(context, part) for part in parts])
 
@@ -127,14 +90,14 @@ def _subscript(context: Context, node: Syntax) -> indexing.Subscript:
     if node.data == "ellipsis":
         return ...
     if node.data == "slice":
-        return indexing.Slice(*(bound and position(context, bound) for bound in node.children))
+        return indexing.Slice(*(bound and context.read(bound) for bound in node.children))
     if context.source.quote(node) in ("None", "np.newaxis"):
         return None
     for name in _arithmetic_names(node):
         if context.lookup(name) is None:
             message = f"the index {name} is neither summed over nor on the left of the definition"
             raise DeriveError(message, context.source.place(name))
-    return position(context, node)
+    return context.read(node)
 
 
 def _length_along(array: Value, pattern: list[str]) -> Value:
@@ -172,9 +135,9 @@ def _looped(context: Context, body: Syntax, clauses: Sequence[Syntax]) -> tuple[
             name, over, test = clause.children
             with context.at(clause):
                 stack.enter_context(context.nested())
-                loops.append(loop := _loop(context, str(name), over))
+                loops.append(loop := loop_over(context, str(name), over))
             stack.enter_context(context.indices.inside(loop))
-            context.local[str(name)] = IndexName(loop.variable)
+            context.local[str(name)] = Value(loop.variable)
             if test is not None:
                 condition = context.read(test)
                 if condition.expr.shape != SCALAR:
@@ -184,12 +147,12 @@ def _looped(context: Context, body: Syntax, clauses: Sequence[Syntax]) -> tuple[
         return loops, context.read(body).expr
 
 
-def _loop(context: Context, name: str, over: Syntax) -> Loop:
+def loop_over(context: Context, name: str, over: Syntax) -> Loop:
     is_range = over.data == "call" and name_of(over.children[0]) == "range" and over.children[1]
     if not is_range or len(over.children[1].children) > 3:
         raise DeriveError(f"write for {name} in range(n), with a size")
     refuse_size_as_index(context, name)
-    given = [position(context, part) for part in over.children[1].children]
+    given = [context.read(part) for part in over.children[1].children]
     step = whole_number(given.pop()) if len(given) == 3 else 1
     if not step:
         raise DeriveError("the step of a range is a whole number other than 0")

@@ -16,17 +16,20 @@ from derive.core.positions import Affine
 from derive.core.problem import Claim, Objective, Problem, Prose, Statement
 from derive.core.shapes import SCALAR
 from derive.core.sizes import Size
+from derive.core.walk import rational
 from derive.readers.builder import derivative_calls
 from derive.readers.builder.fourier_motzkin import inequalities_of
 from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.measure import within_limits
-from derive.readers.builder.size_arithmetic import size_of
+from derive.readers.builder.size_arithmetic import affine_of, size_of
 from derive.readers.builder.values import Value
-from derive.readers.language import hints, index_notation
-from derive.readers.language.context import Meaning, UserFunction, is_size
-from derive.readers.language.declared_types import declared
+from derive.readers.language import function_calls, hints, index_notation, loops
+from derive.readers.language.context import Meaning, Started, UserFunction, is_size
+from derive.readers.language.declared_types import TWO_VALUED, declared
 from derive.readers.language.expressions import Reader
 from derive.readers.language.parsing import Source, Syntax, name_of, parse, unquote
+
+_INDICES_ONLY = "outside a loop, the left side has index names only, as in Z[i, j] = ..., or is a start such as h[0]"
 
 
 def read_problem(text: str, file: str = "<text>") -> Problem:
@@ -48,15 +51,25 @@ class ProblemBuilder:
         self.title = ""
         self._source = Source("", "")
         self._on_sizes: list[Affine] = []  # the inequalities between sizes that are assumed so far
+        self._two_valued: dict[str, str] = {}  # the property that `assume ... in` gives a symbol
 
     def problem(self, name: str) -> Problem:
         return Problem(name, self.title or name.replace("_", " "), tuple(self.statements))
 
     def read(self, text: str, file: str) -> None:
         self._source = Source(text, file)
-        for statement in parse(self._source):
+        statements = parse(self._source)
+        self._two_valued |= self._memberships(statements)
+        for statement in loops.nested(statements, self._source):
             with self._reader().at(statement):
                 getattr(self, f"_{statement.data}")(statement, *statement.children)
+        for meaning in self.scope.values():
+            if isinstance(meaning, Started):
+                raise DeriveError(
+                    f"this starts a recurrence, but no for loop defines the rest of {meaning.name}; "
+                    "a definition by components has new letters as its indices",
+                    self._source.place(meaning.name),
+                )
 
     def read_expression(self, text: str, file: str) -> Value:
         self._source = Source(text, file)
@@ -99,7 +112,8 @@ class ProblemBuilder:
         for target in targets:
             name, display = target.children
             with self._reader().at(written):
-                symbol = declared(str(name), display and unquote(display), [*map(str, words)], sizes)
+                assumed = [self._two_valued[name]] if name in self._two_valued else []
+                symbol = declared(str(name), display and unquote(display), [*assumed, *map(str, words)], sizes)
             self._bind(name, Value(symbol) if isinstance(symbol, Symbol) else symbol, symbol)
 
     def _size(self, node: Syntax) -> Size:
@@ -114,13 +128,51 @@ class ProblemBuilder:
         if not is_size(meaning):
             raise DeriveError(f"{name} already has a meaning, so it cannot be a size", self._source.place(name))
 
-    def _definition(self, _: Syntax, target: Syntax, body: Syntax) -> None:
-        name, display = target.children
-        self._define(name, display, self._value(body))
+    def _definition(self, _: Syntax, *parts: Syntax) -> None:
+        *targets, body = parts
+        if len(targets) == 1:
+            name, display = targets[0].children
+            self._define(name, display, self._value(body))
+            return
+        results = function_calls.several_results(self._reader(), body)
+        if len(results) != len(targets):
+            raise DeriveError(
+                f"there are {len(targets)} names on the left, but the right side gives {len(results) or 1}"
+            )
+        for target, value in zip(targets, results, strict=True):
+            name, display = target.children
+            if name != "_":
+                self._define(name, display, value)
+
+    def _loop(self, statement: Syntax, *_: Syntax) -> None:
+        loops.LoopReader(self._reader, self._define_sequence).read(statement)
+
+    def _define_sequence(self, name: Token, display: Token | None, value: Value) -> Value:
+        if isinstance(self.scope.get(name), Started):
+            del self.scope[name]
+        return self._define(name, display, value)
+
+    def _start(self, name: Token, written: Syntax, body: Syntax) -> None:
+        """`h[0] = start`."""
+        position = affine_of(self._value(written).expr)
+        if position is None:
+            raise DeriveError(_INDICES_ONLY)
+        earlier = self.scope.get(name)
+        values = earlier.values if isinstance(earlier, Started) else {}
+        started = Started(name, {**values, position.offset: self._value(body)})
+        if values and position.offset not in values:
+            del self.scope[name]
+        self._bind(name, started)
 
     def _component_definition(self, _: Syntax, name: Token, left: Syntax, display: Token | None, body: Syntax) -> None:
-        self._distinct(left)
         reader = self._reader()
+        if len(left.children) == 1 and index_notation.is_fixed(reader, left.children[0]):
+            self._start(name, left.children[0], body)
+            return
+        if not all(map(name_of, left.children)):
+            raise DeriveError(_INDICES_ONLY, self._source.place(left))
+        left.children = [part.children[0] for part in left.children]
+        self._distinct(left)
         for token in left.children:
             with reader.at(token):
                 index_notation.refuse_size_as_index(reader, token)
@@ -151,12 +203,26 @@ class ProblemBuilder:
             if node.data == "conjunction":
                 self._assumption(statement, *node.children)
                 continue
+            if node.data == "membership":
+                self._declared_symbol(node.children[0], "given a set of values")
+                continue
             expr = self._value(node).expr
             for part in expr.factors if isinstance(expr, Mul) else [expr]:
                 if not isinstance(part, Compare) or part.relation == "==":
                     raise DeriveError("assume takes an inequality, as in assume m >= n or assume x > 0")
                 self.statements.append(part)
                 self._on_sizes += inequalities_of(part, True, self._on_sizes)
+
+    def _memberships(self, statements: list[Syntax]) -> dict[str, str]:
+        """They are read ahead, since a symbol has its properties from its declaration on."""
+        found = {}
+        for node in (node for statement in statements for node in statement.find_data("membership")):
+            name, *members = cast(Syntax, node).children
+            values = frozenset(rational(self._value(member).expr) for member in members)
+            if values not in TWO_VALUED:
+                raise DeriveError("the set is {-1, 1} or {0, 1}", self._source.place(name))
+            found[str(name)] = TWO_VALUED[values]
+        return found
 
     def _objective(self, _: Syntax, sense: Token, written: Syntax, names: Syntax) -> None:
         if any(isinstance(statement, Objective) for statement in self.statements):
@@ -177,14 +243,20 @@ class ProblemBuilder:
         self.statements.append(Objective("minimize" if sense.startswith("min") else "maximize", loss.expr, parameters))
 
     def _parameter(self, loss: Named, name: Token) -> Symbol:
+        symbol = self._declared_symbol(name, "a parameter")
         with self._reader().at(name):
-            meaning = self.scope.get(name)
-            if not isinstance(meaning, Value) or not isinstance(meaning.expr, Symbol):
-                close = hints.nearest(name, [s.name for s in self.statements if isinstance(s, Symbol)])
-                hint = f"; {close}" if close and not meaning else ""
-                raise DeriveError(f"{name} is not a declared symbol, so it cannot be a parameter{hint}")
-            derivative_calls.variable(loss, meaning)
-            return meaning.expr
+            derivative_calls.variable(loss, Value(symbol))
+        return symbol
+
+    def _declared_symbol(self, name: Token, role: str) -> Symbol:
+        meaning = self.scope.get(name)
+        if not isinstance(meaning, Value) or not isinstance(meaning.expr, Symbol):
+            close = hints.nearest(name, [s.name for s in self.statements if isinstance(s, Symbol)])
+            hint = f"; {close}" if close and not meaning else ""
+            raise DeriveError(
+                f"{name} is not a declared symbol, so it cannot be {role}{hint}", self._source.place(name)
+            )
+        return meaning.expr
 
     def _claim(self, statement: Syntax, chain: Syntax, label: Token | None) -> None:
         parts = [part for part in chain.children if part] if chain.data == "tuple" else []

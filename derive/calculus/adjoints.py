@@ -1,0 +1,157 @@
+"""The chain rule through a recurrence h[t + 1] = f(h[t], x), in time linear in its length.
+
+The gradient by h[t], through all later steps, obeys the adjoint recurrence g[t] = (∂f/∂h)ᵀ g[t + 1] + the direct part.
+The gradient by x is then Σₜ (∂f/∂x)ᵀ g[t + 1].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from derive import ops
+from derive.calculus.differential import differential
+from derive.calculus.namer import Namer
+from derive.calculus.tangents import Changes, Linearisation
+from derive.core.components import dummies
+from derive.core.expr import All, Entry, Expr, Index, Mul, Named, Sum, Symbol, aligned, zeros
+from derive.core.op import Call
+from derive.core.positions import Affine
+from derive.core.shapes import Shape
+from derive.indices.algebra import Algebra
+from derive.indices.forms import operations, total
+from derive.indices.lower import direction
+from derive.indices.polynomial import Polynomial
+from derive.indices.search import shorten
+from derive.indices.terms import slots
+
+
+@dataclass(frozen=True)
+class _Weights:
+    """The gradient by each state: where it starts, and where the step at the loop's time writes it."""
+
+    at_start: list[Expr]
+    at_time: list[Expr]
+
+
+class Recurrences:
+    def __init__(self, algebra: Algebra, namer: Namer) -> None:
+        self._algebra, self._namer = algebra, namer
+        self._weights: dict[tuple[Named, Expr], _Weights] = {}
+        self.introduced: list[Named] = []  # the adjoint and tangent sequences, in order
+
+    def pull_back(self, sequence: Named, inner: Expr, gradient: Expr) -> Polynomial:
+        """The part of the gradient by `inner` that comes through the sequence, whose own is `gradient`."""
+        linear, change = self._linearised(sequence), direction(inner.shape)
+        if (sequence, gradient) not in self._weights:
+            self._weights[sequence, gradient] = self._adjoint(sequence, linear, gradient)
+        weights, changes = self._weights[sequence, gradient], _changes(sequence, inner, change)
+        steps = linear.steps([None] * len(linear.loop.states), changes)
+        over_time = Sum(linear.loop.time, _inner_product(weights.at_time, steps))
+        return self._algebra.coefficient(total([_inner_product(weights.at_start, changes), over_time]), change)
+
+    def push_forward(self, sequence: Named, inner: Expr, tangent: Expr, shape: Shape) -> Polynomial:
+        """The part of the sequence's derivative, in this shape, that comes through `inner`, whose own is `tangent`."""
+        linear = self._linearised(sequence)
+        columns = [index for index in dummies(tangent.axes[len(inner.axes) :]) if isinstance(index, Index)]
+        column = Entry(tangent, (*[All()] * len(inner.axes), *columns)) if columns else tangent
+        pattern = "J_{}" if columns else "{}_dot"
+        names = [self._namer.reserve([pattern.format(state.name)]) for state in linear.loop.states]
+        tangents = linear.tangents(_changes(sequence, inner, aligned(column, inner.shape)), names, columns)
+        return self._algebra.lower.at(self._named(tangents)[_which(sequence)], slots(shape))
+
+    def _linearised(self, sequence: Named) -> Linearisation:
+        assert ops.is_sequence(sequence.body)
+        arrays = [sequence if call is sequence.body else call for call in ops.siblings(sequence.body)]
+        return Linearisation(sequence.body, [self._short(array) for array in arrays], differential)
+
+    def _adjoint(self, sequence: Named, linear: Linearisation, gradient: Expr) -> _Weights:
+        """The direct part joins either as a step ends or as the next begins, whichever is shorter.
+
+        The second leaves it out of g itself, which suits a loss on h[1:].
+        """
+        loop, which = linear.loop, _which(sequence)
+        before, after, first, last = (
+            self._direct_part(gradient, position, loop.states[which].shape)
+            for position in (loop.before, loop.after, loop.first, loop.last)
+        )
+        joins_late = operations(before) + operations(last) <= operations(after) + operations(first)
+
+        def with_direct(values: Sequence[Expr], part: Expr, joins: bool) -> list[Expr]:
+            return [_plus(value, part) if joins and k == which else value for k, value in enumerate(values)]
+
+        wishes = [["g", "p", "a"] if len(loop.states) == 1 else [f"g_{state.name}"] for state in loop.states]
+        states = [Symbol(self._namer.reserve(wish), x.shape) for wish, x in zip(wishes, loop.states, strict=True)]
+        steps = self._pulled_back(linear, with_direct(states, after, not joins_late))
+        starts = with_direct([zeros(state.shape) for state in states], last, joins_late)
+        adjoints = self._named(
+            ops.recurrence(loop.time, not loop.is_backward, states, starts, with_direct(steps, before, joins_late))
+        )
+
+        def at(position: Affine) -> list[Expr]:
+            return [ops.at_time(g, position, state.shape) for g, state in zip(adjoints, states, strict=True)]
+
+        return _Weights(
+            with_direct(at(loop.first), first, not joins_late), with_direct(at(loop.after), after, not joins_late)
+        )
+
+    def _pulled_back(self, linear: Linearisation, gradients: Sequence[Expr]) -> list[Expr]:
+        """(∂f/∂h)ᵀ g for each state h, given the gradients by the steps' results."""
+        symbols = [Symbol(f"gradient {k}", gradient.shape) for k, gradient in enumerate(gradients)]
+        pulled = []
+        for state in linear.loop.states:
+            change = direction(state.shape)
+            terms = self._algebra.coefficient(_inner_product(symbols, linear.closed({state: change})), change)
+            short = shorten(self._algebra, terms, state.shape)[-1].expr
+            pulled.append(linear.written(short, dict(zip(symbols, gradients, strict=True))))
+        return pulled
+
+    def _direct_part(self, gradient: Expr, position: Affine, shape: Shape) -> Expr:
+        """The gradient's entry at this position, with the zeros that pad it gone."""
+        entry = aligned(Entry(gradient, (position.expr, *[All()] * (len(gradient.axes) - 1))), shape)
+        if not position.steps:
+            return self._short(entry)
+        [time] = position.indices
+        terms = self._algebra.expand(self._algebra.lower.terms(whole := ops.over_time(entry, time)))
+        rows = shorten(self._algebra, terms, whole.shape)[-1].expr
+        return ops.at_time(rows, Affine.of(time), shape) if terms else zeros(shape)
+
+    def _short(self, expr: Expr) -> Expr:
+        return shorten(self._algebra, self._algebra.lower.terms(expr), expr.shape)[-1].expr
+
+    def _named(self, sequences: Sequence[Call]) -> list[Named]:
+        """With their arguments in matrix form, and under their states' names."""
+        arguments = [self._short(argument) for argument in sequences[0].arguments]
+        loop = sequences[0].detail.loop
+        names = [Named(x.name, call.with_arguments(*arguments)) for x, call in zip(loop.states, sequences, strict=True)]
+        for named in names:
+            self._algebra.learn(named)
+            self._algebra.settle(named)
+        self.introduced += names
+        return names
+
+
+def _which(sequence: Named) -> int:
+    assert ops.is_sequence(sequence.body)
+    return int(sequence.body.detail.which)
+
+
+def _changes(sequence: Named, inner: Expr, change: Expr) -> Changes:
+    """Those of the recurrence's arguments."""
+    changes = [differential(argument, {inner: change}) for argument in sequence.body.children]
+    return [None if _is_zero(change) else change for change in changes]
+
+
+def _is_zero(expr: Expr) -> bool:
+    return expr in (ops.ZERO, zeros(expr.shape))
+
+
+def _plus(first: Expr, second: Expr) -> Expr:
+    if _is_zero(first) or _is_zero(second):
+        return first if _is_zero(second) else second
+    return total([first, second])
+
+
+def _inner_product(weights: Sequence[Expr], changes: Changes) -> Expr:
+    pairs = ((weight, change) for weight, change in zip(weights, changes, strict=False) if change)
+    return total(ops.sum_(Mul(pair)) for pair in pairs)
