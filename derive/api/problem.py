@@ -23,6 +23,7 @@ from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
 from derive.core.spelling import spell_definition
 from derive.readers.language.statements import read_problem
+from derive.targets import TARGETS
 
 if TYPE_CHECKING:
     from derive.api.findings import Findings
@@ -88,12 +89,13 @@ class Problem:
         return Findings(self._findings)
 
     @deep()
-    def module_source(self, plain: bool = False, templates: Path | None = None) -> str:
-        """The text of the NumPy module, tried against the checker. A `plain` one has the formulas alone."""
+    def module_source(self, plain: bool = False, templates: Path | None = None, target: str = "numpy") -> str:
+        """The text of the target's module, tried against the checker. A `plain` one has the formulas alone."""
         from derive.api.trial import try_module
-        from derive.targets.numpy.module import module_source
 
-        source = module_source(self.derivation.answers, plain, templates)
+        if target not in TARGETS:
+            raise DeriveError(f"there is no target {target!r}; there are: {', '.join(TARGETS)}")
+        source = TARGETS[target].module_source(self.derivation.answers, plain, templates)
         try_module(source, self.derivation.answers)
         return source
 

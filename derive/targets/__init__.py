@@ -1,1 +1,27 @@
 """A program as the text of a module, for each library that it can run on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from derive.core.answers import Answers
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str  # the library's name, as menus show it
+    ending: str  # of the module's file, after the problem's name
+    writer: str  # the module with its `module_source`, which is imported only when it is used
+
+    def module_source(self, answers: Answers, plain: bool, templates: Path | None) -> str:
+        source: str = import_module(self.writer).module_source(answers, plain, templates)
+        return source
+
+
+TARGETS = {
+    "numpy": Target("NumPy", ".py", "derive.targets.numpy.module"),
+}
