@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,7 +47,7 @@ def is_bundled(path: Path) -> bool:
 
 
 def write(files: Mapping[Path, bytes], force: bool = False) -> None:
-    """Writes all the files or none. Those that are up to date are not touched."""
+    """Writes all the files or none. Those that are up to date are not touched, and the others keep their mode."""
     changed = outdated(files)
     if not force:
         _protect(changed, "replace")
@@ -59,6 +60,8 @@ def write(files: Mapping[Path, bytes], force: bool = False) -> None:
                 draft = target.with_name(f".derive-{os.getpid()}-{len(drafts)}.tmp")
                 drafts[draft] = target
                 draft.write_bytes(files[path])
+                if target.exists():
+                    shutil.copymode(target, draft)
         for draft, target in drafts.items():
             with _reported(target):
                 draft.replace(target)

@@ -188,7 +188,7 @@ def convert(console: Console, /, file: str, given: tuple[str, ...]) -> None:
     from derive.api.notes import convert
 
     with console.working_on(file, "reading"):
-        console.say(convert(file, "\n".join(given)))
+        console.say_file(convert(file, "\n".join(given)))
 
 
 @commands.command("list")

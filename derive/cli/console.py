@@ -48,6 +48,12 @@ class Console:
     def say(self, text: str) -> None:
         self._write(sys.stdout, text)
 
+    def say_file(self, text: str) -> None:
+        """Text that is meant to be saved. derive reads only UTF-8, whatever the system's code page is."""
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        self.say(text)
+
     def say_json(self, data: object) -> None:
         self.say(json.dumps(data, indent=2))
 

@@ -1,5 +1,6 @@
 """Nothing of the user's is lost."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,14 @@ def test_a_link_is_written_through(tmp_path):
     output.write(new := files(tmp_path, b"new\n", [".tex"]))
     assert path.is_symlink()
     assert (tmp_path / "paper.tex").read_bytes() == new[path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+@pytest.mark.parametrize("mode", [0o600, 0o755, 0o444])
+def test_a_rewritten_file_keeps_its_mode(tmp_path, mode):
+    path = tmp_path / "a.py"
+    output.write({path: output.stamped(path, b"old\n", False)})
+    path.chmod(mode)
+    output.write({path: output.stamped(path, b"new\n", False)})
+    assert path.read_text().endswith("new\n")
+    assert path.stat().st_mode & 0o777 == mode

@@ -79,3 +79,9 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_ends_quietly(tmp_path):
     assert b"Traceback" not in os.read(screen, 10_000)
     assert not list(tmp_path.rglob("*.tmp"))
     os.close(screen), os.close(terminal)
+
+
+def test_a_converted_document_is_utf_8_under_any_code_page(tmp_path):
+    notes = tmp_path / "notes.md"
+    notes.write_text("# 숙제 é\n\nLet $x \\in \\mathbb{R}^n$.\n\n$$ x^\\top x = \\|x\\|^2 $$\n", "utf-8")
+    assert "숙제 é" in derive("convert", notes, PYTHONIOENCODING="cp1252").stdout.decode("utf-8")
