@@ -66,7 +66,8 @@ class Problem:
         from derive.explain.results import derive
         from derive.seams.mend import with_seams
 
-        derivation = derive(self.stated, self.layout).checked(StepChecker(self.stated.assumptions))
+        derivation = derive(self.stated, self.layout)
+        derivation = derivation.checked(StepChecker(derivation.problem.assumptions))
         for chain in chains(derivation):
             for step in chain.steps:
                 _require(step)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from derive import ops
 from derive.calculus.differential import differential_of
 from derive.calculus.solver import Solver
-from derive.core.answers import Answers, Optimisation
+from derive.core.answers import Answers, Constraint, Optimisation
 from derive.core.expr import Derivative, Expr, Named, Symbol, zeros
 from derive.core.problem import Objective, Problem
 from derive.core.walk import definitions, inputs, nodes
@@ -25,17 +26,20 @@ def outputs(problem: Problem) -> list[Named]:
     return [named for named in problem.definitions if named is loss or holds_derivative(named) or named not in used]
 
 
-def answers(problem: Problem, solver: Solver, gradients: Sequence[Named]) -> Answers:
+def answers(problem: Problem, solver: Solver, gradients: Sequence[Named], residuals: Sequence[Named]) -> Answers:
+    """There is a gradient for each of the objective's parameters, and a residual for each of its constraints."""
     functions = tuple(solver.restated[named] for named in outputs(problem))
     if problem.objective is None:
         return Answers(problem, functions, None)
-    objective = Objective(
-        problem.objective.sense, solver.restated[problem.objective.loss], problem.objective.parameters
-    )
-    return Answers(problem, functions, _optimisation(objective, tuple(solver.restated[g] for g in gradients), solver))
+    objective = replace(problem.objective, loss=solver.restated[problem.objective.loss])
+    derived = tuple(solver.restated[gradient] for gradient in gradients)
+    restated = [solver.restated[residual] for residual in residuals]
+    return Answers(problem, functions, _optimisation(objective, derived, restated, solver))
 
 
-def _optimisation(objective: Objective, gradients: tuple[Named, ...], solver: Solver) -> Optimisation:
+def _optimisation(
+    objective: Objective, gradients: tuple[Named, ...], residuals: Sequence[Named], solver: Solver
+) -> Optimisation:
     """Hessian-vector products are the differentials of the gradients. Nobody reads them, so they are not shortened."""
     algebra, directions = solver.algebra, []
     changes: dict[Expr, Expr] = {}
@@ -44,9 +48,12 @@ def _optimisation(objective: Objective, gradients: tuple[Named, ...], solver: So
         changes[parameter] = algebra.lift(
             solver.calculator.project(algebra.lower(directions[-1]), parameter, slots(parameter.shape)), parameter.shape
         )
-    for named in definitions(*gradients):
+    for named in definitions(*gradients, *residuals):
         if (change := differential_of(named, changes)) not in (ops.ZERO, zeros(named.shape)):
             changes[named] = solver.namer.called([f"{named.name}_change"], change)
-    return Optimisation(
-        objective, gradients, tuple(directions), tuple(changes.get(g, zeros(g.shape)) for g in gradients)
+    curvatures = tuple(changes.get(gradient, zeros(gradient.shape)) for gradient in gradients)
+    constraints = tuple(
+        Constraint(written, residual, changes.get(residual, zeros(residual.shape)))
+        for written, residual in zip(objective.constraints, residuals, strict=True)
     )
+    return Optimisation(objective, gradients, tuple(directions), curvatures, constraints)

@@ -40,6 +40,14 @@ def _comparisons(answers: Answers) -> Iterator[tuple[str, Expr, Expr]]:
         questions = [grad(objective.loss, parameter) for parameter in objective.parameters]
         pairs += zip(questions, optimisation.gradients, strict=True)
         yield "the curvatures", *_curvatures(optimisation, objective.parameters)
+        directions = dict(zip(objective.parameters, optimisation.directions, strict=True))
+        for written_as, constraint in zip(objective.constraints, optimisation.constraints, strict=True):
+            left, right = written_as.children
+            residual = right - left if written_as.relation == "<=" else left - right
+            pairs.append((residual, constraint.residual))
+            weights = _weights(residual, "of the constraint")
+            slope = _derivative_along(_contracted(residual, weights), directions)
+            yield "the constraints' slopes", slope, _contracted(constraint.slope, weights)
     if pairs:
         yield "the answers", *_weighted(pairs)
 

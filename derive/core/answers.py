@@ -4,8 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from derive.core.expr import Expr, Named, Symbol
+from derive.core.expr import Compare, Expr, Named, Symbol
 from derive.core.problem import Objective, Problem
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """The `residual` is 0 where an equality holds, and not negative where an inequality does."""
+
+    written: Compare
+    residual: Named
+    slope: Expr  # of the residual, along all the directions
 
 
 @dataclass(frozen=True)
@@ -16,6 +25,7 @@ class Optimisation:
     gradients: tuple[Named, ...]
     directions: tuple[Symbol, ...]
     curvatures: tuple[Expr, ...]
+    constraints: tuple[Constraint, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Objective:
     sense: Literal["minimize", "maximize"]
     loss: Named
     parameters: tuple[Symbol, ...]
+    constraints: tuple[Compare, ...] = ()  # each with ==, <= or >=, in every entry
 
 
 @dataclass(frozen=True)

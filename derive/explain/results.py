@@ -8,7 +8,7 @@ from derive.calculus.calculator import structure
 from derive.calculus.derivation import Chain, Derivation, Layout, Result, Stationary, Step, Update
 from derive.calculus.faithful import solver_for_kernels
 from derive.calculus.formulas import answers, holds_derivative, outputs
-from derive.calculus.namer import letters_for
+from derive.calculus.namer import Namer, letters_for
 from derive.calculus.origins import norm_kinks, with_zero_at
 from derive.calculus.restate import has_indices
 from derive.calculus.solver import Pass, Solver
@@ -24,6 +24,7 @@ from derive.explain.script import chain_of
 from derive.explain.teller import Teller
 from derive.explain.vec_form import vec_form
 from derive.indices.entries import entry
+from derive.optima.constraints import relaxed, residual
 
 _LARGE_GRAPH = 12
 _FEW_PARAMETERS = 3  # with more, as in a network, solving for one with the others held says little
@@ -31,11 +32,14 @@ _FEW_PARAMETERS = 3  # with more, as in a network, solving for one with the othe
 
 def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
     """The problem's derivation. Its steps are not checked yet."""
+    problem = relaxed(problem)
     letters = letters_for(problem)
     gradients = _gradients(problem, letters.taken)
+    constraints = problem.objective.constraints if problem.objective else ()
+    residuals = [Namer(letters).called(["constraint"], residual(constraint)) for constraint in constraints]
     asked = [*(named for named in gradients.values() if named not in problem.definitions), *problem.definitions]
-    solver = Solver(asked, letters.copy())
-    for_kernels = solver_for_kernels(asked, solver, letters)
+    solver = Solver([*asked, *residuals], letters.copy())
+    for_kernels = solver_for_kernels([*asked, *residuals], solver, letters)
     questions = list(filter(holds_derivative, asked))
     shown = present([solver.restated[named] for named in questions], {named.name for named in asked}, solver.namer)
     teller = Teller(solver, layout)
@@ -51,7 +55,9 @@ def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
         tuple(told.values()),
         tuple(Update(parameter, told[named]) for parameter, named in gradients.items()),
         _stationary_points(problem, gradients, solver),
-        _safe_at_origins(answers(problem, for_kernels, list(gradients.values())), told.values(), for_kernels),
+        _safe_at_origins(
+            answers(problem, for_kernels, list(gradients.values()), residuals), told.values(), for_kernels
+        ),
         tuple(Chain((Step("end_to_end", d, solver.restated[d]),)) for d in ends if d is not solver.restated[d]),
     )
 
@@ -82,7 +88,7 @@ def _safe_at_origins(formulas: Answers, results: Iterable[Result], solver: Solve
 
 
 def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver: Solver) -> tuple[Stationary, ...]:
-    if len(gradients) > _FEW_PARAMETERS:
+    if len(gradients) > _FEW_PARAMETERS or (problem.objective and problem.objective.constraints):
         return ()
     points = (
         stationary(parameter, solver.restated[g], solver, problem.assumptions) for parameter, g in gradients.items()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace as with_fields
 from typing import cast
 
-from derive.core.expr import Derivative, Expr, Named, Subs
+from derive.core.expr import Compare, Derivative, Expr, Named, Subs
 from derive.core.problem import Objective, Problem, Statement
 from derive.core.walk import nodes
 
@@ -61,12 +61,14 @@ def rewritten(problem: Problem, rule: Callable[[Expr, Expr], Expr]) -> tuple[Pro
     The rule is given the node as it was, and with its operands replaced.
     """
     new: dict[Expr, Expr] = {}
-    for node in nodes(*problem.definitions, enter=True):
+    constraints = problem.objective.constraints if problem.objective else ()
+    for node in nodes(*problem.definitions, *constraints, enter=True):
         new[node] = rule(node, with_parts(node, new))
 
     def renewed(statement: Statement) -> Statement:
         if isinstance(statement, Objective):
-            return with_fields(statement, loss=cast(Named, new[statement.loss]))
+            compared = tuple(cast(Compare, with_parts(constraint, new)) for constraint in constraints)
+            return with_fields(statement, loss=cast(Named, new[statement.loss]), constraints=compared)
         return cast(Named, new[statement]) if isinstance(statement, Named) else statement
 
     return with_fields(problem, statements=tuple(map(renewed, problem.statements))), new

@@ -7,7 +7,7 @@ from dataclasses import replace as with_fields
 from itertools import count
 from typing import cast
 
-from derive.core.answers import Answers
+from derive.core.answers import Answers, Optimisation
 from derive.core.expr import Expr, Named
 from derive.core.walk import definitions, nodes, rewrite_all
 from derive.seams.formula import Formula, with_parts
@@ -18,6 +18,7 @@ def results(answers: Answers) -> list[Expr]:
     found: list[Expr] = list(answers.outputs)
     if optimisation := answers.optimisation:
         found += (optimisation.objective.loss, *optimisation.gradients, *optimisation.curvatures)
+        found += (formula for c in optimisation.constraints for formula in (c.residual, c.slope))
     return found
 
 
@@ -27,7 +28,7 @@ def orders(answers: Answers, formula: Formula) -> list[int]:
     found = [depth[output.name] for output in answers.outputs]
     if optimisation := answers.optimisation:
         loss, parameters = depth[optimisation.objective.loss.name], len(optimisation.gradients)
-        found += [loss, *[loss + 1] * parameters, *[loss + 2] * parameters]
+        found += [loss, *[loss + 1] * parameters, *[loss + 2] * parameters, *[0, 1] * len(optimisation.constraints)]
     return found
 
 
@@ -48,7 +49,9 @@ def with_results(answers: Answers, chosen: Sequence[Expr], rule: Callable[[Expr]
         return with_fields(answers, outputs=outputs)
     objective = with_fields(old.objective, loss=next(supply))
     gradients = tuple(next(supply) for _ in old.gradients)
-    optimisation = with_fields(old, objective=objective, gradients=gradients, curvatures=tuple(supply))
+    curvatures = tuple(next(supply) for _ in old.curvatures)
+    constraints = tuple(with_fields(c, residual=next(supply), slope=next(supply)) for c in old.constraints)
+    optimisation = Optimisation(objective, gradients, old.directions, curvatures, constraints)
     return with_fields(answers, outputs=outputs, optimisation=optimisation)
 
 

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest edcdde1bd2927e8a).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 5286f54a6a0628f5).
 """Ridge regression
 
 Symbols:
@@ -173,6 +173,10 @@ class Objective:
     def hvp(self, w: ArrayLike, w_direction: ArrayLike) -> Array:
         """The Hessian times a direction, without forming the Hessian."""
         return self._hvp(w, w_direction)
+
+    def hessian(self, w: ArrayLike) -> Array:
+        """The Hessian over all the parameters, with their entries in order, each array's row by row."""
+        return _hessian(self._hvp, [w])
 
     def flat(self, w: ArrayLike) -> Flat:
         """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
@@ -1038,6 +1042,7 @@ class _Chart:
             self.free = np.tril(self.free)
         if is_matrix and {"upper", "diagonal"} & set(words):
             self.free = np.triu(self.free)
+        self.is_plain = not (self.rooted or self.logged)
 
     def coordinates(self, a: Any) -> Any:
         entries = np.asarray(np.linalg.cholesky(a) if self.rooted else a, float)[self.free]
@@ -1151,7 +1156,7 @@ class Flat:
         parts, parameters = self._parts(x, v), self.listed(self.unpack(x))
         changes = self.listed(self._hvp(*parameters, *(chart.direction(p, d) for chart, p, d in parts)))
         result = [chart.gradient(p, change) for (chart, p, _), change in zip(parts, changes, strict=True)]
-        if any(chart.rooted or chart.logged for chart in self._charts):
+        if not all(chart.is_plain for chart in self._charts):
             gradients = self.listed(self._descent(*parameters)[1])
             result = [r + chart.bend(p, g, d) for r, (chart, p, d), g in zip(result, parts, gradients, strict=True)]
         return self.sign * np.concatenate(result, dtype=float)
@@ -1164,17 +1169,44 @@ class Flat:
         return (self.value_and_grad(x + length * v)[1] - self.value_and_grad(x - length * v)[1]) / (2 * length)
 
 
-class Fit(NamedTuple):
-    """The parameter or a tuple of them, the objective's value at the start and after each step, and why it stopped."""
+def _hessian(hvp: _Bound, parameters: Sequence[Any]) -> Array:
+    """One product for each entry of each parameter."""
+    known = hvp.known(*parameters, *parameters)
+    arrays = [known[name] for name in hvp.names[: len(parameters)]]
+    ends = np.cumsum([array.size for array in arrays])
+    rows = []
+    for unit in np.eye(ends[-1], dtype=known["dtype"]):
+        directions = [part.reshape(array.shape) for part, array in zip(np.split(unit, ends[:-1]), arrays, strict=True)]
+        products = hvp(*arrays, *directions)
+        rows.append(np.concatenate([np.ravel(product) for product in (products if len(arrays) > 1 else [products])]))
+    hessian: Array = (np.array(rows) + np.transpose(rows)) / 2
+    return hessian
 
+
+class _Outcome(NamedTuple):
     parameters: Any
     history: list[float]
     reason: str
     converged: bool
 
+
+class Fit(_Outcome):
+    """The parameter or a tuple of them, the objective's value at the start and after each step, and why it stopped.
+
+    `gradient_norm` is the length of the gradient there, less the part that constraints hold back.
+    """
+
+    gradient_norm: float
+
     def __reduce__(self) -> Any:
         """As a namespace, which can be loaded where this module cannot be imported."""
-        return SimpleNamespace, (), self._asdict()
+        return SimpleNamespace, (), self._asdict() | vars(self)
+
+
+def _fit_result(outcome: _Outcome, gradients: Sequence[Any]) -> Fit:
+    result = Fit(*outcome)
+    result.gradient_norm = math.hypot(*(float(np.linalg.norm(gradient)) for gradient in gradients))
+    return result
 
 
 class FitError(ArithmeticError):
@@ -1193,14 +1225,14 @@ def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
         if rate is None and flat.assumptions and not flat.broken(start):
             result = _searched(flat, max_steps, stays_inside=True)
             if result.reason == _AT_A_MINIMUM:
-                return result
+                return _fit_result(result, flat.at(result.parameters)[1])
         result = _searched(flat, max_steps) if rate is None else _descended(flat, rate, max_steps)
         if not (broken := flat.broken(result.parameters)):
-            return result
+            return _fit_result(result, flat.at(result.parameters)[1])
     raise FitError(f"the search ends where `assume {broken[0]}` does not hold, and fit does not follow such a boundary")
 
 
-def _searched(flat: Flat, max_steps: int, stays_inside: bool = False) -> Fit:
+def _searched(flat: Flat, max_steps: int, stays_inside: bool = False) -> _Outcome:
     def inside(x: Array) -> tuple[float, Array]:
         value, gradient = flat.value_and_grad(x)
         if value < math.inf and flat.broken(flat.unpack(x)):
@@ -1215,7 +1247,7 @@ def _searched(flat: Flat, max_steps: int, stays_inside: bool = False) -> Fit:
     return result._replace(reason=search.reason, converged=search.reason in (_AT_A_MINIMUM, _AT_A_KINK))
 
 
-def _descended(flat: Flat, rate: float, max_steps: int) -> Fit:
+def _descended(flat: Flat, rate: float, max_steps: int) -> _Outcome:
     """Gradient descent. It has converged if the search cannot do noticeably better from where it ends."""
     result = _followed(flat, _fixed_steps(flat, rate), max_steps)
     if len(result.history) > max_steps:
@@ -1229,8 +1261,8 @@ def _descended(flat: Flat, rate: float, max_steps: int) -> Fit:
     return result._replace(reason=search.reason, converged=True)
 
 
-def _followed(flat: Flat, steps: Iterator[tuple[float, Any]], max_steps: int) -> Fit:
-    """Where the steps lead, as a Fit that has not converged."""
+def _followed(flat: Flat, steps: Iterator[tuple[float, Any]], max_steps: int) -> _Outcome:
+    """Where the steps lead, as an outcome that has not converged."""
     parameters = flat.packed(flat.start)
     history = [flat.at(parameters)[0]]
     farthest = 1e30 * (1 + _largest(flat.start))
@@ -1239,7 +1271,7 @@ def _followed(flat: Flat, steps: Iterator[tuple[float, Any]], max_steps: int) ->
         if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
             raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
     history = [flat.sign * value for value in history]
-    return Fit(parameters, history, f"the limit of {max_steps} steps was reached", False)
+    return _Outcome(parameters, history, f"the limit of {max_steps} steps was reached", False)
 
 
 def _largest(arrays: Sequence[Any]) -> float:

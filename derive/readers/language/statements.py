@@ -224,7 +224,7 @@ class ProblemBuilder:
             found[str(name)] = TWO_VALUED[values]
         return found
 
-    def _objective(self, _: Syntax, sense: Token, written: Syntax, names: Syntax) -> None:
+    def _objective(self, _: Syntax, sense: Token, written: Syntax, names: Syntax, subject_to: Syntax | None) -> None:
         if any(isinstance(statement, Objective) for statement in self.statements):
             raise DeriveError("a problem has one objective; use grad(...) for the gradients of another")
         loss = self._value(written)
@@ -240,12 +240,33 @@ class ProblemBuilder:
             raise ShapeError(f"an objective is a scalar, but {loss}; sum it first", self._source.place(written))
         self._distinct(names)
         parameters = tuple(self._parameter(loss.expr, token) for token in names.children)
-        self.statements.append(Objective("minimize" if sense.startswith("min") else "maximize", loss.expr, parameters))
+        nodes = subject_to.children if subject_to else []
+        constraints = tuple(constraint for node in nodes for constraint in self._constraints(node, parameters))
+        is_minimum = sense.startswith("min")
+        self.statements.append(Objective("minimize" if is_minimum else "maximize", loss.expr, parameters, constraints))
+
+    def _constraints(self, node: Syntax, parameters: tuple[Symbol, ...]) -> list[Compare]:
+        """A chain such as 0 <= x <= 1 is one constraint for each link."""
+        if node.data in ("conjunction", "group"):
+            return [constraint for part in node.children for constraint in self._constraints(part, parameters)]
+        expr, place = self._value(node).expr, self._source.place(node)
+        constraints = []
+        for link in expr.factors if isinstance(expr, Mul) else [expr]:
+            if not isinstance(link, Compare) or link.relation == "!=":
+                raise DeriveError("a constraint has ==, <= or >=, as in subject to C @ x == d, x >= 0", place)
+            if link.relation in ("<", ">"):
+                message = f"an optimum may lie on the boundary, so write {link.relation}= in a constraint"
+                raise DeriveError(f"{message}, or declare the parameter positive", place)
+            if link.variables.isdisjoint(parameters):
+                raise DeriveError("this constraint holds no parameter; state what the data meets with assume", place)
+            constraints.append(link)
+        return constraints
 
     def _parameter(self, loss: Named, name: Token) -> Symbol:
         symbol = self._declared_symbol(name, "a parameter")
         with self._reader().at(name):
-            derivative_calls.variable(loss, Value(symbol))
+            if not symbol.structure.constraints:  # those are constraints of the objective
+                derivative_calls.variable(loss, Value(symbol))
         return symbol
 
     def _declared_symbol(self, name: Token, role: str) -> Symbol:

@@ -12,6 +12,7 @@ from derive.program.dataflow import Kind, Node
 from derive.program.input_sizes import revealed, sizes_in
 from derive.program.row_pairs import unmarked
 from derive.targets.numpy import describe
+from derive.targets.numpy.assumptions import constraint_kind
 from derive.targets.numpy.checking import data_options, factorised_option, sizes_option, table_entry, words
 from derive.targets.numpy.naming import Namer, callback_name
 from derive.targets.numpy.plan import Bound, Export, Plan
@@ -42,6 +43,7 @@ class Objective:
     descent: str
     sign: int
     setup: tuple[str, ...]
+    is_constrained: bool
 
 
 class Interface:
@@ -158,6 +160,15 @@ class Interface:
             taken = words(own + moving if method == "hvp" else own)
             options = factorised_option(routine, self._namer)
             setup += assignment([f"{self_}._{method}"], "_Bound", [routine.name, taken, known, *options])
+        if bound.constraints:
+            setup.append(f"{self_}._constraints = []")
+        for constraint, (residual, slope) in bound.constraints.items():
+            rule = [repr(spell(constraint.written)), repr(constraint_kind(constraint.written, parameters))]
+            rule += [
+                f"_Bound({residual.name}, {words(own)}, {known})",
+                f"_Bound({slope.name}, {words(own + moving)}, {known})",
+            ]
+            setup += listed(f"{self_}._constraints.append(_Constraint(", rule, "))")
         return Objective(
             loss=optimisation.objective.loss.name,
             verb=optimisation.objective.sense.replace("ize", "ise"),
@@ -174,6 +185,7 @@ class Interface:
             descent=self._functions[bound.value_and_grad].returns,
             sign=1 if optimisation.objective.sense == "minimize" else -1,
             setup=tuple(setup),
+            is_constrained=bool(bound.constraints),
         )
 
     def _binding(self, bound: Bound, names: Sequence[str], known: str) -> list[str]:
@@ -203,7 +215,7 @@ class Interface:
         """The entries of the table from which arguments are checked."""
         optimisation = self._plan.answers.optimisation
         used = {symbol for export in self._plan.exports for symbol in export.symbols}
-        used.update(self._plan.bound.only_assumed if self._plan.bound else ())
+        used.update((*self._plan.bound.data, *self._plan.bound.only_assumed) if self._plan.bound else ())
         symbols = [
             *(s for s in self._plan.answers.problem.symbols if s in used),
             *(optimisation.directions if optimisation else ()),

@@ -14,7 +14,16 @@ from importlib.resources import files
 
 # In the order in which a module has them
 _FOR_FORMULAS = ("special", "linear", "strided", "singular")
-_FOR_INTERFACE = ("threads", "shape_checks", "arguments", "binding", "row_blocks", "minimising", "fitting")
+_FOR_INTERFACE = (
+    "threads",
+    "shape_checks",
+    "arguments",
+    "binding",
+    "row_blocks",
+    "minimising",
+    "fitting",
+    "constrained",
+)
 _SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 

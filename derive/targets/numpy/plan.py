@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from derive.core.answers import Answers, Optimisation
+from derive.core.answers import Answers, Constraint, Optimisation
 from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
 from derive.core.shapes import is_matrix
 from derive.core.sizes import Size
@@ -55,6 +55,7 @@ class Bound:
     hvp: Routine
     assumptions: Mapping[Compare, Routine]  # each counts the entries that break it
     only_assumed: tuple[Symbol, ...]  # data that only the assumptions need
+    constraints: Mapping[Constraint, tuple[Routine, Routine]]  # the residual and its slope
 
     @property
     def routines(self) -> list[Routine]:
@@ -63,7 +64,11 @@ class Bound:
     @property
     def needed(self) -> list[Routine]:
         """The routines whose data must be given."""
-        return [*filter(None, [self.prepare]), self.value, self.value_and_grad]
+        return [*filter(None, [self.prepare]), self.value, self.value_and_grad, *self.constraining]
+
+    @property
+    def constraining(self) -> list[Routine]:
+        return [routine for pair in self.constraints.values() for routine in pair]
 
     @property
     def prepared_from(self) -> list[Node]:
@@ -79,7 +84,7 @@ class Bound:
         sources = list({node: None for sweep in sweeps for node in sweep.sources})
         is_data = all(node.kind is not Kind.INPUT or node.detail in self.data for node in sources)
         rows_come_first = all(program.kept(node).order[0].size == size for node in sources)
-        assumed = walk(node for routine in self.assumptions.values() for node in routine.nodes)
+        assumed = walk(node for routine in (*self.assumptions.values(), *self.constraining) for node in routine.nodes)
         if any(size in node.shape for node in assumed):
             return []
         return sources if is_data and rows_come_first and all(map(is_quadratic, sweeps)) else []
@@ -95,7 +100,9 @@ class Plan:
         self.assumptions = {} if plain else breaches(answers)
         self._breaches = {assumption: count for assumption, count in self.assumptions.items() if count is not None}
         curvatures = optimisation.curvatures if optimisation and not plain else ()
-        results = (*self.shown, *curvatures, *self._breaches.values())
+        constraints = optimisation.constraints if optimisation and not plain else ()
+        self._constraining = [formula for c in constraints for formula in (c.residual, c.slope)]
+        results = (*self.shown, *curvatures, *self._breaches.values(), *self._constraining)
         written = lower(results, answers.problem.symbols, self.parameters, is_missing)
         self.program = optimise(written, plain)
         self._routines: dict[Hashable, Routine] = {}
@@ -158,7 +165,8 @@ class Plan:
         return self._bound(self._optimisation) if self._optimisation and not self._plain else None
 
     def _bound(self, optimisation: Optimisation) -> Bound:
-        data = tuple(s for s in self._symbols(*self._descent, *optimisation.curvatures) if s not in self.parameters)
+        symbols = self._symbols(*self._descent, *optimisation.curvatures, *self._constraining)
+        data = tuple(symbol for symbol in symbols if symbol not in self.parameters)
         unknown = {name for p in self.parameters for size in p.shape for name in size.names}
         unknown = unknown.union(revealed((*data, *self.parameters))).difference(revealed(data))
         varying = {node for node in self.program.nodes if _varies(node, self.parameters, unknown)}
@@ -171,7 +179,14 @@ class Plan:
         hvp = self._routine("hvp", self._values(optimisation.curvatures), given)
         assumptions = {a: self._routine("breaches", self._values([n]), given) for a, n in self._breaches.items()}
         only_assumed = tuple(s for s in self._symbols(*self._breaches.values()) if s not in (*data, *self.parameters))
-        return Bound(data, prepare, value, descent, hvp, assumptions, only_assumed)
+        constraints = {
+            c: (
+                self._routine("residual", self._values([c.residual]), given),
+                self._routine("slope", self._values([c.slope]), given),
+            )
+            for c in optimisation.constraints
+        }
+        return Bound(data, prepare, value, descent, hvp, assumptions, only_assumed, constraints)
 
     @property
     def routines(self) -> list[Routine]:

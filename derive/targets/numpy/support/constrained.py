@@ -1,0 +1,212 @@
+"""`fit` under constraints: SciPy's solvers in well-scaled units, judged by the Karush-Kuhn-Tucker conditions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from derive.targets.numpy.support.binding import _Bound
+from derive.targets.numpy.support.fitting import Fit, FitError, Flat, _fit_result, _Outcome
+from derive.targets.numpy.support.minimising import _Search
+from derive.targets.numpy.support.special import Array
+
+_AT_A_KKT_POINT = "the constraints hold, and the gradient along them is negligible"
+_MOST_ROUNDS = 12
+
+
+class _Constraint(NamedTuple):
+    """The residual is 0 for the kind "eq", and not negative for "ineq" or "bound". Its slope is along a direction."""
+
+    text: str
+    kind: str
+    residual: _Bound
+    slope: _Bound
+
+
+class ConstrainedFlat(Flat):
+    """A `Flat` with the `bounds` and `constraints` that `scipy.optimize.minimize` takes."""
+
+    def __init__(
+        self, value: _Bound, descent: _Bound, hvp: _Bound, sign: int, start: Sequence[Any], rules: Sequence[_Constraint]
+    ) -> None:
+        super().__init__(value, descent, hvp, sign, start)
+        self.rules = rules
+        self.lower, self.upper = np.full(len(self.x0), -math.inf), np.full(len(self.x0), math.inf)
+        for rule in rules:
+            if rule.kind == "bound":
+                self._tighten(rule)
+        self.bounds = list(zip(self.lower, self.upper, strict=True))
+        self.constraints = [
+            {"type": kind, "fun": partial(self.residuals, kind), "jac": partial(self.jacobian, kind)}
+            for kind in ("eq", "ineq")
+            if any(rule.kind == kind for rule in rules)
+        ]
+
+    def in_float64(self) -> ConstrainedFlat:
+        wide = super().in_float64()
+        data = wide._descent.data
+        rules = [rule._replace(residual=rule.residual.on(data), slope=rule.slope.on(data)) for rule in self.rules]
+        return ConstrainedFlat(wide._value, wide._descent, wide._hvp, self.sign, wide.start, rules)
+
+    def _tighten(self, bound: _Constraint) -> None:
+        """Each residual of a bound is x[i] - lower or upper - x[i], so its slope along 1, 2, 3, ... tells which."""
+        numbers = self._slopes([bound], self.x0, np.arange(1.0, len(self.x0) + 1)).astype(int)
+        at_zero = [
+            0 * array if chart.is_plain else array for chart, array in zip(self._charts, self.start, strict=True)
+        ]
+        offsets = np.ravel(bound.residual(*at_zero))
+        np.maximum.at(self.lower, numbers[numbers > 0] - 1, 0 - offsets[numbers > 0])
+        np.minimum.at(self.upper, -numbers[numbers < 0] - 1, offsets[numbers < 0])
+
+    def residuals(self, kind: str, x: Array) -> Array:
+        parameters = self.listed(self.unpack(x))
+        return _raveled([rule.residual(*parameters) for rule in self.rules if rule.kind == kind])
+
+    def jacobian(self, kind: str, x: Array) -> Array:
+        rules = [rule for rule in self.rules if rule.kind == kind]
+        if not rules:
+            return np.zeros((0, len(x)))
+        return np.transpose([self._slopes(rules, x, direction) for direction in np.eye(len(x))])
+
+    def _slopes(self, rules: Sequence[_Constraint], x: Array, direction: Array) -> Array:
+        parameters = self.listed(self.unpack(x))
+        directions = [chart.direction(part, along) for chart, part, along in self._parts(x, direction)]
+        return _raveled([rule.slope(*parameters, *directions) for rule in rules])
+
+
+def _raveled(arrays: Sequence[Any]) -> Array:
+    return np.concatenate([np.zeros(0), *map(np.ravel, arrays)])
+
+
+class _Round:
+    """The problem near one point, in units in which the curvatures and the normals of the constraints are near 1."""
+
+    def __init__(self, flat: ConstrainedFlat, x: Array) -> None:
+        self.flat, self.x = flat, x
+        search = _Search(flat.value_and_grad, flat.curvature, x)
+        search.rescale()
+        _, self.value, gradient = search.point
+        self.unit = max(abs(self.value), float(np.sum((search.scale * gradient) ** 2))) or 1.0
+        self.scale = search.scale * math.sqrt(self.unit)
+        self.gradient = self.scale * gradient / self.unit
+        self.normals = {kind: flat.jacobian(kind, x) * self.scale for kind in ("eq", "ineq")}
+        self.lengths = {kind: np.linalg.norm(normals, axis=1) for kind, normals in self.normals.items()}
+        for lengths in self.lengths.values():
+            lengths[~(lengths > 0)] = 1
+        self.distances = {kind: flat.residuals(kind, x) / lengths for kind, lengths in self.lengths.items()}
+
+    def breach(self) -> float:
+        """How far the point is from meeting the constraints, beside its own size."""
+        distances = np.r_[0, np.abs(self.distances["eq"]), -self.distances["ineq"]]
+        return float(distances.max() / (np.linalg.norm(self.x / self.scale) + 1e-3))
+
+    def slope(self) -> Array:
+        """What is left of the gradient when the constraints that are met with equality have taken their share."""
+        from scipy.optimize import lsq_linear
+
+        flat = self.flat
+        at_lower, at_upper = (np.abs(self.x - end) <= 1e-9 * self.scale for end in (flat.lower, flat.upper))
+        is_active = self.distances["ineq"] <= 1e-9
+        both_ways, one_way = (self.normals[kind] / self.lengths[kind][:, None] for kind in ("eq", "ineq"))
+        if not flat.constraints:
+            is_blocked = np.where(self.gradient > 0, at_lower, at_upper)
+            return np.where(is_blocked, 0, self.gradient)
+        axes = np.eye(len(self.x))
+        normals = np.vstack([both_ways, one_way[is_active], axes[at_lower], -axes[at_upper]])
+        if not len(normals):
+            return self.gradient
+        least = np.where(np.arange(len(normals)) < len(both_ways), -math.inf, 0)
+        left: Array = -lsq_linear(normals.T, self.gradient, (least, math.inf), "bvls", tol=1e-14).fun
+        return left
+
+    def _independent_equalities(self) -> Array:
+        """SLSQP fails on equalities that repeat each other, as those above and below the diagonal of Q.T @ Q do."""
+        from scipy.linalg import qr
+
+        triangle, order = qr((self.normals["eq"] / self.lengths["eq"][:, None]).T, mode="r", pivoting=True)
+        independent: Array = order[: np.count_nonzero(np.abs(np.diag(triangle)) > 1e-10)]
+        return independent
+
+    def _constraint(self, kind: str) -> dict[str, Any]:
+        rows = self._independent_equalities() if kind == "eq" else slice(None)
+        lengths = self.lengths[kind]
+        return {
+            "type": kind,
+            "fun": lambda y: (self.flat.residuals(kind, self._point(y)) / lengths)[rows],
+            "jac": lambda y: (self.flat.jacobian(kind, self._point(y)) * self.scale / lengths[:, None])[rows],
+        }
+
+    def _point(self, y: Array) -> Array:
+        return np.clip(self.x + self.scale * y, self.flat.lower, self.flat.upper)
+
+    def _objective(self, y: Array) -> tuple[float, Array]:
+        value, gradient = self.flat.value_and_grad(self._point(y))
+        return min((value - self.value) / self.unit, 1e30), self.scale * gradient / self.unit
+
+    def steps(self, most: int) -> list[Array]:
+        from scipy.optimize import Bounds, minimize
+
+        flat, points = self.flat, []
+        constraints = [self._constraint(constraint["type"]) for constraint in flat.constraints]  # type: ignore[arg-type]
+        end = minimize(
+            self._objective,
+            np.zeros_like(self.x),
+            jac=True,
+            method="SLSQP" if constraints else "L-BFGS-B",
+            bounds=Bounds((flat.lower - self.x) / self.scale, (flat.upper - self.x) / self.scale),
+            constraints=constraints,
+            tol=1e-15,
+            callback=lambda y: points.append(self._point(y)),
+            options={"maxiter": min(most, 200 + 10 * len(self.x))},
+        )
+        last = self._point(end.x)
+        for limit in (flat.lower, flat.upper):  # the change of units rounds
+            last = np.where(np.abs(last - limit) <= 1e-13 * self.scale, limit, last)
+        return [*points[: most - 1], last]
+
+
+def _fit_constrained(flat: ConstrainedFlat, max_steps: int) -> Fit:
+    flat = flat.in_float64()
+    if (flat.lower > flat.upper).any():
+        raise FitError("no point meets the constraints: a lower bound is above an upper one")
+    x = np.clip(flat.x0, flat.lower, flat.upper)
+    history = [flat.value_and_grad(x)[0]]
+    if history[0] == math.inf:
+        raise FitError("the objective or its gradient is not finite at the starting point")
+    random = np.random.default_rng(0)
+    reason = "no step helps, although the gradient is not small"
+    with np.errstate(all="ignore"):
+        here = _Round(flat, x)
+        for _ in range(_MOST_ROUNDS):
+            if len(history) > max_steps:
+                reason = f"the limit of {max_steps} steps was reached"
+                break
+            points = here.steps(max_steps + 1 - len(history))
+            history += [flat.value_and_grad(point)[0] for point in points]
+            x = points[-1]
+            if not abs(history[-1]) < 1e30 * (1 + abs(history[0])) or np.abs(x).max() > 1e30:
+                raise FitError(f"the objective diverges: it is {flat.sign * history[-1]:.3g}")
+            before, here = here, _Round(flat, x)
+            is_feasible = here.breach() <= 1e-9
+            gain = np.sum(here.slope() ** 2) * here.unit
+            is_stalled = np.linalg.norm((x - before.x) / before.scale) <= 1e-12
+            if is_feasible and gain <= max((1e-12 if is_stalled else 1e-15) * here.unit, 1e-24 * before.unit):
+                reason = _AT_A_KKT_POINT
+                break
+            if is_stalled and is_feasible:
+                break
+            if is_stalled:  # a constraint may have no normal here, as u @ u == 1 has none at 0
+                here = _Round(flat, here._point(1e-2 * random.normal(size=len(x))))
+        if not here.breach() <= 1e-9:
+            texts = ", ".join(rule.text for rule in flat.rules)
+            raise FitError(f"no point was found that meets the constraints ({texts}): {reason}")
+        slope = here.slope() * here.unit / here.scale
+    parameters = flat.unpack(here.x)
+    if broken := flat.broken(parameters):
+        raise FitError(f"the search ends where `assume {broken[0]}` does not hold: make that a constraint")
+    history = [flat.sign * value for value in history]
+    return _fit_result(_Outcome(parameters, history, reason, reason == _AT_A_KKT_POINT), [slope])
