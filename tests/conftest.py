@@ -11,6 +11,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--page-browser", choices=["chromium", "firefox"], default="chromium", help="for the page's tests")
+
+
 @pytest.fixture(scope="session")
 def need():
     """`need("pdflatex")` gives the program's path. Without it the test skips, but in CI it fails.

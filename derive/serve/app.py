@@ -12,13 +12,18 @@ from werkzeug.exceptions import HTTPException
 from derive import catalog
 from derive.calculus.derivation import Layout
 from derive.render.phrases import languages
-from derive.serve.jobs import FORMATS, PAGE, Job, failure
+from derive.serve.jobs import DOCUMENTS, EXPORTS, Job, failure
+from derive.serve.wording import PAGE, Wording
 from derive.serve.workers import Workers
 
 REQUEST_BYTES = 500_000
-FIRST = "least_squares"
 
-_CHOICES = {"kind": ("problem", "notes"), "format": FORMATS, "layout": get_args(Layout)}
+_CHOICES = {
+    "kind": ("problem", "notes"),
+    "format": ("html", *EXPORTS),
+    "layout": get_args(Layout),
+    "markup": ("", *DOCUMENTS),
+}
 _LANGUAGES = {"en": "English", "ko": "한국어"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -57,8 +62,10 @@ def create_app(workers: Workers, port: int) -> Flask:
     def page() -> str:
         return render_template(
             "index.html.j2",
-            examples={name: catalog.title(name) for name in catalog.names()},
-            first=_example(FIRST, "en"),
+            examples=catalog.names(),
+            exports=EXPORTS,
+            markups=DOCUMENTS,
+            words={lang: _words(lang) for lang in languages()},
             languages={lang: _LANGUAGES.get(lang, lang) for lang in languages()},
             layouts=_CHOICES["layout"],
         )
@@ -87,6 +94,12 @@ def _client_has_left() -> bool:
         return bool(select([connection], [], [], 0)[0]) and not connection.recv(1, MSG_PEEK)
     except ConnectionError:
         return True
+
+
+def _words(lang: str) -> dict[str, str]:
+    """All that the page itself says in this language, with the title of each example."""
+    titles = {f"example.{name}": _example(name, lang).partition("\n")[0].strip('" ') for name in catalog.names()}
+    return Wording(lang).controls | titles
 
 
 def _example(name: str, lang: str) -> str:

@@ -1,118 +1,124 @@
-"""What the page asks for, and the answers, from `derive.api`. Run as a program, this is a worker."""
+"""What the page asks for, and the answers, from `derive.api`."""
 
 from __future__ import annotations
 
-import json
-import os
+import keyword
 import re
 import sys
-from collections.abc import Sequence
+import unicodedata
 from functools import lru_cache
-from importlib.resources import files
-from pathlib import Path
-from queue import SimpleQueue
-from threading import Thread
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from derive.calculus.derivation import Layout
 from derive.core.errors import DeriveError, Place
+from derive.serve.fields import TEXT, location
+from derive.serve.wording import Wording
+from derive.targets import TARGETS
 
 if TYPE_CHECKING:
     from derive.api.problem import Problem
-    from derive.review.findings import ClaimFinding
 
-PAGE = Path(str(files("derive_templates"))) / "page"
-FORMATS = ("html", "tex", "md", "py")
+DOCUMENTS = {"tex": "LaTeX", "md": "Markdown"}
+EXPORTS = DOCUMENTS | {name: target.title for name, target in TARGETS.items()}
 
-_TEXT = "problem"  # what messages and documents call the text in the editor
-_LATEX = re.compile(r"^\s*\\(documentclass|usepackage|begin\{document\}|(sub)*section)", re.MULTILINE)
+_LONGEST_NAME = 60
+
+# Signs of each markup, outside the math that both have.
+_MARKDOWN = re.compile(r"^(#{1,6} |```)|<!--", re.MULTILINE)
+_LATEX_FRAME = re.compile(r"^\s*\\(documentclass|usepackage|begin\{document\}|(sub)*section)", re.MULTILINE)
+_LATEX = re.compile(
+    r"^\s*%|\s%\s*derive:|\\(item|paragraph|chapter|emph|noindent|begin\{(proof|theorem|lemma))\b", re.MULTILINE
+)
 
 
 class Job(NamedTuple):
     text: str
     kind: str = "problem"  # or "notes"
-    format: str = "html"  # for the page; the others are files
+    format: str = "html"  # for the page; those of EXPORTS are files
     lang: str = "en"
     layout: Layout = "numerator"
     given: str = ""  # declarations that notes leave out
+    markup: str = ""  # of notes: one of DOCUMENTS, or nothing to have it guessed
 
 
 def failure(message: str, place: Place | None = None) -> dict[str, Any]:
-    where = {"line": place.line, "column": place.column, "width": place.width} if place else {}
-    return {"error": {"message": message, **where}}
+    return {"error": {"message": message, **(location(place) if place else {})}}
 
 
 def answer(job: Job) -> dict[str, Any]:
+    wording = Wording(job.lang)
+    if job.kind == "notes":
+        job = job._replace(markup=job.markup or guessed_markup(job.text))
     try:
-        return _notes(job) if job.kind == "notes" else _shown(job) if job.format == "html" else _file(job)
+        if job.kind == "notes":
+            found = _notes(job, wording)
+        elif job.format == "html":
+            found = _shown(job, wording)
+        else:
+            found = _file(job)
     except DeriveError as error:
-        return failure(error.message, error.place if error.place and error.place.file.startswith(_TEXT) else None)
+        found = failure(wording.reason(error.message), error.place)
     except Exception as error:
-        return failure(f"internal error, which is derive's fault and not yours: {str(error)[:500] or repr(error)}")
+        found = failure(f"internal error, which is derive's fault and not yours: {str(error)[:500] or repr(error)}")
+    return found | {"markup": job.markup}
+
+
+def guessed_markup(text: str) -> str:
+    if _LATEX_FRAME.search(text):
+        return "tex"
+    return "tex" if _LATEX.search(text) and not _MARKDOWN.search(text) else "md"
+
+
+def file_stem(title: str) -> str:
+    """A name under which the module can be imported, and which hides no other module."""
+    words = re.findall(r"\w+", unicodedata.normalize("NFKC", title).lower())
+    stem = "_".join(words)[:_LONGEST_NAME]
+    if not stem:
+        return "problem"
+    is_taken = keyword.iskeyword(stem) or stem in sys.stdlib_module_names or stem in TARGETS
+    if is_taken or stem[0].isdigit() or stem in sys.modules or find_spec(stem):
+        return f"problem_{stem}"
+    return stem
 
 
 @lru_cache(maxsize=8)
 def _problem(text: str, layout: Layout) -> Problem:
     from derive.api.problem import parse
 
-    return parse(text, _TEXT, layout)
+    return parse(text, TEXT, layout)
 
 
-def _shown(job: Job) -> dict[str, Any]:
+def _shown(job: Job, wording: Wording) -> dict[str, Any]:
+    from derive.api.depth import deep
+    from derive.serve.verdicts import overview
+
     problem = _problem(job.text, job.layout)
-    parts = {"result": True, "steps": False} if problem.derivation.results else {"result": False}
-    html = {part: problem.html(lang=job.lang, brief=b, fragment=True, templates=PAGE) for part, b in parts.items()}
-    return {**html, **_verdicts(problem.verify())}
+    with deep():
+        parts = {"result": wording.html(problem.document(job.lang, brief=bool(problem.derivation.results)))}
+        if problem.derivation.results:
+            parts["steps"] = wording.html(problem.document(job.lang))
+        return parts | overview(problem.verify(), wording)
 
 
 def _file(job: Job) -> dict[str, Any]:
     problem = _problem(job.text, job.layout)
-    stem = "_".join(re.findall(r"[^\W\d]\w*", problem.stated.title.lower()))[:60] or "problem"
-    text = problem.module_source() if job.format == "py" else problem.render(job.format, lang=job.lang)
-    return {"name": f"{stem}.{job.format}", "text": text}
+    stem = file_stem(problem.stated.title)
+    if job.format in TARGETS:
+        return {"name": stem + TARGETS[job.format].ending, "text": problem.module_source(target=job.format)}
+    return {"name": f"{stem}.{job.format}", "text": problem.render(job.format, lang=job.lang)}
 
 
-def _notes(job: Job) -> dict[str, Any]:
+def _notes(job: Job, wording: Wording) -> dict[str, Any]:
     from derive.api.depth import deep
-    from derive.render.formats import render
-    from derive.render.notebook import claim_document
     from derive.render.reading import document_json
     from derive.review.documents.review import review_document
+    from derive.serve.verdicts import card, overview
 
     with deep():
-        review = review_document(job.text, _TEXT + (".tex" if _LATEX.search(job.text) else ".md"), job.given)
-        equations = [
-            {
-                "line": finding.claim.place.line,
-                "verdict": finding.verdict.verdict,
-                "html": render(claim_document(finding, job.lang), "html", fragment=True, templates=PAGE),
-            }
-            for finding in review.claims
-        ]
-        return {"symbols": document_json(review)["symbols"], "equations": equations, **_verdicts(review.claims)}
-
-
-def _verdicts(findings: Sequence[ClaimFinding]) -> dict[str, Any]:
-    """A mark for the line of each `==`, and the tally."""
-    from derive.render.report import summary
-
-    links = [link for finding in findings for link in (*finding.links, finding.ends) if link]
-    marks = [{"line": link.place.line, "verdict": link.verdict.verdict} for link in links]
-    return {"marks": marks, "summary": summary(findings) if len(findings) else ""}
-
-
-def _work() -> None:
-    jobs: SimpleQueue[str] = SimpleQueue()
-
-    def listen() -> None:
-        for line in sys.stdin:
-            jobs.put(line)
-        os._exit(0)  # the server has gone, so even a job that is running has no reader
-
-    Thread(target=listen, daemon=True).start()
-    while True:
-        print(json.dumps(answer(Job(*json.loads(jobs.get())))), flush=True)
-
-
-if __name__ == "__main__":
-    _work()
+        review = review_document(job.text, f"{TEXT}.{job.markup}", job.given)
+        return {
+            "symbols": document_json(review)["symbols"],
+            "equations": [card(finding, wording) for finding in review.claims],
+            **overview(review.claims, wording),
+        }

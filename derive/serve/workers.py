@@ -10,23 +10,27 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, LifoQueue
+from threading import Timer
 from typing import Any
 
 from derive.serve.jobs import Job, failure
 
 SECONDS = 30.0
+_COMMAND = [sys.executable, "-P", "-m", "derive.serve.worker"]  # -P keeps the user's folder off the import path
 _COUNT = 2  # one to work, and one that is ready when the first has to be replaced
 _GRACE = 1.5  # seconds that an abandoned job may take: replacing its worker would cost more
 _GLANCE = 0.05
+_PATIENCE = 60.0  # seconds for a worker to start, and for a job to get one
 
 
 class _Worker:
     """One process. It takes a line of JSON, and gives one back."""
 
     def __init__(self) -> None:
-        # -P keeps the user's folder off the import path, and a session of its own keeps Ctrl+C from it.
-        command = [sys.executable, "-P", "-m", "derive.serve.jobs"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        # A session of its own keeps Ctrl+C from it.
+        self._process = subprocess.Popen(
+            _COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
 
     def ask(self, job: Job) -> dict[str, Any] | None:
         """The answer, or None if the process has ended."""
@@ -53,12 +57,14 @@ class Workers:
 
     def run(self, job: Job, abandoned: Callable[[], bool]) -> dict[str, Any]:
         """The job's answer. The page abandons a job when the text changes again."""
-        while True:
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
             try:
                 return self._watch(self._idle.get(timeout=_GLANCE), job, abandoned)
             except Empty:
                 if abandoned():
                     return _ABANDONED
+        return failure("no worker became free; try again, or start derive serve anew")
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -90,7 +96,15 @@ class Workers:
         """A new worker, which takes jobs once a first small one has made it import everything."""
         worker = _Worker()
         self._all.add(worker)
-        self._threads.submit(worker.ask, _FIRST_JOB).add_done_callback(lambda _: self._idle.put(worker))
+        self._threads.submit(self._warm_up, worker)
+
+    def _warm_up(self, worker: _Worker) -> None:
+        """One that hangs is ended. The job that gets it says so, and has it replaced."""
+        limit = Timer(_PATIENCE, worker.end)
+        limit.start()
+        worker.ask(_FIRST_JOB)
+        limit.cancel()
+        self._idle.put(worker)
 
 
 _ABANDONED = failure("nobody waits for this answer")

@@ -3,48 +3,10 @@
 import runpy
 
 import numpy as np
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-DECLARED = '"""Quadratic form"""\nA: matrix(n, n)\nx: vector(n)\n'
-LOSS = "L = x.T @ A @ x\nminimize L over x\n"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    program = need("chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=QUIET) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, server):
-    """The page, which must cause no error, break none of its policy, and ask no other server for anything."""
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page, complaints = context.new_page(), []
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-        page.on("request", lambda request: server.url in request.url or complaints.append(request.url))
-        page.goto(server.url)
-        yield page
-        assert not complaints
-
-
-def settled(page):
-    expect(page.locator("#answer")).to_have_attribute("aria-busy", "false")
-    return page
-
-
-def result(page):
-    return settled(page).locator("#result .boxed .copy").first.get_attribute("data-latex")
-
-
-def clipboard(page):
-    expect(page.locator("#toast")).to_have_text("Copied")
-    return page.evaluate("navigator.clipboard.readText()")
+from derive.targets import TARGETS
+from tests.serve.browsing import DECLARED, LOSS, clipboard, open_earlier, result, settled
 
 
 def test_a_students_session(page):
@@ -72,8 +34,10 @@ def test_a_students_session(page):
     expect(page.locator("#result .refuted").first).to_be_visible()
 
     page.get_by_text("Export").press("Enter")
+    for target in TARGETS.values():
+        expect(page.get_by_label(f"Download {target.title}")).to_be_visible()
     with page.expect_download() as download:
-        page.get_by_label("Download Python").press("Enter")
+        page.get_by_label("Download NumPy").press("Enter")
     assert download.value.suggested_filename == "quadratic_form.py"
     A, x = np.array([[1.0, 2], [3, 4]]), np.array([1.0, -2])
     value, slope = runpy.run_path(download.value.path())["value_and_grad"](A, x)
@@ -117,7 +81,7 @@ def test_text_survives_a_reload_an_example_and_a_link(page):
 
     page.locator("#examples").select_option("scalar_parameter")
     expect(page.locator("#text")).not_to_have_value(own)
-    page.locator("#examples").select_option(label="<img src=x> & 100% é")
+    open_earlier(page, "<img src=x> & 100% é")
     expect(page.locator("#text")).to_have_value(own)
 
     page.evaluate("localStorage.clear(), sessionStorage.clear()")
@@ -139,10 +103,8 @@ def test_notes(page):
     expect(page.locator("#summary")).to_have_text("1 claim: 1 proved")
 
 
-def test_narrow_and_dark(page):
+def test_narrow(page):
     page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme="dark")
     assert settled(page).evaluate("document.documentElement.scrollWidth") <= 360
-    expect(page.locator("body")).to_have_css("background-color", "rgb(22, 24, 28)")
     page.locator("#text").press("Control+Enter")
     expect(page.locator("#answer")).to_be_focused()

@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -100,7 +102,8 @@ def test_mistake_has_its_place(server):
 
 
 def test_mistake_in_the_given_shapes_marks_no_line(server):
-    assert "line" not in answer(server, kind="notes", text="$a = a$", given="x: vektor(n)")["error"]
+    error = answer(server, kind="notes", text="$a = a$", given="x: vektor(n)")["error"]
+    assert error["field"] == "given" and "line" not in error
 
 
 def test_busy_port():
@@ -117,3 +120,32 @@ def test_heavy_work_is_stopped_and_the_next_job_is_served(server, monkeypatch):
     monkeypatch.setattr(workers, "_GRACE", 0)
     assert "nobody waits" in pool.run(Job(HEAVY), abandoned=lambda: True)["error"]["message"]
     assert "result" in answer(server, text=SMALL)
+
+
+def test_a_worker_leaves_its_standard_streams_free():
+    program = """
+import sys
+from derive.serve import worker
+
+def answer(job):
+    print("noise", flush=True)
+    return {"text": job.text, "stdin": sys.stdin.read()}
+
+worker.answer = answer
+worker.work()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b'["a"]\n')
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline()) == {"text": "a", "stdin": ""}
+    assert process.returncode == 0
+
+
+def test_workers_that_never_start_give_an_error(monkeypatch):
+    monkeypatch.setattr(workers, "_COMMAND", [sys.executable, "-c", "import time; time.sleep(1000)"])
+    monkeypatch.setattr(workers, "_PATIENCE", 0.2)
+    pool = workers.Workers(seconds=1000)
+    try:
+        assert "error" in pool.run(Job(SMALL), abandoned=lambda: False)
+    finally:
+        pool.close()

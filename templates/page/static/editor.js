@@ -1,4 +1,4 @@
-// A plain textarea, so that undo, input methods and screen readers all work. Its letters are transparent: a mirror
+// A plain textarea, so that input methods and screen readers work. Its letters are transparent: a mirror
 // behind it shows them in colour, with line numbers, verdicts and the mistake.
 
 const TOKENS = {
@@ -11,7 +11,6 @@ const TOKENS = {
   },
   notes: { keyword: /\$+|\\[[\]()]|^#+ .*/, call: /\\[a-zA-Z]+/ },
 };
-const weakness = ({ verdict }) => ["proved", "tested", "skipped", "undecided", "refuted"].indexOf(verdict);
 
 // The text's lines, each a list of [text, class] pieces.
 function coloured(text, kind) {
@@ -30,12 +29,11 @@ function coloured(text, kind) {
 }
 
 // The server counts characters, and JavaScript counts UTF-16 units.
-const units = (line, characters) => [...line].slice(0, characters).join("").length;
+export const units = (line, characters) => [...line].slice(0, characters).join("").length;
 
 export class Editor {
   kind = "problem";
   #marks = [];
-  #mistake = null;
   #lines = [];
 
   constructor(textarea, mirror, onEdit) {
@@ -45,8 +43,7 @@ export class Editor {
       // Until the next answer comes, marks stay only where they are sure to be on the right line.
       const lines = this.text.split("\n");
       this.show(this.#marks.filter((mark) => lines[mark.line - 1] === this.#lines[mark.line - 1]));
-      const caretLine = this.text.slice(0, textarea.selectionEnd).split("\n").length;
-      mirror.children[caretLine - 1].scrollIntoView({ block: "nearest" });
+      this.revealCaret();
       onEdit();
     });
   }
@@ -61,8 +58,14 @@ export class Editor {
     this.show([]);
   }
 
-  show(marks = this.#marks, mistake = null) {
-    [this.#marks, this.#mistake, this.#lines] = [marks, mistake, this.text.split("\n")];
+  revealCaret() {
+    const line = this.text.slice(0, this.textarea.selectionEnd).split("\n").length;
+    this.mirror.children[line - 1].scrollIntoView({ block: "nearest" });
+  }
+
+  show(marks, mistake = null) {
+    this.#marks = marks;
+    this.#lines = this.text.split("\n");
     const rows = coloured(this.text, this.kind).map((pieces) => {
       const row = document.createElement("div");
       for (const [textContent, className] of pieces.filter(([text]) => text)) {
@@ -70,7 +73,7 @@ export class Editor {
       }
       return row;
     });
-    for (const { line, verdict } of marks.toSorted((a, b) => weakness(a) - weakness(b))) {
+    for (const { line, verdict } of marks) {
       rows[line - 1]?.setAttribute("data-mark", verdict);
     }
     if (rows[mistake?.line - 1]) {
@@ -86,8 +89,8 @@ export class Editor {
     this.mirror.append(...rows.slice(old.length));
   }
 
-  goTo(place = this.#mistake) {
-    if (!this.mirror.children[place?.line - 1]) return;
+  goTo(place) {
+    if (!this.mirror.children[place.line - 1]) return;
     const before = this.#lines.slice(0, place.line - 1).reduce((total, line) => total + line.length + 1, 0);
     this.textarea.focus({ preventScroll: true });
     this.textarea.setSelectionRange(...this.#span(place).map((offset) => before + offset));

@@ -1,234 +1,234 @@
-// The page: it sends the text as it is typed, and shows the newest answer.
+// The page: it ties the controls to the state, sends the text as it is typed, and shows the newest answer.
 
-import { Editor } from "./editor.js";
-import * as store from "./store.js";
+import { placeName, showAnswer } from "./answer.js";
+import { content, difference } from "./contents.js";
+import { $, toast } from "./dom.js";
+import * as drafts from "./drafts.js";
+import { listDrafts, tidy } from "./earlier.js";
+import { Editor, units } from "./editor.js";
+import { copy, exportAs } from "./exporting.js";
+import { followed, link } from "./links.js";
+import { jumpTo, readingPlace, returnTo } from "./navigation.js";
+import { ask, fetchExample } from "./server.js";
+import { Sheet } from "./sheet.js";
+import { save, state } from "./state.js";
+import { browserStorage } from "./storage.js";
+import { say, setLanguage } from "./words.js";
 
 const PAUSE = 50; // ms of quiet after a keystroke, before the text is sent
-const GRAVEST_FIRST = ["refuted", "undecided", "tested", "proved", "skipped"];
-const DRAFTS = 10;
-const NO_ANSWER = "derive does not answer; start it again with derive serve. Your text is kept.";
 const LOOKS_LIKE_NOTES = /\$\$|\\\[|\\begin\{|\\frac|\\nabla|\\partial/;
-const FIRST_NOTES = String.raw`# My homework
 
-Let $X \in \mathbb{R}^{m \times n}$, $y \in \mathbb{R}^m$ and $w \in \mathbb{R}^n$.
-Paste Markdown or LaTeX here, and each equation is checked. One of these is wrong.
-
-$$ L = \|y - Xw\|^2 $$
-
-$$ L = y^\top y - 2 y^\top X w + w^\top X^\top X w $$
-
-$$ \nabla_w L = 2 X^\top (y - Xw) $$
-`;
-
-const $ = (id) => document.getElementById(id);
 const kinds = [...document.getElementsByName("kind")];
-const state = {
-  kind: "problem",
-  problem: $("text").defaultValue,
-  notes: FIRST_NOTES,
-  given: "",
-  lang: "en",
-  layout: "numerator",
-  example: "least_squares", // the bundled problem that the text still is
-  drafts: [], // the user's own texts, newest first, whose place an example or a link has taken
-  ...store.saved(),
-};
+const editor = new Editor($("text"), $("mirror"), () => edit({ text: editor.text }));
 let newest = null;
 let timer = 0;
+let mistake = null;
 
-const editor = new Editor($("text"), $("mirror"), () => {
-  state[state.kind] = editor.text;
-  if (state.kind === "problem") state.example = "";
-  showExample();
-  changed(PAUSE);
-});
+// Asking, and showing the answer
 
-// Asking
-
-async function ask(format, signal) {
-  const { kind, lang, layout, given } = state;
-  const body = JSON.stringify({ text: state[kind], kind, format, lang, layout, given });
-  const headers = { "Content-Type": "application/json" };
-  try {
-    return await (await fetch("/answer", { method: "POST", body, headers, signal })).json();
-  } catch {
-    return { error: { message: NO_ANSWER } };
-  }
-}
-
-function changed(pause = 0) {
-  store.save(state);
+function changed({ pause = 0, place = null } = {}) {
+  store();
   newest?.abort();
-  const { signal } = (newest = new AbortController());
+  newest = new AbortController();
+  const { signal } = newest;
   $("answer").ariaBusy = true;
   clearTimeout(timer);
   timer = setTimeout(async () => {
-    const answer = await ask("html", signal);
-    if (!signal.aborted) show(answer);
+    const answer = await ask(state, "html", signal);
+    if (signal.aborted) return;
+    show(answer);
+    showDrafts();
+    if (place) returnTo(place);
+    $("answer").ariaBusy = false;
   }, pause);
 }
 
-// Showing
-
-function show({ error, result = "", steps = "", symbols = [], equations, marks, summary }) {
-  $("answer").ariaBusy = false;
-  $("reading").classList.toggle("stale", Boolean(error));
+function show(answer) {
+  const { error, marks = [], markup } = answer;
+  mistake = error?.field ? error : null;
   $("message").textContent = error?.message ?? "";
-  $("to-mistake").hidden = !error?.line;
-  $("to-mistake").textContent = `Line ${error?.line}`;
-  $("as-notes").hidden = !(error && state.kind === "problem" && LOOKS_LIKE_NOTES.test(state.problem));
-  $("text").ariaInvalid = Boolean(error?.line);
+  $("to-mistake").hidden = !mistake;
+  $("to-mistake").textContent = mistake ? placeName(mistake) : "";
+  $("as-notes").hidden = !(error && state.kind === "problem" && LOOKS_LIKE_NOTES.test(editor.text));
+  for (const field of ["text", "given"]) $(field).ariaInvalid = mistake?.field === field;
+  const guessed = !state.sheet.content.markup && [...$("markup").options].find(({ value }) => value && value === markup);
+  $("guess").textContent = guessed ? say("guessed", { name: guessed.text }) : say("guess");
   editor.show(marks, error);
-  if (error) return;
-  fill($("result"), result);
-  fill($("steps"), steps);
-  $("nothing-asked").hidden = !result || Boolean(steps || summary);
-  $("symbols").hidden = !symbols.length;
-  $("symbols").querySelector("ul").replaceChildren(...symbols.map(readAs));
-  $("equations").replaceChildren(...(equations ?? []).map(listed));
-  $("no-equations").hidden = equations?.length !== 0;
-  $("summary").textContent = summary;
-  $("summary").dataset.mark = GRAVEST_FIRST.find((verdict) => marks.some((mark) => mark.verdict === verdict));
-  for (const button of $("contents").children) {
-    button.hidden = !steps || !$("answer").querySelector(button.dataset.target);
-  }
+  showAnswer(answer, goTo);
 }
 
-// The content security policy refuses style attributes, which MathML has for spacing, but lets a script set styles.
-function fill(element, html) {
-  element.innerHTML = html.replaceAll(/(<m[^<>]*) style="/g, '$1 data-style="');
-  for (const styled of element.querySelectorAll("[data-style]")) styled.style.cssText = styled.dataset.style;
-  for (const button of element.querySelectorAll("button.copy")) button.hidden = false;
-  return element;
+function goTo(place) {
+  if (place?.field === "text") editor.goTo(place);
+  if (place?.field !== "given") return;
+  const { value } = $("given");
+  $("given").focus();
+  $("given").setSelectionRange(units(value, place.column - 1), units(value, place.column - 1 + place.width));
 }
 
-function readAs({ reading, assumed }) {
-  return Object.assign(document.createElement("li"), { textContent: reading, className: assumed ? "assumed" : "" });
+function store() {
+  save();
+  $("storage").textContent = browserStorage.trouble && say(browserStorage.trouble);
 }
 
-function listed({ line, verdict, html }) {
-  const item = fill(document.createElement("li"), html);
-  const button = Object.assign(document.createElement("button"), { textContent: `Line ${line}` });
-  button.onclick = () => editor.goTo({ line });
-  item.dataset.mark = verdict;
-  item.prepend(button);
-  return item;
+function showDrafts() {
+  listDrafts(state.sheet.content);
 }
 
-function jumpTo(selector) {
-  const part = $("answer").querySelector(selector);
-  part.tabIndex = -1;
-  part.focus({ preventScroll: true });
-  part.scrollIntoView();
-}
+// Putting the state into the controls
 
-// Puts the state into the controls, after anything but typing has changed it.
-function restore() {
-  if (!kinds.some((radio) => radio.value === state.kind)) state.kind = "problem";
+function showSwitches() {
   for (const radio of kinds) radio.checked = radio.value === state.kind;
   for (const name of ["lang", "layout"]) {
-    if (![...$(name).options].some((option) => option.value === state[name])) state[name] = $(name).options[0].value;
-    $(name).value = state[name];
+    const offered = [...$(name).options].map((option) => option.value);
+    $(name).value = state[name] = offered.includes(state[name]) ? state[name] : offered[0];
   }
-  $("given").value = state.given;
-  $("drafts").hidden = !state.drafts.length;
-  $("drafts").replaceChildren(...state.drafts.map(({ text }, k) => new Option(firstWords(text), k)));
-  showExample();
-  if (editor.kind !== state.kind) show({ marks: [], summary: "" });
-  document.body.className = editor.kind = state.kind;
-  editor.text = state[state.kind];
+  setLanguage(state.lang);
+}
+
+function showContent() {
+  const { kind, text, given, markup } = state.sheet.content;
+  document.body.className = editor.kind = kind;
+  editor.text = text;
+  $("given").value = given;
+  $("markup").value = markup;
+  $("examples").value = state.sheet.example;
+}
+
+// Another text takes the editor, so nothing that was said of the last one may stay.
+function showSheet() {
+  showSwitches();
+  showContent();
+  showDrafts();
+  show({});
+  $("sheet").scrollTop = 0;
   changed();
 }
 
-const firstWords = (text) => text.replace(/^["#\s]+/, "").split("\n")[0].replace(/"+$/, "").slice(0, 40);
+// Changing the text
 
-function showExample() {
-  $("examples").value = state.kind === "problem" ? state.example : "";
+function edit(fields) {
+  state.sheet.edit(fields);
+  $("examples").value = state.sheet.example;
+  changed({ pause: PAUSE });
 }
 
-function toast(message) {
-  $("toast").textContent = message;
-  setTimeout(() => $("toast").textContent === message && ($("toast").textContent = ""), 2500);
+function travel(direction) {
+  const before = state.sheet.content;
+  state.sheet[direction]();
+  const after = state.sheet.content;
+  if (after === before) return;
+  showContent();
+  const field = before.given === after.given ? "text" : "given";
+  const { start, added } = difference(before[field], after[field]);
+  $(field).focus({ preventScroll: true });
+  $(field).setSelectionRange(start + added, start + added);
+  if (field === "text") editor.revealCaret();
+  changed({ pause: PAUSE });
 }
 
-// Replacing the text
-
-function replaceText(kind, text, example = "") {
-  const own = kind === "notes" ? state.notes !== FIRST_NOTES : !state.example;
-  const drafts = own && state[kind].trim() ? [{ kind, text: state[kind] }, ...state.drafts] : state.drafts;
-  state.drafts = drafts.filter((draft) => draft.text !== text).slice(0, DRAFTS);
-  Object.assign(state, { kind, [kind]: text }, kind === "problem" && { example });
-  restore();
-  $("sheet").scrollTop = $("answer").scrollTop = 0;
+function open(opened, example = "") {
+  state.kind = opened.kind;
+  state[opened.kind] = new Sheet(opened, example);
+  showSheet();
 }
 
 async function openExample(name) {
-  const example = await fetch(`/catalog/${state.lang}/${name}`).then((response) => response.json(), () => ({}));
-  if (!example.text) toast(NO_ANSWER);
-  else if ($("examples").value === name) replaceText("problem", example.text, name); // unless the user has moved on
+  $("answer").ariaBusy = true;
+  const { error, text } = await fetchExample(name, state.lang);
+  if ($("examples").value !== name) return; // the user has moved on
+  if (!error) return open(content({ text }), name);
+  toast(error.message);
+  $("examples").value = state.sheet.example;
+  $("answer").ariaBusy = false;
+}
+
+function choose(choice) {
+  if (choice !== $("tidy").value && !drafts.isKey(choice)) return openExample(choice);
+  $("examples").value = state.sheet.example;
+  const draft = drafts.find(choice);
+  if (draft) open(draft.content);
+  else tidy(state.sheet.content, store);
 }
 
 function followLink() {
-  const { text, kind, ...settings } = store.followed() ?? {};
-  Object.assign(state, settings);
-  if (text === undefined) restore();
-  else replaceText(kind === "notes" ? kind : "problem", text);
+  const fields = followed();
+  if (!fields) return false;
+  state.lang = fields.lang ?? state.lang;
+  state.layout = fields.layout ?? state.layout;
+  open(fields.content);
+  return true;
 }
 
-// Exporting
-
-async function copy(text) {
-  await navigator.clipboard.writeText(text).then(
-    () => toast("Copied"),
-    () => toast("The browser did not allow copying"),
-  );
-}
-
-async function exportAs({ action, format }) {
-  const { error, name, text } = await ask(format);
-  $("export").open = false;
-  $("export").firstElementChild.focus();
-  if (error) return toast(error.line ? `Mend line ${error.line} first` : error.message);
-  if (action === "copy") return copy(text);
-  const href = URL.createObjectURL(new Blob([text]));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+async function changeLanguage(lang) {
+  const place = readingPlace();
+  state.lang = lang;
+  showSwitches();
+  $("answer").ariaBusy = true;
+  const { sheet } = state;
+  const { text } = sheet.example ? await fetchExample(sheet.example, lang) : {};
+  if (text && state.lang === lang && state.sheet === sheet && sheet.example && text !== sheet.content.text) {
+    state.problem = new Sheet(content({ text }), sheet.example);
+    showContent();
+  }
+  changed({ place });
 }
 
 // Controls
 
+// "undo" or "redo", for their keys. On a Korean or Russian keyboard, a key goes by its position.
+function historyKey(event) {
+  if (!(event.ctrlKey || event.metaKey) || event.altKey) return null;
+  const isLatin = /^[ -~]$/.test(event.key);
+  const letter = (isLatin ? event.key : event.code.replace("Key", "")).toLowerCase();
+  if (letter === "z") return event.shiftKey ? "redo" : "undo";
+  return letter === "y" && event.ctrlKey ? "redo" : null;
+}
+
+function takeOverHistory(event, direction) {
+  if (!direction) return;
+  event.preventDefault();
+  travel(direction);
+}
+
 for (const radio of kinds) {
   radio.onchange = () => {
     state.kind = radio.value;
-    restore();
+    showSheet();
   };
 }
-for (const name of ["lang", "layout", "given"]) {
-  $(name).oninput = () => {
-    state[name] = $(name).value;
-    changed(PAUSE);
-    if (name === "lang" && state.kind === "problem" && state.example) openExample(state.example);
-  };
-}
-$("examples").onchange = ({ target: { value } }) => {
-  if (Object.hasOwn(state.drafts, value)) replaceText(state.drafts[value].kind, state.drafts[value].text);
-  else openExample(value);
+$("layout").onchange = () => {
+  state.layout = $("layout").value;
+  changed({ place: readingPlace() });
 };
-$("link").onclick = () => copy(store.link(state));
-$("to-mistake").onclick = () => editor.goTo();
-$("as-notes").onclick = () => replaceText("notes", state.problem);
+$("lang").onchange = () => changeLanguage($("lang").value);
+$("given").oninput = () => edit({ given: $("given").value });
+$("markup").onchange = () => edit({ markup: $("markup").value });
+$("examples").onchange = () => choose($("examples").value);
+$("tidying").onclose = showDrafts;
+$("link").onclick = () => copy(link(state));
+$("to-mistake").onclick = () => goTo(mistake);
+$("as-notes").onclick = () => open(content({ kind: "notes", text: editor.text }));
+$("writing").addEventListener("keydown", (event) => takeOverHistory(event, historyKey(event)));
+$("writing").addEventListener("beforeinput", (event) => {
+  takeOverHistory(event, { historyUndo: "undo", historyRedo: "redo" }[event.inputType]);
+});
 addEventListener("click", ({ target }) => {
   if (!$("export").contains(target)) $("export").open = false;
-  if (target.dataset.action) exportAs(target.dataset);
-  if (target.dataset.target) jumpTo(target.dataset.target);
+  if (target.dataset.action) exportAs(state, target.dataset);
+  if (target.dataset.target) jumpTo($("answer").querySelector(target.dataset.target));
   if (target.matches("button.copy")) copy(target.dataset.latex ?? target.parentNode.querySelector("code").textContent);
 });
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") $("export").open = false;
-  else if (event.key === "F8") editor.goTo();
-  else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $(event.target === $("text") ? "answer" : "text").focus();
-  else return;
-  event.preventDefault();
+  if (event.key === "F8") {
+    event.preventDefault();
+    goTo(mistake);
+  }
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    $(event.target === $("text") ? "answer" : "text").focus();
+  }
 });
+addEventListener("storage", showDrafts);
 addEventListener("hashchange", followLink);
-followLink();
+if (!followLink()) showSheet();
