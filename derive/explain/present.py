@@ -37,7 +37,9 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
             new[node] = body if passing else with_fields(node, body=body)
         else:
             new[node] = node.with_children(new[child] for child in node.children)
-            if node not in bodies and (role := _role(new[node], uses[node])):
+            if node not in bodies and not node.free and _calls(node, ops.right_singular):
+                new[node] = namer.called(["Vt"], new[node])
+            elif node not in bodies and (role := _role(new[node], uses[node])):
                 new[node] = namer.by_role(role, new[node])
     return [cast(Named, new[answer]) for answer in answers]
 

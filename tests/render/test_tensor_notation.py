@@ -127,10 +127,10 @@ def test_any_problem_has_a_document(source):
     assert not re.search(r"einsum|slice\(|concatenate|_0000", text)
 
 
-def test_a_counterexample_counts_labels_from_one_and_lists_a_stack():
+def test_a_counterexample_counts_labels_from_zero_and_lists_a_stack():
     claims = "c: labels(2, 1)\nT: tensor(2, 2, 2)\nassert onehot(c) == 2 * onehot(c)\nassert T == T.mT"
     text = " ".join(parse_problem(claims).text().split())
-    assert "c = [1; 1]" in text
+    assert "c = [0; 0]" in text and "c ∈ {0, …, 0}" in text
     assert re.search(r"T = \(\[\d, \d; \d, \d\], \[\d, \d; \d, \d\]\)", text)
 
 

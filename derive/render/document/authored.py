@@ -29,15 +29,21 @@ class Statements:
             if kind is Symbol:
                 self._declare(run)
             elif kind is Named:
-                if not (page.blocks and isinstance(last := page.blocks[-1], Paragraph) and _leads_on(last.text)):
-                    page.say(page.text("setting.define"))
-                page.display(page.definition(named) for named in run if isinstance(named, Named))
+                self._define([named for named in run if isinstance(named, Named)])
             elif kind is Compare:
                 relations = [self._assumption(s) for s in run if isinstance(s, Compare)]
                 page.say(page.text("setting.assume", relations=relations))
             else:
                 for statement in run:
                     self._single(statement)
+
+    def _define(self, names: list[Named]) -> None:
+        page = self.page
+        rows = page.definitions(names)
+        if rows and not (page.blocks and isinstance(last := page.blocks[-1], Paragraph) and _leads_on(last.text)):
+            page.say(page.text("setting.define"))
+        page.display(rows)
+        page.define("result.where", page.new_names(*(named.body for named in names)))
 
     def _single(self, statement: Statement) -> None:
         match statement:
@@ -59,18 +65,27 @@ class Statements:
         if isinstance(symbol, UnspecifiedFunction):
             return page.text("property.function", symbol=formula(page.show.names.of(symbol.name).latex()))
         assert isinstance(symbol, Symbol)
-        numbers = rf"\{{1, \ldots, {page.show.size(symbol.classes)}\}}" if symbol.classes else r"\mathbb{R}"
+        numbers = self._values(symbol)
         sizes = page.show.shape(to_numpy(symbol.shape))
         letters = ", ".join(page.show(other) for other in alike if isinstance(other, Symbol))
         declared = formula(rf"{letters} \in {numbers}" + f"^{{{sizes}}}" * bool(sizes))
         cases = ["rows"] * (len(symbol.axes) > 1) + ["array"] * bool(symbol.axes)
         cases += ["tall"] * (symbol.shape[-2] != symbol.shape[-1])
-        names = ["labels"] if symbol.classes else symbol.structure.words
+        names = ["labels"] if symbol.classes else (symbol.structure & ~(Structure.BINARY | Structure.BIPOLAR)).words
         properties = [page.text(f"property.{name}", cases) for name in names]
         if not properties:
             return declared
         of_each_matrix = is_tensor(symbol.shape) and symbol.structure & ~(Structure.POSITIVE | Structure.SIMPLEX)
         return page.text("property.each" if of_each_matrix else "property.with", symbol=declared, properties=properties)
+
+    def _values(self, symbol: Symbol) -> str:
+        """The set in which each entry lies."""
+        if symbol.classes:
+            first, last = self.page.show.ends(symbol.classes)
+            return rf"\{{{first}, \ldots, {last}\}}"
+        if Structure.BIPOLAR in symbol.structure:
+            return r"\{-1, 1\}"
+        return r"\{0, 1\}" if Structure.BINARY in symbol.structure else r"\mathbb{R}"
 
     def _assumption(self, assumption: Compare) -> Text:
         relation = formula(self.page.show.relation(assumption))

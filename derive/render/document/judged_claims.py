@@ -78,7 +78,7 @@ def _object(page: Page, link: LinkFinding) -> None:
         symbol = symbols.get(name)
         letter = page.show(symbol) if symbol else page.show.names.of(name).latex()
         is_position = name in example.indices or (symbol and symbol.classes)
-        point.append(f"{letter} = {_value(_from_one(value) if is_position else value)}")
+        point.append(f"{letter} = {_value(_counted(value, page.show.first) if is_position else value)}")
     functions = [page.text("claim.function", name=(name,), value=(Code(v),)) for name, v in example.functions.items()]
     if point:
         page.say(page.text("claim.point"))
@@ -87,8 +87,8 @@ def _object(page: Page, link: LinkFinding) -> None:
     page.display([Row(_value(example.left), r"\neq", _value(example.right))])
 
 
-def _from_one(positions: Any) -> Any:
-    return list(map(_from_one, positions)) if isinstance(positions, list | tuple) else positions + 1
+def _counted(positions: Any, first: int) -> Any:
+    return [_counted(part, first) for part in positions] if isinstance(positions, list | tuple) else positions + first
 
 
 def _rank(value: Any) -> int:

@@ -7,14 +7,17 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
+from derive import ops
 from derive.calculus.derivation import Chain, Step
 from derive.core.condition import Condition
-from derive.core.expr import All, Entry, Expr, Named, Symbol
+from derive.core.expr import Entry, Expr, Named, Symbol
 from derive.core.verdict import Outcome
 from derive.core.walk import nodes
 from derive.render.block_types import Block, Display, Formula, Heading, Paragraph, Row, Text
+from derive.render.document.definitions import by_entries, formula_row, recurrence_rows, sequences_of
 from derive.render.latex import Printer
 from derive.render.latex.braces import with_shapes
+from derive.render.latex.factors import Decomposition
 from derive.render.phrases import Phrases
 
 Slot: TypeAlias = Expr | Text | int | list[Expr] | list[Text]
@@ -59,17 +62,39 @@ class Page:
 
     def definition(self, named: Named) -> Row:
         self.meet(named)
-        left, right = map(self.show, self.by_entries(named, named.body))
-        return Row(left, "=", right, formula(self.show.shape(named.shape)) if named.axes else ())
+        return formula_row(named, self.show)
+
+    def definitions(self, names: Sequence[Named]) -> list[Row]:
+        """The sequences of a loop are stated together, and the factors of a decomposition once."""
+        rows: list[Row] = []
+        stated: set[str] = set()
+        for named in names:
+            if whole := self.show.decompositions.of(named):
+                rows += self._decomposition(whole)
+            elif not ops.is_sequence(named.body):
+                rows.append(self.definition(named))
+            elif named.name not in stated:
+                own = named.body.detail.loop.states[named.body.detail.which].name
+                together = sequences_of(named.body, {other.name: other for other in names} | {own: named})
+                rows += recurrence_rows(named.body, together, self.show)
+                stated.update(other.name for other in together)
+                self.meet(*together)
+            self.meet(named)
+        return rows
+
+    def _decomposition(self, whole: Decomposition) -> list[Row]:
+        factors = [factor for factor in whole.factors if isinstance(factor, Named)]
+        if factors[0].name in self.defined:
+            return []
+        self.meet(*factors)
+        self.show.used.add(f"{whole.kind}_factors")
+        return [Row(self.show(whole.matrix), "=", self.show(whole.product), self.text(f"decomposition.{whole.kind}"))]
 
     def by_entries(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
-        """An equation whose right side is shown entry by entry, as one between entries. Any other stays as it is."""
-        if (array := self.show.by_entries(right)) is None:
-            return left, right
-        return Entry(left, (*array.indices, *[All()] * len(array.body.axes))), array.body
+        return by_entries(left, right, self.show)
 
-    def meet(self, named: Named) -> None:
-        self.defined[named.name] = len(self.blocks)
+    def meet(self, *names: Named) -> None:
+        self.defined.update({named.name: len(self.blocks) for named in names})
 
     def new_names(self, *exprs: Expr) -> list[Named]:
         """The names in these that the reader has not met yet, each after those that it needs."""
@@ -78,19 +103,26 @@ class Page:
             is_variable = isinstance(named.body, Symbol | Named) and named.body.name == named.name  # see is_direct
             return named.name not in self.defined and not is_variable
 
-        return list({n.name: n for n in nodes(*exprs, enter=is_new) if isinstance(n, Named) and is_new(n)}.values())
+        found: list[Expr] = []
+        for node in nodes(*exprs, enter=is_new):
+            whole = self.show.decompositions.of(node)
+            found.append(whole.factors[0] if whole else self.show.shown(node) if ops.is_sequence(node) else node)
+        return list({node.name: node for node in found if isinstance(node, Named) and is_new(node)}.values())
 
     def define(self, key: str, names: Sequence[Named]) -> None:
-        if names:
+        if rows := self.definitions(names):
             self.say(self.text(key))
-            self.display(map(self.definition, names))
+            self.display(rows)
 
     def chain(self, chain: Chain) -> None:
         """Displays a chain, and then defines the names that are new in it. It defines its own subject itself."""
         subject = chain.sides[0].base if isinstance(chain.sides[0], Entry) else chain.sides[0]
         if isinstance(subject, Named) and subject.name not in self.defined:
             self.meet(subject)
-        self.display(self.steps(chain))
+        if isinstance(subject, Named) and ops.is_sequence(chain.sides[-1]):
+            self.display(self.definitions([replace(subject, body=chain.sides[-1])]))
+        else:
+            self.display(self.steps(chain))
         self.define("result.where", self.new_names(*chain.sides))
 
     def steps(self, chain: Chain) -> list[Row]:

@@ -20,6 +20,7 @@ from derive.render.document.descent import write_stationary, write_updates
 from derive.render.document.page import Page, formula
 from derive.render.document.telling import Teller
 from derive.render.latex import Printer
+from derive.render.latex.counting import first_place
 from derive.render.mathtext.plain_math import plain_text
 from derive.render.phrases import Phrases
 from derive.render.prose import sentence
@@ -58,7 +59,11 @@ def _page(derivation: Derivation, phrases: Phrases) -> Page:
     found = list(nodes(*problem.symbols, *problem.definitions, *sides, enter=True))
     indices = [node for node in found if isinstance(node, Index)]
     names = [node.name for node in found if isinstance(node, Symbol | Named | Index) and node.name.isidentifier()]
-    return Page(Printer([*sorted(problem.names), *names], derivation.layout, unnamed, indices), phrases)
+    claimed = [side for claim in problem.claims for side in claim.sides]
+    first = first_place([*problem.symbols, *problem.definitions, *claimed])
+    printer = Printer([*sorted(problem.names), *names], derivation.layout, unnamed, indices, first)
+    printer.decompositions.name_all(found)
+    return Page(printer, phrases)
 
 
 def _is_code_name(result: Result, problem: Problem) -> bool:
@@ -173,6 +178,7 @@ class _Author:
         used = {
             *printer.used,
             *["layout"] * bool(differentiates),
+            *["from_zero"] * (printer.first == 0),
             *["vectors"] * any(s.axes for s in self.problem.symbols),
         }
         items = [page.text(f"notation.{key}") for key in page.phrases.group("notation") if key in used]

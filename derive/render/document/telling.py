@@ -64,7 +64,7 @@ class Teller:
 
     def _helpers(self, names: list[Named]) -> None:
         self.page.say(self._sentence("helper", ()))
-        self.page.display(map(self.page.definition, names))
+        self.page.display(self.page.definitions(names))
         self.page.define("result.where", self.page.new_names(*(name.body for name in names)))
 
     def _passage(self, passage: Passage) -> None:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 
 from derive import ops
-from derive.core.expr import wrap
+from derive.core.expr import jacobian, wrap
 from derive.core.facts import is_definite
 from derive.core.op import Axis, Call
 from derive.core.shapes import is_square, is_tensor
 from derive.core.sizes import ONE
 from derive.render.latex.explicit import inner_product, is_along_all
-from derive.render.latex.pieces import Level, Piece, at, fenced
+from derive.render.latex.pieces import Level, Piece, at, fenced, raised
 from derive.render.latex.product_notation import entrywise, power
 from derive.render.latex.typesetter import Typesetter
-from derive.render.latex.view_notation import named_axes, numbered_axes
+from derive.render.latex.view_notation import named_axes, numbered_axes, reshape
 from derive.render.mathtext.lines import UNBREAKABLE, width
 from derive.render.mathtext.repertoire import GREEK
 from derive.render.mathtext.tree import braced
@@ -22,6 +22,7 @@ from derive.render.mathtext.tree import braced
 # What stands before the brackets around the arguments, the opening one, the inside, the closing one, and the rest.
 _ENCLOSED = re.compile(r"(.*?)(\(|\\l[vV]ert) ?(#0.*?) ?(\)|\\r[vV]ert)(.*)")
 _ARGUMENT = re.compile(r"(?<!\\)#(\d)")
+_IN_AN_EXPONENT = 5  # em
 
 
 def call(node: Call, printer: Typesetter) -> Piece:
@@ -31,8 +32,18 @@ def call(node: Call, printer: Typesetter) -> Piece:
     match node.op:
         case ops.inv:
             return power(node.argument, wrap(-1), printer)
-        case ops.matrix_power:
+        case ops.matrix_power | ops.any_power:
             return power(node.argument, node.arguments[1], printer)
+        case ops.sqrtm:
+            printer.used.add("sqrtm")
+            return power(node.argument, ops.UNIT / 2, printer)
+        case ops.expm if width(printer(node.argument)) < _IN_AN_EXPONENT:
+            printer.used.add("expm")
+            return raised(Piece(r"\mathrm{e}"), printer(node.argument))
+        case ops.frechet:
+            return _frechet(node, printer)
+        case ops.frechet_jacobian:
+            return printer.piece(jacobian(node.detail(*node.arguments), printer.as_variable(node.argument)))
         case ops.kron:
             return entrywise(r"\otimes", node.arguments, printer)
         case ops.logdet if is_definite(node.argument):
@@ -41,13 +52,26 @@ def call(node: Call, printer: Typesetter) -> Piece:
             return Piece(rf"\log \, {printer(ops.abs_(ops.det(node.argument)))}", Level.OPEN)
         case ops.sqrt if width(printer(node.argument)) > UNBREAKABLE:
             return printer.piece(node.argument ** (ops.UNIT / 2))
+        case ops.var | ops.std if node.detail and node.definition:  # the divisor is not the count, so it must be seen
+            return printer.piece(node.definition)
     template = _template(node, printer)
     return _filled(_marked(template, _mark(node, template, printer)), node, printer)
+
+
+def _frechet(node: Call, printer: Typesetter) -> Piece:
+    """D expm(A)[E], and for a power D(Aʳ)[E]."""
+    printer.used.update(["directional", "frechet"])
+    matrix, direction, *exponent = node.arguments
+    function = node.detail(matrix, *exponent)
+    text = fenced(printer(function)) if exponent else rf" \, {_filled(_template(function, printer), function, printer)}"
+    return Piece(rf"\mathrm{{D}}{text}{fenced(printer(direction), '[', ']')}", Level.PRODUCT)
 
 
 def by_rows(reduction: Call, printer: Typesetter) -> Piece:
     """A reduction that gives a column for each matrix of a stack."""
     printer.used.add("axis")
+    if reduction.detail and reduction.definition:
+        return reshape(reduction.kept, printer)
     return _filled(_marked(_template(reduction, printer), r"\mathrm{rows}"), reduction, printer)
 
 
@@ -67,6 +91,9 @@ def _template(node: Call, printer: Typesetter) -> str:
 
 def _mark(node: Call, template: str, printer: Typesetter) -> str:
     """The subscript that says along which axes it acts, or that it acts on each entry."""
+    if node.op in (ops.tril, ops.triu) and node.detail:
+        printer.used.add("diagonal_offset")
+        return str(node.detail)
     if node.op.takes_axis and not is_along_all(node):
         return _axis_mark(node, template, printer)
     if node.op is ops.norm and len(node.argument.axes) > 1:

@@ -1,14 +1,17 @@
-"""Counting from 1. The language's indices and labels start at 0, so each is one less than its letter on the page.
+"""Where counting starts. The language counts from 0, and a document from 1 unless a reader could see the difference.
 
-The entry `x[i + j]` is at the place (i - 1) + (j - 1) + 1, which is i + j - 1. The number `k` in `t**k` is k - 1.
+From 1, the entry `x[i + j]` is at the place (i - 1) + (j - 1) + 1, which is i + j - 1.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from derive.core.expr import Expr, Index
-from derive.core.positions import Affine, affine, is_label
+from derive import ops
+from derive.core.expr import Compare, Delta, Entry, Expr, Index, Symbol
+from derive.core.op import Call
+from derive.core.positions import Affine, affine, is_label, is_position
 from derive.core.sizes import Size
 from derive.core.walk import nodes, replace
 
@@ -31,14 +34,35 @@ def is_countable(expr: Expr) -> bool:
     return not expr.axes and _read(expr)[0] is not None
 
 
-def one_based(expr: Expr, shift: int) -> Count:
-    """`expr + shift`. A step that is a size keeps its bracket, as in (a - 1) h + b, and a number does not: 2 i - 1."""
+def first_place(written: Iterable[Expr]) -> int:
+    """0 if these have labels, a recurrence, or an index that stands as a number, and else 1."""
+    return 0 if any(map(_shows_the_count, nodes(*written, enter=True))) else 1
+
+
+def _shows_the_count(node: Expr) -> bool:
+    match node:
+        case Symbol(classes=classes):
+            return classes is not None
+        case Call(ops.scan | ops.arange):
+            return True
+        case Entry() | Delta():
+            return False
+        case Compare() if all(map(is_countable, node.children)):
+            return False
+    return not is_position(node) and any(map(is_position, node.children))
+
+
+def counted(expr: Expr, shift: int, first: int) -> Count:
+    """`expr + shift`, in counters that start at `first`.
+
+    From 1, a step that is a size keeps its bracket, as in (a - 1) h + b, and a number does not: 2 i - 1.
+    """
     place, labels = _read(expr)
     assert place is not None
     terms, offset = [], place.offset + shift
     for index, step in place.steps:
-        terms.append(Multiple(labels.get(index, index), step, is_lowered=bool(step.names)))
-        if not step.names:
+        terms.append(Multiple(labels.get(index, index), step, is_lowered=bool(first and step.names)))
+        if first and not step.names:
             offset -= step
     return Count(terms, offset)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from derive.core.expr import All, Constant, Differential, Entry, Expr, Named, Symbol
+from derive.core.expr import All, Constant, Differential, Entry, Expr, Named, Symbol, Transpose
 from derive.core.shapes import is_matrix
 from derive.core.sizes import ONE
 from derive.render.latex.lettering import Name
@@ -15,6 +15,13 @@ from derive.render.latex.typesetter import Typesetter
 
 def entry(node: Entry, printer: Typesetter) -> Piece:
     base = printer.shown(node.base)
+    if isinstance(base, Transpose) and is_matrix(base.shape):
+        return printer.piece(Entry(base.operand, node.indices[::-1]))
+    if isinstance(base, Differential) and node.axes and (row := _own_row(Symbol(base.of, base.shape), node, printer)):
+        printer.used.add("differential")
+        return Piece(rf"\mathrm{{d}}{row}", Level.POWER)
+    if row := _own_row(base, node, printer):
+        return Piece(row)
     given = [place for place in node.indices if not isinstance(place, All)]
     if _is_unit_vector(base, node, printer):
         printer.used.add("unit")
@@ -57,6 +64,20 @@ def _takes_subscript(name: Name, below: str, indices: int, printer: Typesetter) 
     like_delta = name.stem == r"\delta" and indices == 2
     like_another = printer.names.is_taken(replace(name, below=below.strip("{}")))
     return not (has_script or like_delta or like_another)
+
+
+def _own_row(matrix: Expr, node: Entry, printer: Typesetter) -> str | None:
+    """An array whose name is no capital is a list of vectors: row t of h is a bold hₜ."""
+    name = _name(matrix, printer)
+    if name is None or not is_matrix(matrix.shape) or re.fullmatch("[A-Z]", name.stem) or not name.letter:
+        return None
+    if isinstance(node.indices[0], All) or not isinstance(node.indices[1], All):
+        return None
+    row = replace(name, below=",".join(filter(None, (name.below, printer.position(node.indices[0])))))
+    if printer.names.is_taken(row):
+        return None
+    printer.used.add("own_row")
+    return row.latex(bold=True)
 
 
 def _short_row(matrix: Expr, place: Expr, printer: Typesetter) -> str | None:

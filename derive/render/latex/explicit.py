@@ -34,7 +34,8 @@ from derive.core.walk import rational
 from derive.indices.entries import entry
 from derive.indices.letters import Letters
 
-_VIEWS = (ops.reshape, ops.transpose, ops.slice_, ops.take, ops.concatenate)
+_BY_ENTRIES = (ops.einsum, ops.arange, ops.inverse_gaps)
+_WRITTEN_OUT = (ops.dot, ops.outer, ops.solve, ops.mean, ops.log1p, ops.expm1, ops.logaddexp)
 
 # The diagonal matrix of each column in a stack. The language has no such operation.
 stacked_diag = Op(
@@ -43,12 +44,13 @@ stacked_diag = Op(
     latex=r"\mathrm{diag}(#0)",
     expansion=lambda call: call.argument * eye(call.shape[-1]),
 )
+nuclear_norm = Op("nuclear_norm", "(m,n)->()", latex=r"\lVert #0 \rVert_*")
 
 
 def needs_indices(node: Expr) -> bool:
     """Whether it has no notation but by its entries, as an einsum or `X[:, None, :] - Y` has none."""
-    if isinstance(node, Call) and node.detail is not None:
-        return node.op not in _VIEWS and node.definition is not None
+    if isinstance(node, Call) and node.op in _BY_ENTRIES:
+        return True
     return is_entrywise(node) and any(_is_misaligned(child, node) for child in node.children)
 
 
@@ -90,8 +92,12 @@ def with_indices(node: Expr, letters: Letters) -> Expr:
 def explicit(node: Expr) -> Expr:
     """An equal expression that a textbook would print in place of this one node, or else the node itself."""
     match node:
-        case Call(ops.dot | ops.outer | ops.solve | ops.mean | ops.log1p as op) if op.expansion:
+        case Call(op) if op in _WRITTEN_OUT and op.expansion:
             return op.expansion(node)
+        case Call(ops.xlogy, (x, y)):
+            return x * ops.log(y)
+        case Call(ops.sum_, (Call(ops.svdvals, (matrix,)),)) if node.shape == SCALAR and is_matrix(matrix.shape):
+            return nuclear_norm(matrix.operand if isinstance(matrix, Transpose) else matrix)
         case Call(ops.sum_, (terms,)) if not inner_product(node) and not is_tensor(terms.shape):
             return _summed(node)
         case Call(ops.logsumexp, (operand,), None) if is_matrix(operand.shape):

@@ -64,6 +64,13 @@ class Names:
         numbered = (f"{wishes[0]}_{number}" for number in range(len(self._owners) + 1))
         return next(name for names in (wishes, numbered) for name in names if self.is_free(name))
 
+    def reserve(self, *wishes: str) -> str:
+        """A spare name, which is then no longer free."""
+        name = self.spare(*wishes)
+        self.known[name] = None
+        self.of(name)
+        return name
+
     def _by_convention(self, name: str) -> Name:
         spelled = unicodedata.normalize("NFKD", name)
         if len(spelled) <= 3:  # in a longer word, an accent is spelling

@@ -12,6 +12,7 @@ from derive.core.shapes import SCALAR, is_row, is_tensor
 from derive.core.spelling import spell_number
 from derive.core.walk import nodes
 from derive.render.latex.call_notation import by_rows, call
+from derive.render.latex.counting import first_place
 from derive.render.latex.derivative_notation import depends_on_layout, derivative, differential
 from derive.render.latex.entry_notation import entry
 from derive.render.latex.explicit import is_kept_by_rows
@@ -31,7 +32,8 @@ def printer_for(*exprs: Expr, layout: Layout = "numerator") -> Printer:
     variables = [v for expr in exprs for v in expr.variables if isinstance(v, ex.Symbol | ex.Named)]
     sizes = {name for variable in variables for size in variable.shape for name in size.names}
     indices = [node for node in nodes(*exprs) if isinstance(node, ex.Index)]
-    return Printer([*sorted(variable.name for variable in variables), *sorted(sizes)], layout, indices=indices)
+    names = [*sorted(variable.name for variable in variables), *sorted(sizes)]
+    return Printer(names, layout, indices=indices, first=first_place(exprs))
 
 
 class Printer(Typesetter):
@@ -120,6 +122,8 @@ class Printer(Typesetter):
     def _transpose(self, operand: Expr) -> Piece:
         if isinstance(operand, ex.Derivative) and self.layout == "denominator" and depends_on_layout(operand):
             return derivative(operand, self)
+        if isinstance(operand, ex.Transpose):
+            return self.piece(operand.operand)
         if isinstance(operand, Call) and operand.op is ops.inv:
             return raised(self.piece(operand.argument), f"-{TOP}")
         piece = self.piece(operand)
@@ -129,7 +133,8 @@ class Printer(Typesetter):
     def _limits(self, index: ex.Index, condition: Expr | None) -> str:
         letter = self.position(index)
         if condition is None:
-            return f"_{{{letter}=1}}^{braced(str(self.size(index.size)))}"
+            first, last = self.ends(index.size)
+            return f"_{{{letter}={first}}}^{braced(last)}"
         relation = self.relation(condition)
         leads = isinstance(condition, ex.Compare) and condition.left is index
         return f"_{{{relation}}}" if leads else f"_{{{letter} : {relation}}}"

@@ -5,14 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
+from derive import ops
 from derive.calculus.derivation import Layout
 from derive.core.expr import All, Build, Compare, Expr, Index, Named, Symbol
 from derive.core.positions import is_position
 from derive.core.shapes import Shape
 from derive.core.sizes import Size
 from derive.indices.letters import Letters
-from derive.render.latex.counting import is_countable, one_based
+from derive.render.latex.counting import counted, is_countable
 from derive.render.latex.explicit import explicit, has_term_with_indices, needs_indices, with_indices
+from derive.render.latex.factors import Decompositions
 from derive.render.latex.lettering import Name, Names, given
 from derive.render.latex.pieces import Level, Piece, added, at, juxtaposed, negated
 from derive.render.mathtext.tree import braced
@@ -24,7 +26,7 @@ class Typesetter(ABC):
     """Prints the expressions of one document, and keeps in `used` the notations that a reader may need explained.
 
     `stands_for` gives the expression to print in place of a name that only code would use. Where a formula has to
-    be written by entries, each size keeps the letters that it has among the `indices`.
+    be written by entries, each size keeps the letters that it has among the `indices`. Places count from `first`.
     """
 
     def __init__(
@@ -33,8 +35,11 @@ class Typesetter(ABC):
         layout: Layout = "numerator",
         stands_for: Mapping[str, Expr] | None = None,
         indices: Sequence[Index] = (),
+        first: int = 1,
     ) -> None:
         self.names, self.layout, self.stands_for = Names(names), layout, stands_for or {}
+        self.first = first
+        self.decompositions = Decompositions(self.names)
         self.used: set[str] = set()
         self.short_row: tuple[str, str] | None = None  # the first row that went by a short name, and its long one
         self._letters = Letters(self.names.known.keys() - {index.name for index in indices}, used=indices)
@@ -46,7 +51,7 @@ class Typesetter(ABC):
 
     @abstractmethod
     def label(self, label: Expr) -> Piece:
-        """An entry of labels as a position, from 1."""
+        """An entry of labels as a position."""
 
     def __call__(self, expr: Expr) -> str:
         return str(self.piece(expr))
@@ -59,7 +64,11 @@ class Typesetter(ABC):
 
     def shown(self, expr: Expr) -> Expr:
         """The equal expression that is printed for this one."""
-        if isinstance(expr, Named):
+        if factor := self.decompositions.shown(expr):
+            return factor
+        if ops.is_sequence(expr):
+            return Named(expr.detail.loop.states[expr.detail.which].name, expr)
+        if isinstance(expr, Symbol | Named):
             return self.stands_for.get(expr.name, expr)
         return with_indices(expr, self._letters) if needs_indices(expr) else explicit(expr)
 
@@ -80,6 +89,10 @@ class Typesetter(ABC):
         self._pieces[symbol] = piece
         return symbol
 
+    def as_variable(self, expr: Expr) -> Expr:
+        """Something that a derivative can be taken by, and that prints as this."""
+        return expr if isinstance(expr, Symbol | Named) else self.stand_in(self.piece(expr), expr.shape)
+
     def size_terms(self, size: Size) -> list[Piece]:
         terms = []
         for coefficient, names in size.monomials:
@@ -97,8 +110,8 @@ class Typesetter(ABC):
         return r" \times ".join(at(level, self.size(size)) for size in sizes)
 
     def whole_number(self, expr: Expr, shift: int) -> Piece:
-        """`expr + shift`, in terms of indices and labels that count from 1."""
-        count = one_based(expr, shift)
+        """`expr + shift`, in terms of indices and labels as the document counts them."""
+        count = counted(expr, shift, self.first)
         rising, falling = list[Piece](), list[Piece]()
         for counter, step, is_lowered in count.terms:
             letter = Piece(self.names.of(counter.name).latex()) if isinstance(counter, Index) else self.label(counter)
@@ -112,10 +125,16 @@ class Typesetter(ABC):
         return added([*rising, *self.size_terms(count.offset), *falling])
 
     def position(self, place: Expr) -> str:
-        """A place on an axis. The first is 0 in the problem's text, and 1 here."""
+        """A place on an axis. The first is 0 in the problem's text, and `first` here."""
         if isinstance(place, All):
             return ":"
-        return str(self.whole_number(place, 1)) if is_countable(place) else self(place + 1)
+        if is_countable(place):
+            return str(self.whole_number(place, self.first))
+        return self(place + 1 if self.first else place)
+
+    def ends(self, size: Size) -> tuple[str, str]:
+        """The first and the last place on an axis."""
+        return str(self.first), str(self.size(size + self.first - 1))
 
     def subscript(self, places: Sequence[Expr]) -> str:
         texts = list(map(self.position, places))

@@ -59,7 +59,7 @@ def _range(part: ops.Range, size: Size, printer: Typesetter) -> str:
     if part == ops.Range.whole(size):
         printer.used.add("slice")
         return ":"
-    first, last = (str(printer.size(end + 1)) for end in (part.start, part.last))
+    first, last = (str(printer.size(end + printer.first)) for end in (part.start, part.last))
     if part.step == 1:
         return f"{first}:{last}"
     printer.used.add("range_with_step")
