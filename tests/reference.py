@@ -274,6 +274,9 @@ class Point:
                 return Point(self.sizes, self.values, {})(expr.argument, at)
             case "frechet":
                 return frechet(detail.name, *arguments)
+            case "frechet_jacobian":
+                units = np.eye(arguments[0].size).reshape(-1, *arguments[0].shape)
+                return np.stack([frechet(detail.name, arguments[0], unit, *arguments[1:]) for unit in units], axis=-1)
             case "scan":
                 return self.sequence(*detail, arguments)
             case "take":

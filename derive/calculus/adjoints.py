@@ -13,8 +13,7 @@ from derive import ops
 from derive.calculus.differential import differential
 from derive.calculus.namer import Namer
 from derive.calculus.tangents import Changes, Linearisation
-from derive.core.components import dummies
-from derive.core.expr import All, Entry, Expr, Index, Mul, Named, Sum, Symbol, aligned, zeros
+from derive.core.expr import All, Entry, Expr, Mul, Named, Sum, Symbol, aligned, zeros
 from derive.core.op import Call
 from derive.core.positions import Affine
 from derive.core.shapes import Shape
@@ -53,7 +52,7 @@ class Recurrences:
     def push_forward(self, sequence: Named, inner: Expr, tangent: Expr, shape: Shape) -> Polynomial:
         """The part of the sequence's derivative, in this shape, that comes through `inner`, whose own is `tangent`."""
         linear = self._linearised(sequence)
-        columns = [index for index in dummies(tangent.axes[len(inner.axes) :]) if isinstance(index, Index)]
+        columns = self._algebra.letters.pick_all(tangent.axes[len(inner.axes) :], busy=[linear.loop.time])
         column = Entry(tangent, (*[All()] * len(inner.axes), *columns)) if columns else tangent
         pattern = "J_{}" if columns else "{}_dot"
         names = [self._namer.reserve([pattern.format(state.name)]) for state in linear.loop.states]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import count
 
-from derive.core.expr import Aligned, Constant, Expr, Index, Named, Sum, Symbol
+from derive.core.expr import Aligned, Constant, Entry, Expr, Index, Named, Sum, Symbol
 from derive.core.facts import is_entrywise
 from derive.core.op import Call
 from derive.core.problem import Problem
@@ -26,6 +26,7 @@ _LETTERS = {
     "shares": ("p q", "P R Q"),
     "sequence": ("h s", "H S"),
     "basis": ("u v", "U V Q"),
+    "transposed basis": ("v", "Vt"),
     "repeat": ("u c v", "B C M"),
 }
 
@@ -46,7 +47,9 @@ def letters_for(problem: Problem) -> Letters:
 
 
 def _is_written_tensor(node: Expr) -> bool:
-    """Whether it has more than two axes, other than as a derivative or by components."""
+    """Whether it has more than two axes, other than as a derivative or by components. A window of a matrix has four."""
+    if isinstance(node, Entry) and len(node.indices) > 1 and any(len(position.free) > 1 for position in node.indices):
+        return True
     return is_tensor(node.shape) and isinstance(node, Symbol | Constant | Aligned | Call) and not is_entrywise(node)
 
 

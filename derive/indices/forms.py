@@ -38,6 +38,9 @@ def operations(expr: Expr) -> int:
     return own_operations(expr) + sum(map(operations, expr.children))
 
 
+_MOST_AXES_IN_SIGHT = 4  # with more, `X[:, None, :, None, :]` reads worse than an einsum
+
+
 def own_operations(expr: Expr) -> int:
     if not expr.children:
         return int(expr.shape != SCALAR and not expr.variables)
@@ -52,6 +55,10 @@ def own_operations(expr: Expr) -> int:
         count = max(3, 2 * len(expr.arguments) - 3)
     elif isinstance(expr, Call) and expr.op is ops.scan:
         count = sum(map(operations, expr.detail.loop.steps))
+    elif isinstance(expr, Call) and expr.op in (ops.trace, ops.diagonal) and _is_part_of_a_product(expr.argument):
+        count = 8  # the whole product would be formed for one band of it
+    elif isinstance(expr, Aligned) and len(expr.shape) > _MOST_AXES_IN_SIGHT:
+        count = 3
     elif isinstance(expr, Aligned) and (keeps_dimensions(expr) or is_product_with_vector(expr)):
         count = 0
     if is_entrywise(expr) and len(expr.axes) > 1:  # a column takes [:, None], and a row needs no .T
@@ -59,6 +66,10 @@ def own_operations(expr: Expr) -> int:
         rows = [child for child in expr.children if is_row(child.shape) and not child.T.children]
         count -= len(rows) * (is_tensor(expr.shape) or not is_square(expr.shape))
     return count
+
+
+def _is_part_of_a_product(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.op is ops.slice_ and isinstance(expr.argument, MatMul | Add)
 
 
 def negated(expr: Expr) -> Expr:

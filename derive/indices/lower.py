@@ -11,6 +11,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from derive import ops
+from derive.core.components import dummies, stacked
 from derive.core.expr import (
     Add,
     Aligned,
@@ -39,7 +40,7 @@ from derive.core.expr import (
     zeros,
 )
 from derive.core.facts import is_entrywise, is_positive
-from derive.core.op import Call
+from derive.core.op import Call, Part
 from derive.core.positions import affine, is_position, range_of
 from derive.core.shapes import SCALAR, Shape, is_matrix, padded
 from derive.core.sizes import ONE
@@ -297,12 +298,15 @@ class Lowerer:
                 return poly.add([taken, poly.multiply(self(otherwise), self(no))])
             case Call(ops.tril | ops.triu as op, (x,), detail=int(offset)) if ONE not in x.shape[-2:]:
                 return poly.multiply(self(x), self._atom(op(ones(x.shape[-2:]), detail=offset)))
-            case Call(ops.frechet, (matrix, change, *exponent)) if (
-                _has_direction(change) and not matrix.free and is_matrix(call.shape)
-            ):
+            case Call(ops.frechet, (matrix, change, *exponent)) if _has_direction(change) and is_matrix(call.shape):
                 joint = [spare(k, size) for k, size in enumerate(call.shape)]
-                jacobian = self._tidied(ops.frechet_jacobian(matrix, *exponent, detail=call.detail))
-                return poly.multiply(self._atom(jacobian, (*slots(call.shape), *joint)), self.at(change, joint), joint)
+                jacobian = self._opaque(ops.frechet_jacobian(matrix, *exponent, detail=call.detail))
+                by_joint = poly.rename(jacobian, slots(call.shape * 2), (*slots(call.shape), *joint))
+                return poly.multiply(by_joint, self.at(change, joint), joint)
+            case Call(ops.frechet, (matrix, change, *exponent)) if _has_direction(change) and len(call.shape) > 2:
+                leading = dummies(call.shape[:-2])
+                each = (Part(array, 2, leading).whole for array in (matrix, change))
+                return self(stacked(leading, call.with_arguments(*each, *exponent), call.shape))
             case Call(ops.concatenate, parts) if sum(part is not zeros(part.shape) for part in parts) <= 1:
                 return self(call.definition or call)
         is_polynomial = call.op.linear or call.op in (ops.sqrt, ops.solve, ops.matrix_power) or _has_direction(call)

@@ -42,7 +42,7 @@ class Placement:
 
     @property
     def factor(self) -> Factor:
-        steps = sorted(self.position.steps, key=lambda pair: _length(pair[1]), reverse=True)
+        steps = sorted(self.position.steps, key=lambda pair: typical(pair[1]), reverse=True)
         own = [_Place(f"i{k}", index.size) for k, (index, _) in enumerate(steps)]
         whole = _Place("p", self.whole.size)
         position = Affine(tuple(zip(own, (step for _, step in steps), strict=True)), self.position.offset)
@@ -72,8 +72,9 @@ def reshaping(whole: Index, *parts: Index) -> Placement:
     return Placement(whole, Affine(tuple(zip(parts, steps, strict=True))))
 
 
-def _length(step: Size) -> int:
-    return step.at(dict.fromkeys(step.names, 1000))
+def typical(size: Size) -> int:
+    """Its value when the named sizes are large."""
+    return size.at(dict.fromkeys(size.names, 1000))
 
 
 def is_placement(atom: Expr) -> bool:

@@ -6,18 +6,18 @@ A bound index that drops out of a term leaves its size as a factor, so a relatio
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import permutations
+from itertools import permutations, product
 
 from derive import ops
-from derive.core.expr import All, Compare, Entry, Expr, Index, Mul, Symbol, eye
+from derive.core.expr import All, Build, Compare, Entry, Expr, Index, Mul, Symbol, eye
 from derive.core.facts import inside, is_definite, is_orthonormal, is_symmetric
 from derive.core.op import Call
 from derive.core.positions import affine, scalar_of
-from derive.core.shapes import is_square
+from derive.core.shapes import is_matrix, is_square
 from derive.core.sizes import ONE, Size
 from derive.core.structure import Structure
 from derive.indices.placements import Placement
-from derive.indices.terms import Factor, is_bound, is_delta, is_guard
+from derive.indices.terms import Factor, in_stack, is_bound, is_delta, is_guard
 
 Factors = list[Factor]
 NOTHING = [Factor(ops.ZERO)]
@@ -173,6 +173,26 @@ def _inverse(factor: Factor, others: Factors) -> Factors | None:
     return None
 
 
+def _projector(factor: Factor, others: Factors) -> Factors | None:
+    """Penrose's conditions: A⁺A and AA⁺ are symmetric, and leave an A or an A⁺ beside them as it is."""
+    match inside(factor.atom):
+        case Call(ops.pinv, (matrix,)) as call if is_matrix(call.shape) and factor.power == 1:
+            alike = [x for x in others if inside(x.atom) in (call, inside(matrix)) and x.power == 1]
+        case _:
+            return None
+    for (partner, third), side in product(permutations(alike, 2), (0, 1)):
+        joint, ends = factor.indices[side], (factor.indices[1 - side], partner.indices[side])
+        if inside(partner.atom) is call or partner.indices[1 - side] is not joint:
+            continue
+        met, far = third.indices[::-1] if (inside(third.atom) is call) != bool(side) else third.indices
+        rest = _without(others, partner, third)
+        is_chain = met in ends and len({joint, far, *ends}) == 4 and len(rest) == len(others) - 2
+        if is_chain and _private(joint, rest) and _private(met, rest):
+            [other_end] = (end for end in ends if end is not met)
+            return [third.renamed({met: other_end}), *rest, _per_size(joint), _per_size(met)]
+    return None
+
+
 def _adjugate(factor: Factor, others: Factors) -> Factors | None:
     """adj(A) = det(A) A⁻¹, where A has to be invertible anyway."""
     match factor.atom:
@@ -258,13 +278,14 @@ def _outside_a_placement(factor: Factor, others: Factors) -> Factors | None:
 
 def _trace_of_frechet(factor: Factor, others: Factors) -> Factors | None:
     """∂ tr f(A) / ∂A is f'(A)ᵀ."""
-    call = factor.atom
+    own, call = in_stack(factor.atom)
     if not isinstance(call, Call) or call.op is not ops.frechet_jacobian or factor.power != 1:
         return None
-    i, j, k, l = factor.indices
-    if i is not j or i in (k, l) or not _private(i, others):
+    *leading, i, j, k, l = factor.indices
+    if i is not j or i in (*leading, k, l) or not _private(i, others):
         return None
-    return [Factor(ops.MATRIX_SLOPES[call.detail](*call.arguments), (l, k)), _per_size(i), *others]
+    slope = ops.MATRIX_SLOPES[call.detail](*call.arguments)
+    return [Factor(Build(own, slope) if own else slope, (*leading, l, k)), _per_size(i), *others]
 
 
 RELATIONS: tuple[Callable[[Factor, Factors], Factors | None], ...] = (
@@ -275,6 +296,7 @@ RELATIONS: tuple[Callable[[Factor, Factors], Factors | None], ...] = (
     _two_values,
     _unit_vector,
     _inverse,
+    _projector,
     _adjugate,
     _magnitude,
     _tangent,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from derive import ops
 from derive.core.domain import conditions, own_conditions
-from derive.core.expr import Add, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
+from derive.core.expr import Add, Build, Compare, Constant, Expr, Index, Named, Neg, Pow, Symbol, eye, ones
 from derive.core.facts import inside, is_positive, is_symmetric
 from derive.core.op import Call
 from derive.core.shapes import Shape
@@ -174,3 +174,8 @@ def _has_domain(expr: Expr, arrays_only: bool, derivatives: bool) -> bool:
 def rank(atom: Expr) -> tuple[int, str]:
     """The order in which atoms are written: symbols, then names, then the rest."""
     return 2 if atom.children else int(isinstance(atom, Named)), spell(atom)
+
+
+def in_stack(atom: Expr) -> tuple[tuple[Index, ...], Expr]:
+    """The k and the f(A[k]) of [f(A[k]) for k in range(K)]. Any other atom has no such indices."""
+    return (atom.indices, atom.body) if isinstance(atom, Build) else ((), atom)

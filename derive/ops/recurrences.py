@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeGuard
 
 from derive.core.errors import DeriveError
-from derive.core.expr import All, Build, Dimension, Entry, Expr, Index, Symbol, aligned
+from derive.core.expr import All, Build, Dimension, Entry, Expr, Index, Symbol, Transpose, aligned
 from derive.core.facts import is_entrywise
 from derive.core.op import Call, Op
 from derive.core.positions import Affine, affine
@@ -109,6 +109,9 @@ class _Closure:
             return Entry(self.of(entry.base), entry.indices)
         if not self._states.isdisjoint(entry.base.variables):
             raise DeriveError(f"in a recurrence, {self._time} or a label cannot pick from a state, as in {entry}")
+        if others := tuple(index for index in entry.base.free if index is not self._time):
+            whole = self.of(Build(others, Entry(entry.base, entry.indices)))
+            return aligned(Entry(whole, (*others, *[All()] * len(entry.axes))), entry.shape)
         outer = tuple(All() if is_inner else index for index, is_inner in zip(entry.indices, inner, strict=True))
         rest = tuple(index for index, is_inner in zip(entry.indices, inner, strict=True) if is_inner)
         return Entry(self.of(Entry(entry.base, outer)), rest)
@@ -138,6 +141,8 @@ def at_time(array: Expr, position: Affine, shape: Shape) -> Expr:
         case Build((index, *others), body):
             inner = replace(body, {index: position.expr})
             return aligned(Build(tuple(others), inner) if others else inner, shape)
+        case Transpose(stack) if len(stack.axes) == len(stack.shape) > 2:
+            return aligned(at_time(stack, position, stack.shape[1:]).T, shape)
         case Call(op, (base,), detail=(part, *others)) if op is slice_ and base.shape[1:] == array.shape[1:]:
             if others == [Range.whole(size) for size in base.shape[1:]]:
                 return at_time(base, position * part.step + part.start, shape)

@@ -21,6 +21,7 @@ from derive.indices.letters import Letters
 from derive.indices.lifting.axes import Components, Layout, in_order, widest_first
 from derive.indices.lifting.joins import joined
 from derive.indices.lifting.network import lift_term
+from derive.indices.placements import is_placement
 from derive.indices.polynomial import Polynomial
 from derive.indices.relations import opposite
 from derive.indices.terms import (
@@ -132,7 +133,9 @@ class Lifter:
         frame = Factor(ops.UNIT, tuple(filter(None, layout)))
         while len(rest) > 1 and (step := _peel(rest, [*outside, frame], self._hazards)):
             rest, outside = step[0], [*outside, step[1]]
-            if len(poly.free_indices(rest)) <= self._most_axes(group, layout):
+            if len(poly.free_indices(rest)) <= self._most_axes(group, layout) and not _is_wasteful(
+                rest, outside, layout
+            ):
                 stages.append((rest, outside))
         for rest, outside in stages[-2:][::-1][: 1 + (poly.size(group) <= _FEW_FACTORS)]:
             free = poly.free_indices(rest)
@@ -169,13 +172,37 @@ def natural_order(*polynomials: Polynomial) -> list[Index]:
     free = poly.free_indices({term: Fraction(1) for polynomial in polynomials for term in polynomial})
     if len(free) <= 2 or all(isinstance(index, Slot) for index in free):
         return free
-    return in_order(free, *widest_first(factor for polynomial in polynomials for term in polynomial for factor in term))
+    terms = [term for polynomial in polynomials for term in polynomial]
+    return in_order(free, *widest_first(factor for term in terms for factor in _as_sliced(term)))
+
+
+def _as_sliced(term: Term) -> list[Factor]:
+    """The factors with the i of x[i + 1] in its place."""
+    parts = {f.indices[0]: f.indices[1] for f in term if is_placement(f.atom) and len(f.indices) == 2}
+    return [factor.renamed({whole: part for whole, part in parts.items() if is_bound(whole)}) for factor in term]
 
 
 def _has_leading_delta(polynomial: Polynomial, layout: Layout) -> bool:
     """Whether a delta ties two axes other than the last two, as in a Jacobian. That reads best by components."""
     deltas = (factor for term in polynomial for factor in term if is_delta(factor.atom))
     return any({*factor.indices} != {*layout[-2:]} for factor in deltas)
+
+
+def _is_wasteful(bracket: Polynomial, outside: Sequence[Factor], layout: Layout) -> bool:
+    """Whether the bracket is a matrix that one would not form: only a band of it is used, or only its product with a
+    vector, as in (A diag(u) + B diag(v)) x.
+    """
+    free = poly.free_indices(bracket)
+    tied = (factor.indices for factor in outside if is_placement(factor.atom))
+    if any(whole in free and any(part in free for part in parts) for whole, *parts in tied):
+        return True
+    is_for_a_vector = len(free) == 2 and len([index for index in layout if index]) < 2
+    return is_for_a_vector and sum(_is_scaled_matrix(term, free) for term in bracket) > 1
+
+
+def _is_scaled_matrix(term: Term, free: Sequence[Index]) -> bool:
+    ranks = {len(f.indices) for f in term if set(f.indices) <= set(free) and not is_delta(f.atom)}
+    return {1, 2} <= ranks
 
 
 def _beside(polynomial: Polynomial, factor: Factor) -> Polynomial:

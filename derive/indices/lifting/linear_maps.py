@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from derive import ops
-from derive.core.expr import Expr, Index
+from derive.core.expr import All, Build, Entry, Expr, Index
 from derive.core.op import Call
 from derive.core.shapes import from_numpy
 from derive.core.sizes import ONE
 from derive.indices.forms import spread, transposed
+from derive.indices.letters import Letters
 from derive.indices.lifting.axes import Layout, entrywise_product, in_order, widest_first
 from derive.indices.lifting.matrices import hadamard
 from derive.indices.placements import Placement
-from derive.indices.terms import Factor, indices_of, lower_triangle
+from derive.indices.terms import Factor, in_stack, indices_of, lower_triangle
 
 
 def running_sum(group: Sequence[Factor], index: Index, has_tensors: bool) -> Factor | None:
@@ -64,26 +65,36 @@ def convolution(placement: Factor, factors: Sequence[Factor], layout: Layout) ->
 
 
 def frechet_derivative(
-    factors: Sequence[Factor], layout: Layout, as_matrix: Callable[[Sequence[Factor], Index, Index], Expr]
+    factors: Sequence[Factor],
+    layout: Layout,
+    as_array: Callable[[Sequence[Factor], Sequence[Index]], Expr],
+    letters: Letters,
 ) -> list[Factor] | None:
     """The factors with one Jacobian of a matrix function applied: along a matrix, or its adjoint to a gradient."""
     for jacobian in factors:
-        call = jacobian.atom
+        own, call = in_stack(jacobian.atom)
         if not isinstance(call, Call) or call.op is not ops.frechet_jacobian or jacobian.power != 1:
             continue
         others = [factor for factor in factors if factor is not jacobian]
-        rows, columns = jacobian.indices[:2], jacobian.indices[2:]
+        leading, rows, columns = jacobian.indices[:-4], jacobian.indices[-4:-2], jacobian.indices[-2:]
         for summed, kept, matrix in ((columns, rows, call.argument), (rows, columns, transposed(call.argument))):
-            group = _connected(summed, others)
-            if not any(index in layout or index in kept for index in (*summed, *indices_of(group))):
-                applied = ops.along_direction(call.detail, matrix, as_matrix(group, *summed), *call.arguments[1:])
-                return [*(factor for factor in others if factor not in group), Factor(applied, kept)]
+            group = _connected(summed, others, apart=leading)
+            used = {*summed, *indices_of(group)} - {*leading}
+            if any(index in layout or index in kept for index in used):
+                continue
+            direction = as_array(group, (*leading, *summed))
+            if leading:
+                direction = Entry(direction, (*own, All(), All()))
+            applied = ops.along_direction(call.detail, matrix, direction, *call.arguments[1:])
+            array = letters.rename(Build(own, applied), {}) if leading else applied
+            return [*(factor for factor in others if factor not in group), Factor(array, (*leading, *kept))]
     return None
 
 
-def _connected(indices: Sequence[Index], factors: Sequence[Factor]) -> list[Factor]:
+def _connected(indices: Sequence[Index], factors: Sequence[Factor], apart: Collection[Index]) -> list[Factor]:
+    """The factors that are reached from these indices, but not through those that stay apart."""
     reached, group = set(indices), list[Factor]()
     while more := [f for f in factors if f not in group and reached.intersection(f.indices)]:
         group += more
-        reached.update(indices_of(more))
+        reached.update(index for index in indices_of(more) if index not in apart)
     return group

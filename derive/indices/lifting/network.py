@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import partial
 
 from derive import ops
-from derive.core.expr import Add, Build, Dimension, Entry, Expr, Index, MatMul, Neg, Number, eye
+from derive.core.expr import Add, Build, Dimension, Dummy, Entry, Expr, Index, MatMul, Neg, Number, eye
 from derive.core.op import Op
 from derive.core.sizes import ONE
 from derive.indices.entries import entry, summed
@@ -79,7 +79,9 @@ class _Network:
     def lifted(self, coefficient: Fraction, hazards: Hazards) -> Expr:
         for guard in sorted(hazards.guards(self.factors), key=lambda guard: len(guard.indices)):
             self._select(guard, hazards)
-        while applied := linear_maps.frechet_derivative(self.factors, self.layout, partial(self._matrix, hazards)):
+        while applied := linear_maps.frechet_derivative(
+            self.factors, self.layout, partial(self._direction, hazards), self.letters
+        ):
             self.factors = [self._distinct(factor) for factor in applied]
         self._remove_placements()
         while inner := self._inner():
@@ -93,8 +95,16 @@ class _Network:
             array = matrices.matrix_of([self._narrowed(factor) for factor in self.factors], *self.layout)
         return scaled(coefficient, [(factor.atom, factor.power) for factor in scalars], array)
 
-    def _matrix(self, hazards: Hazards, factors: Sequence[Factor], row: Index, column: Index) -> Expr:
-        """Some of the factors as one matrix, or as a diagonal one if the two indices are the same."""
+    def _direction(self, hazards: Hazards, factors: Sequence[Factor], indices: Sequence[Index]) -> Expr:
+        """Some of the factors as a matrix, or a stack of them. It is diagonal if the last two indices are the same."""
+        *leading, row, column = indices
+        if leading and row is column:
+            column = Dummy("column", row.size)
+            factors = [*factors, Factor(eye(row.size), (row, column))]
+        if leading:
+            whole = (*leading, row, column)
+            array = lift_term(Fraction(1), factors, whole, self.letters, hazards)
+            return spread(array, tuple(index.size for index in whole))
         layout = (row, None if row is column else column)
         array = lift_term(Fraction(1), factors, layout, self.letters, hazards)
         if row is not column:
@@ -199,6 +209,9 @@ class _Network:
     def _eliminate(self, index: Index) -> None:
         ends = self._neighbours(index)
         group = self._take(lambda factor: index in factor.indices)
+        if picked := slices.picked_by_position(group, index):
+            self.factors += picked
+            return
         result = (
             slices.picked_by_labels(group, index)
             or linear_maps.running_sum(group, index, self.is_batched)

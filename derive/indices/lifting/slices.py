@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from derive import ops
-from derive.core.expr import Build, Entry, Expr, Index, aligned, eye, zeros
+from derive.core.expr import All, Build, Dummy, Entry, Expr, Index, aligned, eye, zeros
 from derive.core.op import Call
-from derive.core.shapes import from_numpy, shape_with
-from derive.core.sizes import Size
+from derive.core.positions import Affine, affine
+from derive.core.shapes import axes, from_numpy, shape_with
+from derive.core.sizes import ONE, Size
 from derive.indices.forms import spread
 from derive.indices.letters import Letters
 from derive.indices.lifting.axes import Layout, entrywise_product, in_order, widest_first
-from derive.indices.placements import Placement, is_placement
-from derive.indices.terms import Factor, indices_of
+from derive.indices.placements import Placement, is_placement, typical
+from derive.indices.terms import Factor, indices_of, is_delta
 
 
 def fold(factors: list[Factor], layout: Layout, letters: Letters) -> list[Factor] | None:
@@ -28,7 +29,29 @@ def fold(factors: list[Factor], layout: Layout, letters: Letters) -> list[Factor
         touching = _neighbours(factor, placement.parts, factors, layout)
         if touching is not None and (array := _scattered(touching, placement, layout, letters)):
             return [*(other for other in factors if other is not factor and other not in touching), array]
-    return None
+    return _turned_round(factors, layout, letters)
+
+
+def _turned_round(factors: list[Factor], layout: Layout, letters: Letters) -> list[Factor] | None:
+    """Σᵢ [p = i + j] G[i] is G[p - j], once G is padded with zeros. So a window's gradient is a window too."""
+    turned = factors
+    for factor in factors:
+        placement = Placement.of(factor)
+        if not placement or len(placement.parts) < 2 or not placement.fits or placement.is_reshape:
+            continue
+        longest = max(
+            placement.parts, key=lambda part: (len(part.size.monomials), typical(part.size))
+        )  # n - k + 1, not k
+        touching = _neighbours(factor, [longest], turned, layout)
+        own = Affine.of(longest) * dict(placement.position.steps)[longest] + placement.position.offset
+        window = placement.position - own
+        lowest, highest = window.bounds
+        place = Dummy(f"padded {factors.index(factor)}", placement.whole.size + highest - lowest)
+        if touching is not None and (padded := _scattered(touching, Placement(place, own + highest), layout, letters)):
+            gather = Placement(place, Affine.of(placement.whole) - window + highest)
+            turned = [*(other for other in turned if other is not factor and other not in touching), padded]
+            turned.append(gather.factor)
+    return None if turned is factors else turned
 
 
 def _neighbours(
@@ -68,9 +91,19 @@ def _gathered(factors: Sequence[Factor], placement: Placement, letters: Letters)
             names = letters.pick_all(index.size for index in indices)
             after = place + len(placement.parts)
             position = placement.position.substituted(dict(zip(placement.parts, names[place:after], strict=True)))
-            view = Build(names, Entry(array, (*names[:place], position.expr, *names[after:])))
+            view = Build(names, _entry(array, (*names[:place], position.expr, *names[after:])))
         viewed.append(Factor(view, indices, factor.power))
     return viewed
+
+
+def _entry(array: Expr, positions: tuple[Expr, ...]) -> Expr:
+    """A window of a window is taken from the array itself."""
+    if isinstance(array, Build) and isinstance(array.body, Entry) and len(array.indices) == len(positions):
+        places = [affine(position) for position in array.body.indices]
+        values = {index: value for index, at in zip(array.indices, positions, strict=True) if (value := affine(at))}
+        if all(places) and not array.body.base.free:
+            return Entry(array.body.base, tuple(place.substituted(values).expr for place in places if place))
+    return Entry(array, positions)
 
 
 def _scattered(factors: Sequence[Factor], placement: Placement, layout: Layout, letters: Letters) -> Factor | None:
@@ -87,7 +120,7 @@ def _scattered(factors: Sequence[Factor], placement: Placement, layout: Layout, 
     if placement.is_reshape:
         return Factor(ops.reshaped(array, shape_with(index.size for index in result)), tuple(result))
     part = _range(placement)
-    if part is None or abs(part.step) != 1 or not placement.fits:
+    if part is None or not placement.fits:
         return None
     return Factor(_padded(array, place, part, placement.whole.size), tuple(result))
 
@@ -97,13 +130,28 @@ def _padded(array: Expr, place: int, part: ops.Range, size: Size) -> Expr:
     if part.step < 0:
         array = ops.sliced(array, place, ops.Range(part.length - 1, part.length, -1))
     before = part.start if part.step > 0 else part.last
+    array = _dilated(array, place, abs(part.step), room=size - before)
 
     def padding(length: Size) -> list[Expr]:
         shape = from_numpy(length if k == place else other for k, other in enumerate(array.shape))
         return [] if length.fixed == 0 else [zeros(shape)]
 
-    parts = [*padding(before), array, *padding(size - before - part.length)]
+    parts = [*padding(before), array, *padding(size - before - array.shape[place])]
     return ops.concatenate(*parts, detail=place - len(array.shape)) if len(parts) > 1 else array
+
+
+def _dilated(array: Expr, place: int, step: int, room: Size) -> Expr:
+    """With step - 1 zeros after each entry, but none after the last if there is no room for them."""
+    if step == 1:
+        return array
+    before, length, after = array.shape[:place], array.shape[place], axes(array.shape[place + 1 :])
+    entries = aligned(array, from_numpy((*before, length, ONE, *after)))
+    gaps = zeros(from_numpy((*before, length, Size.of(step - 1), *after)))
+    pairs = ops.concatenate(entries, gaps, detail=-1 - len(after))
+    dilated = ops.reshaped(pairs, from_numpy((*before, length * step, *after)))
+    if room.is_at_least(length * step):
+        return dilated
+    return ops.sliced(dilated, place, ops.Range(Size.of(0), (length - 1) * step + 1))
 
 
 def as_array(factor: Factor, letters: Letters) -> Factor:
@@ -113,6 +161,23 @@ def as_array(factor: Factor, letters: Letters) -> Factor:
     if (part := _range(placement)) and placement.fits:
         return Factor(ops.sliced(eye(placement.whole.size), 0, part), factor.indices[::-1])
     return factor._replace(atom=letters.rename(factor.atom, {}))
+
+
+def picked_by_position(group: Sequence[Factor], index: Index) -> list[Factor] | None:
+    """Σₖ [k = 0] U[i, k] U[j, k] is U[:, 0][i] U[:, 0][j]."""
+    for unit in group:
+        others = [factor for factor in group if factor is not unit]
+        match unit.atom:
+            case Entry(basis, (position, All())) if is_delta(basis) and unit.power > 0 and len(others) > 1:
+                if not position.free and any(len(factor.indices) > 1 for factor in others):
+                    return [_at(factor, index, position) for factor in others]
+    return None
+
+
+def _at(factor: Factor, index: Index, position: Expr) -> Factor:
+    positions = tuple(position if own is index else All() for own in factor.indices)
+    kept = tuple(own for own in factor.indices if own is not index)
+    return Factor(Entry(factor.atom, positions), kept, factor.power)
 
 
 def picked_by_labels(group: Sequence[Factor], index: Index) -> Factor | None:

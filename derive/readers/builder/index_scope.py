@@ -136,7 +136,8 @@ class IndexScope:
         position = affine_of(expr)
         if position is None:
             raise DeriveError(
-                f"{given.name} cannot be an index: use an index name, a whole number, or a label such as y[i]"
+                f"{given.name} cannot be an index: use an index name, a whole number, or a label such as y[i]; "
+                "an index may be shifted and multiplied, as in x[2 * i + 1], but not divided"
             )
         if not position.steps and not isinstance(expr, Index):
             return scalar_of(self._fixed_position(base, position.offset, size))

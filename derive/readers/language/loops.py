@@ -115,11 +115,11 @@ class LoopReader:
 
         def read() -> tuple[list[Affine], Value]:
             with ExitStack() as stack:
-                reader.local |= self._arrays | self._temporaries
                 for written in line.loops:
                     loop, _ = _range_of(reader, written)
                     stack.enter_context(reader.indices.inside(loop))
                     reader.local[str(written.children[0])] = Value(loop.variable)
+                reader.local |= self._arrays | self._temporaries
                 return [_position(reader, part) for part in line.left], reader.read(line.body)
 
         return reader.with_free_indices(free, read)
