@@ -21,7 +21,7 @@ from derive.api.depth import deep
 from derive.calculus.derivation import Derivation, Layout, Step, chains
 from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
-from derive.core.spelling import spell_definition
+from derive.core.spelling import spell_definitions
 from derive.readers.language.statements import read_problem
 from derive.targets import TARGETS
 
@@ -137,7 +137,7 @@ class Problem:
         return [
             {
                 "name": result.name,
-                "source": [spell_definition(named) for named in (*result.helpers, result.answer)],
+                "source": spell_definitions([*result.helpers, result.answer]),
                 "conditions": [str(condition) for condition in result.conditions],
                 "steps": [
                     {"rule": rule, "latex": latex, "verdict": step.verdict and step.verdict.verdict}

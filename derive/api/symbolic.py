@@ -17,17 +17,15 @@ from derive.api.depth import deep
 from derive.api.problem import Problem
 from derive.calculus.derivation import Result, chains
 from derive.core.errors import Place
-from derive.core.expr import Expr, Named, Symbol
+from derive.core.expr import All, Build, Entry, Expr, Named, Symbol
 from derive.core.problem import Claim
 from derive.core.shapes import SCALAR
 from derive.core.sizes import ONE
-from derive.core.spelling import spell_definition
+from derive.core.spelling import spell_definitions
 from derive.core.verdict import Outcome
 from derive.core.walk import unfold
 from derive.indices.entries import entry
 from derive.indices.letters import Letters
-from derive.readers.builder import builtins
-from derive.readers.builder.values import Value
 from derive.readers.language.statements import shape_zeros
 from derive.readers.sympy.given_expressions import Statements
 from derive.readers.sympy.to_sympy import Writer
@@ -86,21 +84,30 @@ class Derivative(Problem):
     def __init__(self, kind: str, f: Any, variables: list[Any], where: Where, assume: Any) -> None:
         statements = Statements([f, *variables], where, assume)
         of = statements.expressions[0]
-        if not isinstance(of, Named):
+        if not isinstance(of, Named) and not of.free:
             of = statements.define("L" if of.shape == SCALAR else "F" if len(of.axes) > 1 else "f", of)
-        operands = [Value(of, "the expression"), *map(statements.variable, range(1, len(statements.expressions)))]
-        self._asked = statements.define(_NAMES[kind], builtins.call(kind, operands, {}).expr)
+        asked = statements.derivative(kind, of)
+        self._free = asked.free  # they become the first axes of what is derived
+        self._asked = statements.define(_NAMES[kind], Build(asked.free, asked) if asked.free else asked)
+        self._bases = statements.bases
         super().__init__(statements.problem(_TITLES[kind], self._asked))
         self._names = statements.names
         self._writer = Writer(statements.names)
         self._is_matrix = any(x.is_Matrix for x in variables)
+        self._is_explicit = any(isinstance(x, sp.MatrixBase) for x in variables)
         self._result: Result = next(r for r in self.derivation.results if r.written is self._asked)
 
     @cached_property
     @deep()
     def result(self) -> Any:
         """The answer in the caller's symbols, with definitions written out."""
-        return self._writer.write(self._result.statement.sides[-1], self._is_matrix)
+        answer = self._result.statement.sides[-1]
+        if self._free:
+            whole = (All(),) * (len(answer.axes) - len(self._free))
+            positions = (*self._free, *whole)
+            answer = Entry(answer, positions) if whole else entry(unfold(answer), self._free, self._letters())
+        result = self._writer.write(answer, self._is_matrix)
+        return self._bases.as_indexed(result.as_explicit() if self._is_explicit else result)
 
     @cached_property
     def indices(self) -> tuple[Any, ...]:
@@ -112,17 +119,16 @@ class Derivative(Problem):
     def components(self) -> Any:
         """The entry of the result at `indices`."""
         letters = self._letters()
-        return self._writer.write(
-            entry(unfold(self._result.statement.sides[-1]), letters.pick_all(self._asked.axes), letters)
-        )
+        written = entry(unfold(self._result.statement.sides[-1]), letters.pick_all(self._asked.axes), letters)
+        return self._bases.as_indexed(self._writer.write(written))
 
     def _letters(self) -> Letters:
-        return Letters(self._names.originals, (size for symbol in self.stated.symbols for size in symbol.axes))
+        return Letters(self._names.originals, [size for symbol in self.stated.symbols for size in symbol.axes])
 
     @property
     def source(self) -> tuple[str, ...]:
         """The answer in the .derive language, with names kept: the helpers that it needs, then its own line."""
-        return tuple(map(spell_definition, (*self._result.helpers, self._result.answer)))
+        return tuple(spell_definitions([*self._result.helpers, self._result.answer]))
 
     @property
     def conditions(self) -> tuple[str, ...]:

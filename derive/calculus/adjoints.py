@@ -6,8 +6,10 @@ The gradient by x is then Σₜ (∂f/∂x)ᵀ g[t + 1].
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from derive import ops
 from derive.calculus.differential import differential
@@ -17,6 +19,7 @@ from derive.core.expr import All, Entry, Expr, Mul, Named, Sum, Symbol, aligned,
 from derive.core.op import Call
 from derive.core.positions import Affine
 from derive.core.shapes import Shape
+from derive.core.walk import nodes
 from derive.indices.algebra import Algebra
 from derive.indices.forms import operations, total
 from derive.indices.lower import direction
@@ -74,7 +77,7 @@ class Recurrences:
             self._direct_part(gradient, position, loop.states[which].shape)
             for position in (loop.before, loop.after, loop.first, loop.last)
         )
-        joins_late = operations(before) + operations(last) <= operations(after) + operations(first)
+        joins_late = (not _is_zero(last), operations(before)) <= (not _is_zero(first), operations(after))
 
         def with_direct(values: Sequence[Expr], part: Expr, joins: bool) -> list[Expr]:
             return [_plus(value, part) if joins and k == which else value for k, value in enumerate(values)]
@@ -95,25 +98,31 @@ class Recurrences:
         )
 
     def _pulled_back(self, linear: Linearisation, gradients: Sequence[Expr]) -> list[Expr]:
-        """(∂f/∂h)ᵀ g for each state h, given the gradients by the steps' results."""
-        symbols = [Symbol(f"gradient {k}", gradient.shape) for k, gradient in enumerate(gradients)]
-        pulled = []
-        for state in linear.loop.states:
-            change = direction(state.shape)
-            terms = self._algebra.coefficient(_inner_product(symbols, linear.closed({state: change})), change)
-            short = shorten(self._algebra, terms, state.shape)[-1].expr
-            pulled.append(linear.written(short, dict(zip(symbols, gradients, strict=True))))
-        return pulled
+        """(∂f/∂h)ᵀ g for each state h, given the gradients by the steps' results: backpropagation through one step."""
+        states, steps = linear.loop.states, linear.loop.steps
+        junctions = _junctions(linear.loop)
+        symbols: dict[Expr, Expr] = {}  # for the gradient by each junction that is done
+        values: dict[Expr, Expr] = {}
+        for part in (*junctions, *states):
+            change = direction(part.shape)
+            local = [linear.of_part(user, _only(part, change, junctions, user)) for user in symbols]
+            through = _inner_product(list(symbols.values()), [None if _is_zero(x) else x for x in local])
+            short = shorten(self._algebra, self._algebra.coefficient(through, change), part.shape)[-1].expr
+            direct = [gradient for step, gradient in zip(steps, gradients, strict=True) if step is part]
+            values[part] = reduce(_plus, [*direct, linear.written(short, _by_symbol(symbols, values))])
+            if part in junctions:
+                symbols[part] = Symbol(f"gradient {len(symbols)}", part.shape)
+        return [values[state] for state in states]
 
     def _direct_part(self, gradient: Expr, position: Affine, shape: Shape) -> Expr:
         """The gradient's entry at this position, with the zeros that pad it gone."""
         entry = aligned(Entry(gradient, (position.expr, *[All()] * (len(gradient.axes) - 1))), shape)
-        if not position.steps:
-            return self._short(entry)
-        [time] = position.indices
-        terms = self._algebra.expand(self._algebra.lower.terms(whole := ops.over_time(entry, time)))
-        rows = shorten(self._algebra, terms, whole.shape)[-1].expr
-        return ops.at_time(rows, Affine.of(time), shape) if terms else zeros(shape)
+        whole = ops.over_time(entry, *position.indices) if position.steps else entry
+        terms = self._algebra.expand(self._algebra.lower.terms(whole), names=lambda name: name is gradient)
+        if not terms:
+            return zeros(shape)
+        short = shorten(self._algebra, terms, whole.shape)[-1].expr
+        return ops.at_time(short, Affine.of(*position.indices), shape) if position.steps else short
 
     def _short(self, expr: Expr) -> Expr:
         return shorten(self._algebra, self._algebra.lower.terms(expr), expr.shape)[-1].expr
@@ -133,6 +142,23 @@ class Recurrences:
 def _which(sequence: Named) -> int:
     assert ops.is_sequence(sequence.body)
     return int(sequence.body.detail.which)
+
+
+def _junctions(loop: ops.Loop) -> list[Expr]:
+    """The steps, and the parts of them that are used twice, where gradients add up. Each comes before its operands."""
+    parts = list(nodes(*loop.steps))
+    uses = Counter(child for part in parts for child in set(part.children))
+    moving = (part for part in parts if part.children and not part.free and set(loop.states) & set(part.variables))
+    return [part for part in moving if part in loop.steps or uses[part] > 1][::-1]
+
+
+def _only(part: Expr, change: Expr, junctions: Sequence[Expr], user: Expr) -> dict[Expr, Expr]:
+    """The changes for the user's direct dependence on the part, which passes through no other junction."""
+    return {**{other: ops.ZERO for other in junctions if other is not user}, part: change}
+
+
+def _by_symbol(symbols: Mapping[Expr, Expr], values: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
+    return {symbol: values[part] for part, symbol in symbols.items()}
 
 
 def _changes(sequence: Named, inner: Expr, change: Expr) -> Changes:

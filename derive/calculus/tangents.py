@@ -32,7 +32,11 @@ class Linearisation:
 
     def closed(self, changes: Mapping[Expr, Expr]) -> list[Expr]:
         """The change of each step, in the loop's own symbols, as some of those change."""
-        return [replace(self._differential(step, changes), self._results) for step in self.loop.steps]
+        return [self.of_part(step, changes) for step in self.loop.steps]
+
+    def of_part(self, part: Expr, changes: Mapping[Expr, Expr]) -> Expr:
+        """The same for a part of a step."""
+        return replace(self._differential(part, changes), self._results)
 
     def written(self, formula: Expr, others: Mapping[Expr, Expr]) -> Expr:
         """A closed formula at the loop's time, with these values for its other symbols."""

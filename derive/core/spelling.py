@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from enum import IntEnum
 from fractions import Fraction
@@ -58,6 +58,11 @@ class Level(IntEnum):
 
 def spell(expr: Expr) -> str:
     return _spelled(expr)[0]
+
+
+def spell_definitions(names: Iterable[Named]) -> list[str]:
+    """The sequences of one loop share one statement."""
+    return list(dict.fromkeys(map(spell_definition, names)))
 
 
 def spell_definition(named: Named) -> str:

@@ -23,7 +23,6 @@ MISTAKES = {
     "z = A^-$1[0, 0]": "brackets around the power",
     "z = $X^-1": "only a square matrix has an inverse",
     "z = $norm(A, 2)": '"fro"',
-    "z = $np.max(A, 0)": "maximum(a, b)",
     "z = $softmax(X)": "axis=1",
     "z = x $+ w.T": "x is a vector(n) and w.T is a row(n), which is ambiguous",
     "z = A $* x": "x[None, :] to apply it to each row",
@@ -54,7 +53,7 @@ MISTAKES = {
     "z = ones($k)": "vector(k)",
     "L(w) = sum(w)\ng = grad($L, w)": "write L(w)",
     # Indices
-    "z[$n] = x[n]": "is a size",
+    "$z[n] = x[0]": "starts a recurrence",
     "z = x[$i]": "neither summed",
     "z[$i] = 1": "what i runs over",
     "z = sum($x[i] for i in range(m))": "i runs over m",

@@ -10,12 +10,12 @@ from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
+from sympy.core.symbol import Str
 
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import (
-    All,
     Compare,
     Delta,
     Derivative,
@@ -32,14 +32,22 @@ from derive.core.expr import (
 )
 from derive.core.facts import is_entrywise
 from derive.core.shapes import SCALAR, describe, is_matrix, is_square, is_vector
-from derive.core.sizes import ONE
 from derive.core.walk import nodes, rational, replace
 from derive.readers.builder import builtins, derivative_calls, operators
+from derive.readers.builder.decomposing import of_symmetric
+from derive.readers.builder.size_arithmetic import affine_of
 from derive.readers.builder.values import Value
 from derive.readers.sympy import written_form
 from derive.readers.sympy.floats import read_float
 from derive.readers.sympy.indexed import ComponentReader
-from derive.readers.sympy.sympy_spellings import FROM_SYMPY, OF_A_SQUARE_MATRIX, REWRITTEN, Adjugate
+from derive.readers.sympy.sympy_spellings import (
+    FROM_SYMPY,
+    OF_A_SQUARE_MATRIX,
+    REWRITTEN,
+    SERIES,
+    Adjugate,
+    MatrixFunction,
+)
 
 _EXPLICIT_ENTRIES = 100
 
@@ -72,18 +80,13 @@ class Reader(ComponentReader):
         return ops.ZERO if node.shape == (1, 1) else zeros(self.shape(node))
 
     def _MatrixBase(self, node: Any) -> Expr:
-        """An explicit matrix is the sum of its entries, each times a unit column and a unit row."""
         if len(node) > _EXPLICIT_ENTRIES:
             raise DeriveError(f"an explicit Matrix may have {_EXPLICIT_ENTRIES} entries; use a MatrixSymbol instead")
-        shape, terms = self.shape(node), []
-        for place, value in node.todok().items():
-            units = [
-                ops.UNIT if size == ONE else Entry(eye(size), (wrap(k), All()))
-                for k, size in zip(place, shape, strict=True)
-            ]
-            terms.append(written_form.product([self.scalar(value), units[0], units[1].T]))
-        body = written_form.total(terms) if terms else zeros(shape)
+        shape, body = self.shape(node), blocks([[self.scalar(value) for value in row] for row in node.tolist()])
         return self.define("C", body, node) if shape != SCALAR and self.is_closed(node) else body
+
+    def _BlockMatrix(self, node: Any) -> Expr:
+        return blocks([[self.read(block) for block in row] for row in node.blocks.tolist()])
 
     # Arithmetic
 
@@ -105,12 +108,16 @@ class Reader(ComponentReader):
         if base.shape == SCALAR:
             return written_form.power(base, exponent)
         times = rational(exponent)
-        if times is None or times.denominator != 1 or not is_square(base.shape):
+        if times is not None and times.denominator == 2 and is_square(base.shape):
+            base, exponent, times = of_symmetric(ops.sqrtm, Value(base)).expr, wrap(2 * times), 2 * times
+        if affine_of(exponent) is None or not is_square(base.shape):
             raise DeriveError(
                 f"MatPow needs a square matrix and a whole exponent, unlike {self.survey.quote(node)}; "
                 "to act on each entry, use HadamardPower or applyfunc"
             )
-        return ops.inv(base) if times == -1 else operators.matrix_power(base, exponent)
+        if times in (1, -1):
+            return base if times == 1 else ops.inv(base)
+        return operators.matrix_power(base, exponent)
 
     def _HadamardProduct(self, node: Any) -> Expr:
         factors = [self.read(factor) for factor in node.args]
@@ -174,9 +181,11 @@ class Reader(ComponentReader):
 
     def _Application(self, node: Any) -> Expr:
         kind = type(node)
+        if kind in SERIES and node.args[0].is_Matrix and node.args[0].shape != (1, 1):
+            return self._MatrixFunction(MatrixFunction(Str(SERIES[kind].name), *node.args))
         if kind in REWRITTEN:
             variable = sp.Dummy("x", real=True)
-            meaning = kind(variable, *node.args[1:]).rewrite(REWRITTEN[kind])
+            meaning = kind(variable, *node.args[1:]).rewrite(REWRITTEN[kind], piecewise=False)
             if not meaning.has(kind):
                 return self._at(meaning, {variable: self.scalar(node.args[0], node)})
         if kind in (sp.conjugate, sp.re):
@@ -187,6 +196,13 @@ class Reader(ComponentReader):
             raise self.refusal(node)
         arguments = [self.scalar(argument, node) for argument in node.args]
         return function(*arguments) if function.arity == len(arguments) else reduce(function, arguments)
+
+    def _MatrixFunction(self, node: Any) -> Expr:
+        name, matrix = node.args
+        return builtins.call(name.name, [self._matrix(matrix)], {}).expr
+
+    def _gamma(self, node: Any) -> Expr:
+        return ops.exp(ops.gammaln(self.scalar(node.args[0], node)))
 
     def _polygamma(self, node: Any) -> Expr:
         return builtins.call("polygamma", [Value(self.scalar(argument, node)) for argument in node.args], {}).expr
@@ -286,6 +302,15 @@ class Reader(ComponentReader):
             )
         derivative_calls.variable(of, Value(by.base if isinstance(by, Entry) and by.shape == SCALAR else by))
         return Derivative("diff", of, by) if by.shape == SCALAR else grad(of, by)
+
+
+def blocks(rows: Sequence[Sequence[Expr]]) -> Expr:
+    """SymPy's vectors are matrices, so none is turned to fit."""
+
+    def joined(parts: Sequence[Expr], axis: int) -> Expr:
+        return ops.concatenate(*parts, detail=axis) if len(parts) > 1 else parts[0]
+
+    return joined([joined(row, -1) for row in rows], -2)
 
 
 def _column(vector: Expr) -> Expr:

@@ -10,16 +10,20 @@ from numbers import Integral, Real
 from typing import Any
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive import ops
 from derive.core.errors import DeriveError, ShapeError
-from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
+from derive.core.expr import Compare, Derivative, Entry, Expr, Named, Symbol
 from derive.core.problem import Problem, Statement, UnspecifiedFunction
+from derive.core.shapes import is_row
 from derive.core.sizes import Size
 from derive.core.walk import definitions, nodes
+from derive.readers.builder import builtins
 from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.values import Value
-from derive.readers.sympy.from_sympy import Reader
+from derive.readers.sympy.from_sympy import Reader, blocks
+from derive.readers.sympy.indexed_bases import IndexedBases
 from derive.readers.sympy.survey import Survey, is_symbol
 
 _STRUCTURES = {
@@ -40,9 +44,12 @@ class Statements:
     """The caller's expressions as trees, and the problem that holds them."""
 
     def __init__(self, given: Sequence[Any], where: Mapping[Any, Any] | None = None, assume: Any = None) -> None:
-        self._given = given = [_expression(value) for value in given]
+        given, defined = [_expression(value) for value in given], _definitions(where)
+        self.bases = IndexedBases([*given, *defined.values()])
+        self._given = given = [self.bases.as_matrices(value) for value in given]
+        defined = {symbol: self.bases.as_matrices(value) for symbol, value in defined.items()}
         facts = list(_facts(assume))
-        survey = Survey([*given, *(operand for _, operands in facts for operand in operands)], _definitions(where))
+        survey = Survey([*given, *(operand for _, operands in facts for operand in operands)], defined)
         properties, indices = _properties(facts, survey), IndexScope()
         self._reader = reader = Reader(survey, properties, indices)
         for predicate, operands in facts:
@@ -65,15 +72,38 @@ class Statements:
             raise DeriveError(f"the index {body.free[0].name} is not summed over; use a whole matrix, or a Sum")
         return self._reader.define(wish, body)
 
-    def variable(self, position: int) -> Value:
-        """The expression given at this position, if it may be differentiated by."""
-        given, expr = self._given[position], self.expressions[position]
-        if not is_symbol(given) or not isinstance(expr, Symbol | Named):
+    def derivative(self, kind: str, of: Expr) -> Expr:
+        """That of the first expression by the others. By one entry, it has that entry's free indices."""
+        given, variables = self._given[1:], self.expressions[1:]
+        if all(map(is_symbol, given)):
+            operands = [Value(of, "the expression"), *map(self._variable, given, variables)]
+            return builtins.call(kind, operands, {}).expr
+        if kind == "hessian":
+            first = self._by_parts(of, given[0], is_gradient=True)
+            return self._by_parts(first, given[-1], is_gradient=False)
+        return self._by_parts(of, given[0], is_gradient=kind == "grad")
+
+    def _by_parts(self, of: Expr, variable: Any, is_gradient: bool) -> Expr:
+        """By one entry, or by each symbol of an explicit Matrix."""
+        if not isinstance(variable, sp.MatrixBase):
+            by = self._variable(variable, self._reader.read(variable))
+            return builtins.call("diff", [Value(of, "the expression"), by], {}).expr
+        if len(of.axes) > (0 if is_gradient else 1):
+            raise ShapeError("a gradient is of a scalar, and a Jacobian of a vector")
+        rows = variable.tolist() if is_gradient else [list(variable)]
+        column = of.T if is_row(of.shape) else of
+        return blocks([[self._by_parts(column, part, is_gradient) for part in row] for row in rows])
+
+    def _variable(self, given: Any, expr: Expr) -> Value:
+        whole = expr.base if isinstance(expr, Entry) else expr
+        if not is_symbol(given.parent if isinstance(given, MatrixElement) else given) or not isinstance(
+            whole, Symbol | Named
+        ):
             raise DeriveError(
-                f"cannot differentiate by {self._reader.survey.quote(given)}: use a whole MatrixSymbol, "
-                "a Symbol that is not a size, or one of those that where= defines"
+                f"cannot differentiate by {self._reader.survey.quote(given)}: use a MatrixSymbol or an entry of one, "
+                "a Symbol that is not a size, a Matrix of those, or a symbol that where= defines"
             )
-        return Value(expr, expr.name)
+        return Value(expr, str(expr))
 
     def problem(self, title: str, *last: Statement) -> Problem:
         """The problem that ends in these statements. Its symbols are in alphabetical order."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from derive import ops
 from derive.core.expr import Delta, Entry, Expr, Index, aligned
 from derive.core.positions import Affine
 from derive.core.shapes import from_numpy
@@ -61,6 +62,9 @@ class ComponentReader(Visitor):
             loops = [stack.enter_context(self._over(node.function, *limit)) for limit in reversed(node.limits)]
             term = self.read(node.function)
         return sum_over([loop for loop in loops if loop.index.size is not ONE or loop.conditions], term)
+
+    def _Product(self, node: Any) -> Expr:
+        return ops.prod(self._built(node.function, node.limits))
 
     @contextmanager
     def _over(self, body: Any, variable: Any, first: Any, last: Any) -> Iterator[Loop]:

@@ -124,7 +124,11 @@ def _merged(tables: Iterable[Mapping[Any, Uses]]) -> dict[Any, Uses]:
 
 
 def _binds(node: Any) -> tuple[Any, ...]:
-    return tuple(node.variables) if isinstance(node, sp.Sum | sp.Lambda | sp.Subs | ArrayComprehension) else ()
+    return (
+        tuple(node.variables)
+        if isinstance(node, sp.Sum | sp.Product | sp.Lambda | sp.Subs | ArrayComprehension)
+        else ()
+    )
 
 
 def _uses(node: Any) -> Iterator[dict[Any, Uses]]:
@@ -135,9 +139,11 @@ def _uses(node: Any) -> Iterator[dict[Any, Uses]]:
         yield from map(_in_position, (node.rowslice[0], node.colslice[0]), node.parent.shape)
         for start, stop, _ in (node.rowslice, node.colslice):
             yield _each_symbol(stop - start, Use(is_limit=True))
+    elif isinstance(node, sp.MatPow) and node.shape != (1, 1):
+        yield _each_symbol(node.exp, Use(is_limit=True))
     elif isinstance(node, sp.KroneckerDelta):
         yield from (_each_symbol(place, Use()) for place in node.args[:2])
-    elif isinstance(node, sp.Sum | ArrayComprehension):
+    elif isinstance(node, sp.Sum | sp.Product | ArrayComprehension):
         for _, first, last in node.limits:
             yield _each_symbol(sp.Tuple(first, last), Use(is_limit=True))
 

@@ -14,6 +14,7 @@ from derive.core.errors import DeriveError
 
 _ACCENT = re.compile(r"\\(hat|tilde|bar)\s*\{(.*)\}")
 _FONT = re.compile(r"\\(?:math[a-z]+|boldsymbol|bm|text|operatorname)(?![a-z])")
+_SUPERSCRIPT = re.compile(r"([A-Za-z]+)(_[A-Za-z0-9]+)?\^(\([\w+-]+\)|[A-Za-z0-9*]+)")
 _BOLD = re.compile(r"\\(?:mathbf|boldsymbol|bm)\s*\{\\?\w+\}")
 
 
@@ -30,6 +31,9 @@ def identifier(name: str) -> str:
 
 def display(name: str) -> str | None:
     """A name that is LaTeX is shown as given. Bold is left to the printer, since a vector's entries are not bold."""
+    if plain := _SUPERSCRIPT.fullmatch(name):
+        letter, subscript, superscript = plain.groups(default="")
+        return sp.latex(sp.Symbol(letter + subscript)) + f"^{{{superscript}}}"  # type: ignore[no-any-return]
     return name if re.search(r"[\\{]", name) and not _BOLD.fullmatch(name) else None
 
 

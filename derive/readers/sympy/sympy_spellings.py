@@ -1,13 +1,15 @@
-"""SymPy's spellings of the operations, and three functions of our own that results need."""
+"""SymPy's spellings of the operations, and four functions of our own that results need."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 from sympy.core.function import AppliedUndef
+from sympy.core.symbol import Str
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive import ops
@@ -81,13 +83,43 @@ class Adjugate(sp.MatrixExpr):  # type: ignore[misc]
         return rf"\operatorname{{adj}}\left({printer._print(self.args[0])}\right)"
 
 
+class MatrixFunction(sp.MatrixExpr):  # type: ignore[misc]
+    """`expm` or `logm`, given by its name, of a matrix. SymPy's own `exp(A)` counts as a scalar in a product."""
+
+    @property
+    def shape(self) -> Any:
+        return self.args[1].shape
+
+    def doit(self, **hints: Any) -> Any:
+        name, matrix = self.args[0], self.args[1].doit(**hints)
+        if isinstance(matrix, sp.MatrixBase):
+            return matrix.exp() if name.name == ops.expm.name else matrix.log()
+        return MatrixFunction(name, matrix)
+
+    def _entry(self, i: Any, j: Any, **_: Any) -> Any:
+        value = self.doit()
+        return value[i, j] if isinstance(value, sp.MatrixBase) else MatrixElement(self, i, j)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{self.args[0].name}({printer._print(self.args[1])})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\operatorname{{{self.args[0].name}}}\left({printer._print(self.args[1])}\right)"
+
+
 # An operation that is in neither of the next two tables is written by its definition.
 
 ENTRYWISE: dict[Op, Callable[..., Any]] = {
     **{op: getattr(sp, op.name) for op in (ops.exp, ops.log, ops.sqrt, ops.sign, ops.erf, ops.digamma)},
     **{op: getattr(sp, op.name) for op in (ops.sin, ops.cos, ops.tan, ops.sinh, ops.cosh, ops.tanh)},
     ops.abs_: sp.Abs,
+    ops.arccos: sp.acos,
+    ops.arcsin: sp.asin,
+    ops.arcsinh: sp.asinh,
     ops.arctan: sp.atan,
+    ops.arctanh: sp.atanh,
+    ops.erfc: sp.erfc,
+    ops.expm1: expm1,
     ops.gammaln: sp.loggamma,
     ops.maximum: sp.Max,
     ops.minimum: sp.Min,
@@ -102,6 +134,9 @@ OF_MATRICES: dict[Op, Callable[..., Any]] = {
     ops.inv: sp.Inverse,
     ops.kron: sp.KroneckerProduct,
     ops.matrix_power: sp.MatPow,
+    ops.any_power: sp.MatPow,
+    ops.sqrtm: lambda matrix: sp.MatPow(matrix, sp.S.Half),
+    **{op: partial(MatrixFunction, Str(op.name)) for op in (ops.expm, ops.logm)},
     ops.trace: sp.Trace,
 }
 # SymPy's nodes for the primitives fail on a scalar, which is a 1×1 matrix here.
@@ -109,6 +144,9 @@ OF_ONE_BY_ONE: dict[Op, Callable[[Any], Any]] = {
     ops.adjugate: lambda _: sp.S.One,
     ops.det: lambda x: x,
     ops.inv: lambda x: 1 / x,
+    ops.expm: sp.exp,
+    ops.logm: sp.log,
+    ops.sqrtm: sp.sqrt,
 }
 
 
@@ -128,6 +166,7 @@ def as_product(call: Call) -> Expr | None:
 
 
 FROM_SYMPY: dict[Any, Op] = {log1p: ops.log1p} | {theirs: ours for ours, theirs in ENTRYWISE.items()}
+SERIES = {sp.exp: ops.expm, sp.log: ops.logm}
 OF_A_SQUARE_MATRIX: dict[Any, Callable[[Expr], Expr]] = {
     Adjugate: ops.adjugate,
     sp.Determinant: ops.det,
@@ -138,13 +177,11 @@ OF_A_SQUARE_MATRIX: dict[Any, Callable[[Expr], Expr]] = {
 
 # Functions that SymPy can rewrite, on the same real domain, in terms of another.
 REWRITTEN: dict[Any, Any] = {
-    sp.erfc: sp.erf,
-    sp.asin: sp.atan,
-    sp.acos: sp.asin,
+    **dict.fromkeys([sp.factorial, sp.binomial, sp.beta], sp.gamma),
     sp.sec: sp.cos,
     sp.csc: sp.sin,
     sp.cot: sp.sin,
     sp.Heaviside: sp.sign,
-    **dict.fromkeys([sp.asinh, sp.acosh, sp.atanh], sp.log),
-    **dict.fromkeys([sp.coth, sp.sech, sp.csch, expm1], sp.exp),
+    sp.acosh: sp.log,
+    **dict.fromkeys([sp.coth, sp.sech, sp.csch], sp.exp),
 }

@@ -16,6 +16,7 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.tensor.array import ArrayComprehension
 
+from derive import ops
 from derive.core import expr as e
 from derive.core.components import at as entry_at
 from derive.core.components import built, summed
@@ -137,6 +138,9 @@ class Writer:
                 delta = sp.KroneckerDelta(self.scalar(left, at), self.scalar(right, at))
                 # SymPy sums a bare delta by putting one position for the other, even outside its axis.
                 return delta if _have_one_range(left, right) else where(delta, 1, 0)
+            case Call(ops.prod, (factors,)) if not places:
+                inner = self._places(len(factors.axes), at)
+                return sp.Product(self._entry(factors, inner, at), *self._limits(inner, factors.axes))
             case e.Aligned(operand):
                 return self._entry(operand, places, at)
             case e.Transpose(operand):
@@ -175,6 +179,8 @@ class Writer:
                 function, x = self._originals[name], sp.Dummy("x")
                 return Prime(sp.Lambda(x, function(x)), order, *operands) if order else function(*operands)
         assert isinstance(node, Call)
+        if node.op is ops.exp and isinstance(operands[0], sp.loggamma):
+            return sp.gamma(*operands[0].args)
         if node.op in ENTRYWISE:
             return ENTRYWISE[node.op](*operands)
         assert node.op.expansion
@@ -227,6 +233,8 @@ class Writer:
                 return self._hadamard([top, 1 / bottom], expr.shape, at)
             case Call() if _has_node(expr):
                 return self._node(expr, at)
+            case Call(ops.concatenate):
+                return self._blocks(ops.blocks(expr) or _as_blocks(expr), at)
             case Call() if bounds := as_slice(expr):
                 slices = [(self._size(start), self._size(stop)) for start, stop in bounds]
                 return sp.MatrixSlice(self.matrix(expr.argument, at), *slices)
@@ -236,6 +244,11 @@ class Writer:
             entry = sp.Dummy("d", real=True)
             return self.matrix(source, at).applyfunc(sp.Lambda(entry, self._formula(expr, {source: entry}, at)))
         return self._by_entries(expr, at)
+
+    def _blocks(self, rows: Sequence[Sequence[Expr]], at: Values) -> Any:
+        if all(block.shape == SCALAR for row in rows for block in row):
+            return sp.ImmutableMatrix([[self.scalar(block, at) for block in row] for row in rows])
+        return sp.BlockMatrix([[self.matrix(block, at) for block in row] for row in rows])
 
     def _by_entries(self, expr: Expr, at: Values) -> Any:
         places = tuple(self._places(2, at))
@@ -282,6 +295,10 @@ def _has_node(call: Call) -> bool:
     """Whether SymPy has a node for the call. Its nodes take no stack of matrices, and no scalar for a matrix."""
     shapes = [argument.shape for argument in call.arguments]
     return call.op in OF_MATRICES and not any(map(is_tensor, shapes)) and shapes[0] != SCALAR
+
+
+def _as_blocks(join: Call) -> list[tuple[Expr, ...]]:
+    return [join.arguments] if join.detail == -1 else [(part,) for part in join.arguments]
 
 
 def _have_one_range(left: Expr, right: Expr) -> bool:

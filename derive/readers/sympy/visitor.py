@@ -21,9 +21,6 @@ from derive.readers.sympy.survey import Survey, least_shift
 from derive.readers.sympy.symbol_names import Names, display
 
 _HINTS = {
-    "BlockMatrix": "state the formula in terms of the blocks",
-    "Indexed": "use the entries of a MatrixSymbol",
-    "Product": "for positive factors write exp(Sum(log(...)))",
     "ImaginaryUnit": "every value is real",
 }
 
@@ -128,7 +125,7 @@ class Visitor:
 
     def _Symbol(self, node: Any) -> Expr:
         if node in self.positions:
-            raise DeriveError(f"{node} is an index: it can stand in brackets, in a KroneckerDelta, or in a comparison")
+            return self.positions[node].expr
         if node in self.values:
             return self.values[node]
         if node in self.survey.sizes:

@@ -1,0 +1,77 @@
+"""Windows, recurrences, decompositions and matrix functions: the answers are right, and are the textbook's."""
+
+import numpy as np
+import pytest
+
+from derive.core.spelling import spell_definitions
+from derive.explain.results import derive
+from derive.readers.language.statements import read_problem
+from tests.reference import evaluate, random_point
+
+DECLARED = """
+X: matrix(m, n); A, B: matrix(n, n); S: spd matrix(n, n); U3: tensor(m, n, n)
+x, v: vector(n); y: vector(m); w: vector(k); a, b: scalar
+assume m >= n, n >= k
+"""
+SIZES = {"m": 4, "n": 3, "k": 2}
+RNN = "h[0] = x\nfor t in range(m):\n    h[t + 1] = tanh(A @ h[t] + X[t])\n"
+GATED = """h[0] = x; c[0] = v
+for t in range(m):
+    f[t] = sigmoid(A @ h[t] + X[t])
+    c[t + 1] = f[t] * c[t] + (1 - f[t]) * tanh(B @ h[t])
+    h[t + 1] = tanh(c[t + 1])
+"""
+SECOND_ORDER = "s[0] = a; s[1] = b\nfor t in range(m):\n    s[t + 2] = a * s[t + 1] + y[t] * s[t]\n"
+BACKWARDS = "s[m] = a\nfor t in reversed(range(m)):\n    s[t] = y[t] + b * sin(s[t + 1])\n"
+
+TEXTBOOK = {
+    "g = grad(trace(expm(A)), A)": "g = expm(A).T",
+    "g = grad(trace(B @ expm(A)), A)": "g = expm_frechet(A.T, B.T)",
+    "g = grad(trace(sqrtm(S)), S)": "g = inv(sqrtm(S)) / 2",
+    'U, s, Vt = svd(X, full_matrices=False); g = grad(norm(X, "nuc"), X)': "g = U @ Vt",
+    "lam, U = eigh(S); g = grad(sum(exp(lam)), S)": "g = U @ diag(exp(lam)) @ U.T",
+    "g = grad(eigvalsh(S)[0], S)": "g = u @ u.T",
+    "g = grad(norm(X @ pinv(X) @ y)**2, X)": "g = 2 * (y - X @ pinv(X) @ y) @ (pinv(X) @ y).T",
+    "r = correlate(x, w); g = grad(norm(r)**2 / 2, x)": 'g = convolve(r, w, "full")',
+    "g = grad(v @ cumsum(x), x)": "g = cumsum(v[::-1])[::-1]",
+    "g = grad(sum(x[j] * a**j for j in range(n)), x)": "g = a**arange(n)",
+    "assume y in {-1, 1}; H = hessian(sum(softplus(-y * (X @ x))), x)": "H = X.T @ diag(u * (1 - u)) @ X",
+}
+OTHERS = [
+    RNN + "L = sum(h[1:]**2); g = grad(L, A); gx = grad(L, x); gX = grad(L, X)",
+    RNN + "J = jacobian(h[m], x); d = jvp(h, A, B); H = hessian(sum(h[m]), x)",
+    GATED + "L = sum(h[m]) + norm(c)**2; gA = grad(L, A); gB = grad(L, B); gv = grad(L, v)",
+    SECOND_ORDER + "L = norm(s)**2; g = grad(L, a); gy = grad(L, y)",
+    BACKWARDS + "g = grad(s[0], y); H = hessian(sum(s), b); J = jacobian(s, y)",
+    "P[0] = S\nfor t in range(k):\n    P[t + 1] = A @ inv(P[t]) @ A.T + S\ng = grad(trace(P[k]), A)",
+    "g = grad(sum(sin(expm(U3))), U3); d = jvp(logm(S), S, S @ S)",
+    "g = grad(sum(norm(matrix_power(A / 2, j) @ x)**2 for j in range(m)), A)",
+    "Q, R = qr(X); g = grad(sum(Q * X) + sum(R * A), X)",
+    "U, s, Vt = svd(X, full_matrices=False); g = grad(sum(U @ Vt * X**2), X)",
+    "g = vjp(cholesky(S), S, A); d = vjp(eigh(S)[1], S, A)",
+    "Y[i, j] = sum(X[i + p, j + q] * w[p] * w[q] for p in range(k) for q in range(k)); g = grad(sum(Y**2), X)",
+    "z = X.reshape(-1); u = concatenate([z, z]); g = grad(sum(sin(u[::2])), X)",
+    "g = grad(prod(x) + max(X @ x) + std(X @ x, ddof=1), x)",
+    "g = grad(sum(softmax(where(tril(ones(n, n)), A, -inf), axis=1) * B), A)",
+    "g = grad(sum(x * stop_gradient(x**2)), x)",
+]
+
+
+@pytest.mark.parametrize("text", [*TEXTBOOK, *OTHERS])
+def test_the_answer_is_the_derivative(text):
+    problem = read_problem(DECLARED + text)
+    point = random_point(*problem.symbols, sizes=SIZES)
+    for result in derive(problem).results:
+        assert np.allclose(evaluate(result.answer, *point), evaluate(result.written, *point), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("text", "expected"), TEXTBOOK.items())
+def test_the_answer_is_the_textbook_s(text, expected):
+    [result] = derive(read_problem(DECLARED + text)).results
+    assert spell_definitions([result.answer]) == [expected]
+
+
+def test_a_gated_step_is_pulled_back_with_one_product_for_each_matrix():
+    [result] = derive(read_problem(DECLARED + GATED + "g = grad(sum(h[m]), x)")).results
+    [loop] = (line for line in spell_definitions([*result.helpers, result.answer]) if "reversed" in line)
+    assert (loop.count("A.T @"), loop.count("B.T @")) == (1, 1)
