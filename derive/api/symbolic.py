@@ -89,7 +89,7 @@ class Derivative(Problem):
         asked = statements.derivative(kind, of)
         self._free = asked.free  # they become the first axes of what is derived
         self._asked = statements.define(_NAMES[kind], Build(asked.free, asked) if asked.free else asked)
-        self._bases = statements.bases
+        self._bases, self._in_callers_terms = statements.bases, statements.free_indices
         super().__init__(statements.problem(_TITLES[kind], self._asked))
         self._names = statements.names
         self._writer = Writer(statements.names)
@@ -106,7 +106,7 @@ class Derivative(Problem):
             whole = (All(),) * (len(answer.axes) - len(self._free))
             positions = (*self._free, *whole)
             answer = Entry(answer, positions) if whole else entry(unfold(answer), self._free, self._letters())
-        result = self._writer.write(answer, self._is_matrix)
+        result = self._writer.write(answer, self._is_matrix, self._in_callers_terms)
         return self._bases.as_indexed(result.as_explicit() if self._is_explicit else result)
 
     @cached_property

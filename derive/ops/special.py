@@ -6,8 +6,8 @@ from derive.core.condition import Condition
 from derive.core.expr import ZERO, Compare, Expr
 from derive.core.facts import is_nonnegative, is_positive
 from derive.core.op import Call, Facts, Op
-from derive.ops.entrywise import BINARY, UNARY, erf, exp, log, normcdf, pi, sigmoid, sqrt, where
-from derive.ops.rules import always, if_first, of_arguments
+from derive.ops.entrywise import BINARY, UNARY, digamma, erf, exp, gammaln, log, normcdf, pi, sigmoid, sqrt, where
+from derive.ops.rules import always, if_first, of_arguments, positive_argument
 
 
 def _between_minus_one_and_one(call: Call) -> list[Condition]:
@@ -66,6 +66,15 @@ arctanh = Op(
     expansion=of_arguments(lambda x: (log(1 + x) - log(1 - x)) / 2),
     slope=of_arguments(lambda x: 1 / (1 - x**2)),
     needs=lambda call: [Condition("positive", 1 - call.argument**2)],
+)
+gamma = Op(
+    "gamma",
+    UNARY,
+    latex=r"\Gamma(#0)",
+    expansion=of_arguments(lambda x: exp(gammaln(x))),
+    slope=lambda call: call * digamma(call.argument),
+    needs=positive_argument,
+    facts=Facts(positive=always),
 )
 expm1 = Op("expm1", UNARY, expansion=of_arguments(lambda x: exp(x) - 1), slope=of_arguments(exp))
 erfc = Op("erfc", UNARY, expansion=of_arguments(lambda x: 1 - erf(x)), facts=Facts(positive=always))

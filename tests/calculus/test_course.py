@@ -30,7 +30,7 @@ TEXTBOOK = {
     "g = grad(trace(sqrtm(S)), S)": "g = inv(sqrtm(S)) / 2",
     'U, s, Vt = svd(X, full_matrices=False); g = grad(norm(X, "nuc"), X)': "g = U @ Vt",
     "lam, U = eigh(S); g = grad(sum(exp(lam)), S)": "g = U @ diag(exp(lam)) @ U.T",
-    "g = grad(eigvalsh(S)[0], S)": "g = u @ u.T",
+    "g = grad(eigvalsh(S)[0], S)": "g = U[:, 0] @ U[:, 0].T",
     "g = grad(norm(X @ pinv(X) @ y)**2, X)": "g = 2 * (y - X @ pinv(X) @ y) @ (pinv(X) @ y).T",
     "r = correlate(x, w); g = grad(norm(r)**2 / 2, x)": 'g = convolve(r, w, "full")',
     "g = grad(v @ cumsum(x), x)": "g = cumsum(v[::-1])[::-1]",

@@ -59,9 +59,9 @@ def test_a_symbolic_power():
 
 
 def test_the_exponential_of_a_matrix():
-    result = derive.grad(sp.Trace(sp.exp(B)), B).result
-    diagonal = sp.ImmutableMatrix([[1, 1], [0, 2]])
-    assert np.allclose(numbers(result, VALUES | {B: diagonal}), np.array(diagonal.exp().T, dtype=float))
+    result = derive.jacobian(sp.exp(t * B), t).result
+    matrix = sp.ImmutableMatrix([[1, 1], [0, 2]])
+    assert np.allclose(numbers(result, VALUES | {B: matrix, t: 1}), np.array(matrix * matrix.exp(), dtype=float))
 
 
 @pytest.mark.parametrize("f", [sp.gamma(s), sp.factorial(s), sp.beta(s, 2 * s), sp.asinh(s), sp.erfc(s)])

@@ -68,7 +68,7 @@ def test_value_is_sympys(expr):
 
 @pytest.mark.parametrize("function", [*REWRITTEN, log1p, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf])
 def test_scalar_functions(function):
-    expr = function(s if function is sp.acosh else t)
+    expr = function(s, s / 2) if function in (sp.beta, sp.binomial) else function(s if function is sp.acosh else t)
     statements = Statements([expr])
     assert np.isclose(evaluate(statements.expressions[0], *point(statements.names)), numbers(expr))
 
@@ -125,20 +125,16 @@ def test_explicit_matrix_gets_a_name():
 @pytest.mark.parametrize(
     ("expr", "words"),
     [
-        (sp.gamma(t), "gamma is not supported"),
         (w.applyfunc(sp.floor), "floor is not supported"),
-        (sp.Product(w[i, 0], (i, *over_n)), "Product is not supported"),
         (sp.Integral(t, (t, 0, 1)), "Integral is not supported"),
-        (sp.BlockMatrix([[A, B]]), "BlockMatrix is not supported"),
-        (sp.IndexedBase("a")[0], "Indexed is not supported"),
+        (sp.IndexedBase("a")[0], "nothing tells the sizes"),
         (sp.I * t, "ImaginaryUnit"),
         (sp.oo, "Infinity"),
         (sp.Eq(A, B), "Equality"),
         (sp.Function("g")(s, t), "g is not supported"),
         (sp.Symbol("z", imaginary=True), "only real values"),
-        (sp.exp(A), "exp needs a scalar.*applyfunc"),
-        (sp.sqrt(A), "MatPow needs"),
-        (A**t, "MatPow needs"),
+        (sp.sqrt(A), "spd"),
+        (A ** sp.Rational(1, 3), "MatPow needs"),
         (A**100, "too large"),
         (t**100000, "too large"),
         (X * y, "cannot multiply X, which is m×n, by y, which is m×1"),
@@ -150,7 +146,6 @@ def test_explicit_matrix_gets_a_name():
         (Sum(w[i, 0], (i, 1, n)), "when i = n.: w is a vector.n., where indices start at 0"),
         (Sum(w[i, 0], (i, *over_m)), "i runs over m, but w is a vector.n."),
         (Sum(w[i, 0] * y[i, 0], (i, *over_n)), "runs over"),
-        (Sum(i * w[i, 0], (i, *over_n)), "i is an index"),
         (Sum(w[i, 0] * w[i + 1, 0], (i, *over_n)), r"i \+ 1 can leave its range"),
         (w[i**2, 0], "is not a size or an index"),
         (X[0:n, :], "assume m >= n"),

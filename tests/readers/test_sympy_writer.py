@@ -16,7 +16,7 @@ X, Z: matrix(m, n); A, B: matrix(n, n); W: matrix(n, p); Y: matrix(m, p); b: mat
 w, v: vector(n); y, r: vector(m); c, s, t: scalar; f: function
 """.replace("; ", "\n")
 ENTRYWISE = [
-    f"{name}({', '.join(['X**2', 'Z', 's'][: function.arity])})"
+    f"{name}({', '.join(['X**2 / 2', 'Z**2', 's'][: function.arity])})"
     for name, function in OPS.items()
     if function.is_entrywise and function.arity and name != "polygamma"
 ]

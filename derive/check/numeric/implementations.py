@@ -333,6 +333,7 @@ IMPLEMENTATIONS: dict[str, Implementation] = {
     "softplus": _transcendental(lambda x: x.exp().log1p()),
     "erf": _transcendental(arb.erf),
     "normcdf": _transcendental(fn.normcdf),
+    "gamma": _transcendental(lambda x: x.gamma() if x > 0 else NAN),
     "gammaln": _transcendental(arb.lgamma),
     "digamma": _transcendental(fn.digamma),
     "polygamma": _transcendental(fn.polygamma),

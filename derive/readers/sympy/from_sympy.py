@@ -201,9 +201,6 @@ class Reader(ComponentReader):
         name, matrix = node.args
         return builtins.call(name.name, [self._matrix(matrix)], {}).expr
 
-    def _gamma(self, node: Any) -> Expr:
-        return ops.exp(ops.gammaln(self.scalar(node.args[0], node)))
-
     def _polygamma(self, node: Any) -> Expr:
         return builtins.call("polygamma", [Value(self.scalar(argument, node)) for argument in node.args], {}).expr
 

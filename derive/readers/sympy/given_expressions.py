@@ -24,7 +24,7 @@ from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.values import Value
 from derive.readers.sympy.from_sympy import Reader, blocks
 from derive.readers.sympy.indexed_bases import IndexedBases
-from derive.readers.sympy.survey import Survey, is_symbol
+from derive.readers.sympy.survey import Survey, is_symbol, least_shift
 
 _STRUCTURES = {
     "symmetric": "symmetric",
@@ -71,6 +71,14 @@ class Statements:
         if body.free:
             raise DeriveError(f"the index {body.free[0].name} is not summed over; use a whole matrix, or a Sum")
         return self._reader.define(wish, body)
+
+    @property
+    def free_indices(self) -> dict[Expr, Any]:
+        """Each in the caller's terms. The index of `x[j - 1, 0]` is j - 1."""
+        survey, positions = self._reader.survey, self._reader.positions
+        return {
+            positions[symbol].indices[0]: symbol + least_shift(survey.loose[symbol]) for symbol in survey.free_indices
+        }
 
     def derivative(self, kind: str, of: Expr) -> Expr:
         """That of the first expression by the others. By one entry, it has that entry's free indices."""

@@ -110,7 +110,7 @@ class MatrixFunction(sp.MatrixExpr):  # type: ignore[misc]
 # An operation that is in neither of the next two tables is written by its definition.
 
 ENTRYWISE: dict[Op, Callable[..., Any]] = {
-    **{op: getattr(sp, op.name) for op in (ops.exp, ops.log, ops.sqrt, ops.sign, ops.erf, ops.digamma)},
+    **{op: getattr(sp, op.name) for op in (ops.exp, ops.log, ops.sqrt, ops.sign, ops.erf, ops.gamma, ops.digamma)},
     **{op: getattr(sp, op.name) for op in (ops.sin, ops.cos, ops.tan, ops.sinh, ops.cosh, ops.tanh)},
     ops.abs_: sp.Abs,
     ops.arccos: sp.acos,
@@ -125,6 +125,7 @@ ENTRYWISE: dict[Op, Callable[..., Any]] = {
     ops.minimum: sp.Min,
     ops.pi: lambda: sp.pi,
     ops.polygamma: lambda x, order: sp.polygamma(order, x),
+    ops.stop_gradient: lambda x: x,
     ops.where: where,
 }
 OF_MATRICES: dict[Op, Callable[..., Any]] = {

@@ -48,9 +48,9 @@ class Writer:
         self._written: dict[tuple[Any, ...], Any] = {}
         self._sources: dict[Expr, Expr] = {}
 
-    def write(self, expr: Expr, as_matrix: bool = False) -> Any:
+    def write(self, expr: Expr, as_matrix: bool = False, at: Values | None = None) -> Any:
         """A scalar (or 1×1 matrix), a matrix expression, or for three or more axes an ArrayComprehension."""
-        at: Values = {index: self.index(index) for index in expr.free}
+        at = at or {index: self.index(index) for index in expr.free}
         if is_tensor(expr.shape):
             places = self._places(len(expr.shape), at)
             entry = self._entry(expr, _on_axes(places, expr.shape), at)
@@ -179,8 +179,6 @@ class Writer:
                 function, x = self._originals[name], sp.Dummy("x")
                 return Prime(sp.Lambda(x, function(x)), order, *operands) if order else function(*operands)
         assert isinstance(node, Call)
-        if node.op is ops.exp and isinstance(operands[0], sp.loggamma):
-            return sp.gamma(*operands[0].args)
         if node.op in ENTRYWISE:
             return ENTRYWISE[node.op](*operands)
         assert node.op.expansion

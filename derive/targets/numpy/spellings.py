@@ -42,6 +42,7 @@ SPELLINGS: dict[str, Spelling] = {
     "normcdf": Spelling("scipy.special.ndtr(#0)", without_scipy="_normcdf(#0)"),
     "log_normcdf": Spelling("scipy.special.log_ndtr(#0)", without_scipy="_log_normcdf(#0)"),
     "erf": Spelling("scipy.special.erf(#0)", without_scipy=_in_math("erf")),
+    "gamma": Spelling("scipy.special.gamma(#0)", without_scipy=_in_math("gamma")),
     "gammaln": Spelling("scipy.special.gammaln(#0)", without_scipy=_in_math("lgamma")),
     "digamma": Spelling("scipy.special.digamma(#0)", without_scipy="_polygamma(0, #0)"),
     "polygamma": Spelling("scipy.special.polygamma(#1, #0)", "_polygamma(#1, #0)", "_polygamma(#1, #0)"),
