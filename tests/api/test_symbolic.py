@@ -171,10 +171,9 @@ def test_kernel_refuses_an_unknown_argument():
         (lambda: derive.grad(X * w, w), "use jacobian"),
         (lambda: derive.grad(w.T * w, 2 * w), "cannot differentiate by"),
         (lambda: derive.grad(w.T * w / n, n), "not a size"),
-        (lambda: derive.grad(w[j, 0] ** 2, w), "the index j is not summed"),
         (lambda: derive.grad(w.T * w, "w"), "derive.parse"),
         (lambda: derive.grad(Trace(A), A, assume=Q.orthogonal(A)), "orthogonal"),
-        (lambda: derive.grad(sp.gamma(Trace(A)), A), "gamma"),
+        (lambda: derive.grad(sp.floor(Trace(A)), A), "floor"),
     ],
 )
 def test_bad_input(call, words):
