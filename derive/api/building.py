@@ -14,6 +14,7 @@ from derive.calculus.derivation import Layout
 from derive.core.errors import DeriveError, Place
 from derive.render.document import Document
 from derive.render.formats import index_page, render
+from derive.targets import TARGETS
 
 _FORMATS = ("tex", "md", "html")
 
@@ -26,6 +27,7 @@ class Options:
     brief: bool = False
     fragment: bool = False
     plain: bool = False
+    targets: Sequence[str] = ("numpy",)
     pdf: bool = False
     templates: Path | None = None
 
@@ -41,19 +43,22 @@ class Built:
 
 @deep()
 def build(source: Path, options: Options, translated: bool = False) -> Built:
-    """The module and the documents of this file's problem; with `translated`, in each language that it has."""
+    """The modules and the documents of this file's problem; with `translated`, in each language that it has."""
     if source.stem in (".", ".."):
         raise DeriveError("this name cannot be the name of a folder; rename the file", Place(str(source)))
     problem = load(source, options.layout)
     translations = catalog.translations(source)
-    contents = {"py": problem.module_source(options.plain, options.templates).encode()}
+    contents = {
+        TARGETS[target].ending: problem.module_source(options.plain, options.templates, target).encode()
+        for target in options.targets
+    }
     documents = {}
     for lang in dict.fromkeys([options.lang, *(translations if translated else ())]):
         told = load(source, options.layout, lang) if lang in translations else problem
         documents[lang] = told.document(lang, options.brief, options.templates)
         for format, content in _rendered(documents[lang], options):
-            contents[_ending(lang, format)] = content
-    files = {options.folder / source.stem / f"{source.stem}.{ending}": text for ending, text in contents.items()}
+            contents[f".{_ending(lang, format)}"] = content
+    files = {options.folder / source.stem / f"{source.stem}{ending}": text for ending, text in contents.items()}
     return Built(problem, documents[options.lang], _stamped(files, catalog.holds(source)))
 
 
@@ -76,7 +81,7 @@ def leftovers(folder: Path) -> list[Path]:
     """The files that were written for bundled problems which the catalog no longer has."""
     names = catalog.names()
     others = (path for path in folder.glob("*/*") if path.parent.name not in names and path.is_file())
-    return sorted(path for path in others if path.name.startswith(f"{path.parent.name}.") and output.is_bundled(path))
+    return sorted(path for path in others if path.name.startswith(path.parent.name) and output.is_bundled(path))
 
 
 def same_stems(sources: Sequence[Path]) -> dict[Path, DeriveError]:

@@ -23,7 +23,7 @@ from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
 from derive.core.spelling import spell_definitions
 from derive.readers.language.statements import read_problem
-from derive.targets import TARGETS
+from derive.targets import target_named
 
 if TYPE_CHECKING:
     from derive.api.findings import Findings
@@ -91,18 +91,24 @@ class Problem:
 
     @deep()
     def module_source(self, plain: bool = False, templates: Path | None = None, target: str = "numpy") -> str:
-        """The text of the target's module, tried against the checker. A `plain` one has the formulas alone."""
+        """The text of the target's module. A `plain` one has the formulas alone.
+
+        It is tried against the checker if the target's library is installed.
+        """
         from derive.api.trial import try_module
 
-        if target not in TARGETS:
-            raise DeriveError(f"there is no target {target!r}; there are: {', '.join(TARGETS)}")
-        source = TARGETS[target].module_source(self.derivation.answers, plain, templates)
-        try_module(source, self.derivation.answers)
+        chosen = target_named(target)
+        source = chosen.module_source(self.derivation.answers, plain, templates)
+        if chosen.is_installed:
+            try_module(source, self.derivation.answers)
         return source
 
-    def kernels(self, plain: bool = False, templates: Path | None = None) -> ModuleType:
-        """The NumPy module, imported."""
-        source = self.module_source(plain, templates)
+    def kernels(self, plain: bool = False, templates: Path | None = None, target: str = "numpy") -> ModuleType:
+        """The target's module, imported."""
+        chosen = target_named(target)
+        if not chosen.is_installed:
+            raise DeriveError(f"the target {target} needs {chosen.title}: pip install {chosen.requirement}")
+        source = self.module_source(plain, templates, target)
         file = f"<derive kernels {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
         linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file  # for tracebacks
         module = ModuleType(self.stated.name)

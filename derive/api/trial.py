@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from random import Random
 from typing import Any
 
 import numpy as np
 
+from derive import ops
 from derive.check.numeric import balls, samples
 from derive.check.numeric.evaluate import OutOfWork, Point, Work
 from derive.check.numeric.space import Space
@@ -18,11 +19,20 @@ from derive.core.answers import Answers
 from derive.core.errors import InternalError
 from derive.core.expr import Expr, Symbol
 from derive.core.limits import DERIVATIVE_ORDER
+from derive.core.op import Call
+from derive.core.walk import nodes
 from derive.program.input_sizes import array_shape
-from derive.targets.numpy.module import python_name
-from derive.targets.numpy.naming import callback_name
+from derive.targets.module import python_name
+from derive.targets.naming import callback_name
 
 _STYLES = (samples.ORDINARY, samples.POSITIVE, samples.near_identity)
+_SIGNED_BY = {  # the factor in which a module makes some entries positive
+    ops.eigenvectors: ops.eigenvectors,
+    ops.left_singular: ops.right_singular,
+    ops.right_singular: ops.right_singular,
+    ops.qr_q: ops.qr_r,
+    ops.qr_r: ops.qr_r,
+}
 _WORK = 300_000
 _HUGE = 1e100  # a kernel may overflow on its way to more
 _BITS = 53  # as a kernel has, so that a ball's radius shows how much rounding the formula suffers
@@ -70,7 +80,7 @@ def _points(answers: Answers, name_of: Callable[[str], str]) -> Iterator[tuple[P
                 work = Work(_WORK)
                 numbers = {symbol: samples.draw(symbol, sizes, style, random, work) for symbol in space.symbols}
                 sample = samples.Sample(sizes, numbers)
-                point = sample.point(_BITS, work)
+                point = _with_usual_signs(sample.point(_BITS, work), space.symbols, roots)
                 arguments: dict[str, Any] = {name_of(name): size for name, size in sizes.items()}
                 arguments |= {name_of(symbol.name): _floats(point, symbol) for symbol in space.symbols}
                 for name in space.functions:
@@ -81,6 +91,24 @@ def _points(answers: Answers, name_of: Callable[[str], str]) -> Iterator[tuple[P
                 yield point, arguments
         except OutOfWork:
             return
+
+
+def _with_usual_signs(point: Point, symbols: Sequence[Symbol], roots: Sequence[Expr]) -> Point:
+    """The checker draws the signs of a decomposition's factors at random, and a module fixes them."""
+    values: dict[Expr, Any] = {symbol: point(symbol) for symbol in symbols}
+    for node in nodes(*roots, enter=True):
+        if isinstance(node, Call) and node.op in _SIGNED_BY:
+            deciding = _SIGNED_BY[node.op](node.argument)
+            drawn = Point(point.setting, {known: value for known, value in values.items() if known is not deciding})
+            leader = drawn(deciding).astype(float)
+            if node.op is ops.eigenvectors:
+                leading = leader[..., 0, :]
+            else:
+                leading = np.linalg.diagonal(leader) if node.op in (ops.qr_q, ops.qr_r) else leader[..., 0]
+            signs = np.where(leading < 0, -1, 1).astype(object)
+            by_rows = node.op in (ops.right_singular, ops.qr_r)
+            values[node] = drawn(node) * (signs[..., None] if by_rows else signs[..., None, :])
+    return Point(point.setting, values)
 
 
 def _floats(point: Point, expr: Expr) -> Any:

@@ -10,6 +10,7 @@ import click
 
 from derive import __version__, catalog
 from derive.cli.console import Console, Status
+from derive.targets import TARGETS
 
 if TYPE_CHECKING:
     from derive.api.formula import Kind
@@ -86,12 +87,20 @@ def commands() -> None:
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the output is stale.")
 @click.option("--force", is_flag=True, help="Replace even the files that you wrote or edited.")
 @click.option("--pdf", is_flag=True, help="Also run your TeX, for NAME.pdf.")
+@click.option(
+    "--target",
+    "targets",
+    type=click.Choice(list(TARGETS)),
+    multiple=True,
+    default=["numpy"],
+    help="Make a module for this library. Repeat it for several.  [default: numpy]",
+)
 @click.option("--plain", is_flag=True, help="Make a module of the formulas alone.")
 @click.option("--fragment", is_flag=True, help="Write bodies only, to include in other documents.")
 @_document_options
 @click.pass_obj
 def build(console: Console, /, files: tuple[str, ...], check: bool, force: bool, pdf: bool, **options: Any) -> None:
-    """Write the proof and the NumPy module of each problem.
+    """Write the proof and the module of each problem.
 
     FILE becomes DIR/NAME/NAME.tex, .md, .html and .py. With no FILE, the whole catalog is built.
     """

@@ -52,6 +52,12 @@ class Kind(Enum):
     FACTORS = auto()  # what is known of the matrix; the value is its factorisation, not an array
     SOLVE = auto()  # whether to transpose; a matrix or its FACTORS, and the right side
     JOIN = auto()  # parts, laid end to end. Each has a bound axis for its length, along which it may broadcast.
+    CALL = auto()  # the name of a function in a target's table; its operands, each along bound axes of its own
+
+    # These give several arrays, and have no axes but their operands', which they bind.
+    DECOMPOSITION = auto()  # "eigh", "svd" or "qr"; a matrix, or a stack of them
+    SCAN = auto()  # a Recurrence; its starts, its scanned arrays and its constants
+    PART = auto()  # a place among the arrays that its operand gives
 
 
 ENTRYWISE = frozenset(

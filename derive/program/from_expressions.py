@@ -5,11 +5,12 @@ An operation is computed from its definition, unless the graph has a node for it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from fractions import Fraction
 
 from derive import ops
 from derive.core import expr as e
+from derive.core.facts import is_symmetric
 from derive.core.op import Call, Op
 from derive.core.positions import affine
 from derive.core.shapes import SCALAR, Shape, is_tensor, padded
@@ -17,15 +18,19 @@ from derive.core.sizes import ONE, Size, product
 from derive.core.structure import Structure
 from derive.core.walk import nodes, operands_first, rational
 from derive.ops.diagonalising import DIAGONALISING
+from derive.ops.recurrences import Loop
+from derive.program import calls
 from derive.program import term_algebra as t
-from derive.program.dataflow import Axes, Axis, Kind, Term, make
+from derive.program.dataflow import Axes, Axis, Kind, Term, axes_of, make
 from derive.program.program import Program, Value
+from derive.program.recurrence import Recurrence
 from derive.program.strides import Position
 
 Places = Sequence[Axis | None]  # one for each size of a shape; None where that size is 1
 
 _ROWS, _FEATURES, _FEW = 20_000, 100, 10
-_ALONG = (ops.logsumexp, ops.softmax, ops.log_softmax)
+_ALONG = (ops.sum_, ops.max_, ops.logsumexp, ops.softmax, ops.log_softmax)
+_CALLED_ALONG = (ops.prod, ops.prod_others, ops.cumsum)
 OF_MATRIX = (ops.inv, ops.det, ops.logdet, ops.adjugate, ops.tril, ops.triu, *DIAGONALISING)
 
 
@@ -33,17 +38,14 @@ def lower(
     results: Sequence[e.Expr],
     symbols: Sequence[e.Symbol],
     parameters: Sequence[e.Symbol] = (),
-    expands: Callable[[Op], bool] = lambda _: False,
+    spelled: Container[str] | None = None,
 ) -> Program:
-    """`expands` says which entrywise functions are to be computed from their expansions."""
-    every = list(nodes(*results, enter=True))
-    unguarded = operands_first(list(results), _unguarded_operands)
-    lowering = _Lowering(expands, guarded=set(every).difference(unguarded))
-    for node in every:  # in this order, so that a long chain of definitions never recurses
-        lowering.term(node)
-    names = {node.name: lowering.value(node) for node in every if isinstance(node, e.Named)}
+    """A function whose name is not among the `spelled` ones is computed from its definition."""
+    guesses = _Guesses(symbols, parameters)
+    lowering = _Lowering(results, spelled, guesses)
+    names = lowering.definitions()
     values = {result: lowering.result(result) for result in results}
-    return Program(values, names, _Guesses(symbols, parameters), frozenset(parameters), frozenset(symbols))
+    return Program(values, names, guesses, frozenset(parameters), frozenset(symbols))
 
 
 def _unguarded_operands(expr: e.Expr) -> Sequence[e.Expr]:
@@ -91,6 +93,10 @@ def _present(places: Places) -> Axes:
     return tuple(axis for axis in places if axis)
 
 
+def _long(axes: Axes) -> Axes:
+    return tuple(axis for axis in axes if axis.size is not ONE)
+
+
 def _renamed(term: Term, old: Places, new: Places) -> Term:
     return term.renamed(dict(zip(_present(old), _present(new), strict=True)))
 
@@ -102,10 +108,21 @@ class _Lowering:
     So operands broadcast by sharing their slots.
     """
 
-    def __init__(self, expands: Callable[[Op], bool], guarded: Container[e.Expr]) -> None:
-        self._expands, self._guarded = expands, guarded
+    def __init__(self, results: Sequence[e.Expr], spelled: Container[str] | None, guesses: Mapping[str, int]) -> None:
+        self._spelled, self._guesses = spelled, guesses
+        self._every = list(nodes(*results, enter=True))
+        self._guarded = set(self._every).difference(operands_first(list(results), _unguarded_operands))
+        self._loops: dict[Hashable, Term] = {}
         self._known: dict[e.Expr, Term] = {}
         self._axes: dict[tuple[int | e.Index, Size], Axis] = {}
+
+    def definitions(self) -> dict[str, Value]:
+        for node in self._every:  # in this order, so that a long chain of definitions never recurses
+            self.term(node)
+        return {node.name: self.value(node) for node in self._every if isinstance(node, e.Named)}
+
+    def _is_spelled(self, name: str) -> bool:
+        return self._spelled is None or name in self._spelled
 
     def _slot(self, place: int | e.Index, size: Size) -> Axis:
         return self._axes.setdefault((place, size), Axis(size))
@@ -174,7 +191,7 @@ class _Lowering:
                 return _renamed(self.real(body), [*self._index_slots(indices), *self._slots(body.shape)], slots)
             case Call(function) if not function.is_entrywise:
                 return self._call(expr, slots)
-            case Call(function) if function.expansion and self._expands(function):
+            case Call(function) if function.expansion and not self._is_spelled(function.name):
                 return self.term(function.expansion(expr))
         return self._entrywise(expr)
 
@@ -199,6 +216,8 @@ class _Lowering:
                 return t.number(1) if raw[0] == raw[1] else make(Kind.DELTA, None, raw)
             case e.Unspecified(name, order):
                 return make(Kind.CALLBACK, (name, order), operands)
+            case Call(ops.stop_gradient):
+                return operands[0]
             case Call(ops.sqrt):
                 return t.power(operands[0], Fraction(1, 2))
             case Call(ops.where):
@@ -248,12 +267,21 @@ class _Lowering:
 
     def _call(self, call: Call, slots: Places) -> Term:
         function = call.op
-        own = _fresh(call.argument.shape)
-        if function is ops.sum_ or function in _ALONG:
-            term, along = self.at(call.argument, own), _present([own[place] for place in call.along])
-            term = t.product([term], along) if function is ops.sum_ else _normalised(function.name, term, along)
+        own = _fresh(call.argument.shape) if call.arguments else []
+        is_spelled = self._is_spelled(calls.name_of(call))
+        if function in _ALONG or (function in _CALLED_ALONG and is_spelled):
+            along = _present([own[place] for place in call.along])
+            term = _along(function, self.at(call.argument, own), along)
             return _renamed(term, [axis for axis in own if axis not in along] if function.is_reduction else own, slots)
-        if function in OF_MATRIX and all(own[-2:]):
+        if function is ops.scan:
+            return self._sequence(call, slots)
+        if function in calls.OF_MATRICES and is_spelled:
+            return self._of_matrices(call, slots)
+        if function in (ops.convolve, ops.correlate) and is_spelled and not call.free:
+            vectors = [(vector, (Axis(vector.shape[0]),)) for vector in call.arguments]
+            if all(vector.axes for vector in (call, *call.arguments)):
+                return calls.called(function.name, [(self.at(*pair), pair[1]) for pair in vectors], _present(slots))
+        if function in OF_MATRIX and all(own[-2:]) and not call.detail:
             new = _fresh(call.shape[-2:]) if len(call.axes) == len(call.argument.axes) else []
             term = t.of_matrix(function.name, self.at(call.argument, own), _present(own[-2:]), _present(new))
             return _renamed(term, [*own[:-2], *new], slots)
@@ -268,6 +296,63 @@ class _Lowering:
         if function is ops.concatenate:
             return self._joined(call)
         return self.real(call.definition or _of_scalar(call))
+
+    def _of_matrices(self, call: Call, slots: Places) -> Term:
+        """A function of one matrix or of two, and perhaps of an exponent."""
+        count = 2 if call.op is ops.frechet else 1
+        operands = [self._matrix(argument) for argument in call.arguments[:count]]
+        operands += [(self.real(exponent), ()) for exponent in call.arguments[count:]]
+        matrix, (rows, columns) = operands[0]
+        if call.op in (ops.cholesky, ops.eigvalsh, ops.eigenvectors) and not is_symmetric(call.argument):
+            matrix = t.scaled(Fraction(1, 2), t.add([matrix, matrix.renamed({rows: columns, columns: rows})]))
+            operands = [(matrix, (rows, columns))]
+        is_values = call.op in (ops.eigvalsh, ops.svdvals)
+        new = tuple(map(Axis, [columns.size] if is_values else call.shape[-2:]))
+        if call.op in calls.FACTORS:
+            name, place = calls.FACTORS[call.op]
+            stack = tuple(axis for axis in axes_of([matrix]) if axis not in (rows, columns))
+            whole = calls.with_parts(Kind.DECOMPOSITION, name, [(matrix, (*stack, rows, columns))])
+            term = calls.part(whole, place, (*stack, *new))
+        else:
+            term = calls.called(calls.name_of(call), operands, new)
+        leading = self._slots(call.argument.shape if is_values else call.shape)[:-2]
+        return _renamed(calls.squeezed(term), [*leading, *_long(new)], slots)
+
+    def _matrix(self, expr: e.Expr) -> calls.Operand:
+        axes = tuple(map(Axis, expr.shape[-2:]))
+        return self.at(expr, [*self._slots(expr.shape)[:-2], *_long(axes)]), axes
+
+    def _sequence(self, call: Call, slots: Places) -> Term:
+        """The call's free indices are a stack of recurrences, which run side by side."""
+        loop, which = call.detail
+        stack = tuple(self._index_slots(call.free))
+        if (loop, call.arguments) not in self._loops:
+            self._loops[loop, call.arguments] = self._scan(loop, call.arguments, stack)
+        time, *rest = _present(slots)
+        return calls.part(self._loops[loop, call.arguments], which, (time, *stack, *rest))
+
+    def _scan(self, loop: Loop, arguments: Sequence[e.Expr], stack: Axes) -> Term:
+        inner = _Lowering(loop.steps, self._spelled, self._guesses)
+        time, symbols = Axis(loop.time.size), (*loop.states, *loop.scanned, *loop.constants)
+        operands: list[calls.Operand] = []
+        for symbol, argument in zip(symbols, arguments, strict=True):
+            own = _present(self._slots(symbol.shape))
+            front = (time,) if symbol in loop.scanned else ()
+            term = self.at(argument, (*_long(front), *own)) if front else self.real(argument)
+            stacked = tuple(axis for axis in stack if axis in term.axes or symbol in loop.states)
+            operands.append((term, (*front, *stacked, *own)))
+            inner._known[symbol] = make(Kind.INPUT, symbol, new=(*stacked, *_present(inner._slots(symbol.shape))))
+        names = inner.definitions()
+        updates: dict[e.Expr, Value] = {}
+        for state, step in zip(loop.states, loop.steps, strict=True):
+            order = inner.term(state).axes
+            updates[state] = Value(t.spread(inner.real(step), order), order)
+        program = Program(updates, names, self._guesses, frozenset(symbols), frozenset(symbols))
+        states, scanned, constants = (
+            tuple(inner.term(symbol).node for symbol in group) for group in (loop.states, loop.scanned, loop.constants)
+        )
+        recurrence = Recurrence(program, states, scanned, constants, loop.time.name, loop.time.size, loop.is_backward)
+        return calls.with_parts(Kind.SCAN, recurrence, operands)
 
     def _joined(self, call: Call) -> Term:
         rank = max(-call.detail, len(call.shape))
@@ -287,14 +372,28 @@ class _Lowering:
 def _input(symbol: e.Symbol, slots: Places) -> Term:
     """The array of a tensor has its sizes of 1 too, which the term does not."""
     axes = tuple(slot or Axis(ONE) for slot in slots) if is_tensor(symbol.shape) else _present(slots)
-    term = make(Kind.INPUT, symbol, new=axes)
-    for axis in axes:
-        if axis.size is ONE:
-            term = make(Kind.TAKE, None, [term, Position({}).term()], (axis,))
+    term = calls.squeezed(make(Kind.INPUT, symbol, new=axes))
     row, column = slots[-2:]
     if Structure.DIAGONAL in symbol.structure and row and column:
         return t.product([term.renamed({column: row}), t.delta(row, column)])
     return term
+
+
+def _along(function: Op, term: Term, axes: Axes) -> Term:
+    """A reduction over any number of axes, or a function that keeps them."""
+    if function is ops.sum_:
+        return t.product([term], axes)
+    if function in (ops.max_, ops.prod):
+        for axis in axes:
+            term = t.along("max", term, axis) if function is ops.max_ else calls.called("prod", [(term, (axis,))])
+        return term
+    if function not in _CALLED_ALONG:
+        return _normalised(function.name, term, axes)
+    if not axes:
+        return term if function is ops.cumsum else t.number(1)
+    line = Axis(product(axis.size for axis in axes))
+    result = calls.called(function.name, [(t.merge(term, axes, line), (line,))], (line,))
+    return t.take(result, line, Position.flat(axes).term())
 
 
 def _normalised(name: str, term: Term, axes: Axes) -> Term:

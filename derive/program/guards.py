@@ -10,8 +10,8 @@ from derive.program.dataflow import Kind, Node, walk
 from derive.program.stable_functions import finite
 
 _CAPS = (ops.maximum, ops.minimum, ops.clip, ops.relu)
-_HARMLESS = (*_CAPS, ops.where, ops.abs_, ops.sign, ops.sigmoid, ops.tanh, ops.softplus, finite)
-_OVERFLOWING = (ops.exp, ops.sinh, ops.cosh)
+_HARMLESS = (*_CAPS, ops.where, ops.abs_, ops.sign, ops.sigmoid, ops.tanh, ops.softplus, ops.inf, finite)
+_OVERFLOWING = (ops.exp, ops.expm1, ops.sinh, ops.cosh)
 
 
 def guarded(results: Iterable[Node]) -> set[Node]:
@@ -38,7 +38,7 @@ def may_fail(node: Node) -> bool:
         return times is None or ((times < 0 or times.denominator > 1) and not t.is_positive(base))
     if node.kind is Kind.APPLY:
         return node.detail not in _HARMLESS
-    return node.kind in (Kind.CALLBACK, Kind.FACTORS, Kind.MATRIX, Kind.SOLVE)
+    return node.kind in (Kind.CALLBACK, Kind.FACTORS, Kind.MATRIX, Kind.SOLVE, Kind.CALL, Kind.SCAN)
 
 
 def _is_cap(node: Node) -> bool:

@@ -9,6 +9,7 @@ from derive.core.expr import Symbol
 from derive.core.shapes import Shape, axes, is_tensor
 from derive.core.sizes import Size
 from derive.program.dataflow import Kind, Node
+from derive.program.recurrence import with_steps
 from derive.program.strides import Position
 
 
@@ -57,13 +58,15 @@ def sizes_in(node: Node) -> list[Size]:
         sizes.append(node.detail)
     if node.kind is Kind.AFFINE:
         sizes += (*node.detail.steps, node.detail.offset)
+    if node.kind is Kind.SCAN:
+        sizes.append(node.detail.length)
     return sizes
 
 
 def at_least_one(nodes: Iterable[Node]) -> list[Size]:
     """The sizes that must be at least 1, and need not be: n - 1 for `x[1:]`, and n - 2 for `x[2]`."""
     sizes: list[Size] = []
-    for node in nodes:
+    for node in with_steps(nodes):
         sizes += node.shape
         if node.kind in (Kind.TAKE, Kind.SUM_AT) and node.children[1].kind is Kind.AFFINE:
             places = node.children[1].term

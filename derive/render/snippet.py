@@ -136,7 +136,7 @@ def _call(call: Call) -> str:
         return _code(function.expansion(call), Level.ATOM)
     if function is ops.diag:
         return f"np.diagflat({_code(call.argument)})"
-    template = SPELLINGS[function.name].usual if function.name in SPELLINGS else None
+    template = SPELLINGS.get(function.name)
     if template is None:
         raise _NoCode
     template = template.replace(", axis=#axis", "" if call.axis is None else f", axis={call.axis}")

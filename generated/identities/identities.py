@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest dc6c386335a80662).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7880b838b26750a2).
 """Well-known matrix identities
 
 Symbols:
@@ -78,7 +78,7 @@ def _X_plus(X: Array, t3_factors: _Factors) -> Array:
 
 def _Z_2(b_1: Array, W_2: Array, t4: Array) -> tuple[Array, Array, Array]:
     Z_1 = t4 + b_1
-    A_1 = _relu(Z_1)
+    A_1 = np.maximum(Z_1, 0)
     Z_2 = _matmul(A_1, W_2)
     t5 = _short_first(Z_2)
     max_Z_2 = _peak(t5, axis=1)
@@ -378,10 +378,6 @@ Array: TypeAlias = NDArray[Any]
 
 
 Scalar: TypeAlias = float | np.floating[Any]
-
-
-def _relu(z: Any) -> Any:
-    return z.clip(0.0, np.inf) if z.size > 2000 else np.maximum(z, 0.0)
 
 
 def _short_first(z: Array) -> Array:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6be30593038442f8).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 86fbfac831962de0).
 """Logistic regression
 
 Symbols:
@@ -46,12 +46,12 @@ def _z(X: Array, w: Array, b: Scalar) -> Array:
 
 
 def _p(z: Array) -> Array:
-    p = _sigmoid(z)
+    p = scipy.special.expit(z)
     return p
 
 
 def _L(y: Array, z: Array, N: int) -> Scalar:
-    L = _sums(_softplus(z) - y * z) / N
+    L = _sums(np.logaddexp(0, z) - y * z) / N
     return L
 
 
@@ -226,25 +226,6 @@ Array: TypeAlias = NDArray[Any]
 
 
 Scalar: TypeAlias = float | np.floating[Any]
-
-
-def _sigmoid(z: Any) -> Any:
-    if z.size < 500:
-        return scipy.special.expit(z)  # one call, but a slow loop
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-z))
-
-
-def _softplus(z: Array) -> Any:
-    if z.item(z.argmax()) < 15:
-        return np.log1p(np.exp(z))
-    if z.size < 200:
-        return np.logaddexp(0, z)  # one call, but a slow loop
-    return np.log1p(np.exp(-np.abs(z))) + _relu(z)
-
-
-def _relu(z: Any) -> Any:
-    return z.clip(0.0, np.inf) if z.size > 2000 else np.maximum(z, 0.0)
 
 
 def _matmul(a: Any, b: Any) -> Any:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 00663d8db70a16a7).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest b45316d6e97fac81).
 """The perceptron
 
 Symbols:
@@ -65,7 +65,7 @@ def _compute_value_and_grad(X: Array, y: Array, w: Array, over_rows: Any) -> tup
     def rows(X: Array, y: Array) -> tuple[Any, ...]:
         z = _z(X, w)
         margin, L = _margin_and_L(y, z)
-        g = -X.T.dot(_masked(margin < 0.0, y))
+        g = -X.T.dot(np.where(margin < 0.0, y, 0.0))
         return L, g
 
     L, g = over_rows(rows, X, y, sparse=1)
@@ -194,13 +194,6 @@ Array: TypeAlias = NDArray[Any]
 
 
 Scalar: TypeAlias = float | np.floating[Any]
-
-
-def _masked(condition: Any, a: Any) -> Any:
-    """np.where(condition, a, 0), as fast as a product. A product of the bits lets no NaN through."""
-    if a.size < 1000 and condition.size < 1000:
-        return np.where(condition, a, 0.0)
-    return (a.view(f"i{a.itemsize}") * condition.astype(bool, copy=False)).view(a.dtype)
 
 
 _ONES = np.ones(4096), np.ones(4096, np.float32)

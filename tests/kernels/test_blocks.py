@@ -17,7 +17,7 @@ import scipy.sparse
 import threadpoolctl
 from distributed import Client, LocalCluster
 
-from derive.targets.numpy.support import threads
+from derive.targets.support import threads
 from tests.kernels import losses
 from tests.kernels.tools import (
     GAUSSIAN,

@@ -9,7 +9,7 @@ import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from derive.targets.numpy.support import linear, special
+from derive.targets.support import linear, special
 from tests.kernels.tools import assert_close
 
 LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda a: np.repeat(a, 2, axis=1)[::-1, ::2]]

@@ -10,10 +10,11 @@ import scipy.special
 
 from derive import ops
 from derive.program import stable_functions
+from derive.program.calls import FACTORS
 from derive.program.from_expressions import OF_MATRIX
 from derive.readers.language.statements import read_problem
-from derive.targets.numpy.spellings import is_missing
-from derive.targets.numpy.support import numpy_only
+from derive.targets.numpy.spellings import SPELLINGS
+from derive.targets.support import numpy_only
 from tests.kernels.tools import assert_close, call, module_of, peak_bytes, source_of
 from tests.reference import evaluate, random_point
 
@@ -81,8 +82,9 @@ def test_values_and_gradients_agree_with_the_reference(formula):
 
 def test_the_table_spells_every_primitive():
     brought_in = [op for op in vars(stable_functions).values() if isinstance(op, ops.Op)]
-    primitives = [op for op in ops.OPS.values() if op.is_primitive]
-    assert [op for op in (*primitives, *brought_in, *OF_MATRIX) if is_missing(op)] == []
+    lowered = (ops.stop_gradient, ops.max_, ops.scan, *FACTORS)
+    primitives = [op for op in ops.OPS.values() if op.is_primitive and op not in lowered]
+    assert [op for op in (*primitives, *brought_in, *OF_MATRIX) if op.name not in SPELLINGS] == []
 
 
 @pytest.mark.parametrize("order", range(5))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from derive.program.dataflow import Kind, Term, make
 from derive.program.passes.broadcasts import sum_broadcasts, unname_broadcasts
 from derive.program.passes.clamp import clamp
 from derive.program.passes.factorise import factorise
@@ -48,6 +51,13 @@ PASSES = (
 
 def optimise(program: Program, plain: bool = False) -> Program:
     """A plain program leaves out the passes that buy speed with SciPy or with longer formulas."""
+    program = program.rewritten(lambda term: _with_optimised_step(term, plain))
     for improve in PLAIN_PASSES if plain else PASSES:
         program = improve(program)
     return program
+
+
+def _with_optimised_step(term: Term, plain: bool) -> Term | None:
+    if term.kind is not Kind.SCAN:
+        return None
+    return make(Kind.SCAN, replace(term.detail, step=optimise(term.detail.step, plain)), *term.open())

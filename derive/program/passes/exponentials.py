@@ -22,7 +22,7 @@ from derive.program import term_algebra as t
 from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes, walk
 from derive.program.passes.growth import LEVEL, Degree, Growth, complemented, growth_of, is_power_of_constant
 from derive.program.program import Program
-from derive.program.stable_functions import expm1, finite, log_normcdf, logaddexp
+from derive.program.stable_functions import finite, log_normcdf
 
 _MOST_GATHERED = 6
 _MINUS_INFINITY = t.number(-(2**1024))
@@ -100,7 +100,9 @@ class Exponentials:
             parts = [self._split(operand) for operand in term.operands]
             if not any(map(self._weights, parts)) and all(map(self._is_positive, parts)):
                 logs = [t.add([self._exponent(part.shift), t.log(part.mantissa)]) for part in parts]
-                return reduce(partial(t.apply, logaddexp), sorted(logs, key=lambda log: -len(log.axes))), t.number(1)
+                return reduce(partial(t.apply, ops.logaddexp), sorted(logs, key=lambda log: -len(log.axes))), t.number(
+                    1
+                )
         value = self._split(term)
         return self._exponent(value.shift), value.mantissa
 
@@ -353,10 +355,10 @@ def _of_function(function: Op, u: Term) -> Scaled | None:
         return _exp(t.scaled(-1, t.apply(ops.softplus, t.scaled(-1, u))))
     if function is ops.normcdf:
         return _exp(t.apply(log_normcdf, u))
-    if function is expm1:
-        return Scaled((minus_sign, t.apply(expm1, t.scaled(-1, size)))) * _exp(t.apply(ops.relu, u))
+    if function is ops.expm1:
+        return Scaled((minus_sign, t.apply(ops.expm1, t.scaled(-1, size)))) * _exp(t.apply(ops.relu, u))
     if function is ops.sinh:
-        return Scaled((half, minus_sign, t.apply(expm1, t.scaled(-2, size)))) * _exp(size)
+        return Scaled((half, minus_sign, t.apply(ops.expm1, t.scaled(-2, size)))) * _exp(size)
     if function is ops.cosh:
-        return Scaled((half,)) * _exp(t.apply(logaddexp, u, t.scaled(-1, u)))
+        return Scaled((half,)) * _exp(t.apply(ops.logaddexp, u, t.scaled(-1, u)))
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from derive import ops
 from derive.core.structure import Structure
 from derive.program import term_algebra as t
+from derive.program.calls import FACTORS
 from derive.program.dataflow import Axis, Kind, Node, Term, make, own_axes
 from derive.program.passes.symmetry import is_symmetric
 from derive.program.program import Program
@@ -33,12 +34,21 @@ def _from_factors(term: Term, symmetric: set[Node]) -> Term | None:
         is_definite = Structure.SPD in structure and set(matrix.axes[-2:]) == set(bound)
         return _from_roots(term) if is_definite and set(matrix.axes[:-2]).isdisjoint(bound) else None
     declared = (structure & (Structure.SPD | Structure.LOWER | Structure.UPPER)).words
-    kind = declared[0] if declared else "symmetric" if matrix.node in symmetric else None
+    kind = declared[0] if declared else _triangle(matrix) or ("symmetric" if matrix.node in symmetric else None)
     factors = make(Kind.FACTORS, kind, [matrix], matrix.axes)
     transposed = matrix.axes != bound and matrix.node not in symmetric
     if term.kind is Kind.SOLVE:
         return make(Kind.SOLVE, transposed, [factors, *right], bound[:1], own_axes(term))
     return make(Kind.MATRIX, term.detail, [factors], new=own_axes(term)[:: -1 if transposed else 1])
+
+
+def _triangle(matrix: Term) -> str | None:
+    """Which half holds the entries, if the last operation left the other one 0."""
+    if matrix.kind is Kind.PART:
+        return "upper" if (matrix.operands[0].detail, matrix.detail) == FACTORS[ops.qr_r] else None
+    if matrix.kind in (Kind.MATRIX, Kind.CALL):
+        return {"cholesky": "lower", "tril": "lower", "triu": "upper"}.get(matrix.detail)
+    return None
 
 
 def _from_roots(term: Term) -> Term:

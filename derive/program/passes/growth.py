@@ -10,7 +10,6 @@ from derive import ops
 from derive.program import masks
 from derive.program import term_algebra as t
 from derive.program.dataflow import Kind, Node, Term
-from derive.program.stable_functions import expm1
 
 # The operations between an exponential and a value that is still seen as made of it. A probability is let go first.
 _DEEPEST, _DEEPEST_PROBABILITY = 22, 12
@@ -40,7 +39,7 @@ def growth_of(term: Term, known: Mapping[Node, Growth]) -> Growth | None:
     """None for a term that is not made of exponentials. Its operands are `known`, if they are."""
     if term.detail is ops.exp and any(map(_is_normaliser, term.operands[0].operands)):
         return Growth(_PROBABILITY)
-    if term.detail in (ops.exp, ops.cosh, ops.sinh, expm1) or is_power_of_constant(term):
+    if term.detail in (ops.exp, ops.cosh, ops.sinh, ops.expm1) or is_power_of_constant(term):
         return Growth(_EXPONENTIAL)
     if term.detail in (ops.sigmoid, ops.normcdf, "softmax") or complemented(term):
         return Growth(_PROBABILITY)

@@ -9,7 +9,6 @@ from derive.program import term_algebra as t
 from derive.program.dataflow import Kind, Term, make
 from derive.program.passes.exponentials import Exponentials
 from derive.program.program import Program
-from derive.program.stable_functions import expm1
 
 _DEPTH = 5  # how far to look into an expression
 
@@ -120,7 +119,7 @@ def _peak_first(term: Term, exponentials: Exponentials) -> Term | None:
 def _exp_less_one(term: Term) -> Term | None:
     for sign in (1, -1):
         if (rest := t.besides(-sign, term)) and (u := t.argument_of(ops.exp, t.scaled(sign, rest))):
-            return t.scaled(sign, t.apply(expm1, u))
+            return t.scaled(sign, t.apply(ops.expm1, u))
     return None
 
 

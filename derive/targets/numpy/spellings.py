@@ -1,76 +1,73 @@
 """How NumPy spells each function, by its name. `#0` and `#1` stand for the arguments, and `#axis` for the axis.
 
-An entrywise operation that is not here is computed from its expansion. Names that start with `_` are in `support`.
+An operation that is not here is computed from its definition. Names that start with `_` are in `support`.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
 
-from derive.core.op import Op
-
-
-class Spelling(NamedTuple):
-    usual: str
-    on_arrays: str = ""  # a faster one, whose first argument must be an array
-    without_scipy: str = ""  # for a plain module
+def _in(module: str, names: str, arguments: str = "#0") -> dict[str, str]:
+    return {name: f"{module}.{name}({arguments})" for name in names.split()}
 
 
-def _in_numpy(names: str, arguments: str = "#0", module: str = "np") -> dict[str, Spelling]:
-    return {name: Spelling(f"{module}.{name}({arguments})") for name in names.split()}
-
-
-def _in_support(names: str) -> dict[str, Spelling]:
-    return {name: Spelling(f"_{name}(#0)") for name in names.split()}
+def _in_support(names: str, arguments: str = "#0") -> dict[str, str]:
+    return {name: f"_{name}({arguments})" for name in names.split()}
 
 
 def _in_math(name: str) -> str:
     return f"np.vectorize(math.{name}, otypes=[float])(#0)"
 
 
-SPELLINGS: dict[str, Spelling] = {
+SPELLINGS: dict[str, str] = {
     # Entry by entry
-    **_in_numpy("exp log log1p expm1 sqrt sin cos tan arctan sinh cosh tanh sign abs"),
-    **_in_numpy("maximum minimum", "#0, #1"),
-    "pi": Spelling("np.pi"),
-    "relu": Spelling("np.maximum(#0, 0)", "_relu(#0)"),
-    "clip": Spelling("np.clip(#0, #1, #2)", "_clip(#0, #1, #2)"),
-    "where": Spelling("np.where(#0, #1, #2)", "_where(#0, #1, #2)"),
-    "softplus": Spelling("np.logaddexp(0, #0)", "_softplus(#0)"),
-    "logaddexp": Spelling("np.logaddexp(#0, #1)", "_logaddexp(#0, #1)"),
-    "sigmoid": Spelling("scipy.special.expit(#0)", "_sigmoid(#0)", "_sigmoid(#0)"),
-    "normcdf": Spelling("scipy.special.ndtr(#0)", without_scipy="_normcdf(#0)"),
-    "log_normcdf": Spelling("scipy.special.log_ndtr(#0)", without_scipy="_log_normcdf(#0)"),
-    "erf": Spelling("scipy.special.erf(#0)", without_scipy=_in_math("erf")),
-    "gamma": Spelling("scipy.special.gamma(#0)", without_scipy=_in_math("gamma")),
-    "gammaln": Spelling("scipy.special.gammaln(#0)", without_scipy=_in_math("lgamma")),
-    "digamma": Spelling("scipy.special.digamma(#0)", without_scipy="_polygamma(0, #0)"),
-    "polygamma": Spelling("scipy.special.polygamma(#1, #0)", "_polygamma(#1, #0)", "_polygamma(#1, #0)"),
+    **_in("np", "exp log log1p expm1 sqrt sign abs"),
+    **_in("np", "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh"),
+    **_in("np", "maximum minimum logaddexp", "#0, #1"),
+    **_in("np", "clip where", "#0, #1, #2"),
+    **_in("scipy.special", "erf erfc gamma gammaln digamma logit"),
     **_in_support("nan_if_any finite"),
+    "pi": "np.pi",
+    "inf": "np.inf",
+    "relu": "np.maximum(#0, 0)",
+    "softplus": "np.logaddexp(0, #0)",
+    "sigmoid": "scipy.special.expit(#0)",
+    "normcdf": "scipy.special.ndtr(#0)",
+    "log_normcdf": "scipy.special.log_ndtr(#0)",
+    "polygamma": "_polygamma(#1, #0)",
     # Of a matrix, or of each in a stack
-    **_in_numpy("tril triu"),
-    **_in_numpy("inv det cholesky", module="np.linalg"),
-    "logdet": Spelling("np.linalg.slogdet(#0)[1]"),
+    **_in("np", "tril triu"),
+    **_in("np.linalg", "inv det cholesky"),
+    "logdet": "np.linalg.slogdet(#0)[1]",
     **_in_support("log_of_det adjugate left_factor right_factor pair_products"),
+    **_in("np.linalg", "pinv"),
+    **_in_support("eigh svd qr logm sqrtm"),
+    **_in_support("expm_frechet sqrtm_frechet", "#0, #1"),
+    "expm": "scipy.linalg.expm(#0)",
+    "any_power": "_matrix_power(#0, #1)",
+    # Along the last axis
+    **_in("np", "prod cumsum", "#0, axis=-1"),
+    **_in_support("prod_others"),
+    "convolve": "np.convolve(#0, #1)",
+    "correlate": "np.correlate(#0, #1)",
     # Only for a line of code that stands alone. A program has these as sums, products and views.
-    **_in_numpy("sum mean", "#0, axis=#axis"),
-    **_in_numpy("logsumexp softmax log_softmax", "#0, axis=#axis", "scipy.special"),
-    **_in_numpy("trace"),
-    **_in_numpy("kron", "#0, #1"),
-    **_in_numpy("solve matrix_power", "#0, #1", "np.linalg"),
-    **_in_numpy("expm sinm cosm", module="scipy.linalg"),
-    "norm": Spelling("np.linalg.norm(#0, axis=#axis)"),
-    "diagonal": Spelling("np.diag(#0)"),
-    "vec": Spelling("np.ravel(#0, order='F')"),
+    **_in("np", "sum mean", "#0, axis=#axis"),
+    **_in("scipy.special", "logsumexp softmax log_softmax", "#0, axis=#axis"),
+    **_in("np", "trace"),
+    **_in("np", "kron", "#0, #1"),
+    **_in("np.linalg", "solve matrix_power", "#0, #1"),
+    **_in("scipy.linalg", "sinm cosm"),
+    "norm": "np.linalg.norm(#0, axis=#axis)",
+    "diagonal": "np.diag(#0)",
+    "vec": "np.ravel(#0, order='F')",
 }
 
-
-def template(name: str, plain: bool = False, on_array: bool = False) -> str:
-    spelling = SPELLINGS[name]
-    if plain:
-        return spelling.without_scipy or spelling.usual
-    return (on_array and spelling.on_arrays) or spelling.usual
-
-
-def is_missing(function: Op) -> bool:
-    return function.name not in SPELLINGS
+WITHOUT_SCIPY: dict[str, str] = {  # for a plain module
+    **{name: text for name, text in SPELLINGS.items() if not name.endswith("_frechet")},
+    **_in_support("sigmoid normcdf log_normcdf expm"),
+    "erf": _in_math("erf"),
+    "erfc": _in_math("erfc"),
+    "gamma": _in_math("gamma"),
+    "gammaln": _in_math("lgamma"),
+    "digamma": "_polygamma(0, #0)",
+    "logit": "np.log(#0 / (1 - #0))",
+}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.targets.numpy.support.special import Array
+from derive.targets.support.special import Array
 
 
 def _sigmoid(z: Any) -> Any:
@@ -75,3 +75,31 @@ def _distances(a: Array, b: Array) -> Any:
 def _differences(weights: Array, a: Array, b: Array) -> Any:
     """The sum over j of weights[i, j] * (a[i] - b[j]), from the differences, in which nothing cancels."""
     return np.column_stack([(weights * (a[:, k, None] - b[:, k])).sum(axis=1) for k in range(a.shape[1])])
+
+
+def _expm(a: Array) -> Any:
+    """The Taylor series of a small multiple, squared back."""
+    squarings = max(0, int(np.frexp(np.abs(a).sum(axis=-1).max())[1]))
+    identity = total = np.eye(a.shape[-1])
+    for k in range(20, 0, -1):
+        total = identity + a @ total / (k * 2.0**squarings)
+    return np.linalg.matrix_power(total, 2**squarings)
+
+
+def _sqrtm(a: Array) -> Any:
+    """By the iteration of Denman and Beavers. It is NaN if that does not settle."""
+    root, inverse_root = a, np.eye(a.shape[-1])
+    for _ in range(200):
+        before = root
+        root, inverse_root = (root + np.linalg.inv(inverse_root)) / 2, (inverse_root + np.linalg.inv(root)) / 2
+        if (np.abs(root - before).max(axis=(-2, -1)) <= 1e-9 * np.abs(root).max(axis=(-2, -1))).all():
+            return (root + np.linalg.inv(inverse_root)) / 2
+    return np.full_like(a, np.nan)
+
+
+def _logm(a: Array) -> Any:
+    """Square roots bring it near the identity, where the Mercator series is quick."""
+    identity, roots = np.eye(a.shape[-1]), 0
+    while np.abs(a - identity).sum(axis=-1).max() > 0.25:
+        a, roots = _sqrtm(a), roots + 1
+    return -(2.0**roots) * sum(np.linalg.matrix_power(identity - a, k) / k for k in range(1, 30))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.targets.numpy.support.special import Array
+from derive.targets.support.special import Array, _prod_others
 
 
 def _nan_if_any(count: Any) -> Any:
@@ -39,7 +39,4 @@ def _pair_products(a: Array) -> Any:
     """For each two different singular values, the product of the others, with no division."""
     same = np.eye(a.shape[-1], dtype=bool)
     rows = np.where(same, 1, _rotations(a)[1][..., None, :])
-    before, after = np.ones_like(rows), np.ones_like(rows)
-    before[..., 1:] = rows[..., :-1].cumprod(axis=-1)
-    after[..., :-1] = rows[..., :0:-1].cumprod(axis=-1)[..., ::-1]
-    return np.where(same, 0, before * after)
+    return np.where(same, 0, _prod_others(rows))

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from derive.core.spelling import Level
-from derive.program.dataflow import Axes, Axis, Kind, Term, own_axes
-from derive.targets.numpy.code import (
+from derive.program.calls import laid_operands
+from derive.program.dataflow import Axes, Axis, Kind, Node, Term, own_axes
+from derive.program.guards import guarded
+from derive.program.properties import compared
+from derive.program.recurrence import Recurrence
+from derive.targets import schedule
+from derive.targets.code import (
     Code,
     arranged,
     call,
     chained,
-    filled,
     infix,
     literal,
     subscripts,
 )
-from derive.targets.numpy.indexing_printer import IndexingPrinter, Laid
-from derive.targets.numpy.spellings import template
+from derive.targets.indexing_printer import IndexingPrinter, Laid
+from derive.targets.python_text import assignment, indented
 
 
 class Printer(IndexingPrinter):
+    _depth = 0  # of the recurrences around this place
+
     def _operation(self, term: Term, order: Axes) -> Laid:
         operands, bound = term.open()
         new = own_axes(term)
@@ -77,10 +85,54 @@ class Printer(IndexingPrinter):
                 return self.code(operands[0], ()).then(f".{term.detail}()"), new
             case Kind.MATRIX:
                 matrix = self._matrix(term, operands[0], (*stack, *bound))
-                return Code(filled(template(term.detail), [matrix]).text), (*stack, *new)
+                return Code(self.spelled(term.detail, matrix).text), (*stack, *new)
+            case Kind.CALL:
+                arguments = [self.code(operand, (*stack, *axes)) for operand, axes in laid_operands(term)]
+                return self.spelled(term.detail, *arguments), (*stack, *new)
+            case Kind.DECOMPOSITION:
+                return self.spelled(term.detail, self.code(operands[0], bound)), ()
             case Kind.SOLVE:
                 return self._solve(term, operands, bound, stack)
         raise TypeError(f"no NumPy code computes a {term.kind.name}")
+
+    def recurrence(self, scan: Term, names: Sequence[str]) -> list[str]:
+        """The statements that give these names to the sequences of a loop."""
+        loop: Recurrence = scan.detail
+        operands = [self.code(operand, axes) for operand, axes in laid_operands(scan)]
+        time, length = self._namer.counter(loop.time, self._depth), self.size(loop.length).text
+        first, before, after = (length, f"{time} + 1", time) if loop.is_backward else ("0", time, f"{time} + 1")
+        lines = []
+        for name, state, start in zip(names, loop.states, operands, strict=False):
+            shape = self._sizes([loop.length + 1, *state.shape])
+            lines += [f"{name} = np.empty({shape}, {self.dtype()})", f"{name}[{first}] = {start.text}"]
+        inputs = [f"{name}[{before}]" for name in names]
+        inputs += (array.then(f"[{time}]").text for array in operands[len(inputs) :][: len(loop.scanned)])
+        inputs += (constant.at(Level.ATOM) for constant in operands[len(inputs) :])
+        statements, updates = self.step(loop, inputs)
+        statements += (f"{name}[{after}] = {update}" for name, update in zip(names, updates, strict=True))
+        times = f"reversed(range({length}))" if loop.is_backward else f"range({length})"
+        return [*lines, f"for {time} in {times}:", *indented(statements)]
+
+    def step(self, loop: Recurrence, inputs: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The statements of one step, and the next value of each state, from this text for each input."""
+        results = [value.term.node for value in loop.updates]
+        given = dict(zip((*loop.states, *loop.scanned, *loop.constants), inputs, strict=True))
+        variables = schedule.variables(loop.step, [results], (), self._namer, given)
+        inner = type(self)(variables, guarded(results), compared(results), self._namer, self._backend)
+        inner._depth = self._depth + 1
+        own = [node for node in loop.step.nodes if node in variables and node.kind not in (Kind.INPUT, Kind.PART)]
+        statements = [line for node in own for line in inner.statement(node)]
+        updates = [inner.code(*value).text for value in loop.updates]
+        local = {name for variable in variables.values() for name in variable.names}
+        self.reads.update((name, None) for name in inner.reads if name not in local)
+        return statements, updates
+
+    def statement(self, node: Node) -> list[str]:
+        """The lines that give a variable its value."""
+        term, variable = node.term, self._variables[node]
+        if node.kind is Kind.SCAN:
+            return self.recurrence(term, variable.names)
+        return assignment(variable.names, self.computed(term, [term.axes[k] for k in variable.layout]).text)
 
     def _total(self, term: Term, bound: Axes, order: Axes) -> Laid:
         layout = self._layout(term)

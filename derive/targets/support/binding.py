@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.targets.numpy.support.arguments import _Checked, _parameters
+from derive.targets.support.arguments import _Checked, _parameters
 
 
 class _Data:

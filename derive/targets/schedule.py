@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from itertools import count
 
 from derive import ops
 from derive.program import term_algebra as t
+from derive.program.calls import PART_NAMES
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.program import Program
-from derive.targets.numpy.naming import Namer, Variable
+from derive.targets.naming import Namer, Variable
 
 _LONGEST = 16  # operations and operands in one statement
 _LONGEST_NAME = 13  # that another is built on
@@ -41,15 +41,27 @@ def is_cheap(node: Node, depth: int = 3) -> bool:
 
 
 def variables(
-    program: Program, routines: Iterable[Sequence[Node]], required: Collection[Node], namer: Namer
+    program: Program,
+    routines: Iterable[Sequence[Node]],
+    required: Collection[Node],
+    namer: Namer,
+    inputs: Mapping[Node, str] | None = None,
 ) -> dict[Node, Variable]:
-    """A variable for each input, each definition, each value that a routine uses twice, and the `required` values."""
-    found = {
-        n: Variable(namer.of(n.detail.name), tuple(range(len(n.shape)))) for n in program.nodes if n.kind is Kind.INPUT
-    }
+    """A variable for each input, each definition, each value that a routine uses twice, and the `required` values.
+
+    `inputs` has the text of each input, where that is not its symbol's name.
+    """
+    found: dict[Node, Variable] = {}
+    for node in program.nodes:
+        if node.kind is Kind.INPUT:
+            found[node] = _in_own_order(node, inputs[node] if inputs else namer.of(node.detail.name))
     for node, name in program.name_of.items():
         term, order = program.kept(node)
-        found[node] = Variable(namer.of(name), tuple(map(term.axes.index, order)))
+        variable = Variable(namer.of(name), tuple(map(term.axes.index, order)))
+        if node.kind is not Kind.PART or variable == _in_own_order(node, variable.name):
+            found[node] = variable
+    _name_parts(program.nodes, found, namer)
+    required = {*required, *(operand for node in program.nodes for operand in _read_in_loop(node))}
     stepped = _stepped(program.nodes)
     chosen = {*found, *required, *(node for results in routines for node in _reused(results))}
     length: dict[Node, int] = {}
@@ -59,12 +71,36 @@ def variables(
             if (longest := inline.pop()) not in stepped and length[longest] > 3:
                 chosen.add(longest)
         length[node] = 1 + sum(1 if child in chosen else length[child] for child in node.children)
-    numbers = count(1)
     for node in program.nodes:
         if node in chosen and node not in found:
-            name = namer.new(_description(node, found) or f"t{next(numbers)}")
-            found[node] = Variable(name, tuple(range(len(node.shape))))
+            description = _description(node, found)
+            found[node] = _in_own_order(node, namer.new(description) if description else namer.temporary())
     return found
+
+
+def _in_own_order(node: Node, name: str) -> Variable:
+    return Variable(name, tuple(range(len(node.shape))))
+
+
+def _name_parts(nodes: Sequence[Node], found: dict[Node, Variable], namer: Namer) -> None:
+    """One statement sets all the parts of a loop or a decomposition, whether they are used or not."""
+    parts = {(node.children[0], node.detail): node for node in nodes if node.kind is Kind.PART}
+    for whole in dict.fromkeys(whole for whole, _ in parts):
+        is_loop = whole.kind is Kind.SCAN
+        usual = [state.detail.name for state in whole.detail.states] if is_loop else PART_NAMES[whole.detail]
+        names = []
+        for place, wanted in enumerate(usual):
+            part = parts.get((whole, place))
+            names.append(found[part].name if part in found else namer.new(wanted))
+            if part:
+                found[part] = _in_own_order(part, names[-1])
+        found[whole] = Variable(names[0], (), tuple(names))
+
+
+def _read_in_loop(node: Node) -> list[Node]:
+    """What would be computed again at each step, if it had no name."""
+    operands = node.children[len(node.detail.states) :] if node.kind is Kind.SCAN else []
+    return [operand for operand in operands if operand.kind not in _TRIVIAL]
 
 
 def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
@@ -75,11 +111,13 @@ def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
     if operands[0].kind in (Kind.FACTORS, Kind.SHORT_FIRST) and operands[0].children[0] in found:
         operands = operands[0].children
     name = found[operands[0]].name
+    if not name.isidentifier():
+        return None
     if node.kind in (Kind.FACTORS, Kind.ROWS):
         return f"{name}_{node.kind.name.lower()}"
     if len(name) > _LONGEST_NAME or re.fullmatch(r"t\d+", name):
         return None
-    if node.kind in (Kind.APPLY, Kind.ALONG, Kind.MATRIX):
+    if node.kind in (Kind.APPLY, Kind.ALONG, Kind.MATRIX, Kind.CALL):
         return f"{getattr(node.detail, 'name', node.detail)}_{name}"
     if node.kind is Kind.PRODUCT and node.bound:
         return f"sum_{name}"
@@ -107,7 +145,12 @@ def _stepped(nodes: Sequence[Node]) -> set[Node]:
 
 def reads(node: Node, named: Collection[Node]) -> list[Node]:
     """The named nodes that the node's statement is made of."""
-    return [other for other in walk(node.children, named) if other in named]
+    return [set_by(other) for other in walk(node.children, named) if other in named]
+
+
+def set_by(node: Node) -> Node:
+    """The node whose statement gives this one its value."""
+    return node.children[0] if node.kind is Kind.PART else node
 
 
 def stages(segments: Sequence[Iterable[Node]], needs: Mapping[Node, Sequence[Node]]) -> list[Stage]:

@@ -14,7 +14,7 @@ from derive.core.positions import is_position
 from derive.core.spelling import spell, spell_definition, spell_type
 from derive.core.walk import definitions, nodes
 from derive.program.input_sizes import array_shape
-from derive.targets.numpy.python_text import wrapped
+from derive.targets.python_text import wrapped
 
 _MOST_LISTED = 8
 _AT_KINKS = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.targets.numpy.support.special import Array
+from derive.targets.support.special import Array
 
 
 def _merged(a: Array, axis: int, count: int) -> Any:

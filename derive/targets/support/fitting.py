@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.targets.numpy.support.arguments import _SYMBOLS
-from derive.targets.numpy.support.binding import _Bound
-from derive.targets.numpy.support.minimising import _AT_A_KINK, _AT_A_MINIMUM, _Search
-from derive.targets.numpy.support.special import Array
+from derive.targets.support.arguments import _SYMBOLS
+from derive.targets.support.binding import _Bound
+from derive.targets.support.minimising import _AT_A_KINK, _AT_A_MINIMUM, _Search
+from derive.targets.support.special import Array
 
 
 class _Chart:

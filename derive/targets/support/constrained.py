@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.targets.numpy.support.binding import _Bound
-from derive.targets.numpy.support.fitting import Fit, FitError, Flat, _fit_result, _Outcome
-from derive.targets.numpy.support.minimising import _Search
-from derive.targets.numpy.support.special import Array
+from derive.targets.support.binding import _Bound
+from derive.targets.support.fitting import Fit, FitError, Flat, _fit_result, _Outcome
+from derive.targets.support.minimising import _Search
+from derive.targets.support.special import Array
 
 _AT_A_KKT_POINT = "the constraints hold, and the gradient along them is negligible"
 _MOST_ROUNDS = 12

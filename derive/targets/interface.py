@@ -10,14 +10,15 @@ from derive.core.expr import Symbol
 from derive.core.spelling import spell
 from derive.program.dataflow import Kind, Node
 from derive.program.input_sizes import revealed, sizes_in
+from derive.program.recurrence import with_steps
 from derive.program.row_pairs import unmarked
-from derive.targets.numpy import describe
-from derive.targets.numpy.assumptions import constraint_kind
-from derive.targets.numpy.checking import data_options, factorised_option, sizes_option, table_entry, words
-from derive.targets.numpy.naming import Namer, callback_name
-from derive.targets.numpy.plan import Bound, Export, Plan
-from derive.targets.numpy.python_text import Function, assignment, listed, wrapped
-from derive.targets.numpy.routines import Routine, Writer
+from derive.targets import describe
+from derive.targets.assumptions import constraint_kind
+from derive.targets.checking import data_options, factorised_option, sizes_option, table_entry, words
+from derive.targets.naming import Namer, callback_name
+from derive.targets.plan import Bound, Export, Plan
+from derive.targets.python_text import Function, assignment, listed, wrapped
+from derive.targets.routines import Routine
 
 Parameters = tuple[tuple[str, str], ...]
 _MOST_DESCRIBED = 7  # functions of one routine that each repeat its shapes and conditions
@@ -49,14 +50,15 @@ class Objective:
 class Interface:
     """What the templates lay out: `formulas`, `functions`, `objective`, `symbols` and `bindings`."""
 
-    def __init__(self, plan: Plan, namer: Namer, plain: bool) -> None:
+    def __init__(self, plan: Plan, namer: Namer) -> None:
+        backend, plain = plan.backend, plan.backend.plain
         self._plan, self._namer, self._plain = plan, namer, plain
         problem = plan.answers.problem
         self._sizes = list(dict.fromkeys(namer.of(name) for name in _size_names(plan)))
-        orders = sorted({node.detail for node in plan.program.nodes if node.kind is Kind.CALLBACK})
+        orders = sorted({node.detail for node in with_steps(plan.program.nodes) if node.kind is Kind.CALLBACK})
         self._callbacks = [namer.of(callback_name(*f)) for name in problem.functions for f in orders if f[0] == name]
         types = dict.fromkeys(self._sizes, "int") | dict.fromkeys(self._callbacks, _CALLABLE)
-        self._writer = Writer(plan.program, plan.routines, namer, plain, self._names(problem.symbols), types)
+        self._writer = backend.writer(plan.program, plan.routines, namer, backend, self._names(problem.symbols), types)
         self._functions = {routine: self._writer.function(routine) for routine in plan.routines}
         self._checked: dict[tuple[Routine, tuple[Symbol, ...]], str] = {}
         self.bindings: list[str] = []
@@ -225,7 +227,7 @@ class Interface:
 
 def _size_names(plan: Plan) -> list[str]:
     sizes = [size for symbol in plan.answers.problem.symbols for size in (*symbol.shape, symbol.classes) if size]
-    for node in plan.program.nodes:
+    for node in with_steps(plan.program.nodes):
         sizes += sizes_in(node)
     return [name for size in sizes for name in unmarked(size).names]
 

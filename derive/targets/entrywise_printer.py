@@ -12,7 +12,8 @@ from derive.core.spelling import Level
 from derive.program import term_algebra as t
 from derive.program.dataflow import Axes, Axis, Kind, Node, Term
 from derive.program.row_pairs import unmarked
-from derive.targets.numpy.code import (
+from derive.targets.backend import Backend
+from derive.targets.code import (
     Code,
     arranged,
     call,
@@ -22,8 +23,7 @@ from derive.targets.numpy.code import (
     is_short,
     literal,
 )
-from derive.targets.numpy.naming import Namer, Variable, callback_name
-from derive.targets.numpy.spellings import template
+from derive.targets.naming import Namer, Variable, callback_name
 
 
 class EntrywisePrinter(ABC):
@@ -35,10 +35,10 @@ class EntrywisePrinter(ABC):
         guarded: Container[Node],
         compared: Container[Node],
         namer: Namer,
-        plain: bool,
+        backend: Backend,
     ) -> None:
-        self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, plain
-        self._compared = compared
+        self._variables, self._guarded, self._namer, self._plain = variables, guarded, namer, backend.plain
+        self._compared, self._backend = compared, backend
         self._steps: dict[Axis, str] = {}  # the axes that a loop around this place runs over
         self._counters: list[str] = []
         self.reads: dict[str, None] = {}
@@ -46,6 +46,10 @@ class EntrywisePrinter(ABC):
     def _read(self, name: str) -> Code:
         self.reads[name] = None
         return Code(name)
+
+    def spelled(self, name: str, *arguments: Code) -> Code:
+        """A function of the target's table."""
+        return filled(self._backend.spellings[name], arguments)
 
     def size(self, size: Size) -> Code:
         text = unmarked(size).written(lambda name: self._read(self._namer.of(name)).text, " * ")
@@ -119,14 +123,11 @@ class EntrywisePrinter(ABC):
             case Kind.SHORT_FIRST:
                 return call("_short_first", *codes)
         if t.is_constant(term.node):
-            value = filled(template(term.detail.name, self._plain), codes)
+            value = self.spelled(term.detail.name, *codes)
             return call("float", value) if codes and not self._plain else value
         if term.detail is ops.where and all(t.is_constant(branch.node) for branch in operands[1:]):
             codes[1] = call(self.dtype(), codes[1])
-        is_array = [not set(operand.axes).isdisjoint(order) for operand in operands]
-        if term.detail is ops.where and t.value_of(operands[2]) == 0 and all(is_array[:2]) and not self._plain:
-            return call("_masked", *codes[:2])
-        return filled(template(term.detail.name, self._plain, is_array[0]), codes)
+        return self.spelled(term.detail.name, *codes)
 
     def _typed(self) -> list[str]:
         return [] if self._plain else [f"dtype={self.dtype()}"]

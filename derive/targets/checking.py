@@ -12,8 +12,8 @@ from derive.program import properties
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.input_sizes import array_shape, at_least_one
 from derive.program.row_pairs import unmarked
-from derive.targets.numpy.naming import Namer
-from derive.targets.numpy.routines import Routine, row_size
+from derive.targets.naming import Namer
+from derive.targets.routines import Routine, row_size
 
 
 def words(names: Iterable[str]) -> str:
@@ -38,7 +38,11 @@ def _checks(symbol: Symbol) -> list[str]:
     """The support functions that check what is declared."""
     names = (symbol.structure & ~(Structure.SPD | Structure.POSITIVE)).words
     if not is_matrix(symbol.shape) and not is_tensor(symbol.shape):
-        names = [word for word in names if word in ("simplex", "orthogonal") and symbol.axes]
+        names = [
+            word
+            for word in names
+            if word in ("binary", "bipolar") or (word in ("simplex", "orthogonal") and symbol.axes)
+        ]
         if symbol.structure & (Structure.POSITIVE | Structure.SPD):
             names.append("positive")
     else:

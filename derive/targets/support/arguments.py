@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from derive.targets.numpy.support.shape_checks import _require_sizes, _shaped, _size
+from derive.targets.support.shape_checks import _require_sizes, _shaped, _size
 
 _T = TypeVar("_T")
 
@@ -172,6 +172,14 @@ def _labels(count: int | None, a: Any) -> str | None:
     else:
         holds = a.min() >= 0 and a.max() < (count or math.inf) and (a.dtype.kind != "f" or (a == a // 1).all())
     return None if holds else f"hold whole numbers from 0 {f'to {count - 1}' if count else 'up'}"
+
+
+def _binary(a: Any) -> str | None:
+    return None if np.all((a == 0) | (a == 1)) else "hold only 0 and 1"
+
+
+def _bipolar(a: Any) -> str | None:
+    return None if np.all(abs(a) == 1) else "hold only -1 and 1"
 
 
 def _positive(a: Any) -> str | None:

@@ -107,3 +107,11 @@ def _logsumexp(z: Array, axis: int = 0) -> Any:
     z = _short_first(z)
     peak = np.nan_to_num(z.max(axis=axis, keepdims=True))
     return peak.squeeze(axis) + np.log(np.exp(z - peak).sum(axis=axis))
+
+
+def _prod_others(a: Array) -> Any:
+    """For each entry, the product of the others along the last axis, with no division."""
+    before, after = np.ones_like(a), np.ones_like(a)
+    before[..., 1:] = a[..., :-1].cumprod(axis=-1)
+    after[..., :-1] = a[..., :0:-1].cumprod(axis=-1)[..., ::-1]
+    return before * after

@@ -12,18 +12,6 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-# In the order in which a module has them
-_FOR_FORMULAS = ("special", "linear", "strided", "singular")
-_FOR_INTERFACE = (
-    "threads",
-    "shape_checks",
-    "arguments",
-    "binding",
-    "row_blocks",
-    "minimising",
-    "fitting",
-    "constrained",
-)
 _SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 
@@ -35,11 +23,12 @@ class _Definition:
 
 
 class Library:
-    def __init__(self, file_names: Iterable[str]) -> None:
+    def __init__(self, modules: Iterable[str]) -> None:
         self._definitions: dict[str, _Definition] = {}
         self._imports: dict[str, tuple[str, str | None]] = {name: (module, None) for name, module in _MODULES.items()}
-        for file_name in file_names:
-            self._read((files(__package__) / "support" / f"{file_name}.py").read_text(encoding="utf-8"))
+        for module in modules:
+            package, _, name = module.rpartition(".")
+            self._read((files(package) / f"{name}.py").read_text(encoding="utf-8"))
 
     def _read(self, source: str) -> None:
         lines = source.split("\n")
@@ -87,8 +76,12 @@ class Library:
 
 
 @cache
-def library(plain: bool) -> Library:
-    return Library((*_FOR_FORMULAS, *(["numpy_only"] if plain else _FOR_INTERFACE)))
+def library(modules: tuple[str, ...]) -> Library:
+    return Library(modules)
+
+
+def shared_support(names: str) -> tuple[str, ...]:
+    return tuple(f"derive.targets.support.{name}" for name in names.split())
 
 
 def names_in(tree: ast.AST) -> frozenset[str]:

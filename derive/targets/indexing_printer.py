@@ -8,8 +8,8 @@ from derive.core.sizes import ONE, Size
 from derive.core.spelling import Level
 from derive.program.dataflow import Axes, Axis, Kind, Term
 from derive.program.strides import NOUGHT, Position, is_backwards
-from derive.targets.numpy.code import Code, arranged, call, infix
-from derive.targets.numpy.entrywise_printer import EntrywisePrinter
+from derive.targets.code import Code, arranged, call, infix
+from derive.targets.entrywise_printer import EntrywisePrinter
 
 Laid = tuple[Code, Sequence[Axis]]  # an array, and the order of its axes
 

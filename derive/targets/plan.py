@@ -15,14 +15,13 @@ from derive.program import properties
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.from_expressions import lower
 from derive.program.input_sizes import revealed, sizes_in
-from derive.program.passes import optimise
 from derive.program.program import Program, Value
 from derive.program.row_pairs import marked, separate_pairs
 from derive.program.rows import Split, is_quadratic, split
-from derive.targets.numpy.assumptions import breaches
-from derive.targets.numpy.naming import Namer
-from derive.targets.numpy.routines import Routine, row_size
-from derive.targets.numpy.spellings import is_missing
+from derive.targets.assumptions import breaches
+from derive.targets.backend import Backend
+from derive.targets.naming import Namer
+from derive.targets.routines import Routine, row_size
 
 _FEWEST_ROWS = 1_000  # a size that is fixed below this is not worth blocks
 _MOST_APART_IN_PLAIN = 3  # gradients that each have their own formulas to paste
@@ -91,8 +90,9 @@ class Bound:
 
 
 class Plan:
-    def __init__(self, answers: Answers, namer: Namer, plain: bool) -> None:
-        self.answers, self._namer, self._plain = answers, namer, plain
+    def __init__(self, answers: Answers, namer: Namer, backend: Backend) -> None:
+        plain = backend.plain
+        self.answers, self.backend, self._namer, self._plain = answers, backend, namer, plain
         self._optimisation = optimisation = answers.optimisation
         self.parameters = optimisation.objective.parameters if optimisation else ()
         self._descent = (optimisation.objective.loss, *optimisation.gradients) if optimisation else ()
@@ -103,11 +103,11 @@ class Plan:
         constraints = optimisation.constraints if optimisation and not plain else ()
         self._constraining = [formula for c in constraints for formula in (c.residual, c.slope)]
         results = (*self.shown, *curvatures, *self._breaches.values(), *self._constraining)
-        written = lower(results, answers.problem.symbols, self.parameters, is_missing)
-        self.program = optimise(written, plain)
+        written = lower(results, answers.problem.symbols, self.parameters, backend.spellings)
+        self.program = backend.optimise(written)
         self._routines: dict[Hashable, Routine] = {}
-        self._row_sizes = [] if plain else self._likely_rows()
-        if not plain:
+        self._row_sizes = self._likely_rows() if backend.in_blocks else []
+        if backend.in_blocks:
             self._separate_pairs()
 
     def _separate_pairs(self) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.linalg
 import scipy.spatial
 
-from derive.targets.numpy.support.special import Array
-from derive.targets.numpy.support.threads import _THREADS
+from derive.targets.support.special import Array
+from derive.targets.support.threads import _THREADS
 
 
 def _matmul(a: Any, b: Any) -> Any:

@@ -28,6 +28,11 @@ class Variable(NamedTuple):
 
     name: str
     layout: tuple[int, ...]
+    parts: tuple[str, ...] = ()  # of a node that gives several arrays, which has no name of its own
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.parts or (self.name,)
 
 
 def callback_name(name: str, order: int) -> str:
@@ -47,6 +52,8 @@ class Namer:
         self._taken: set[str] = set(FIXED)
         self._of: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}
+        self._numbers = count(1)
+        self._counters: dict[tuple[str, int], str] = {}
         names = sorted(authors, key=lambda name: (identifier(name) != name, name))
         for name in names:
             self._of[name] = self._unused(identifier(name), ())
@@ -68,6 +75,16 @@ class Namer:
         if name not in self._of:
             self._of[name] = self.new(name)
         return self._of[name]
+
+    def temporary(self) -> str:
+        """t1, t2 and so on."""
+        return self.new(next(name for k in self._numbers if (name := f"t{k}") not in self._taken))
+
+    def counter(self, wanted: str, depth: int) -> str:
+        """The name of a loop's counter, which all loops of this depth share."""
+        if (wanted, depth) not in self._counters:
+            self._counters[wanted, depth] = self.new(wanted)
+        return self._counters[wanted, depth]
 
     def aliases(self) -> dict[str, str]:
         """What the module calls each thing of its own whose name the author has taken."""

@@ -14,15 +14,16 @@ from derive.program.dataflow import Kind, Node, walk
 from derive.program.program import Program, Value
 from derive.program.rows import Split, Sweep
 from derive.program.strides import merged_axes
-from derive.targets.numpy import schedule
-from derive.targets.numpy.naming import Namer
-from derive.targets.numpy.printing import Printer
-from derive.targets.numpy.python_text import Function, assignment, bracketed, indented
-from derive.targets.numpy.schedule import Stage
+from derive.targets import schedule
+from derive.targets.backend import Backend
+from derive.targets.naming import Namer
+from derive.targets.python_text import Function, assignment, bracketed, indented
+from derive.targets.schedule import Stage
 
 _REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
 _SLIGHT = 24  # characters: a call would be no shorter
 _QUIET = 'with np.errstate(all="ignore"):  # a branch that is not taken need not be defined'
+_UNSTATED = (Kind.INPUT, Kind.PART)  # variables that have no statement of their own
 _VIEWS = (Kind.INPUT, Kind.TAKE, Kind.ROWS)
 
 
@@ -94,23 +95,25 @@ class Writer:
         program: Program,
         routines: Sequence[Routine],
         namer: Namer,
-        plain: bool,
+        backend: Backend,
         first: Sequence[str],
         types: Mapping[str, str],
     ) -> None:
         """Parameters come in the order of `first`. `types` annotates the sizes and the callables."""
-        self._namer, self._plain = namer, plain
+        self._namer, self._plain = namer, backend.plain
         self.variables = schedule.variables(
             program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
         )
         self._guarded = {node for routine in routines for node in guards.guarded(routine.nodes)}
         compared = properties.compared(node for routine in routines for node in routine.nodes)
-        self._printer = Printer(self.variables, self._guarded, compared, namer, plain)
-        self._types = {variable.name: _annotation(node) for node, variable in self.variables.items()} | dict(types)
+        self._printer = backend.printer(self.variables, self._guarded, compared, namer, backend)
+        self._types = {
+            variable.name: _annotation(node) for node, variable in self.variables.items() if not variable.parts
+        } | dict(types)
         ordered = [*first, *(self.variables[node].name for node in program.nodes if node in self.variables), *types]
         self._rank = {name: k for k, name in enumerate(dict.fromkeys(ordered))}
         self._rows = namer.new("rows")
-        statements = [node for node in program.nodes if node in self.variables and node.kind is not Kind.INPUT]
+        statements = [node for node in program.nodes if node in self.variables and node.kind not in _UNSTATED]
         needs = {node: schedule.reads(node, self.variables) for node in statements}
         self._first: dict[Routine, int] = {}
         segments: list[Sequence[Node]] = []
@@ -125,7 +128,8 @@ class Writer:
             need for s in stages for own in [set(s.nodes)] for n in s.nodes for need in needs[n] if need not in own
         }
         for routine in routines:
-            wanted.update(routine.boundaries(), (n for n in walk(routine.nodes, self.variables) if n in self.variables))
+            returned = (node for node in walk(routine.nodes, self.variables) if node in self.variables)
+            wanted.update(map(schedule.set_by, (*routine.boundaries(), *returned)))
         for stage in stages:
             self._blocks[stage] = self._stage(stage, wanted, program.defined)
             for segment in stage.segments:
@@ -136,11 +140,11 @@ class Writer:
         return reads
 
     def _statement(self, node: Node, block: _Block) -> None:
-        term, (name, layout) = node.term, self.variables[node]
-        code = self._printer.computed(term, [term.axes[k] for k in layout])
-        lines = assignment([name], code.text)
+        lines = self._printer.statement(node)
         is_quiet = node in self._guarded or self._is_guarded(node.children)
-        block.add(block.quiet(lines) if is_quiet else lines, self._take_reads(), [name])
+        if node.kind is Kind.SCAN and guards.guarded(value.term.node for value in node.detail.updates):
+            is_quiet = True
+        block.add(block.quiet(lines) if is_quiet else lines, self._take_reads(), self.variables[node].names)
 
     def _is_guarded(self, nodes: Sequence[Node]) -> bool:
         """Whether a guarded value is computed where these are written out."""
@@ -156,12 +160,14 @@ class Writer:
         if len(stage.segments) == 1 or is_slight or (self._plain and len(stage.nodes) <= _REPEATED_IN_PLAIN):
             return block
         results = [node for node in stage.nodes if node in wanted]
-        names = [self.variables[node].name for node in results]
+        names = [name for node in results for name in self.variables[node].names]
         titles = [self.variables[node].name for node in results if node in defined]
         titles = titles or [self.variables[node].name for node in stage.nodes if node in defined][-1:] or names
         title = "_and_".join(titles) if len(titles) <= 2 else f"{titles[0]}_to_{titles[-1]}"
         block.add(bracketed("return ", names), ())
-        function = self._function(self._namer.new(f"_{title}"), block, [_annotation(node) for node in results])
+        function = self._function(
+            self._namer.new(f"_{title}"), block, [self._types.get(name, "Array") for name in names]
+        )
         self.shared.append(function)
         call = assignment(names, function.name, [name for name, _ in function.parameters])
         return _Block(call, block.reads, set(names))

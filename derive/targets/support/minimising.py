@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.targets.numpy.support.special import Array
+from derive.targets.support.special import Array
 
 _AT_A_MINIMUM = "the gradient is negligible"
 _AT_A_KINK = "no step from this kink helps"

@@ -1,0 +1,59 @@
+"""The text of a module, from the answers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from derive.core.answers import Answers
+from derive.targets import describe
+from derive.targets.backend import Backend
+from derive.targets.library import library, names_in
+from derive.targets.naming import Namer
+from derive.targets.plan import Plan
+from derive.targets.python_text import docstring
+
+
+def write_module(answers: Answers, backend: Backend, templates: str | Path | None = None) -> str:
+    """A module that stands alone.
+
+    A file in the folder `templates` takes the place of the bundled one with the same path, such as python/module.py.j2.
+    """
+    support = library(backend.support)
+    namer = Namer(answers.problem.names, support.names)
+    plan = Plan(answers, namer, backend)
+    interface = backend.interface(plan, namer)
+    environment = _environment(templates)
+    body = environment.get_template(backend.template).render(module=interface)
+    checks = "" if backend.plain else environment.get_template("python/checks.py.j2").render(module=interface)
+    definitions, used = support.support(names_in(ast.parse(body + checks)))
+    aliases = namer.aliases()
+    source = environment.get_template("python/module.py.j2").render(
+        docstring=docstring(describe.overview(answers, plan.shown)),
+        imports=support.imports(used, body + "".join(definitions), aliases),
+        body=body,
+        support=definitions,
+        checks=checks,
+    )
+    return namer.settle(source, aliases)
+
+
+def python_name(answers: Answers) -> Callable[[str], str]:
+    """What a module calls each of the problem's symbols, sizes and definitions."""
+    return Namer(answers.problem.names, ()).of
+
+
+@cache
+def _environment(templates: str | Path | None) -> jinja2.Environment:
+    own = [jinja2.FileSystemLoader(templates)] if templates else []
+    return jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*own, jinja2.PackageLoader("derive_templates", "")]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
