@@ -33,7 +33,10 @@ class Wording:
         english = english.replace(GIVEN, f"“{self.controls['given']}”")
         for original in _group(self.lang, "reasons"):
             if match := _pattern(original).fullmatch(english):
-                return self.phrase("reasons", original, **match.groupdict())
+                slots = match.groupdict()
+                if "reason" in slots:
+                    slots["reason"] = self.reason(slots["reason"])
+                return self.phrase("reasons", original, **slots)
         return english
 
     def html(self, document: Document) -> str:

@@ -6,6 +6,8 @@ import tomllib
 import pytest
 
 from derive.render.phrases import languages
+from derive.render.report import claim_json
+from derive.serve import verdicts
 from derive.serve.jobs import Job, answer, file_stem, guessed_markup
 from derive.serve.wording import PAGE, Wording
 
@@ -66,3 +68,15 @@ def test_sides_that_are_close_get_the_digits_that_tell_them_apart():
 def test_users_text_stays_text_in_a_card():
     found = answer(Job(r"Let $x \in \mathbb{R}$. $$ x + x = \text{<img src=x>} $$", "notes", lang="ko"))
     assert found["equations"] and "<img" not in found["equations"][0]["html"]
+
+
+def test_a_suspect_link_is_told_apart_from_the_other_skipped_ones(monkeypatch):
+    def second_is_suspect(finding):
+        report = claim_json(finding)
+        return report | {"links": [link | {"suspect": link["line"] == 3} for link in report["links"]]}
+
+    monkeypatch.setattr(verdicts, "claim_json", second_is_suspect)
+    found = answer(Job("Let $x \\in \\mathbb{R}$.\n$$ \\sin(x) \\approx x $$\n$$ \\tan(x) \\approx x $$", "notes"))
+    assert (found["summary"], found["verdict"]) == ("2 claims: 1 skipped, 1 suspect", "suspect")
+    assert found["marks"] == [{"line": 2, "verdict": "skipped"}, {"line": 3, "verdict": "suspect"}]
+    assert ["Suspect" in card["html"] for card in found["equations"]] == [False, True]

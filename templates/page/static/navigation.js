@@ -4,7 +4,7 @@ import { $, element } from "./dom.js";
 import { say } from "./words.js";
 
 const DOUBTFUL_CARDS = "#equations > :is([data-mark=refuted], [data-mark=undecided], [data-mark=suspect])";
-const LANDMARKS = "#answer :is(h1, h2, h3, figure), #equations > li"; // the same in every language
+const LANDMARKS = "#answer :is(h2, h3, figure), #equations > li"; // the same in every language
 
 export function jumpTo(part) {
   part.tabIndex = -1;

@@ -21,7 +21,7 @@ def result(page):
 
 def clipboard(page):
     expect(page.locator("#toast")).to_have_text("Copied")
-    return page.evaluate("copied")
+    return page.evaluate("navigator.clipboard.readText()")
 
 
 def switch_to(page, kind):

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.serve.browsing import earlier, follow, open_earlier, settled, switch_to
+from tests.serve.in_browser.browsing import earlier, follow, open_earlier, settled, switch_to
 
 FILL_STORAGE = """() => {
     for (let size = 1 << 22, k = 0; size; k++) {

@@ -6,10 +6,10 @@ import numpy as np
 from playwright.sync_api import expect
 
 from derive.targets import TARGETS
-from tests.serve.browsing import DECLARED, LOSS, clipboard, open_earlier, result, settled
+from tests.serve.in_browser.browsing import DECLARED, LOSS, clipboard, open_earlier, result, settled
 
 
-def test_a_students_session(page):
+def test_a_students_session(page, download):
     expect(page.locator("#result h1")).to_have_text("Least squares")
     text = page.locator("#text")
     text.fill(DECLARED)
@@ -33,17 +33,15 @@ def test_a_students_session(page):
     expect(page.locator("#mirror > div").nth(5)).to_have_attribute("data-mark", "refuted")
     expect(page.locator("#result .refuted").first).to_be_visible()
 
-    page.get_by_text("Export").press("Enter")
-    for target in TARGETS.values():
-        expect(page.get_by_label(f"Download {target.title}")).to_be_visible()
-    with page.expect_download() as download:
-        page.get_by_label("Download NumPy").press("Enter")
-    assert download.value.suggested_filename == "quadratic_form.py"
+    module = download("Download NumPy")
+    assert module.name == "quadratic_form.py"
     A, x = np.array([[1.0, 2], [3, 4]]), np.array([1.0, -2])
-    value, slope = runpy.run_path(download.value.path())["value_and_grad"](A, x)
+    value, slope = runpy.run_path(module)["value_and_grad"](A, x)
     assert np.isclose(value, x @ A @ x) and np.allclose(slope, (A + A.T) @ x)
 
     page.get_by_text("Export").click()
+    for target in TARGETS.values():
+        expect(page.get_by_label(f"Download {target.title}")).to_be_visible()
     page.get_by_label("Copy LaTeX").click()
     assert r"\begin{document}" in clipboard(page)
 
@@ -103,8 +101,9 @@ def test_notes(page):
     expect(page.locator("#summary")).to_have_text("1 claim: 1 proved")
 
 
-def test_narrow(page):
+def test_narrow_and_dark(page):
     page.set_viewport_size({"width": 360, "height": 700})
     assert settled(page).evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.locator("body")).to_have_css("background-color", "rgb(22, 24, 28)")
     page.locator("#text").press("Control+Enter")
     expect(page.locator("#answer")).to_be_focused()

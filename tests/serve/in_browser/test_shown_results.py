@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.serve.browsing import DECLARED, LOSS, follow, result, settled, switch_to
+from tests.serve.in_browser.browsing import DECLARED, LOSS, follow, result, settled, switch_to
 
-GREEN = "rgb(23, 117, 58)"
+GREEN = "rgb(111, 208, 143)"
 CHAIN = r"""Let $x, y \in \mathbb{R}^n$ and $L = \sum_i \exp(x_i) + \|x - y\|^2$.
 
 $$
@@ -97,13 +97,10 @@ def test_another_language_reaches_controls_tally_and_reasons(page):
     expect(page.locator("#export summary")).to_have_text("내보내기")
 
 
-def test_exports_are_named_apart(page):
+def test_exports_are_named_apart(page, download):
     for title, name in [("Homework 3", "homework_3.py"), ("Random", "problem_random.py")]:
         page.locator("#text").fill(DECLARED.replace("Quadratic form", title) + LOSS)
-        page.get_by_text("Export").click()
-        with page.expect_download() as download:
-            page.get_by_label("Download NumPy").click()
-        assert download.value.suggested_filename == name
+        assert download("Download NumPy").name == name
 
 
 def test_a_long_sheet_has_a_menu_of_its_sections(page):
