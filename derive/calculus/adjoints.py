@@ -29,7 +29,7 @@ from derive.indices.terms import slots
 
 
 @dataclass(frozen=True)
-class _Weights:
+class Weights:
     """The gradient by each state: where it starts, and where the step at the loop's time writes it."""
 
     at_start: list[Expr]
@@ -39,7 +39,7 @@ class _Weights:
 class Recurrences:
     def __init__(self, algebra: Algebra, namer: Namer) -> None:
         self._algebra, self._namer = algebra, namer
-        self._weights: dict[tuple[Named, Expr], _Weights] = {}
+        self._weights: dict[tuple[Named, Expr], Weights] = {}
         self.introduced: list[Named] = []  # the adjoint and tangent sequences, in order
 
     def pull_back(self, sequence: Named, inner: Expr, gradient: Expr) -> Polynomial:
@@ -51,6 +51,12 @@ class Recurrences:
         steps = linear.steps([None] * len(linear.loop.states), changes)
         over_time = Sum(linear.loop.time, _inner_product(weights.at_time, steps))
         return self._algebra.coefficient(total([_inner_product(weights.at_start, changes), over_time]), change)
+
+    def weights(self, sequence: Named, gradient: Expr) -> Weights:
+        """Those that `pull_back` used for this gradient, or for the one that this name stands for."""
+        if isinstance(gradient, Named) and (sequence, gradient) not in self._weights:
+            gradient = gradient.body
+        return self._weights[sequence, gradient]
 
     def push_forward(self, sequence: Named, inner: Expr, tangent: Expr, shape: Shape) -> Polynomial:
         """The part of the sequence's derivative, in this shape, that comes through `inner`, whose own is `tangent`."""
@@ -67,7 +73,7 @@ class Recurrences:
         arrays = [sequence if call is sequence.body else call for call in ops.siblings(sequence.body)]
         return Linearisation(sequence.body, [self._short(array) for array in arrays], differential)
 
-    def _adjoint(self, sequence: Named, linear: Linearisation, gradient: Expr) -> _Weights:
+    def _adjoint(self, sequence: Named, linear: Linearisation, gradient: Expr) -> Weights:
         """The direct part joins either as a step ends or as the next begins, whichever is shorter.
 
         The second leaves it out of g itself, which suits a loss on h[1:].
@@ -93,7 +99,7 @@ class Recurrences:
         def at(position: Affine) -> list[Expr]:
             return [ops.at_time(g, position, state.shape) for g, state in zip(adjoints, states, strict=True)]
 
-        return _Weights(
+        return Weights(
             with_direct(at(loop.first), first, not joins_late), with_direct(at(loop.after), after, not joins_late)
         )
 

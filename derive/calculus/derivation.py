@@ -44,6 +44,13 @@ Rule = Literal[
     "symmetric",  # the matrices that are symmetric
     "sums_to_one",  # the arrays whose entries, or rows, sum to one
     "simplify",
+    "common_denominator",
+    "vanishes",  # a sum that was just shown to be 0 is dropped
+    "deviations",  # the same, for the deviations from a mean
+    "term_by_term",  # a sum of brackets is split
+    "as_sums",  # entries, as nested sums
+    "pair_up",  # each term stands beside its transpose
+    "recurrence",  # the sequence whose start or step this is
     "turn_sign",  # the minus sign goes into the bracket
     "transpose",  # the transpose of a product
     "project",  # the structured symbol
@@ -71,6 +78,16 @@ Topic = Literal[
     "row_form",  # the variable and the name between
     "differential",  # a definition, and the one variable that changes
     "gradient_from_differential",  # the variable, then the names that it acts through
+    "differentials",  # the one variable that changes, then the definitions in which it stands
+    "local_partials",  # the variable, then the definitions in which it stands
+    "law",  # a call of the operation whose rule is stated
+    "vanishing",  # nothing: the chain shows that a sum is 0
+    "deviations",  # the mean from which the deviations sum to 0
+    "one_step",  # a sequence, and how one step responds to the state before it
+    "step_response",  # a sequence and a variable, and how one step responds to that variable
+    "adjoint",  # a sequence, and the one that carries its gradient back
+    "tangent",  # a sequence, and the one that carries its derivative forward
+    "sum_over_steps",  # the variable whose gradient collects a part from each step
     "forward",  # a definition, and the variable by which its derivative is carried forward
     "multiple",  # two losses, the first a positive constant times the second: the same optimum, a scaled gradient
     "assemble",  # a definition, into which the derivatives found are put
@@ -118,6 +135,7 @@ class Result:
     answer: Named  # the same name, with no derivative left; a Build body means that it has no matrix form
     given: frozenset[str]  # the author's names that need no explaining: all but those of results
     dependencies: tuple[tuple[Expr, Expr], ...]  # (used, user), from the variable up to what is differentiated, if new
+    laws: tuple[Passage, ...]  # the rules for differentials that are first used here
     by_components: tuple[Passage, ...]
     in_matrix_form: tuple[Passage, ...]
     statement: Chain  # the question = the answer, which is boxed, and perhaps = the same with short names written out
@@ -126,6 +144,7 @@ class Result:
     conditions: tuple[Condition, ...]
     kinks: tuple[Kink, ...]  # at which each comparison in the answer decides, and sign(0) is 0
     projected: tuple[Symbol, ...]  # the structured symbols that it is a derivative by
+    stand_ins: tuple[tuple[str, Expr], ...] = ()  # names in its steps, each with the entry of a sequence that it means
 
     @property
     def name(self) -> str:

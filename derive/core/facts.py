@@ -263,3 +263,9 @@ def has_full_rank(expr: Expr) -> bool:
 def has_positive_diagonal(expr: Expr) -> bool:
     matrix = inside(expr)
     return is_definite(matrix) or (isinstance(matrix, Call) and matrix.op.facts.positive_diagonal)
+
+
+def is_pairwise_test(expr: Expr) -> bool:
+    """Whether it compares each entry of a column with each entry of a row, as `t[:, None] >= t` does."""
+    is_matrix_of_tests = isinstance(expr, Compare) and len(expr.axes) == len(expr.shape) == 2
+    return is_matrix_of_tests and all(len(side.axes) == 1 and side.variables for side in expr.children)

@@ -11,10 +11,13 @@ from derive.calculus.derivation import Passage
 from derive.calculus.solver import Solver
 from derive.calculus.sweeps import Backward, Stage, Sweep
 from derive.core.expr import Add, Compare, Delta, Entry, Expr, Index, Named, Sum, jacobian
+from derive.core.facts import inside
 from derive.core.structure import Structure
 from derive.core.walk import inputs, replace
 from derive.explain.partials import Partial, survivors, written_out
-from derive.explain.script import Link, Told, chain_of, directly, picking, tidyings
+from derive.explain.script import Link, Told, chain_of, directly, is_one_chain, picking, tidyings
+from derive.explain.sums import as_sums, compares_pairs
+from derive.explain.through_time import ThroughTime
 from derive.indices import polynomial as poly
 from derive.indices.entries import entry
 from derive.indices.forms import operations, product, total
@@ -33,7 +36,8 @@ class _Term:
 
 
 class ComponentTeller:
-    def __init__(self, solver: Solver) -> None:
+    def __init__(self, solver: Solver, through_time: ThroughTime) -> None:
+        self._through_time = through_time
         self._calculator, self._letters, self._told = solver.calculator, solver.letters, Told()
 
     def _value(self, sweep: Sweep, expr: Expr, indices: Sequence[Index], busy: Sequence[Index] = ()) -> Expr:
@@ -47,9 +51,11 @@ class ComponentTeller:
         between = tuple(neighbour for neighbour in stage.neighbours if neighbour is not sweep.start)
         backward = isinstance(sweep, Backward)
         if stage.recurrences is not None:
-            return
-        if stage.guarded:  # the whole sum would hold 0 times infinity
+            yield from self._through_time.by_components(sweep, stage)
             links: list[Link] = [("chain_rule", self._value(sweep, stage.value, indices))]
+            yield Passage("sum_over_steps" if backward else "assemble", (variable,), chain_of(left, links))
+        elif stage.guarded:  # the whole sum would hold 0 times infinity
+            links = [("chain_rule", self._value(sweep, stage.value, indices))]
             yield Passage("combine_components", (variable,), chain_of(left, links))
         elif stage.neighbours and not between and backward and _is_plain(sweep) and not structure(variable):
             assert isinstance(sweep.start, Named)
@@ -61,8 +67,13 @@ class ComponentTeller:
             local: list[Passage] = []
             terms = [self._term(sweep, stage, neighbour, indices, local) for neighbour in stage.neighbours]
             rule, rest = self._links(sweep, stage, indices, terms)
-            if backward and between and not structure(variable):
-                if _is_plain(sweep) and self._told.is_new("scalar_chain_rule"):
+            is_first_example = backward and is_one_chain(sweep.start, self._calculator.varies)
+            is_explained = is_first_example or (backward and between and self._told.is_new("chain_rule"))
+            if not is_explained:
+                rule = rule[-1:] if structure(variable) else [("chain_rule", rule[-1][1])]
+                local = _together(local, stage, sweep)
+            elif between and not structure(variable):
+                if is_first_example and _is_plain(sweep) and self._told.is_new("scalar_chain_rule"):
                     yield Passage("scalar_chain_rule", (variable, between[0], sweep.start))
                 yield Passage("chain_rule_by_components", (variable, *between), chain_of(left, rule))
                 rule = []
@@ -144,6 +155,9 @@ class ComponentTeller:
         return rule, rest + self._shortening(sweep, stage, indices, rest[-1][1])
 
     def _shortening(self, sweep: Sweep, stage: Stage, indices: Sequence[Index], before: Expr) -> list[Link]:
+        if compares_pairs(stage.value):
+            unnamed = replace(stage.value, {n: inside(n) for n in inputs(stage.value) if n in sweep.named})
+            return [("as_sums", as_sums(unnamed, indices, self._letters))]
         return tidyings(before, *(self._value(sweep, form, indices) for form in (*stage.prelude, stage.value)))
 
     def _projected(self, expr: Expr, kind: Structure, indices: Sequence[Index]) -> Expr:
@@ -155,6 +169,16 @@ class ComponentTeller:
         if kind is Structure.DIAGONAL:
             return product([Delta(i, j), expr])
         return ops.where(Compare(">=" if kind is Structure.LOWER else "<=", i, j), expr, 0)
+
+
+def _together(local: list[Passage], stage: Stage, sweep: Sweep) -> list[Passage]:
+    """The local derivatives of a stage as one passage, since the reader knows the moves by now."""
+    if len(local) < 2:
+        return local
+    chains = tuple(chain for passage in local for chain in passage.chains)
+    if isinstance(sweep, Backward):
+        return [Passage("local_partials", (stage.variable, *stage.neighbours), chains)]
+    return [Passage("local_partials", (stage.variable,), chains)]
 
 
 def _is_plain(sweep: Sweep) -> bool:

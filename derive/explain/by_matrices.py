@@ -15,17 +15,20 @@ from derive.core.facts import is_entrywise, is_symmetric
 from derive.core.op import Call
 from derive.core.shapes import SCALAR, is_tensor, is_vector
 from derive.core.walk import inputs, nodes, replace
-from derive.explain.script import Link, Told, chain_of, directly, follow, small_change, tidying, tidyings
+from derive.explain.script import Link, Told, chain_of, directly, follow, is_one_chain, small_change, tidying, tidyings
+from derive.explain.through_time import ThroughTime
 from derive.indices import polynomial as poly
 from derive.indices.entries import entry
 from derive.indices.forms import operations, total, transposed
 from derive.indices.terms import slots
 
 _LONG = 30  # operations in an inner product that is too long to write twice
+_BRACED = 4  # operations in a gradient that is short enough to show the shapes of its factors
 
 
 class MatrixTeller:
-    def __init__(self, solver: Solver, layout: Layout) -> None:
+    def __init__(self, solver: Solver, layout: Layout, through_time: ThroughTime) -> None:
+        self._through_time = through_time
         self._solver, self._algebra, self._layout = solver, solver.algebra, layout
         self._told = Told()
 
@@ -36,9 +39,9 @@ class MatrixTeller:
             rule: Rule = "differentiate" if stage.variable is sweep.start else "constant"
             links: list[Link] = [(rule, stage.value, [stage.variable])]
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
-        elif stage.guarded or stage.recurrences is not None:  # the product holds 0 times infinity, or has no end
-            for sequence in stage.recurrences or ():
-                yield Passage("helper", (sequence,), chain_of(sequence, [("name_parts", sequence.body, [sequence])]))
+        elif stage.recurrences is not None:
+            yield from self._through_time.in_matrices(sweep, stage, ending)
+        elif stage.guarded:  # the whole product would hold 0 times infinity
             links = [("chain_rule", stage.way[0].expr), *ending]
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links))
         elif isinstance(sweep, Forward):
@@ -54,6 +57,9 @@ class MatrixTeller:
             yield Passage(
                 "helper", (stage.handle,), chain_of(stage.handle, [("name_parts", stage.value, [stage.handle])])
             )
+
+    def _is_first_example(self, sweep: Backward) -> bool:
+        return is_one_chain(sweep.start, self._solver.calculator.varies)
 
     # Vectors
 
@@ -92,13 +98,13 @@ class MatrixTeller:
         links: list[Link] = [("chain_rule", total(rule)), ("substitute", total(known))]
         links += [*tidyings(total(known), *stage.prelude, stage.way[0].expr), *ending]
         product, *others = rule
-        is_plain_case = not others and bool(variable.axes) and not sweep.weights
+        is_plain_case = not others and bool(variable.axes) and not sweep.weights and self._is_first_example(sweep)
         if is_plain_case and isinstance(product, MatMul) and self._told.is_new("why"):
             yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links[:1], shapes=True))
             yield from self._explain(stage, product)
             yield Passage("assemble", (variable,), chain_of(stage.question, links))
         else:
-            yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links, shapes=True))
+            yield Passage("chain_rule_in_matrices", about, chain_of(stage.question, links, shapes=not others))
 
     def _explain(self, stage: Stage, rule: MatMul) -> Iterator[Passage]:
         """Why the transposed Jacobian stands on the left, and what the rule is for rows."""
@@ -125,17 +131,23 @@ class MatrixTeller:
 
     def _by_differentials(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         variable = stage.variable
-        for user in stage.neighbours:
-            yield from self._tell_differential(*sweep.link(variable, user))
+        changes = [p for user in stage.neighbours for p in self._tell_differential(*sweep.link(variable, user))]
+        if len(changes) > 1:
+            each = tuple(chain for passage in changes for chain in passage.chains)
+            changes = [Passage("differentials", (variable, *(passage.about[0] for passage in changes)), each)]
+        yield from changes
         adjoints = {user: sweep.seed if user is sweep.start else sweep.question(user) for user in stage.neighbours}
         terms = poly.add(sweep.through(variable, user, adjoint) for user, adjoint in adjoints.items())
         gradient = self._algebra.lift(terms, stage.question.shape)
         first = self._reading_off(gradient, terms, variable)
         known = replace(first[1], {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
         links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
-        chains = chain_of(stage.question, links + ending, shapes=True)
-        if not structure(variable) and all(map(self._has_matrix_form, adjoints)):
-            chains = _moving_across(variable, adjoints, gradient) + chains
+        across = _moving_across(variable, adjoints, gradient) if all(map(self._has_matrix_form, adjoints)) else ()
+        is_direct = stage.neighbours == (sweep.start,) and not sweep.weights  # each loss has its own way across
+        is_shown = is_direct or self._is_first_example(sweep) or (across and self._told.is_new("move_across"))
+        chains = chain_of(stage.question, links + ending, shapes=bool(is_shown) or operations(gradient) <= _BRACED)
+        if is_shown:
+            chains = across + chains
         between = (user for user in stage.neighbours if user is not sweep.start)
         yield Passage("gradient_from_differential", (variable, *between), chains)
 

@@ -16,11 +16,12 @@ from derive.calculus.stationary import stationary
 from derive.calculus.sweeps import Stage
 from derive.core.answers import Answers
 from derive.core.domain import Kink, conditions, kinks
-from derive.core.expr import Derivative, Expr, Named, Symbol, grad
+from derive.core.expr import Derivative, Entry, Expr, Named, Symbol, grad
 from derive.core.problem import Problem
-from derive.core.walk import definitions, nodes
+from derive.core.walk import definitions, nodes, unfold
 from derive.explain.present import present
-from derive.explain.script import chain_of
+from derive.explain.script import Link, chain_of
+from derive.explain.sums import always_holds, as_sums, compares_pairs
 from derive.explain.teller import Teller
 from derive.explain.vec_form import vec_form
 from derive.indices.entries import entry
@@ -107,24 +108,52 @@ class _Results:
         question = solution.question
         asked = [node for node in nodes(written.body) if isinstance(node, Derivative)]
         by_components, in_matrix_form = self._teller.result(solution, answer)
-        statement = chain_of(question, [("substitute", answer.body), *self._teller.written_out(answer.body)])
-        indices = letters.pick_all(question.axes)
-        entries = chain_of(entry(question, indices, letters), [("components", entry(answer.body, indices, letters))])
+        statement, components = self._statements(written, answer)
         needed = conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions)
+        needed = tuple(condition for condition in needed if not always_holds(condition, letters))
         return Result(
             written=written,
             answer=answer,
             given=self._given,
             dependencies=_dependencies(solution.passes),
+            laws=tuple(self._teller.laws_for(solution)),
             by_components=by_components,
             in_matrix_form=in_matrix_form,
-            statement=statement[0],
-            components=entries[0] if indices and entries and not has_indices(answer.body) else None,
+            statement=statement,
+            components=components,
             vec_form=vec_form(question, answer.body, letters),
             conditions=tuple({str(condition): condition for condition in needed}.values()),  # a twin says the same
             kinks=tuple(dict.fromkeys([*(k for d in asked for k in kinks(d)), *norm_kinks(written.body, answer.body)])),
             projected=tuple({v: None for d in asked if isinstance(v := d.variable, Symbol) and structure(v)}),
+            stand_ins=self._teller.through_time.stand_ins,
         )
+
+    def _statements(self, written: Named, answer: Named) -> tuple[Chain, Chain | None]:
+        """What is boxed, and the same for one entry if that says more."""
+        solution, letters = self._solver.solutions[written], self._solver.letters
+        question, value = solution.question, self._solver.restated[written].body
+        indices = letters.pick_all(question.axes)
+        one_entry = entry(question, indices, letters)
+        links: list[Link] = [("substitute", answer.body), *self._teller.written_out(answer.body)]
+        if compares_pairs(whole := unfold(value, self._hides_pairs)):
+            return chain_of(question, links)[0], chain_of(one_entry, [("as_sums", as_sums(whole, indices, letters))])[0]
+        if final := self._teller.final_form(solution, value):
+            links = [("substitute", final[1])]
+            if final[0] == "components":
+                return chain_of(question, links)[0], None
+        entries = chain_of(one_entry, [("components", entry(links[0][1], indices, letters))])
+        says_more = indices and entries and not has_indices(answer.body) and not _only_picks(entries[0].sides[-1])
+        return chain_of(question, links)[0], entries[0] if says_more else None
+
+    def _hides_pairs(self, named: Named) -> bool:
+        """Whether it is a passing result that compares pairs."""
+        is_passing = any(named in stretch.sweep.named for s in self._solver.solutions.values() for stretch in s.passes)
+        return is_passing and compares_pairs(named.body)
+
+
+def _only_picks(one_entry: Expr) -> bool:
+    """Whether the entry is only the whole with a subscript."""
+    return isinstance(one_entry, Entry) and bool(one_entry.base.children)
 
 
 def _dependencies(passes: Sequence[Pass]) -> tuple[tuple[Expr, Expr], ...]:

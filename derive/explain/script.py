@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace as with_fields
 from functools import lru_cache
 from itertools import pairwise
 
 from derive import ops
 from derive.calculus.derivation import Chain, Rule, Step
-from derive.core.expr import Add, Differential, Div, Expr, MatMul, Mul, Named, Neg, Sum, Symbol, Transpose
+from derive.core.expr import Add, Differential, Div, Entry, Expr, MatMul, Mul, Named, Neg, Sum, Symbol, Transpose
 from derive.core.facts import inside, is_symmetric
 from derive.core.op import Call
 from derive.core.spelling import spell
@@ -18,6 +18,9 @@ from derive.core.walk import inputs, nodes, replace
 from derive.indices.search import Form
 
 Link = tuple[Rule, Expr] | tuple[Rule, Expr, Sequence[Expr]]
+
+
+_SHORT_CHAIN = 4  # definitions
 
 
 class Told:
@@ -33,13 +36,26 @@ class Told:
         return new
 
 
+def is_one_chain(top: Symbol | Named, varies: Callable[[Expr], bool]) -> bool:
+    """Whether a few definitions lead up to it in a row. Such a problem is a first example, and is told in full."""
+    names = [node for node in nodes(top, enter=varies) if isinstance(node, Named) and varies(node)]
+    uses = [used for named in names for used in inputs(named.body) if varies(used)]
+    forks = any(sum(used in names for used in inputs(named.body)) > 1 for named in names)
+    is_recurrent = any(ops.is_sequence(named.body) for named in names)
+    return len(names) <= _SHORT_CHAIN and len(uses) == len(set(uses)) and not forks and not is_recurrent
+
+
 def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[Chain, ...]:
     """The chain through these links, if any is left. A line that looks like an earlier one takes its place."""
     steps: list[Step] = []
     lines = [look(start)]
     for rule, right, *about in links:
         if (line := look(right)) not in lines:
-            steps.append(Step(rule, steps[-1].right if steps else start, right, tuple(about[0]) if about else ()))
+            step = Step(rule, steps[-1].right if steps else start, right, tuple(about[0]) if about else ())
+            if steps and _are_one_move(steps[-1], step):
+                step = Step("simplify", steps.pop().left, right)
+                lines.pop()
+            steps.append(step)
             lines.append(line)
         else:  # the steps since that line led nowhere
             count = lines.index(line)
@@ -47,6 +63,13 @@ def chain_of(start: Expr, links: Iterable[Link], shapes: bool = False) -> tuple[
             if steps:
                 steps[-1] = with_fields(steps[-1], right=right)
     return (Chain(tuple(steps), shapes),) if steps else ()
+
+
+def _are_one_move(first: Step, second: Step) -> bool:
+    """Whether the line between them says nothing: both only tidy, or the second undoes the first."""
+    if {first.rule, second.rule} == {"definition", "use_name"}:
+        return first.about == second.about
+    return first.rule == second.rule == "simplify"
 
 
 @lru_cache(maxsize=1 << 12)
@@ -89,6 +112,8 @@ def follow(way: Sequence[Form]) -> list[Link]:
             links.append(("definition", after.expr, gone[:1]))
         elif after.move == "fold" and come:
             links.append(("use_name", after.expr, come))
+        elif after.move == "join":
+            links.append(("common_denominator", after.expr))
         else:
             multiplied = after.move == "multiply_out" and len(spell(after.expr)) > len(spell(before.expr))
             links.append(("multiply_out" if multiplied else "simplify", after.expr))
@@ -100,11 +125,23 @@ def tidying(before: Expr, after: Expr) -> Link:
     used = inputs(before)
     if come := [name for name in inputs(after) if isinstance(name, Named) and _is_folded(name, before, after)]:
         return "use_name", after, come
-    if turned := [v for v in used if v.axes and is_symmetric(v) and Transpose(v) in nodes(before)]:
+    if turned := [v for v in used if v.axes and is_symmetric(v) and _is_turned(v, before, after)]:
         return "symmetric", after, turned
     if _sums(after) < _sums(before) and (shares := [v for v in used if _sums_to_one(v)]):
         return "sums_to_one", after, sorted(shares, key=lambda v: isinstance(v, Named))[:1]
     return "simplify", after
+
+
+def _is_turned(matrix: Expr, before: Expr, after: Expr) -> bool:
+    """Whether its transpose is gone, or one of two entries that mirror each other."""
+
+    def places(expr: Expr) -> set[tuple[Expr, ...]]:
+        return {node.indices for node in nodes(expr) if isinstance(node, Entry) and node.base is matrix}
+
+    def has_mirrored(expr: Expr) -> bool:
+        return any(place != place[::-1] and place[::-1] in places(expr) for place in places(expr))
+
+    return Transpose(matrix) in nodes(before) or (has_mirrored(before) and not has_mirrored(after))
 
 
 def _is_folded(name: Named, before: Expr, after: Expr) -> bool:

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace as with_fields
 from fractions import Fraction
 
-from derive.calculus.derivation import Layout, Passage
+from derive.calculus.derivation import Chain, Layout, Passage
 from derive.calculus.restate import as_matrices, has_indices
 from derive.calculus.solver import Pass, Solution, Solver
 from derive.calculus.sweeps import Backward
-from derive.core.expr import Add, All, Build, Entry, Expr, MatMul, Named, Neg, Symbol, Transpose, wrap
+from derive.core.expr import Add, All, Build, Derivative, Entry, Expr, MatMul, Named, Neg, Symbol, Transpose, wrap
 from derive.core.facts import is_entrywise
 from derive.core.shapes import is_matrix, is_row
-from derive.core.walk import definitions, inputs, nodes, replace
+from derive.core.walk import definitions, inputs, nodes, replace, unfold
 from derive.explain.by_components import ComponentTeller
 from derive.explain.by_matrices import MatrixTeller
+from derive.explain.final_forms import entry_by_entry, symmetric_form
+from derive.explain.laws import Laws
 from derive.explain.script import Link, chain_of, follow
+from derive.explain.sums import compares_pairs
+from derive.explain.through_time import ThroughTime
+from derive.explain.vanishing import Vanishing
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
 from derive.indices.forms import operations
@@ -27,7 +33,11 @@ _LONG = 40  # operations in a line that only puts earlier results in
 class Teller:
     def __init__(self, solver: Solver, layout: Layout) -> None:
         self._solver = solver
-        self._components, self._matrices = ComponentTeller(solver), MatrixTeller(solver, layout)
+        self.through_time, self.laws = ThroughTime(solver), Laws(solver.letters)
+        self._components = ComponentTeller(solver, self.through_time)
+        self._matrices = MatrixTeller(solver, layout, self.through_time)
+        self._vanishing = Vanishing(solver.algebra)
+        self._to_come = {solver.restated[named] for named in solver.solutions}  # results, until they are stated
         self._losses: list[Backward] = []
         self._introduced: set[Named] = set()
 
@@ -42,7 +52,9 @@ class Teller:
                 yield Passage("helper", (helper,), chain_of(helper, [("name_parts", helper.body, [helper])]))
             links: list[Link] = [("definition", restatement.written, [named])]
             links += [
-                (rule, form, restatement.helpers if rule == "name_parts" else ()) for rule, form in restatement.stages
+                (rule, form, restatement.helpers if rule == "name_parts" else ())
+                for rule, form in restatement.stages
+                if form is named.body or not compares_pairs(form)
             ]
             links += self._multiplied_out(named)
             if named in by_rows and (row := self._one_row(named)):
@@ -75,7 +87,7 @@ class Teller:
             introduction = list(self._introduce(stretch))
             by_components += introduction
             for stage in stretch.stages:
-                ending = self.written_out(stage.value) if stage is stretch.last and not solution.way else []
+                ending = self._ending(solution, stage.value) if stage is stretch.last and not solution.way else []
                 by_components += self._components.tell(stretch.sweep, stage)
                 in_matrices += self._matrices.tell(stretch.sweep, stage, ending)
         if solution.way:
@@ -84,7 +96,52 @@ class Teller:
                 links.append(("substitute", solution.substituted))
             links += [("simplify", solution.way[0].expr), *follow(solution.way)]
             in_matrices.append(Passage("assemble", (answer,), chain_of(solution.question, links)))
-        return tuple(filter(_says_something, by_components)), tuple(filter(_says_something, in_matrices))
+        if any(compares_pairs(stage.value) for stretch in solution.passes for stage in stretch.stages):
+            in_matrices = [passage for passage in in_matrices if passage.about == (answer,) or not by_components]
+        told = tuple(self._finished(by_components, "components")), tuple(self._finished(in_matrices, "matrices"))
+        self._to_come = {named for named in self._to_come if named.name != answer.name}
+        return told
+
+    def laws_for(self, solution: Solution) -> Iterator[Passage]:
+        for stretch in solution.passes:
+            for stage in stretch.stages:
+                for neighbour in stage.neighbours:
+                    outer, inner = stretch.sweep.link(stage.variable, neighbour)
+                    yield from self.laws.needed(outer.body, [inner])
+
+    def _finished(self, passages: list[Passage], way: str) -> Iterator[Passage]:
+        for draft in passages:
+            if _says_something(passage := with_fields(draft, chains=self._in_known_terms(draft.chains))):
+                yield from self._vanishing.explained(passage, way)
+
+    def _in_known_terms(self, chains: tuple[Chain, ...]) -> tuple[Chain, ...]:
+        """The algebra knows every result by its name, and the reader does not yet."""
+        known: tuple[Chain, ...] = ()
+        for chain in chains:
+            if self._to_come.isdisjoint(inputs(*chain.sides[1:])):
+                known += (chain,)
+                continue
+            links: list[Link] = []
+            for step in chain.steps:
+                right = unfold(step.right, self._to_come.__contains__)
+                is_about_one = not self._to_come.isdisjoint(step.about)
+                links.append(("simplify", right) if is_about_one else (step.rule, right, step.about))
+            known += chain_of(chain.sides[0], links, chain.shapes)
+        return known
+
+    def _ending(self, solution: Solution, value: Expr) -> list[Link]:
+        final = self.final_form(solution, value)
+        return [final] if final else self.written_out(value)
+
+    def final_form(self, solution: Solution, value: Expr) -> Link | None:
+        """The link to a form that is stated in place of the shortest."""
+        if value.shape != solution.question.shape:
+            return None
+        if (written := entry_by_entry(value, self._solver.algebra)) is not value:
+            return "components", written
+        if _is_hessian(solution.question) and (paired := symmetric_form(value, self._solver.algebra)) is not value:
+            return "pair_up", paired
+        return None
 
     def _introduce(self, stretch: Pass) -> Iterator[Passage]:
         """The name given to an inner derivative, so that it can be differentiated again."""
@@ -137,6 +194,13 @@ class Teller:
         if isinstance(whole, Neg) and not isinstance(tidy, Neg):
             return [("definition", whole, names), ("turn_sign", tidy)]
         return [("definition", tidy, names)]
+
+
+def _is_hessian(question: Expr) -> bool:
+    match question:
+        case Derivative("jacobian", Derivative("grad", _, first), second):
+            return first is second
+    return False
 
 
 def _says_something(passage: Passage) -> bool:

@@ -28,7 +28,11 @@ class Conclusions:
         page = self.page
         page.meet(result.written)
         self._familiar.add(result.name)
-        boxed = (page.show.by_entries(result.answer.body) and result.components) or result.statement
+        boxed = result.statement
+        if result.components and (
+            page.show.by_entries(result.answer.body) or result.components.steps[0].rule == "as_sums"
+        ):
+            boxed = result.components
         page.display(self._summary(boxed), boxed=True)
         page.define("result.where", [*page.new_names(*boxed.sides), *self._out_of_sight(boxed)])
         for key, chain in (("components", None if self.brief else result.components), ("vec", result.vec_form)):
@@ -36,7 +40,7 @@ class Conclusions:
                 page.say(page.text(f"result.{key}"))
                 page.chain(chain)
         remarks = [remark for remark in self._remarks(result) if remark not in self._said]
-        page.say(page.conditions(result.conditions), *remarks)
+        page.say(page.state_once(result.conditions), *remarks)
         self._said.update(remarks)
 
     def _summary(self, chain: Chain) -> list[Row]:

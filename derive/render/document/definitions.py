@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from derive import ops
-from derive.core.expr import All, Entry, Expr, MatMul, Named
+from derive.core.expr import Add, All, Entry, Expr, MatMul, Named
 from derive.core.op import Call
 from derive.core.positions import affine
 from derive.core.shapes import from_numpy, is_matrix
@@ -42,15 +42,19 @@ def recurrence_rows(sequence: Call, names: list[Named], printer: Printer) -> lis
     for name, state, start, step in zip(
         names, loop.states, sequence.arguments, ops.written_steps(sequence, names), strict=False
     ):
-        starts.append(Row(printer(ops.at_time(name, loop.first, state.shape)), "=", printer(start)))
+        starts.append(
+            Row(printer(ops.at_time(name, loop.first, state.shape)), "=", printer(rewrite(start, _row_inside)))
+        )
         left = printer(ops.at_time(name, loop.after, state.shape))
-        steps.append(Row(left, "=", rf"{printer(rewrite(step, _row_of_product))}, \quad {times}"))
+        steps.append(Row(left, "=", rf"{printer(rewrite(step, _row_inside))}, \quad {times}"))
     return starts + steps
 
 
-def _row_of_product(node: Expr) -> Expr:
-    """Row t of X W is Wᵀ xₜ."""
+def _row_inside(node: Expr) -> Expr:
+    """Row t of X W is Wᵀ xₜ, and that of X - Y is xₜ - yₜ."""
     match node:
+        case Entry(Add() as array, (time, All())) if place := affine(time):
+            return ops.at_time(array, place, node.shape)
         case Entry(MatMul((first, *others)), (time, All())) if is_matrix(first.shape) and (place := affine(time)):
             row = ops.at_time(first, place, from_numpy(first.shape[1:]))
             return MatMul((*(factor.T for factor in reversed(others)), row))

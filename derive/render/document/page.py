@@ -18,6 +18,7 @@ from derive.render.document.definitions import by_entries, formula_row, recurren
 from derive.render.latex import Printer
 from derive.render.latex.braces import with_shapes
 from derive.render.latex.factors import Decomposition
+from derive.render.mathtext.plain_math import plain_text
 from derive.render.phrases import Phrases
 
 Slot: TypeAlias = Expr | Text | int | list[Expr] | list[Text]
@@ -30,7 +31,9 @@ _Item = TypeVar("_Item")
 class Page:
     def __init__(self, printer: Printer, phrases: Phrases) -> None:
         self.show, self.phrases = printer, phrases
+        printer.otherwise = plain_text(phrases("words.otherwise"))
         self.blocks: list[Block] = []
+        self.stated: set[Text] = set()  # the conditions of the results so far
         self.defined = dict.fromkeys(printer.stands_for, 0)  # each name, with the block in which the reader met it
 
     def text(self, key: str, cases: Collection[str] = (), **slots: Slot) -> Text:
@@ -114,16 +117,19 @@ class Page:
             self.say(self.text(key))
             self.display(rows)
 
-    def chain(self, chain: Chain) -> None:
-        """Displays a chain, and then defines the names that are new in it. It defines its own subject itself."""
+    def chain(self, *chains: Chain) -> None:
+        """Displays chains together, and then defines the names that are new in them. Each defines its own subject."""
+        self.display([row for chain in chains for row in self._rows(chain)])
+        self.define("result.where", self.new_names(*(side for chain in chains for side in chain.sides)))
+
+    def _rows(self, chain: Chain) -> list[Row]:
         subject = chain.sides[0].base if isinstance(chain.sides[0], Entry) else chain.sides[0]
+        subject = self.show.shown(subject) if ops.is_sequence(subject) else subject
         if isinstance(subject, Named) and subject.name not in self.defined:
             self.meet(subject)
         if isinstance(subject, Named) and ops.is_sequence(chain.sides[-1]):
-            self.display(self.definitions([replace(subject, body=chain.sides[-1])]))
-        else:
-            self.display(self.steps(chain))
-        self.define("result.where", self.new_names(*chain.sides))
+            return self.definitions([replace(subject, body=chain.sides[-1])])
+        return self.steps(chain)
 
     def steps(self, chain: Chain) -> list[Row]:
         """The chain's rows. A step that changes nothing in print is left out."""
@@ -158,19 +164,27 @@ class Page:
         return self.text(f"mark.{outcome}")
 
     def conditions(self, conditions: Sequence[Condition], number: str = "") -> Text:
-        """The sentence that lists what a formula needs, if it needs anything. It may give the formula's number."""
+        """The sentence that lists what a formula needs beyond what the results have stated. It may give its number."""
+        conditions = [condition for condition in conditions if self._worded(condition) not in self.stated]
         matrices = list({c.subject: None for c in conditions if c.kind == "invertible"})
         needs = [self.text("condition.invertible", subject=list(map(self._spans, matrices)))] if matrices else []
-        needs += [
-            self.text(f"condition.{c.kind}", ["array"] * bool(c.subject.axes), subject=c.subject)
-            for c in conditions
-            if c.kind != "invertible"
-        ]
+        needs += [self._worded(condition) for condition in conditions if condition.kind != "invertible"]
         cases = ["numbered"] * bool(number)
         return (
             self.text("condition.sentence", cases, conditions=[*dict.fromkeys(needs)], number=(number,))
             if needs
             else ()
+        )
+
+    def state_once(self, conditions: Sequence[Condition]) -> Text:
+        """The same sentence, for conditions that the rest of the document takes for granted."""
+        sentence = self.conditions(conditions)
+        self.stated.update(map(self._worded, conditions))
+        return sentence
+
+    def _worded(self, condition: Condition) -> Text:
+        return self.text(
+            f"condition.{condition.kind}", ["array"] * bool(condition.subject.axes), subject=condition.subject
         )
 
 

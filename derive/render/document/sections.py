@@ -55,6 +55,7 @@ def described(derivation: Derivation, steps: Sequence[Step]) -> Iterator[tuple[s
 def _page(derivation: Derivation, phrases: Phrases) -> Page:
     problem = derivation.problem
     unnamed = {result.name: result.written.body for result in derivation.results if _is_code_name(result, problem)}
+    unnamed |= {name: value for result in derivation.results for name, value in result.stand_ins}
     sides = [side for chain in chains(derivation) for side in chain.sides]
     found = list(nodes(*problem.symbols, *problem.definitions, *sides, enter=True))
     indices = [node for node in found if isinstance(node, Index)]
@@ -63,13 +64,17 @@ def _page(derivation: Derivation, phrases: Phrases) -> Page:
     first = first_place([*problem.symbols, *problem.definitions, *claimed])
     printer = Printer([*sorted(problem.names), *names], derivation.layout, unnamed, indices, first)
     printer.decompositions.name_all(found)
+    for question in (result.written.body for result in derivation.results):
+        if isinstance(question, Derivative) and question.kind == "vjp":
+            key = str(question.of), str(question.along)
+            printer.losses[key] = printer.losses.get(key) or Symbol(printer.names.reserve("L", "J", "ell"))
     return Page(printer, phrases)
 
 
 def _is_code_name(result: Result, problem: Problem) -> bool:
     """Whether the result's name was made up, or is one such as dW, which on paper would be a differential."""
     question = result.written.body
-    if not isinstance(question, Derivative) or question.kind != "grad" or result.written.display:
+    if not isinstance(question, Derivative) or question.kind not in ("grad", "vjp") or result.written.display:
         return False
     variable = question.variable.name
     return result.name not in problem.names or result.name in (f"d{variable}", f"d_{variable}", f"grad_{variable}")
@@ -86,6 +91,7 @@ class _Author:
         conclusions = Conclusions(self.page, brief=True)
         for result in self.derivation.results:
             self.teller.heading(result)
+            self.teller.introduce_loss(result)
             conclusions.write(result)
         self._write([finding.claim for finding in self.findings if not finding.verdict.holds])
 

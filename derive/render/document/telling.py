@@ -7,12 +7,15 @@ from itertools import groupby
 
 from derive.calculus.derivation import Passage, Result
 from derive.core.expr import Derivative, Expr, Named, Symbol, Transpose
+from derive.core.op import Call
 from derive.core.walk import nodes
 from derive.render.block_types import Row, Text
 from derive.render.document.dependency_graph import dependencies
 from derive.render.document.page import Page, formula
+from derive.render.latex.derivative_notation import by_loss
 
 _IN_A_HEADING = 6  # nodes: a longer question goes by its name
+_IN_ONE_DISPLAY = ("differentials", "local_partials", "one_step", "step_response", "adjoint", "tangent")
 _SLOTS = ("first", "second", "third")
 
 
@@ -22,15 +25,27 @@ class Teller:
         self._pictures: set[tuple[tuple[Expr, Expr], ...]] = set()
         self._topics: set[tuple[str, bool]] = set()
         self._last_topic = ""
+        self._losses: set[Symbol] = set()
 
     def heading(self, result: Result) -> None:
         question = result.written.body
         kind = _kind(question.operand if isinstance(question, Transpose) else question)
+        kind = "grad" if self.page.show.loss_behind(question) else kind
         simple = sum(1 for _ in nodes(question)) <= _IN_A_HEADING
         self.page.heading(1, kind, name=question if simple else result.written)
 
+    def introduce_loss(self, result: Result) -> None:
+        """A vjp is told as the gradient of a loss, whose gradient by the output is given."""
+        page, question = self.page, result.written.body
+        loss = page.show.loss_behind(question)
+        if loss and isinstance(question, Derivative) and question.along and loss not in self._losses:
+            self._losses.add(loss)
+            given = formula(f"{page.show(question.along)} = {by_loss(loss, question.of, page.show)}")
+            page.say(page.text("result.loss", loss=loss, output=question.of, given=given))
+
     def derive(self, result: Result) -> None:
         page, written = self.page, result.written
+        self.introduce_loss(result)
         wanted = page.show(written) if written.name in page.show.stands_for else page.definition(written).latex
         shape = formula(page.show.shape(written.shape))
         page.say(page.text("result.wanted", [_sort(written)], definition=formula(wanted), shape=shape))
@@ -39,25 +54,32 @@ class Teller:
             page.say(page.text("result.dependencies", first=result.dependencies[0][0]))
             page.blocks.append(dependencies(result.dependencies, page.show))
             page.define("result.where", page.new_names(*(name for pair in result.dependencies for name in pair)))
-        for key, passages in (("components", result.by_components), ("matrices", result.in_matrix_form)):
-            if passages:
-                page.heading(2, key)
-                self.tell(passages)
+        self.tell(result.laws)
+        ways = {"components": result.by_components, "matrices": result.in_matrix_form}
+        if not all(ways.values()):  # one way needs no headings
+            self.tell([*result.by_components, *result.in_matrix_form])
+            page.say(page.text("result.conclusion"))
+            return
+        for key, passages in ways.items():
+            page.heading(2, key)
+            self.tell(passages)
         page.heading(2, "result")
 
     def tell(self, passages: Sequence[Passage]) -> None:
-        for defines, run in groupby(passages, _only_defines):
-            if defines:
+        for kind, run in groupby(passages, _kind_of_run):
+            if kind == "definitions":
                 self._helpers([name for passage in run for name in passage.about if isinstance(name, Named)])
+            elif kind == "laws":
+                self._laws(list(run))
             else:
                 for passage in run:
                     self._passage(passage)
 
-    def _sentence(self, topic: str, about: Sequence[Expr]) -> Text:
+    def _sentence(self, topic: str, about: Sequence[Expr], is_routine: bool = False) -> Text:
         subjects = dict(zip(_SLOTS, about, strict=False))
         alone = len(about) == 1
         cases = [f"after_{self._last_topic}", *(f"{slot}_{_sort(name)}" for slot, name in subjects.items())]
-        cases += ["alone"] * alone + ["again"] * ((topic, alone) in self._topics)
+        cases += ["alone"] * alone + ["again"] * (is_routine or (topic, alone) in self._topics)
         self._topics.add((topic, alone))
         self._last_topic = topic
         return self.page.text(f"topic.{topic}", cases, others=list(about[1:]), **subjects)
@@ -67,16 +89,31 @@ class Teller:
         self.page.display(self.page.definitions(names))
         self.page.define("result.where", self.page.new_names(*(name.body for name in names)))
 
+    def _laws(self, laws: list[Passage]) -> None:
+        """The rules in one display. That of a decomposition's factor comes with the equation that gives it."""
+        page, calls = self.page, [call for law in laws for call in law.about if isinstance(call, Call)]
+        origins = dict.fromkeys(
+            page.text(f"origin.{call.op.name}") for call in calls if call.op.name in page.phrases.group("origin")
+        )
+        page.define("result.recall", page.new_names(*calls))
+        page.say(*origins, page.text("topic.law", ["many"] * (len(laws) > 1)))
+        page.chain(*(chain for law in laws for chain in law.chains))
+
     def _passage(self, passage: Passage) -> None:
-        if passage.topic != "helper":
+        if passage.topic not in ("helper", "adjoint", "tangent"):
             self.page.define("result.recall", self.page.new_names(*passage.about))
-        sentence = self._sentence(passage.topic, passage.about)
+        rules = {step.rule for chain in passage.chains for step in chain.steps}
+        is_routine = "read_off" in rules and "move_across" not in rules
+        sentence = self._sentence(passage.topic, passage.about, is_routine)
         if passage.topic == "scalar_chain_rule":
             self._scalar_chain_rule(sentence)
         else:
             self.page.say(sentence)
-        for chain in passage.chains:
-            self.page.chain(chain)
+        if passage.topic in _IN_ONE_DISPLAY:
+            self.page.chain(*passage.chains)
+        else:
+            for chain in passage.chains:
+                self.page.chain(chain)
 
     def _scalar_chain_rule(self, opening: Text) -> None:
         """The rule for numbers, in letters of its own. It is recalled, not derived."""
@@ -87,6 +124,11 @@ class Teller:
         page.say(opening, page.text("result.scalar_chain_rule", chain=formula(rf"{u} \to {v} \to {f}")))
         whole, *parts = (rf"\frac{{\mathrm{{d}}{a}}}{{\mathrm{{d}}{b}}}" for a, b in ((f, u), (f, v), (v, u)))
         page.display([Row(whole, "=", r" \, ".join(parts))])
+
+
+def _kind_of_run(passage: Passage) -> str:
+    """Passages of one kind that follow each other share a sentence."""
+    return "laws" if passage.topic == "law" else "definitions" if _only_defines(passage) else ""
 
 
 def _only_defines(passage: Passage) -> bool:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from derive import ops
-from derive.core.expr import jacobian, wrap
+from derive.core.expr import Compare, Expr, jacobian, wrap
 from derive.core.facts import is_definite
 from derive.core.op import Axis, Call
 from derive.core.shapes import is_square, is_tensor
 from derive.core.sizes import ONE
-from derive.render.latex.explicit import inner_product, is_along_all
+from derive.render.latex.explicit import bracketed, inner_product, is_along_all
 from derive.render.latex.pieces import Level, Piece, at, fenced, raised
 from derive.render.latex.product_notation import entrywise, power
 from derive.render.latex.typesetter import Typesetter
@@ -44,6 +44,8 @@ def call(node: Call, printer: Typesetter) -> Piece:
             return _frechet(node, printer)
         case ops.frechet_jacobian:
             return printer.piece(jacobian(node.detail(*node.arguments), printer.as_variable(node.argument)))
+        case ops.where:
+            return _cases(node, printer)
         case ops.kron:
             return entrywise(r"\otimes", node.arguments, printer)
         case ops.logdet if is_definite(node.argument):
@@ -56,6 +58,21 @@ def call(node: Call, printer: Typesetter) -> Piece:
             return printer.piece(node.definition)
     template = _template(node, printer)
     return _filled(_marked(template, _mark(node, template, printer)), node, printer)
+
+
+def _cases(node: Call, printer: Typesetter) -> Piece:
+    """One line for each branch, or brackets if that is too wide."""
+    lines: list[str] = []
+    rest: Expr = node
+    while isinstance(rest, Call) and rest.op is ops.where:
+        test, yes, rest = rest.arguments
+        holds = printer.relation(test if isinstance(test, Compare) else Compare("!=", test, ops.ZERO))
+        lines.append(f"{printer(yes)} & {holds}")
+    lines.append(rf"{printer(rest)} & \text{{{printer.otherwise}}}")
+    # After a line break, TeX would take a square bracket for the break's option.
+    cells = r" \\ ".join(f"{{}}{line}" if line.startswith("[") else line for line in lines)
+    cases = rf"\begin{{cases}} {cells} \end{{cases}}"
+    return Piece(cases, Level.OPEN) if width(cases) <= UNBREAKABLE else printer.piece(bracketed(*node.arguments))
 
 
 def _frechet(node: Call, printer: Typesetter) -> Piece:
@@ -148,6 +165,4 @@ def _filled(template: str, node: Call, printer: Typesetter) -> Piece:
 
 def _argument(node: Call, number: int, level: Level, printer: Typesetter) -> str:
     argument = node.arguments[number]
-    if node.op.branches and number == 0:
-        return printer.relation(argument)
     return printer(argument) if level is Level.SUM else at(level, printer.piece(argument))

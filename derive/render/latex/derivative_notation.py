@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from derive.calculus.derivation import is_direct
 from derive.core.expr import Derivative, Differential, Entry, Expr, Named, Symbol, jacobian
+from derive.core.op import Call
 from derive.core.shapes import SCALAR, is_vector
 from derive.render.latex.pieces import Level, Piece, at, fenced, juxtaposed
 from derive.render.latex.typesetter import Typesetter
@@ -20,6 +21,8 @@ def depends_on_layout(node: Expr) -> bool:
 
 def derivative(node: Derivative, printer: Typesetter) -> Piece:
     """A derivative as its layout writes it, before any transpose."""
+    if loss := printer.loss_behind(node):
+        return by_loss(loss, node.by, printer)
     if node.along is not None:
         return _directional(node, node.along, printer)
     if _is_hessian(node) and node.by.axes:
@@ -42,13 +45,21 @@ def derivative(node: Derivative, printer: Typesetter) -> Piece:
     return _applied(rf"\frac{{\partial{order}}}{{{below}}}", of, printer)
 
 
+def by_loss(loss: Symbol, variable: Expr, printer: Typesetter) -> Piece:
+    """∂L/∂X, as backpropagation writes a gradient."""
+    below = at(Level.POWER, printer.piece(variable))
+    return Piece(rf"\frac{{\partial {printer(loss)}}}{{\partial {below}}}", Level.POWER)
+
+
 def differential(of: Expr, printer: Typesetter, direct: bool = False) -> Piece:
     """dW, or d(W) where the author has a name dW."""
     mistakable = isinstance(of, Symbol | Named) and printer.is_shown(f"d{of.name}")
     printer.used.update(["differential", *["direct"] * direct, *["differential_name"] * mistakable])
     sign = r"\mathrm{d}" + "^+ " * direct
     if _is_name(printer.shown(of)) and not mistakable and not printer(of).startswith(r"\mathsf"):
-        return Piece(sign + printer(of), Level.POWER)
+        return Piece(sign + at(Level.POWER, printer.piece(of)), Level.POWER)
+    if printer(of).startswith((r"\log", r"\det")) and isinstance(of, Call):
+        return Piece(rf"{sign} {printer(of)}", Level.OPEN)
     return Piece(sign + fenced(printer(of)))
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from derive.core.expr import All, Constant, Differential, Entry, Expr, Named, Symbol, Transpose
+from derive.core.expr import All, Constant, Derivative, Differential, Entry, Expr, Named, Symbol, Transpose
 from derive.core.shapes import is_matrix
 from derive.core.sizes import ONE
+from derive.render.latex.derivative_notation import by_loss
 from derive.render.latex.lettering import Name
 from derive.render.latex.pieces import TOP, Level, Piece, fenced, raised
 from derive.render.latex.typesetter import Typesetter
@@ -15,6 +16,11 @@ from derive.render.latex.typesetter import Typesetter
 
 def entry(node: Entry, printer: Typesetter) -> Piece:
     base = printer.shown(node.base)
+    if isinstance(base, Derivative) and (loss := printer.loss_behind(base)):
+        return by_loss(loss, Entry(base.by, node.indices), printer)
+    if isinstance(base, Entry):
+        inner = iter(node.indices)
+        return printer.piece(Entry(base.base, tuple(next(inner) if i is All() else i for i in base.indices)))
     if isinstance(base, Transpose) and is_matrix(base.shape):
         return printer.piece(Entry(base.operand, node.indices[::-1]))
     if isinstance(base, Differential) and node.axes and (row := _own_row(Symbol(base.of, base.shape), node, printer)):

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 
 from derive import ops
 from derive.core.expr import (
+    ZERO,
     Add,
     Aligned,
     Build,
+    Compare,
     Constant,
     Derivative,
     Div,
@@ -21,20 +23,22 @@ from derive.core.expr import (
     Mul,
     Neg,
     Pow,
+    Relation,
     Transpose,
     aligned,
     eye,
     ones,
 )
-from derive.core.facts import is_entrywise
+from derive.core.facts import inside, is_entrywise, is_pairwise_test
 from derive.core.op import Call, Op
 from derive.core.shapes import SCALAR, Shape, is_matrix, is_row, is_tensor, is_vector
 from derive.core.sizes import ONE
-from derive.core.walk import rational
+from derive.core.walk import nodes, rational
 from derive.indices.entries import entry
 from derive.indices.letters import Letters
 
 _BY_ENTRIES = (ops.einsum, ops.arange, ops.inverse_gaps)
+_OPPOSITE: dict[Relation, Relation] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _WRITTEN_OUT = (ops.dot, ops.outer, ops.solve, ops.mean, ops.log1p, ops.expm1, ops.logaddexp)
 
 # The diagonal matrix of each column in a stack. The language has no such operation.
@@ -50,6 +54,10 @@ nuclear_norm = Op("nuclear_norm", "(m,n)->()", latex=r"\lVert #0 \rVert_*")
 def needs_indices(node: Expr) -> bool:
     """Whether it has no notation but by its entries, as an einsum or `X[:, None, :] - Y` has none."""
     if isinstance(node, Call) and node.op in _BY_ENTRIES:
+        return True
+    if isinstance(node, Call) and node.op is ops.where and node.axes and ZERO not in node.arguments:
+        return True
+    if isinstance(node, MatMul) and any(map(is_pairwise_test, nodes(node))):
         return True
     return is_entrywise(node) and any(_is_misaligned(child, node) for child in node.children)
 
@@ -94,6 +102,8 @@ def explicit(node: Expr) -> Expr:
     match node:
         case Call(op) if op in _WRITTEN_OUT and op.expansion:
             return op.expansion(node)
+        case Call(ops.where, (test, yes, no)) if ZERO in (yes, no):
+            return bracketed(test, yes, no)
         case Call(ops.xlogy, (x, y)):
             return x * ops.log(y)
         case Call(ops.sum_, (Call(ops.svdvals, (matrix,)),)) if node.shape == SCALAR and is_matrix(matrix.shape):
@@ -117,6 +127,29 @@ def explicit(node: Expr) -> Expr:
         case MatMul((Transpose(MatMul((Transpose(matrix), left))), right)) if is_vector(left.shape) and not node.axes:
             return MatMul((left.T, matrix, right))  # NumPy's x @ A @ y
     return _broadcast(node) if is_entrywise(node) and node.axes else node
+
+
+def bracketed(test: Expr, yes: Expr, no: Expr) -> Expr:
+    """where(z > 0, a, b) as [z > 0] a + [z ≤ 0] b."""
+    holds = test if _is_indicator(test) else Compare("!=", test, ZERO)
+    fails = (
+        Compare(_OPPOSITE[holds.relation], *holds.children)
+        if isinstance(holds, Compare)
+        else Compare("==", holds, ZERO)
+    )
+    terms = [_guarded(guard, value) for guard, value in ((holds, yes), (fails, no)) if value is not ZERO]
+    return Add(tuple(terms)) if len(terms) > 1 else terms[0] if terms else ZERO
+
+
+def _guarded(guard: Expr, value: Expr) -> Expr:
+    if isinstance(value, Neg):
+        return Neg(_guarded(guard, value.operand))
+    return guard if value is ops.UNIT else Mul((guard, value))
+
+
+def _is_indicator(test: Expr) -> bool:
+    test = inside(test)
+    return _is_indicator(test.children[0]) if isinstance(test, Entry | Transpose) else isinstance(test, Compare)
 
 
 def _broadcast(node: Expr) -> Expr:

@@ -8,6 +8,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
+from derive.render.mathtext.repertoire import GREEK
 from derive.render.mathtext.tree import braced
 
 
@@ -37,6 +38,9 @@ _TALL = re.compile(r"\\frac|\\sum|\\underbrace| \\\\ ")
 _WORD = r"\\(?:mathsf|mathrm|mathtt|text)\{"
 _STARTS_WITH_WORD = re.compile(_WORD)
 _ENDS_WITH_WORD = re.compile(rf"(?<![_^,]\{{){_WORD}[^{{}}]*\}}$")
+_ENDS_WITH_D = re.compile(r"(^| )d$")
+_GREEK = "|".join(map(re.escape, GREEK))
+_STARTS_WITH_LETTER = re.compile(rf"[A-Za-z]|\\mathbf\{{\D|\\(mathsf|boldsymbol|hat|tilde|bar)\b|({_GREEK})(?![a-z])")
 
 
 def fenced(body: str, opening: str = "(", closing: str = ")") -> str:
@@ -91,6 +95,8 @@ def juxtaposed(factors: Sequence[Piece], last: Level = Level.OPEN) -> Piece:
 
 
 def _between(left: str, right: str) -> str:
+    if _ENDS_WITH_D.search(left) and _STARTS_WITH_LETTER.match(right):  # d times r is no differential
+        return r" \cdot "
     if right[0].isdigit() or left == "0" or (left.isdigit() and right.startswith(r"\frac")):
         return r" \cdot "
     if (left.startswith(r"\frac") and right.startswith(r"\frac")) or left.startswith((r"\mathrm{d}", r"{\underbrace")):

@@ -33,6 +33,9 @@ def product(factors: Sequence[Expr], printer: Typesetter) -> Piece:
     flat = [part for node in factors for part in _entrywise_factors(node, printer)]
     if isinstance(flat[0], Neg):
         return negated(product([flat[0].operand, *flat[1:]], printer))
+    match flat:
+        case [Number() as number, Div(top, bottom), *others] if not top.axes and not bottom.axes and top.variables:
+            return product([Div(Mul((number, top)), bottom), *others], printer)
     arrays = [node for node in flat if node.axes]
     flat.sort(key=lambda node: (not isinstance(node, Number), isinstance(node, Sum) and not arrays))
 

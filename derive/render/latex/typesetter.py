@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from derive import ops
 from derive.calculus.derivation import Layout
-from derive.core.expr import All, Build, Compare, Expr, Index, Named, Symbol
+from derive.core.expr import All, Build, Compare, Derivative, Expr, Index, Named, Symbol
 from derive.core.positions import is_position
 from derive.core.shapes import Shape
 from derive.core.sizes import Size
@@ -40,6 +40,8 @@ class Typesetter(ABC):
         self.names, self.layout, self.stands_for = Names(names), layout, stands_for or {}
         self.first = first
         self.decompositions = Decompositions(self.names)
+        self.losses: dict[tuple[str, str], Symbol] = {}  # for the output and the weights of a vjp, the loss behind it
+        self.otherwise = "otherwise"
         self.used: set[str] = set()
         self.short_row: tuple[str, str] | None = None  # the first row that went by a short name, and its long one
         self._letters = Letters(self.names.known.keys() - {index.name for index in indices}, used=indices)
@@ -76,6 +78,11 @@ class Typesetter(ABC):
         """The array as a formula for its entries, if it is best stated so."""
         shown = with_indices(expr, self._letters) if has_term_with_indices(expr) else self.shown(expr)
         return shown if isinstance(shown, Build) else None
+
+    def loss_behind(self, expr: Expr) -> Symbol | None:
+        """The loss of which this vector-Jacobian product is a gradient, once the document has named it."""
+        is_vjp = isinstance(expr, Derivative) and expr.kind == "vjp"
+        return self.losses.get((str(expr.children[0]), str(expr.children[2]))) if is_vjp else None
 
     def is_shown(self, name: str) -> bool:
         return name in self.names.known and name not in self.stands_for
