@@ -7,19 +7,25 @@ and the checker from the expansions below.
 
 from __future__ import annotations
 
-from derive.core.expr import eye, ones
+from derive.core.expr import Expr, aligned, eye, zeros
 from derive.core.op import Op
+from derive.core.shapes import from_numpy
+from derive.core.sizes import ONE
 from derive.ops.linear_algebra import det, inv
 from derive.ops.rules import of_arguments
 
 _SQUARE = "(n,n)->(n,n)"
 
-left_factor = Op("left_factor", _SQUARE, broadcasts=False, expansion=of_arguments(inv))
-right_factor = Op("right_factor", _SQUARE, broadcasts=False, expansion=of_arguments(lambda A: eye(A.shape[0])))
-pair_products = Op(
-    "pair_products",
-    _SQUARE,
-    broadcasts=False,
-    expansion=of_arguments(lambda A: det(A) * (ones(A.shape) - eye(A.shape[0]))),
-)
+
+def _identities(A: Expr) -> Expr:
+    return eye(A.shape[-1]) + zeros(A.shape)
+
+
+def _off_diagonal_determinants(A: Expr) -> Expr:
+    return aligned(det(A), from_numpy((*A.shape[:-2], ONE, ONE))) * (1 - eye(A.shape[-1]))
+
+
+left_factor = Op("left_factor", _SQUARE, expansion=of_arguments(inv))
+right_factor = Op("right_factor", _SQUARE, expansion=of_arguments(_identities))
+pair_products = Op("pair_products", _SQUARE, expansion=of_arguments(_off_diagonal_determinants))
 DIAGONALISING = (left_factor, right_factor, pair_products)

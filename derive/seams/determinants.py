@@ -6,20 +6,24 @@ M, the adjugate in the middle changes by diag(P diag(M)) - P ∘ M, where P[a, b
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace as with_fields
+from fractions import Fraction
 
 from derive import ops
 from derive.core.domain import conditions
-from derive.core.expr import Expr, Symbol
+from derive.core.expr import Compare, Expr, Symbol, eye, ones, wrap
 from derive.core.facts import inside, is_definite
 from derive.core.op import Call, Op
 from derive.core.problem import Problem
-from derive.core.shapes import is_matrix
-from derive.core.walk import nodes
+from derive.core.shapes import is_tensor
+from derive.core.sizes import ONE
+from derive.core.walk import nodes, unfold
 from derive.indices.forms import chain
 from derive.ops.diagonalising import left_factor, pair_products, right_factor
-from derive.seams.formula import Formula, rewritten
+from derive.seams.differentiated import Formula, rewritten
 
+_MOST_ERROR = wrap(Fraction(1, 10_000))
 _BEYOND = Symbol("beyond")  # marks a derivative of L, R or P, which have none of their own
 
 
@@ -34,7 +38,9 @@ _left, _right, _pairs = map(_opaque, (left_factor, right_factor, pair_products))
 def _adjugate_change(call: Call, change: Expr) -> Expr:
     left, right, pairs = _left(call.argument), _right(call.argument), _pairs(call.argument)
     middle = chain(left, change, right)
-    return chain(right, ops.diag(pairs @ ops.diagonal(middle)) - pairs * middle, left)
+    size = middle.shape[-1]
+    diagonal = (eye(size) * middle) @ ones((size, ONE))  # as a column, for each matrix of a stack
+    return chain(right, eye(size) * (pairs @ diagonal) - pairs * middle, left)
 
 
 _adjugate = with_fields(ops.adjugate, differential=_adjugate_change)
@@ -44,30 +50,48 @@ _USUAL = {_det: ops.det, _adjugate: ops.adjugate, _left: left_factor, _right: ri
 _FIRST_WITH_INVERSE = {ops.det: 2, ops.adjugate: 1}  # derivative
 
 
-def without_inverses(formula: Formula) -> Problem | None:
-    """The problem with twins of det and adjugate, wherever a derivative would invert what may be singular."""
-    calls = [
-        node
-        for node in formula.nodes
-        if isinstance(node, Call) and node.op in _TWINS and formula.varies(node) and is_matrix(node.argument.shape)
-        if formula.order[node] >= _FIRST_WITH_INVERSE[node.op] and not is_definite(node.argument)
-    ]
+def maybe_singular(formula: Formula) -> list[Call]:
+    """The determinants and adjugates whose derivatives would invert a matrix that need not be regular."""
+    calls = [node for node in formula.nodes if isinstance(node, Call) and node.op in _TWINS and formula.varies(node)]
+    calls = [call for call in calls if formula.order[call] >= _FIRST_WITH_INVERSE[call.op]]
+    calls = [call for call in calls if not is_definite(call.argument)]
     if not calls:
-        return None
-    needed = conditions(*formula.nodes)
-    regular = {inside(condition.subject) for condition in needed if condition.kind != "nonnegative"}
-    doubtful = {call for call in calls if regular.isdisjoint([call, inside(call.argument)])}
+        return []
+    regular = {inside(condition.subject) for condition in conditions(*formula.nodes) if condition.kind != "nonnegative"}
+    return [call for call in calls if regular.isdisjoint([call, inside(call.argument)])]
+
+
+def with_twins(problem: Problem, calls: Collection[Call]) -> Problem:
+    """The problem with these calls made to twins, whose derivatives need no inverse."""
 
     def twinned(old: Expr, new: Expr) -> Expr:
-        return _TWINS[new.op](new.argument) if old in doubtful and isinstance(new, Call) else new
+        return _TWINS[new.op](new.argument) if old in calls and isinstance(new, Call) else new
 
-    return rewritten(formula.problem, twinned)[0] if doubtful else None
+    return rewritten(problem, twinned)[0]
+
+
+def is_beyond_twins(result: Expr) -> bool:
+    """Whether a result that was derived with the twins needs the adjugate's second derivative."""
+    return _BEYOND in result.variables
 
 
 def is_improved(result: Expr) -> bool:
     """Whether a result that was derived with the twins has the adjugate's first derivative, and no higher one."""
     calls = (node for node in nodes(result, enter=True) if isinstance(node, Call))
-    return _BEYOND not in result.variables and any(call.op is _pairs for call in calls)
+    return not is_beyond_twins(result) and any(call.op is _pairs for call in calls)
+
+
+def is_nearly_singular(matrix: Expr) -> Expr:
+    """1 for each matrix whose inverse is no way to those derivatives, and 0 for the others.
+
+    Their error is the square of the condition number, times the precision. That is found by adding to 1.
+    """
+    matrix = unfold(matrix)
+    rank = len(matrix.shape)
+    plane = (rank - 2, rank - 1) if is_tensor(matrix.shape) else None
+    size, adjugate_size = (ops.sum_(part**2, axis=plane) for part in (matrix, ops.adjugate(matrix)))
+    regularity = ops.det(matrix) ** 2 / size / ops.where(Compare("==", adjugate_size, ops.ZERO), 1, adjugate_size)
+    return 1 - Compare(">", 1 + _MOST_ERROR * regularity, ops.UNIT)
 
 
 def untwinned(node: Expr) -> Expr:

@@ -90,11 +90,17 @@ def in_simple_pieces(node: Expr) -> Expr:
     """The node in operations that have one switch each, and show it."""
     if isinstance(node, Call) and node.op in (ops.clip, ops.pnorm) and node.definition:
         return node.definition
+    if isinstance(node, Pow) and is_squared_norm(node) and _has_pieces(node):
+        return radicand(node.base) or node  # the squares may be smooth where the entries are not
     if isinstance(node, Call) and node.op is ops.where:
         test, yes, no = node.arguments
         if not any(isinstance(part, Compare) for part in nodes(test, enter=True)):
             return ops.where(Compare("!=", test, ops.ZERO), yes, no)
     return node
+
+
+def _has_pieces(expr: Expr) -> bool:
+    return any(pieces(node, lambda _: True) for node in nodes(expr, enter=True))
 
 
 def with_square_apart(node: Expr, varies: Varies) -> Expr:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from derive import ops
-from derive.core.expr import Add, Build, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
+from derive.core.expr import Add, Aligned, Build, Div, Entry, Expr, MatMul, Mul, Named, Neg, Pow, Sum, Transpose
 from derive.core.facts import is_nonnegative, is_positive
 from derive.core.op import Call
 from derive.core.shapes import SCALAR, broadcast
 from derive.core.walk import nodes, rational
 from derive.indices.forms import negated, product, total
-from derive.seams.formula import Formula
+from derive.seams.differentiated import Formula
 from derive.seams.kinks import Pieces, difference, is_norm, is_squared_norm, pieces, radicand
 
 _ODD = (ops.sin, ops.tan, ops.sinh, ops.tanh, ops.arctan, ops.erf, ops.log1p)  # 0 at 0, and rising
@@ -99,7 +99,7 @@ def _inverted(node: Expr, value: Expr, formula: Formula) -> list[tuple[Expr, Exp
     match node:
         case Named(body=part) if not value.free:
             return [(part, value)]
-        case Entry(part) | Build(body=part) if is_plain:
+        case Entry(part) | Build(body=part) | Aligned(part) if is_plain:
             return [(part, value)]
         case Transpose(part):
             return [(part, value.T)]
@@ -146,7 +146,7 @@ def _of_root(under: Expr, formula: Formula) -> Seam:
 
 
 def _only_scales(node: Expr) -> bool:
-    return isinstance(node, Named | Entry | Build | Transpose | Mul | Div) or is_squared_norm(node)
+    return isinstance(node, Named | Entry | Build | Transpose | Aligned | Mul | Div) or is_squared_norm(node)
 
 
 def _way_to_square(node: Expr) -> list[Expr]:
@@ -154,8 +154,10 @@ def _way_to_square(node: Expr) -> list[Expr]:
     if squared := _squared(node):
         return [node, squared]
     match node:
-        case Named(body=part) | Entry(part) | Build(body=part) | Transpose(part) | Sum(body=part) | Div(part):
+        case Named(body=part) | Build(body=part) | Sum(body=part):
             parts: tuple[Expr, ...] = (part,)
+        case Entry(part) | Transpose(part) | Aligned(part) | Div(part):
+            parts = (part,)
         case Mul(factors):
             parts = factors
         case Call(ops.sum_ | ops.mean | ops.trace, (part,)):
@@ -182,7 +184,7 @@ def _squared(node: Expr) -> Expr | None:
 
 def _linear_operands(node: Expr) -> list[Expr]:
     match node:
-        case Transpose(part) | Div(part) | Call(ops.solve, (_, part)):
+        case Transpose(part) | Aligned(part) | Div(part) | Call(ops.solve, (_, part)):
             return _linear_operands(part)
         case MatMul(factors) | Mul(factors):
             return [core for factor in factors for core in _linear_operands(factor)]

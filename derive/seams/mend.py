@@ -6,9 +6,9 @@ miss its derivative there, that part is written anew, and the results that need 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
-from functools import reduce
 
 from derive import ops
 from derive.calculus.distances import apart
@@ -16,12 +16,13 @@ from derive.check.numeric import balls
 from derive.check.numeric.evaluate import OutOfWork
 from derive.core.answers import Answers
 from derive.core.expr import Compare, Expr, Named, Sum
+from derive.core.op import Call
 from derive.core.problem import Problem
 from derive.core.walk import replace, unfold
 from derive.explain.results import derive
 from derive.ops.undefined import nan_if_any
 from derive.seams import determinants
-from derive.seams.formula import Formula, rewritten
+from derive.seams.differentiated import Formula, rewritten
 from derive.seams.kinks import in_simple_pieces, with_square_apart
 from derive.seams.locate import Seam, seams
 from derive.seams.probe import Points, bits
@@ -50,17 +51,37 @@ def with_seams(answers: Answers) -> Answers:
         mended = _mended(formula)
     depths = orders(answers, formula)
     if mended.orders:
-        lowest = min(mended.orders) if min(mended.orders) > 1 else 0  # a value shares its work with its gradient
-        both = zip(results(answers), counterparts(answers, derive(mended.problem).answers), depths, strict=True)
-        answers = with_results(answers, [new if depth >= lowest else old for old, new, depth in both])
-    if problem := determinants.without_inverses(Formula(mended.problem) if mended.orders else formula):
-        pairs = zip(results(answers), counterparts(answers, derive(problem).answers), strict=True)
-        chosen = [new if determinants.is_improved(new) else old for old, new in pairs]
-        answers = with_results(answers, chosen, determinants.untwinned)
+        answers = _derived_again(answers, mended, depths)
+        formula = Formula(mended.problem)
+    if calls := determinants.maybe_singular(formula):
+        answers = _without_inverses(answers, formula.problem, calls)
     for seam, order in mended.unknown:
-        marked = [_nan_at(seam, r) if depth >= order else r for r, depth in zip(results(answers), depths, strict=True)]
+        pairs = zip(results(answers), depths, strict=True)
+        marked = [_nan_at(seam, result) if depth >= order else result for result, depth in pairs]
         answers = with_results(answers, marked)
     return answers
+
+
+def _derived_again(answers: Answers, mended: _Mended, depths: Sequence[int]) -> Answers:
+    """The answers, with those that are deep enough to need it taken from the mended problem."""
+    lowest = min(mended.orders)
+    if lowest == 1:
+        lowest = 0  # a value shares its work with its gradient
+    again = counterparts(answers, derive(mended.problem).answers)
+    choices = zip(results(answers), again, depths, strict=True)
+    return with_results(answers, [new if depth >= lowest else old for old, new, depth in choices])
+
+
+def _without_inverses(answers: Answers, problem: Problem, calls: Sequence[Call]) -> Answers:
+    """The answers, each right at a singular matrix, or else NaN there."""
+    again = counterparts(answers, derive(determinants.with_twins(problem, calls)).answers)
+    chosen = []
+    for old, new in zip(results(answers), again, strict=True):
+        if determinants.is_beyond_twins(new):
+            for call in calls:
+                old = _nan_where(determinants.is_nearly_singular(call.argument), old)
+        chosen.append(new if determinants.is_improved(new) else old)
+    return with_results(answers, chosen, determinants.untwinned)
 
 
 def _mended(stated: Formula) -> _Mended:
@@ -106,12 +127,19 @@ def _renewed(seam: Seam, new: dict[Expr, Expr]) -> Seam:
 
 
 def _nan_at(seam: Seam, result: Expr) -> Expr:
-    """The result, or NaN with a warning if an entry is at the seam."""
     offset = unfold(seam.offset)
-    if not offset.variables <= result.variables:
+    return _nan_where(apart(offset, Compare("==", offset, ops.ZERO)), result)
+
+
+def _nan_where(hits: Expr, result: Expr) -> Expr:
+    """The result, or NaN with a warning if any entry of `hits` is 1."""
+    if not hits.variables <= result.variables:
         return result
-    hits = apart(offset, Compare("==", offset, ops.ZERO))
-    count = reduce(lambda body, index: Sum(index, body), hits.free, ops.sum_(hits) if hits.axes else hits)
-    if isinstance(result, Named):
-        return with_fields(result, body=result.body + nan_if_any(count))
-    return result + nan_if_any(count)
+    count = ops.sum_(hits) if hits.axes else hits
+    for index in hits.free:
+        count = Sum(index, count)
+
+    def marked(value: Expr) -> Expr:
+        return ops.where(Compare("==", count, ops.ZERO), value, 0) + nan_if_any(count)
+
+    return with_fields(result, body=marked(result.body)) if isinstance(result, Named) else marked(result)

@@ -17,7 +17,7 @@ from derive.check.numeric.index_axes import padded
 from derive.check.numeric.space import Space
 from derive.core.expr import Add, Expr, Neg, Symbol
 from derive.core.walk import nodes
-from derive.seams.formula import Formula, parts
+from derive.seams.differentiated import Formula, parts
 from derive.seams.locate import Seam
 
 _STEP_BITS = 256

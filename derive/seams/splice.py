@@ -10,7 +10,7 @@ from typing import cast
 from derive.core.answers import Answers, Optimisation
 from derive.core.expr import Expr, Named
 from derive.core.walk import definitions, nodes, rewrite_all
-from derive.seams.formula import Formula, with_parts
+from derive.seams.differentiated import Formula, with_parts
 
 
 def results(answers: Answers) -> list[Expr]:

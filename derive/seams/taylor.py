@@ -36,13 +36,14 @@ from derive.core.op import Call
 from derive.core.shapes import SCALAR
 from derive.core.walk import rational, rewrite
 from derive.indices.forms import raised, spread
-from derive.seams.formula import Formula, parts
+from derive.seams.differentiated import Formula, parts
 from derive.seams.kinks import Pieces, is_norm, pieces
 from derive.seams.locate import Seam
 from derive.seams.series import CONSTANT, Series, collected, composed, constant, folded, multiplied, product
 
 _SPARE_TERMS = 4  # beyond those wanted, since each division by ε uses one up
 _LOGARITHM = Fraction(-1, 1000)  # log ε is kept as a slight pole: it vanishes beside any power, and is no polynomial
+_MOVES = (Entry, Build, Transpose, Aligned)  # these only move entries
 _ARGUMENT = Symbol("the argument")
 
 
@@ -152,7 +153,7 @@ class _Expansion:
             whole = [spread(value, operand.shape) for value, operand in zip(values, operands, strict=True)]
             return node.with_children([*whole, *node.children[len(operands) :]])
 
-        if isinstance(node, Entry | Build | Transpose):  # these only move entries, so one number for all stays as it is
+        if isinstance(node, _MOVES):  # one number for all entries stays as it is
             series = self.of(operands[0])
             return {k: c if c.shape == SCALAR and not c.free else combine([c]) for k, c in series.items()}
         return multiplied([self.of(operand) for operand in operands], combine, self._limit)
@@ -208,7 +209,7 @@ def _carried(offset: Expr, node: Expr) -> Expr | None:
         return offset
     if offset.shape == SCALAR and set(offset.free) <= set(node.free):
         return offset
-    if isinstance(node, Entry | Build | Transpose):
+    if isinstance(node, _MOVES):
         operand, *others = node.children
         return node.with_children([spread(offset, operand.shape), *others])
     return None

@@ -10,7 +10,7 @@ from derive.core.expr import Compare, Expr, Relation
 from derive.core.facts import is_nonnegative
 from derive.core.op import Call
 from derive.core.problem import Problem
-from derive.seams.formula import Formula, rewritten
+from derive.seams.differentiated import Formula, rewritten
 from derive.seams.kinks import pieces
 from derive.seams.probe import Points
 

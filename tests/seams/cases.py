@@ -6,6 +6,9 @@ import mpmath as mp
 import numpy as np
 
 import derive
+from derive.seams.mend import with_seams
+from derive.targets.numpy.module import module_source
+from tests.kernels.tools import answers_of, imported
 
 
 @dataclass
@@ -17,7 +20,6 @@ class Case:
     reference: object
     data: dict = field(default_factory=dict)
     order: int = 2
-    whole_hessian: bool = True  # or only its product, where the whole one is slow to derive
 
     def expected(self):
         """The gradient and the Hessian, as the limits of those at a point beside the seam."""
@@ -32,10 +34,16 @@ class Case:
             gradient = np.reshape([derivative(unit) for unit in units], shape)
             return gradient, np.reshape([derivative(a + b) for a in units for b in units], shape * 2)
 
-    def computed(self):
-        """For each way to a derivative: its name, what the module gives, and what is right."""
-        asks_hessian = self.order > 1 and self.whole_hessian
-        module = derive.parse(f"{self.text}; minimize L over x" + "; H = hessian(L, x)" * asks_hessian).kernels()
+    def computed(self, in_full=False):
+        """For each way to a derivative: its name, what the module gives, and what is right.
+
+        Only `in_full` is the whole Hessian asked for, and each step of the derivation checked. Both take long.
+        """
+        text = f"{self.text}; minimize L over x"
+        if in_full:
+            module = derive.parse(f"{text}; H = hessian(L, x)").kernels()
+        else:
+            module = imported(module_source(with_seams(answers_of(text)), False))
         gradient, hessian = self.expected()
         x = np.array(self.at, float)
         direction = np.arange(1.0, x.size + 1).reshape(x.shape)
@@ -44,7 +52,7 @@ class Case:
         yield "Objective", objective.value_and_grad(x)[1], gradient
         if self.order > 1:
             yield "hvp", objective.hvp(x, direction), np.tensordot(hessian, direction, x.ndim)
-        if asks_hessian:
+        if in_full:
             known = self.data | {"x": x}
             names = module.H.__code__.co_varnames[: module.H.__code__.co_argcount]
             yield "Hessian", module.H(*(known.get(name, len(np.atleast_1d(x))) for name in names)), hessian
@@ -107,7 +115,6 @@ TIES = {
         "x: vector(2); a = x[0]; b = x[1]; m = maximum(a, b); L = m + log(exp(a - m) + exp(b - m))",
         [1, 1],
         lambda a, b: a + softplus(b - a),
-        whole_hessian=False,
     ),
     "sums apart": Case(
         "X: matrix(N, d); x: vector(d); z = X @ x; L = sum(relu(z)) + sum(log1p(exp(-abs(z))))",
@@ -150,7 +157,6 @@ TIES = {
         for i in range(n) for j in range(i))""",
         [1, 1],
         lambda a, b: softplus(a - b),
-        whole_hessian=False,
     ),
     "cross-entropy by components": Case(
         """X: matrix(N, d); y: vector(N); x: vector(d); z[i] = dot(X[i], x)
@@ -159,6 +165,7 @@ TIES = {
         lambda a, b: (softplus(a + 2 * b) - a - 2 * b + softplus(3 * a - b)) / 2 + a**2 + b**2,
         {"X": [[1.0, 2], [3, -1]], "y": [1, 0]},
     ),
+    "a squared norm of kinks": Case("x: vector(n); L = norm(relu(x) + relu(-x))**2", [0, 1], lambda a, b: a**2 + b**2),
     "power of abs": Case("p: scalar; x: vector(n); L = sum(abs(x)**p)", [0], lambda z: z**2, {"p": 2.0}),
 }
 SPECIAL_CASES = {
@@ -183,6 +190,13 @@ SPECIAL_CASES = {
         lambda t: (4**t - 1) / t - (3 ** (2 - t) - 1) / (2 - t),
         {"y": [3.0, -2]},
     ),
+    "Yeo-Johnson with named branches": Case(
+        """y: vector(N); x: scalar; a = where(x == 0, log1p(y), ((y + 1)**x - 1) / x)
+        b = where(x == 2, log1p(-y), ((1 - y)**(2 - x) - 1) / (2 - x)); L = sum(where(y >= 0, a, -b))""",
+        0,
+        lambda t: (4**t - 1) / t - (3 ** (2 - t) - 1) / (2 - t),
+        {"y": [3.0, -2]},
+    ),
     "a number as the test": entrywise("where(x, sin(x) / x, 1)", 0, mp.sinc),
     "a special case of a tie": entrywise(
         "where(sign(x) * abs(x) != 0, (exp(sign(x) * abs(x)) - 1) / (sign(x) * abs(x)), 1)",
@@ -202,7 +216,6 @@ SPECIAL_CASES = {
         [0, 1],
         lambda s, m: sum((t := (1 + s * (y - m)) ** (-1 / s)) - (s + 1) * mp.log(t) for y in Y),
         {"y": Y},
-        whole_hessian=False,
     ),
     "tilted mean": Case(
         "y: vector(N); x: scalar; L = where(x == 0, mean(y), log(mean(exp(x * y))) / x)",
@@ -217,21 +230,18 @@ SPECIAL_CASES = {
         "x: positive vector(2); a = x[0]; b = x[1]; L = where(a == b, a, (a - b) / (log(a) - log(b)))",
         [2, 2],
         lambda a, b: (a - b) / mp.log(a / b),
-        whole_hessian=False,
     ),
     "power mean": Case(
         "y: positive vector(N); x: scalar; L = where(x == 0, exp(mean(log(y))), mean(y**x)**(1 / x))",
         0,
         lambda t: (sum(y**t for y in Y) / 3) ** (1 / t),
         {"y": Y},
-        whole_hessian=False,
     ),
     "Renyi entropy": Case(
         "y: vector(N); x: scalar; p = softmax(y); L = where(x == 1, -sum(p * log(p)), log(sum(p**x)) / (1 - x))",
         1,
         lambda t: mp.log(sum(mp.exp(t * y) for y in Y) / sum(map(mp.exp, Y)) ** t) / (1 - t),
         {"y": Y},
-        whole_hessian=False,
     ),
     "Box-Cox for each column": Case(
         """Z: positive matrix(N, d); x: vector(d); T[i, j] = where(x[j] == 0, log(Z[i, j]), (Z[i, j]**x[j] - 1) / x[j])
@@ -239,7 +249,6 @@ SPECIAL_CASES = {
         [0, 1],
         lambda s, t: ((2**s - 1) / s) ** 2 + ((3**t - 1) / t) ** 2,
         {"Z": [[2.0, 3]]},
-        whole_hessian=False,
     ),
     "annuity": Case(
         "m: scalar; x: scalar; L = where(x == 0, m, (1 - (1 + x)**(-m)) / x)",
@@ -262,7 +271,9 @@ ROOTS = {
         [[1], [1]],
         lambda a, b: (10 - 4 * (k := (1 + abs(a - b)) * mp.exp(-abs(a - b)))) / (4 - k**2) + mp.log(4 - k**2),
         {"y": [1.0, 2]},
-        whole_hessian=False,
+    ),
+    "a masked length": Case(
+        "m, x: vector(n); L = cos(norm(where(m > 0, x, 0)))", [0, 3], lambda a, b: mp.cos(a), {"m": [1.0, 0]}
     ),
     "cube": radial("r**3", lambda r: r**3),
     "Matern 3/2": radial("(1 + sqrt(3) * r) * exp(-sqrt(3) * r)", lambda r: (1 + 3**0.5 * r) * mp.exp(-(3**0.5) * r)),
@@ -286,7 +297,6 @@ ROOTS = {
             "C": [[0, 0, 0], [0, 0, -1], [0, 1, 0]],
             "M": [[1, 2, 0], [0, 0, 0], [0, 3, 0]],
         },
-        whole_hessian=False,
     ),
     "exponential map of a ball": Case(
         "y, x: vector(n); r = norm(x); L = dot(y, where(r == 0, x, tanh(r) * x / r))**2 + dot(y, x)",
@@ -304,7 +314,6 @@ ROOTS = {
         "x: matrix(N, d); r = norm(x, axis=1); L = sum(relu(1 - r)**4 * (4 * r + 1))",
         [[0, 0], [0.3, 0.4]],
         lambda a, b, c, d: sum((1 - r) ** 4 * (4 * r + 1) for r in (mp.hypot(a, b), mp.hypot(c, d))),
-        whole_hessian=False,
     ),
     "length scales with a repeated row": Case(
         """X: matrix(N, d); x: positive vector(d)
@@ -312,7 +321,6 @@ ROOTS = {
         [1, 2],
         lambda a, b: 4 * mp.exp(-mp.sqrt(1 / a + 4 / b)),
         {"X": [[0.0, 0], [0, 0], [1, 2]]},
-        whole_hessian=False,
     ),
 }
 DETERMINANTS = {
@@ -325,9 +333,65 @@ DETERMINANTS = {
         order=1,
     ),
     "Gram determinant": Case(
-        "x: matrix(m, n); assume m >= n; L = det(x.T @ x)",
+        "x: matrix(m, n); L = det(x.T @ x)",
         [[1, 2], [2, 4], [3, 6]],
         lambda *x: mp.det((A := mp.matrix([x[:2], x[2:4], x[4:]])).T * A),
     ),
 }
-CASES = TIES | SPECIAL_CASES | ROOTS | DETERMINANTS
+STACK = np.array([[[0, 0], [0.3, 0.4]], [[0.5, 0], [0, 0]]])
+TENSORS = {
+    "batched lengths": Case(
+        "x: tensor(B, T, d); r = norm(x, axis=-1); L = sum(cos(r))",
+        STACK,
+        lambda *x: sum(mp.cos(mp.hypot(*x[k : k + 2])) for k in range(0, 8, 2)),
+    ),
+    "lengths with keepdims": Case(
+        "x: tensor(B, T, d); r = norm(x, axis=-1, keepdims=True); L = sum((1 + x) * where(r == 0, 1, sin(r) / r))",
+        STACK,
+        lambda *x: sum((2 + x[k] + x[k + 1]) * mp.sinc(mp.hypot(*x[k : k + 2])) for k in range(0, 8, 2)),
+    ),
+    "a root of a sum with keepdims": Case(
+        "x: tensor(B, T, d); r = sqrt(sum(x**2, axis=1, keepdims=True)); L = sum((1 + r) * exp(-r))",
+        STACK,
+        lambda *x: sum((1 + (r := mp.hypot(x[k], x[k + 2]))) * mp.exp(-r) for k in (0, 1, 4, 5)),
+    ),
+    "cross-entropy on a tensor": Case(
+        "x: tensor(B, T, d); L = sum(maximum(x, 0) - x / 4 + log1p(exp(-abs(x))))",
+        STACK,
+        lambda *x: sum(softplus(z) - z / 4 for z in x),
+    ),
+    "a tie that is broadcast": Case(
+        """Y: tensor(B, T, d); x: vector(B); z = x[:, None, None]
+        L = sum(Y * (relu(z) + log1p(exp(-abs(z)))))""",
+        [0, 1],
+        lambda a, b: 0.7 * softplus(a) + 0.5 * softplus(b),
+        {"Y": STACK},
+    ),
+    "Box-Cox for each matrix": Case(
+        """Y: positive tensor(B, T, d); x: vector(B); t = x[:, None, None]
+        L = sum(where(t == 0, log(Y), (Y**t - 1) / t))""",
+        [0, 1],
+        lambda s, t: (2**s - 1) / s + (3**t - 1) / t,
+        {"Y": [[[2.0]], [[3.0]]]},
+    ),
+    "total variation of slices": Case(
+        "x: vector(n); L = sum(abs(x[1:] - x[:-1])**2)", [1, 1, 2], lambda a, b, c: (a - b) ** 2 + (b - c) ** 2
+    ),
+    "a tie typed with slices": Case(
+        "x: vector(n); L = sum(maximum(x[1:], x[:-1]) + log1p(exp(-abs(x[1:] - x[:-1]))))",
+        [1, 1, 2],
+        lambda a, b, c: a + softplus(b - a) + b + softplus(c - b),
+    ),
+    "slices of kinks": Case(
+        "x: vector(n); L = sum(relu(x)[1:] + log1p(exp(-abs(x[1:]))))",
+        [1, 0, 2],
+        lambda a, b, c: softplus(b) + softplus(c),
+    ),
+    "a stack of singular matrices": Case(
+        "x: tensor(B, n, n); L = sum((det(x) - 1)**2)",
+        STACK,
+        lambda *x: sum((x[k] * x[k + 3] - x[k + 1] * x[k + 2] - 1) ** 2 for k in (0, 4)),
+    ),
+}
+CASES = TIES | SPECIAL_CASES | ROOTS | DETERMINANTS | TENSORS
+IN_FULL = ["squared abs", "sinc", "cosine", "rank 2", "Gram determinant"]

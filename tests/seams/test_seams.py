@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose
 import derive
 from derive.explain.results import derive as derivation_of
 from derive.seams.mend import with_seams
-from tests.seams.cases import CASES
+from tests.seams.cases import CASES, IN_FULL
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", CASES)
 def test_a_smooth_function_has_its_derivatives_at_a_seam(name):
-    for what, got, want in CASES[name].computed():
+    for what, got, want in CASES[name].computed(in_full=name in IN_FULL):
         assert_allclose(got, want, atol=1e-9, err_msg=what)
 
 
@@ -58,3 +58,11 @@ def test_a_derivative_that_is_not_worked_out_is_nan_with_a_warning(plain):
     assert_allclose(module.g(np.eye(2), 1.0), 1 - 2 * np.log(2))
     with pytest.warns(RuntimeWarning, match="not known"):
         assert np.isnan(module.g(np.eye(2), 0.0))
+
+
+def test_a_third_derivative_of_a_determinant_is_right_or_nan_with_a_warning():
+    module = derive.parse("A: matrix(n, n); t: scalar; h = diff(diff(diff(det(A + t * eye(n)), t), t), t)").kernels()
+    assert_allclose(module.h(np.diag([3.0, 1, 2]), 0.0), 6)
+    for singular in np.diag([0.0, 1, 2]), np.arange(1, 10).reshape(3, 3) / 10:
+        with pytest.warns(RuntimeWarning, match="not known"):
+            assert np.isnan(module.h(singular, 0.0))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from derive import ops
 from derive.calculus.differential import differential
-from derive.core.expr import Add, Compare, Entry, Expr, Mul, Neg, Transpose
+from derive.core.expr import Add, Aligned, Compare, Entry, Expr, Mul, Neg, Transpose
 from derive.core.facts import is_positive
 from derive.core.walk import unfold
 from derive.indices.forms import negated
@@ -32,7 +32,7 @@ def sign(expr: Expr) -> int:
     match expr:
         case Neg(part):
             return -sign(part)
-        case Entry(part) | Transpose(part):
+        case Entry(part) | Transpose(part) | Aligned(part):
             return sign(part)
         case Mul((first, *others)):
             return sign(first) * sign(Mul(tuple(others)) if others else ops.UNIT)
