@@ -44,6 +44,8 @@ class Kind(Enum):
     GRAM = auto()  # a matrix and perhaps weights: X.T @ diag(weights) @ X
     DISTANCES = auto()  # two matrices: the squared distances between their rows
     DIFFERENCES = auto()  # weights W, and matrices A and B: the sum over j of W[i, j] * (A[i] - B[j])
+    EXP_SUM = auto()  # weights W, and vectors u, a, v and b: the sum over j of W[i, j] u[i] v[j] exp(a[i] + b[j])
+    EXP_PEAK = auto()  # a mask W and a vector b: the largest b[j] that row i keeps, or a number near it
     TAKE = auto()  # an array, and the positions to take along the bound axis
     ADD_AT = auto()  # an array, amounts, and positions along the bound axis; with no positions, the diagonal
     SUM_AT = auto()  # an array and positions, along the bound axes: at each position, the sum of what has it

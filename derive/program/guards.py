@@ -24,7 +24,9 @@ def guarded(results: Iterable[Node]) -> set[Node]:
         if node in uncapped:
             continue
         is_missing_data = node.kind is Kind.INPUT and bool(node.shape)
-        is_source = node.detail in _OVERFLOWING if node in taken else may_fail(node) or is_missing_data
+        is_high_power = node.kind is Kind.POWER and bool(node.shape) and node.children[0] not in taken  # (1 - r**2)**3
+        may_go_wrong = may_fail(node) or is_missing_data or is_high_power
+        is_source = node.detail in _OVERFLOWING if node in taken else may_go_wrong
         if is_source or not found.isdisjoint(node.children):
             found.add(node)
     return found

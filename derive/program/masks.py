@@ -18,6 +18,10 @@ def condition_of(term: Term) -> Term | None:
         return term
     if term.kind is Kind.REAL:
         return condition_of(term.operands[0])
+    if term.kind is Kind.TAKE:
+        (whole, position), (axis,) = term.open()
+        condition = condition_of(whole)
+        return condition and t.take(condition, axis, position)
     if rest := t.besides(1, term):
         opposite = t.scaled(-1, rest)
         if opposite.kind is Kind.DELTA:

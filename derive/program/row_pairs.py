@@ -31,6 +31,7 @@ def separate_pairs(program: Program, size: Size) -> Program | None:
     """The program with one axis of its pairs along `marked(size)`, or None if it has no such axis."""
     pairs = [node for node in program.nodes if node.shape.count(size) == 2 and node.kind is not Kind.INPUT]
     first = next((node for node in pairs if node.kind in (Kind.APPLY, Kind.ALONG, Kind.DISTANCES, Kind.LOOP)), None)
+    first = first or next((node.children[0] for node in program.nodes if _sums_pairs(node, pairs)), None)
     if first is None:
         return None
     later = set(pairs)
@@ -40,6 +41,10 @@ def separate_pairs(program: Program, size: Size) -> Program | None:
     choices = [_joined((first, k), program.nodes, later) for k, own in enumerate(first.shape) if own == size]
     places = min(filter(_is_separable, choices), key=_has_peak, default=None)  # a peak takes one more sweep
     return _marked(program, places) if places else None
+
+
+def _sums_pairs(node: Node, pairs: Collection[Node]) -> bool:
+    return node.kind is Kind.EXP_SUM and node.children[0] in pairs
 
 
 def _has_peak(places: set[Place]) -> bool:
@@ -73,7 +78,7 @@ def _is_separable(places: set[Place]) -> bool:
         return False
     for node, k in places:
         is_own = len(node.shape) - len(own_axes(node.term)) <= k < len(node.shape)
-        is_total = node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.DIFFERENCES) or t.is_peak(node)
+        is_total = node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.DIFFERENCES, Kind.EXP_SUM) or t.is_peak(node)
         is_view = any(child.kind is Kind.AFFINE and k in numbers for child, numbers in node.links)
         if is_own or is_view or (k >= len(node.shape) and not is_total):
             return False

@@ -78,7 +78,7 @@ def _keeps_rows_apart(node: Node, size: Size, is_given: bool) -> bool:
     if is_given or node.kind in _SOURCES:
         return True
     if size in node.bound:
-        return node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.DIFFERENCES, Kind.SUM_AT) or t.is_peak(node)
+        return node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.DIFFERENCES, Kind.EXP_SUM, Kind.SUM_AT) or t.is_peak(node)
     return all(axis.size != size for axis in own_axes(node.term))
 
 

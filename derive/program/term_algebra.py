@@ -204,7 +204,7 @@ def along(name: str, term: Term, axis: Axis) -> Term:
 
 
 def is_peak(node: Node) -> bool:
-    return node.kind is Kind.ALONG and node.detail == "max"
+    return node.kind is Kind.EXP_PEAK or (node.kind is Kind.ALONG and node.detail == "max")
 
 
 def of_matrix(name: str, matrix: Term, axes: Axes, new: Axes = ()) -> Term:

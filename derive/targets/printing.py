@@ -61,6 +61,10 @@ class Printer(IndexingPrinter):
                 return call("_distances", *(self.code(x, (a, *bound)) for x, a in zip(ends, order, strict=True))), order
             case Kind.DIFFERENCES:
                 return self._differences(operands, bound[0], order)
+            case Kind.EXP_SUM | Kind.EXP_PEAK:
+                weights, *vectors = operands
+                codes = [self.code(weights, (*order, *bound)), *(self.code(x, x.axes) for x in vectors)]
+                return call("_exp_sum" if term.kind is Kind.EXP_SUM else "_exp_peak", *codes), order
             case Kind.TAKE:
                 return self._take(operands[0], bound[0], operands[1], order)
             case Kind.ADD_AT:

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest e7f75acaa2fd5d50).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest b7bb6334ec337b3c).
 """A Gaussian process
 
 Symbols:
@@ -127,17 +127,18 @@ def _compute_bound_hvp(
 ) -> tuple[Scalar, Scalar, Scalar]:
     exp_Z, K_f, K_factors, alpha = _K_f_and_alpha(y, ell, sigma_f, sigma_n, D)
     Delta_K = _Delta_K(K_factors, alpha)
-    Z_change = 4 * ell * ell_direction / (2 * ell ** 2) ** 2 * D
+    t1 = 4 * ell * ell_direction / (2 * ell ** 2) * D
+    Z_change = t1 / (2 * ell ** 2)
     K_f_change = 2 * sigma_f * sigma_f_direction * exp_Z + sigma_f ** 2 * (exp_Z * Z_change)
     K_change = _add_diagonal(K_f_change, 2 * sigma_n * sigma_n_direction)
     alpha_change = -K_factors.solve(K_change.dot(alpha))
-    t1 = _outer(alpha_change, alpha)
-    Delta_K_change = 1 / 2 * (t1 + t1.T + K_factors.solve(K_factors.solve(K_change).T).T)
+    t2 = _outer(alpha_change, alpha)
+    Delta_K_change = 1 / 2 * (t2 + t2.T + K_factors.solve(K_factors.solve(K_change).T).T)
     grad_sigma_n_change = 2 * sigma_n_direction * np.trace(Delta_K) + 2 * sigma_n * np.trace(Delta_K_change)
-    t2 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
-    grad_sigma_f_change = t2 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
-    t3 = -3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
-    grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t3
+    t3 = 2 * _sums(np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)) / sigma_f
+    grad_sigma_f_change = t3 - 2 * _inner(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
+    t4 = -3 * _inner(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
+    grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t4
     return grad_sigma_n_change, grad_sigma_f_change, grad_ell_change
 
 

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 851518604ac6eac3).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 50c35d468e85502f).
 """The Rayleigh quotient
 
 Symbols:
@@ -54,10 +54,9 @@ def _compute_hvp(A: Array, x: Array, x_direction: Array) -> Array:
     t1, t2, s, rho = _s_and_rho(A, x)
     t3 = x_direction.dot(x)
     s_change = t3 + t3
-    s_squared = s ** 2
-    t4 = -2 * s_change / s_squared * (t1 - rho * x)
-    t5 = (x_direction.dot(t1) + t1.dot(x_direction)) / s
-    rho_change = t5 - t2 * s_change / s_squared
+    t4 = -2 * s_change / s * (t1 - rho * x) / s
+    t5 = -t2 * s_change / s / s
+    rho_change = (x_direction.dot(t1) + t1.dot(x_direction)) / s + t5
     t6 = A.dot(x_direction) - (rho_change * x + rho * x_direction)
     g_change = t4 + 2 / s * t6
     return g_change

@@ -17,12 +17,13 @@ from tests.kernels.tools import call, leaves, module_of, source_of
 
 MULTIPLE = 50  # of the typed formula's error
 _ROUNDINGS = 3  # runs of the typed formula, of which the worst counts
-SIZES = {"N": 5, "d": 2, "K": 3}
+SIZES = {"N": 5, "d": 2, "K": 3, "H": 2}
 DECLARED = """X, U: matrix(N, d)
 C: matrix(K, d)
 S: spd matrix(d, d)
 Z, B, G: matrix(N, K)
 A, R: matrix(N, N)
+T, Y, V, M: tensor(H, N, N)
 y, u, m, t, z: vector(N)
 p: positive vector(N)
 c: labels(N, K)
@@ -30,7 +31,7 @@ w: vector(d)
 l: positive vector(d)
 s: positive scalar
 """
-PARAMETERS = ("C", "Z", "A", "z", "w", "l")
+PARAMETERS = ("C", "Z", "A", "T", "z", "w", "l")
 
 # A word in braces stands for any of its formulas, and `{f:x}` for one with x in place of its `#`.
 GRAMMAR = {
@@ -49,6 +50,10 @@ GRAMMAR = {
                "range(N) if j <= i", "range(N)", "range(N) if R[i, j] > 0"],
     "weighted": ["exp(#)", "m * exp(#)", "p * exp(#)", "where(m > 0, exp(#), 0)", "(m > 0) * exp(#)"],
     "masked": ["tril(exp(#))", "R * exp(#)", "where(R > 0, exp(#), 0)", "exp(#) * (1 - eye(N))", "exp(#)"],
+    "stacked": ["T - Y", "T - mean(T, axis=2, keepdims=True)", "T - mean(Y, axis=0)", "T[:, 1:] - T[:, :-1]", "T - A",
+                "T - z[None, :, None]", "(T - Y) @ R"],
+    "sliced": ["z[1:] - z[:-1]", "(z - y)[1:]", "z[2:] - y[:-2]", "A[:, 1:] - A[:, :-1]", "z[1:] - z[0]"],
+    "attention": ["tril(exp(T))", "M * exp(T)", "where(M > 0, exp(T), 0)", "R * exp(T)", "exp(T)"],
     "logits": ["Z", "Z / s", "X @ C.T"],
 }  # fmt: skip
 LOSSES = [
@@ -70,6 +75,12 @@ LOSSES = [
     "L = sum({f:A - A.T + R} @ p)",
     "L = sum(m * softplus(-z) + (1 - m) * softplus(z))",
     "L = sum(where(z > y, log(z - y), {f:z - y}))",
+    "L = sum({f:{stacked}})",
+    "L = sum({f:{sliced}})",
+    "L = sum(where(M > 0, {f:T - V}, 0))",
+    "L = sum(log(1 + sum({f:{stacked}}, axis=1, keepdims=True)))",
+    "L = sum({f:z[i + 1] - z[i]} for i in range(N - 1))",
+    "L = sum(where(m[1:] > 0, {f:z[1:] - u[1:]}, 0))",
 ]
 # These have to hold even where the typed formula overflows.
 STABLE_LOSSES = [
@@ -100,6 +111,12 @@ STABLE_LOSSES = [
     "q = sigmoid({score}); L = -sum(m * log(q) + (1 - m) * log(1 - q))",
     "L = -sum(log(sum(exp(-{distance:X[i] - C[k]}) for k in range(K))) for i in range(N))",
     "Q = [[-{distance:X[i] - C[k]} for k in range(K)] for i in range(N)]; L = -sum(logsumexp(Q, axis=1))",
+    "E = {attention}; P = E / sum(E, axis=2, keepdims=True); L = sum((P @ B - B)**2)",
+    "L = sum(log(sum({attention}, axis=2)))",
+    "L = -sum(M * log(softmax(T, axis=2)))",
+    "q = sigmoid(T); L = -sum(M * log(q) + (1 - M) * log(1 - q))",
+    "h = exp({score}); L = sum(log(h[1:] + h[:-1]))",
+    "h = {weighted:{score}}; L = log(1 + sum(h[1:]))",
 ]
 
 
@@ -123,7 +140,7 @@ class Case:
 
     @property
     def parameters(self):
-        return [name for name in PARAMETERS if re.search(rf"\b{name}\b", " ".join(self.lines))]
+        return [name for name in PARAMETERS if re.search(rf"(?<![\w.]){name}\b", " ".join(self.lines))]
 
     @property
     def text(self):
@@ -140,13 +157,17 @@ def draw(seed):
     dtype = random.choice([np.float32, np.float64])
     offset = random.choice([0, 1e3, -1e3, 1e4] if dtype is np.float32 else [0, 1e3, -1e3, 1e6, 1e9])
     scale = random.choice([1, 1, 1, 1, 30, 1e-6, 1e-3, 1e3, 1e6])
-    inputs = _inputs(np.random.default_rng(seed), offset, scale, has_ties=random.random() < 0.25)
-    inputs = {name: value if name == "c" else np.asarray(value, dtype) for name, value in inputs.items()}
-    return Case(lines, template in STABLE_LOSSES, dtype, offset, scale, inputs)
+    values = inputs(seed, dtype, offset, scale, has_ties=random.random() < 0.25)
+    return Case(lines, template in STABLE_LOSSES, dtype, offset, scale, values)
+
+
+def inputs(seed, dtype, offset, scale, has_ties=False):
+    values = _inputs(np.random.default_rng(seed), offset, scale, has_ties)
+    return {name: value if name == "c" else np.asarray(value, dtype) for name, value in values.items()}
 
 
 def _inputs(rng, offset, scale, has_ties):
-    N, d, K = SIZES.values()
+    N, d, K, H = SIZES.values()
 
     def far(*shape):
         spread = rng.normal(size=shape)
@@ -155,6 +176,7 @@ def _inputs(rng, offset, scale, has_ties):
     m = rng.permutation([1, 1, 0, *rng.integers(2, size=N - 3)])
     c = rng.integers(K, size=N)
     root = rng.normal(size=(d, d))
+    M = np.maximum(rng.integers(2, size=(H, N, N)), np.eye(N))
     return {
         "X": far(N, d),
         "C": far(K, d),
@@ -175,6 +197,10 @@ def _inputs(rng, offset, scale, has_ties):
         "w": rng.dirichlet(np.ones(d)),
         "l": rng.uniform(0.5, 2, d),
         "s": rng.uniform(0.5, 2),
+        "T": far(H, N, N),
+        "Y": far(H, N, N),
+        "V": np.where(M, far(H, N, N), rng.choice([np.nan, np.inf], (H, N, N))),
+        "M": M,
     }
 
 

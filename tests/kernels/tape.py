@@ -139,6 +139,9 @@ def functions(arithmetic):
             return np.sum(terms, axis=axis, keepdims=keepdims)
         return builtins.sum(terms, zero)
 
+    def mean(terms, axis=None, keepdims=False):
+        return np.mean(terms if isinstance(terms, np.ndarray) else np.array(list(terms)), axis, keepdims=keepdims)
+
     def where(condition, a, b):
         return np.frompyfunc(lambda c, x, y: zero.lifted(x if c else y), 3, 1)(condition, a, b)
 
@@ -164,13 +167,13 @@ def functions(arithmetic):
         "minimum": lambda x, cap: where(x >= cap, cap, x),
         "where": where,
         "sum": total,
-        "mean": lambda x, axis=None: np.mean(x if isinstance(x, np.ndarray) else np.array(list(x)), axis),
+        "mean": mean,
         "norm": lambda x, axis=None: sqrt(total(x**2, axis)),
         "softmax": softmax,
         "logsumexp": lambda z, axis=None: log(total(exp(z), axis)),
         "dot": np.dot,
         "inv": _inverse,
-        "tril": lambda a: where(np.tri(*a.shape), a, 0),
+        "tril": lambda a: where(np.tri(*a.shape[-2:]), a, 0),
         "eye": np.eye,
     }
 

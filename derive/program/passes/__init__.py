@@ -13,6 +13,7 @@ from derive.program.passes.powers import multiply_out_powers
 from derive.program.passes.scales import gather_scales
 from derive.program.passes.scatter import scatter
 from derive.program.passes.select import compare_masks, select
+from derive.program.passes.separable import separate_exponentials
 from derive.program.passes.share import share_exponentials, share_sums
 from derive.program.passes.sparsity import use_structure
 from derive.program.passes.stable import stabilise
@@ -33,6 +34,7 @@ PLAIN_PASSES = (
 PASSES = (
     compare_masks,
     stabilise,
+    separate_exponentials,
     share_sums,
     share_exponentials,
     clamp,

@@ -17,15 +17,17 @@ from itertools import combinations
 
 from derive import ops
 from derive.core.op import Op
+from derive.core.sizes import ONE
 from derive.program import masks
 from derive.program import term_algebra as t
 from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes, walk
 from derive.program.passes.growth import LEVEL, Degree, Growth, complemented, growth_of, is_power_of_constant
 from derive.program.program import Program
 from derive.program.stable_functions import finite, log_normcdf
+from derive.program.strides import NOUGHT, Position
 
 _MOST_GATHERED = 6
-_MINUS_INFINITY = t.number(-(2**1024))
+MINUS_INFINITY = t.number(-(2**1024))
 
 Shift = Mapping[Term, Fraction]  # a sum of multiples of terms
 
@@ -142,6 +144,8 @@ class Exponentials:
         term = self._as_written(term)
         if term.kind is Kind.ADD and _is_sum(term) and term.node in self._growth:
             return t.add(self._times(operand, outer, opens_bounded) for operand in term.operands)
+        if term.kind is Kind.JOIN and term.node in self._growth:
+            return self._times_each_part(term, outer.shift, opens_bounded)
         is_inside = term.kind is Kind.PRODUCT and set(axes_of(outer.shift)) <= set(term.axes)
         operands, bound = term.open() if is_inside else ([term], ())
         opens_bounded |= any(self._degree(x).probabilities < 0 for x in self._factors(operands, bound, False))
@@ -152,13 +156,25 @@ class Exponentials:
         value = _product([Scaled(tuple(closed)), outer, *(self._split(x) for x in factors if not _is_sum(x))])
         while sums:
             total = sums.pop(0)
-            is_of_fractions = total.kind is Kind.ADD and self._degree(total) < LEVEL
+            is_of_fractions = total.kind in (Kind.ADD, Kind.JOIN) and self._degree(total) < LEVEL
             if not sums and (is_of_fractions or set(axes_of(value.shift)) <= set(total.axes)):
                 return t.product([*value.factors, self._times(total, Scaled((), value.shift), opens_bounded)], bound)
             value *= self._numerator(total, value.shift, opens_bounded)
         if bound and self._is_too_wide(value.shift, term):
             return t.product([self._joined(outer), term])
         return self._joined(value, bound)
+
+    def _times_each_part(self, term: Term, shift: Shift, opens_bounded: bool) -> Term:
+        """Parts that are laid end to end, as in the gradient of a slice, each times its own stretch of exp(shift)."""
+        parts, lengths = term.open()
+        (joined,), start = own_axes(term), NOUGHT
+        for k, length in enumerate(lengths):
+            stretch = Position({} if length.size is ONE else {length: ONE}, start).term()
+            start += length.size
+            if t.value_of(parts[k]) != 0:
+                outer = _product(_exp(t.take(part, joined, stretch), times) for part, times in shift.items())
+                parts[k] = self._times(parts[k], outer, opens_bounded)
+        return make(Kind.JOIN, None, parts, lengths, (joined,))
 
     def _numerator(self, total: Term, shift: Shift, opens_bounded: bool) -> Scaled:
         """A sum above the line, beside this shift. If there is one denominator, its peak serves for both."""
@@ -224,6 +240,11 @@ class Exponentials:
         operands, bound = term.open()
         if term.kind is Kind.ADD:
             return self._added([self._split(operand) for operand in operands])
+        if term.kind is Kind.JOIN:
+            parts = [self._split(operand) for operand in operands]
+            join = partial(make, Kind.JOIN, None, bound=bound, new=own_axes(term))
+            exponents = join([self._exponent(part.shift) for part in parts])
+            return Scaled((join([part.mantissa for part in parts]),)) * _exp(exponents)
         if term.kind is Kind.POWER:
             return self._raised(self._split(operands[0]), operands[1])
         if term.kind is Kind.TAKE:
@@ -269,7 +290,7 @@ class Exponentials:
             self._summands.add(self._gathered(shift, above)[0].node)
         exponent = self._exponent(shift)
         for weight in dict.fromkeys(weights):
-            exponent = t.apply(ops.where, masks.nonzero(weight), exponent, _MINUS_INFINITY)
+            exponent = t.apply(ops.where, masks.nonzero(weight), exponent, MINUS_INFINITY)
         return exponent
 
     def _lowered(self, parts: list[Scaled], largest: Term, bound: Axes) -> Scaled:
@@ -332,6 +353,8 @@ class Exponentials:
 
 
 def _is_sum(term: Term) -> bool:
+    if term.kind is Kind.JOIN:  # the sum of its parts, each padded with zeros
+        return True
     return (term.kind is Kind.ADD and not complemented(term)) or (term.kind is Kind.PRODUCT and bool(term.node.bound))
 
 

@@ -33,7 +33,11 @@ class _Rules:
         return self._program.volume(term.axes)
 
     def _factors(self, product: Term) -> list[Term]:
-        return [part for x in product.operands for part in (t.factors_of(x) if x.node in self.private else [x])]
+        """With the private products among them written out, unless that would join two divisions by one array."""
+        operands = product.operands
+        factors = [part for x in operands for part in (t.factors_of(x) if x.node in self.private else [x])]
+        divisors = [x for x in factors if x.axes and t.base_and_exponent(x)[1] < 0]
+        return factors if len(set(divisors)) == len(divisors) else operands
 
     def gathered(self, product: Term) -> Term | None:
         factors = self._factors(product)

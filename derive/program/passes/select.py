@@ -86,7 +86,9 @@ class _Selection:
             return [condition for factor in term.operands for condition in self._conditions(factor, depth - 1)]
         if term.kind is Kind.ADD:
             first, *others = (self._conditions(part, depth - 1) for part in term.operands)
-            return [condition for condition in first if all(condition in other for other in others)]
+            common = [condition for condition in first if all(condition in other for other in others)]
+            is_masked_in_parts = bool(first) and all(others) and not common  # as in (m > 0) * p - m * q
+            return [masks.nonzero(term)] if is_masked_in_parts else common
         return self._conditions(base, depth - 1) if times > 1 else []
 
     def _under(self, condition: Term, factors: list[Term]) -> list[Term]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from fractions import Fraction
 
 from derive import ops
+from derive.program import masks
 from derive.program import term_algebra as t
 from derive.program.dataflow import Kind, Term, make
 from derive.program.passes.exponentials import Exponentials
@@ -30,6 +32,7 @@ def _stable(term: Term, exponentials: Exponentials) -> Term | None:
             or _normal(term)
             or _exp_less_one(term)
             or _peak_first(term, exponentials)
+            or _without_diagonal(term)
         )
     if term.kind is Kind.PRODUCT:
         return exponentials.quotient(term)
@@ -114,6 +117,23 @@ def _peak_first(term: Term, exponentials: Exponentials) -> Term | None:
             peak, *rest = (t.scaled(sign, part) for part in total.operands)
             return t.add([t.add([other, peak]), *rest])
     return None
+
+
+def _without_diagonal(term: Term) -> Term | None:
+    """Row sums less column sums, as in the gradient of f(z[i] - z[j]). The diagonal would only drown the rest."""
+    operands = term.operands
+    if len(operands) != 2 or len(term.axes) != 1:
+        return None
+    (scale, rows), (other_scale, columns) = map(t.scale_and_rest, operands)
+    if scale != -other_scale or not all(x.kind is Kind.PRODUCT and len(x.node.bound) == 1 for x in (rows, columns)):
+        return None
+    (row,), (by_row, (column,)), (by_column, (summed,)) = term.axes, rows.open(), columns.open()
+    if Counter(by_row) != Counter(factor.renamed({summed: row, row: column}) for factor in by_column):
+        return None
+    are_different = make(Kind.COMPARE, "!=", [t.positions(row), t.positions(column)])
+    matrix = masks.selected(are_different, t.product(by_row))
+    column_sums = t.product([matrix], [row]).renamed({column: row})
+    return t.scaled(scale, t.subtract(t.product([matrix], [column]), column_sums))
 
 
 def _exp_less_one(term: Term) -> Term | None:

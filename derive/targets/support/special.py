@@ -78,9 +78,42 @@ def _peak(z: Array, axis: int = 0) -> Any:
 
 
 def _finite(peak: Any) -> Any:
-    """A sum that keeps no term has a peak of minus infinity, which could not be subtracted from itself."""
+    """A sum that keeps no term has a peak of minus infinity, which could not be subtracted from itself.
+
+    The result is a whole number, so that subtracting it from a larger score rounds nothing away.
+    """
     limit = 1e37 if peak.itemsize == 4 else 1e307
-    return np.minimum(np.maximum(peak, -limit), limit)
+    return np.trunc(np.minimum(np.maximum(peak, -limit), limit))
+
+
+def _common_shift(scores: Array) -> Any:
+    """A whole number whose removal is exact and leaves every exponential moderate, or None if there is none."""
+    low, high, limit = scores.min(), scores.max(), 30 if scores.itemsize == 4 else 200
+    shift = np.trunc(min(max(low, 0 * low), high))
+    return shift if shift - limit < low and high < shift + limit else None
+
+
+def _exp_peak(mask: Array, scores: Array) -> Any:
+    """For each row of the mask, the largest score that it keeps. The logarithm of a sum is near enough to that."""
+    with np.errstate(all="ignore"):
+        if (shift := _common_shift(scores)) is None:
+            return _where(mask != 0, scores, -np.inf).max(axis=1)
+        return shift + np.rint(np.log(mask.dot(np.exp(scores - shift))))
+
+
+def _exp_sum(weights: Array, u: Array, a: Array, v: Array, b: Array) -> Any:
+    """The sum over j of weights[i, j] * u[i] * v[j] * exp(a[i] + b[j]), of which a factor 0 leaves a term out.
+
+    With moderate exponents this is a matrix-vector product. Otherwise each pair needs its own exponential.
+    """
+    with np.errstate(all="ignore"):
+        if (shift := _common_shift(b)) is not None:
+            scales = np.exp(a + shift)
+            sums = weights.dot(v * np.exp(b - shift)) * scales * u
+            if scales.min() >= np.finfo(scales.dtype).tiny and np.isfinite(sums).all():
+                return sums
+        is_kept = (weights != 0) & (v != 0)
+        return _masked(u != 0, _masked(is_kept, np.exp(a[:, None] + b) * weights * v).sum(axis=1) * u)
 
 
 def _shifted(z: Array, axis: int = 0) -> Any:
