@@ -16,7 +16,7 @@ from typing import Any, Literal
 from derive.core.answers import Answers
 from derive.core.condition import Condition
 from derive.core.domain import Kink
-from derive.core.expr import Derivative, Expr, Named, Symbol
+from derive.core.expr import Compare, Derivative, Expr, Named, Symbol
 from derive.core.problem import Problem
 from derive.core.verdict import Verdict
 from derive.core.walk import nodes
@@ -56,7 +56,8 @@ Rule = Literal[
     "project",  # the structured symbol
     "constant",  # the variable that nothing depends on
     "vec",  # vec(dF) = J vec(dX): the same entries as one matrix J
-    "stationary",  # the parameter whose stationary value is put in
+    "stationary",  # the unknowns whose stationary values are put in
+    "constraint",  # it holds where the constraints do
     "end_to_end",  # the answer against the question as it was asked
 ]
 
@@ -166,14 +167,100 @@ class Update:
 
 
 @dataclass(frozen=True)
-class Stationary:
-    """The value at which the gradient by this parameter vanishes, with any other parameters held where they are."""
+class Multiplier:
+    symbol: Symbol
+    constraint: Compare
+    residual: Expr
 
-    parameter: Symbol
-    equation: tuple[Expr, Expr]  # the linear system, such as the normal equations: a condition, not a step
-    value: Expr
+
+@dataclass(frozen=True)
+class Lagrangian:
+    function: Named
+    multipliers: tuple[Multiplier, ...]
+    gradients: tuple[Chain, ...]  # by each parameter
+    slack: tuple[Compare, ...] = ()  # the inequalities that need no multiplier
+    reduction: Chain | None = None  # the loss = a simpler form of it, where the constraints hold
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A condition on the unknowns, not an identity. It comes from the one before by its `move`."""
+
+    left: Expr
+    right: Expr
+    move: Literal["start", "collect", "multiply", "solve", "root", "invert", "clip"]
+    about: tuple[Expr, ...] = ()  # what it was multiplied by
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """One unknown from one equation: a gradient that is set to zero, or a constraint."""
+
+    unknown: Symbol
+    origin: Expr
+    given: tuple[Symbol, ...]  # the unknowns whose values were put in
+    equations: tuple[Equation, ...]
+
+
+Coordinates = Literal["plain", "logarithm", "inverse"]
+
+
+@dataclass(frozen=True)
+class Convexity:
+    """The loss or the Lagrangian is convex in these parameters together, or concave for a maximum."""
+
+    coordinates: tuple[tuple[Symbol, Coordinates], ...]
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The optimum is the eigenvectors of this matrix for its largest or smallest eigenvalues, or its polar factor."""
+
+    kind: Literal["largest", "smallest", "polar"]
+    matrix: Expr
+
+
+@dataclass(frozen=True)
+class Stationary:
+    """Values at which the gradients by some parameters vanish, and their constraints hold.
+
+    Each of the `convexities` is of values that do not depend on the parameters of the later ones.
+    """
+
+    eliminations: tuple[Elimination, ...]
+    values: tuple[tuple[Symbol, Named], ...]  # of parameters and multipliers, each after those that it uses
+    held: tuple[Symbol, ...]  # the other parameters that the values depend on
+    left_open: tuple[Symbol, ...]  # the multipliers that they depend on, which have no closed form
     conditions: tuple[Condition, ...]
-    check: Chain  # the gradient at that value = 0
+    checks: tuple[Chain, ...]  # each equation at those values = 0
+    convexities: tuple[Convexity, ...]
+    spectrum: Spectrum | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the values are in the data alone."""
+        return not self.held and not self.left_open
+
+    @property
+    def is_optimum(self) -> bool:
+        return bool(self.convexities or self.spectrum)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """There is one point for all parameters together, or else one for each that could be solved for."""
+
+    lagrangian: Lagrangian | None
+    points: tuple[Stationary, ...]
+    unbounded: tuple[Symbol, ...]  # the parameters in which the loss goes on improving to the edge of their domain
+
+    def confirmed(self) -> Optimum:
+        """Without the points that fail their checks: a false root, or the inverse of a matrix that is always singular."""
+
+        def holds(point: Stationary) -> bool:
+            return all(step.verdict and step.verdict.holds for check in point.checks for step in check.steps)
+
+        return replace(self, points=tuple(filter(holds, self.points)))
 
 
 @dataclass(frozen=True)
@@ -183,7 +270,7 @@ class Derivation:
     preparation: tuple[Passage, ...]
     results: tuple[Result, ...]
     updates: tuple[Update, ...]
-    stationary: tuple[Stationary, ...]
+    optimum: Optimum | None
     answers: Answers
     end_to_end: tuple[Chain, ...]  # each answer against the problem as written; checked, not shown
 
@@ -195,12 +282,10 @@ class Derivation:
                 steps = zip(chain.steps, check(chain.sides), strict=True)
                 done[chain] = replace(chain, steps=tuple(replace(step, verdict=verdict) for step, verdict in steps))
         checked: Derivation = _with_chains(self, done)
-        # A system that is singular at every point found, as XᵀX is for a wide X, has no solution to state.
-        solvable = (s for s in checked.stationary if (v := s.check.steps[0].verdict) and v.verdict != "undecided")
-        return replace(checked, stationary=tuple(solvable))
+        return replace(checked, optimum=checked.optimum and checked.optimum.confirmed())
 
 
-_CONTAINERS = (Derivation, Passage, Result, Update, Stationary)
+_CONTAINERS = (Derivation, Passage, Result, Update, Optimum, Lagrangian, Stationary)
 
 
 def chains(part: object) -> Iterator[Chain]:

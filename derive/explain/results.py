@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from derive.calculus.calculator import structure
-from derive.calculus.derivation import Chain, Derivation, Layout, Result, Stationary, Step, Update
+from derive.calculus.derivation import Chain, Derivation, Layout, Result, Step, Update
 from derive.calculus.faithful import solver_for_kernels
 from derive.calculus.formulas import answers, holds_derivative, outputs
 from derive.calculus.namer import Namer, letters_for
 from derive.calculus.origins import norm_kinks, with_zero_at
 from derive.calculus.restate import has_indices
 from derive.calculus.solver import Pass, Solver
-from derive.calculus.stationary import stationary
 from derive.calculus.sweeps import Stage
 from derive.core.answers import Answers
 from derive.core.domain import Kink, conditions, kinks
@@ -26,9 +25,9 @@ from derive.explain.teller import Teller
 from derive.explain.vec_form import vec_form
 from derive.indices.entries import entry
 from derive.optima.constraints import relaxed, residual
+from derive.optima.optimum import optimum
 
 _LARGE_GRAPH = 12
-_FEW_PARAMETERS = 3  # with more, as in a network, solving for one with the others held says little
 
 
 def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
@@ -55,7 +54,7 @@ def derive(problem: Problem, layout: Layout = "numerator") -> Derivation:
         preparation,
         tuple(told.values()),
         tuple(Update(parameter, told[named]) for parameter, named in gradients.items()),
-        _stationary_points(problem, gradients, solver),
+        optimum(problem, gradients, solver),
         _safe_at_origins(
             answers(problem, for_kernels, list(gradients.values()), residuals), told.values(), for_kernels
         ),
@@ -86,16 +85,6 @@ def _safe_at_origins(formulas: Answers, results: Iterable[Result], solver: Solve
             kinks += found
             names.update(named.name for named in definitions(answer) if named.name not in result.given)
     return with_zero_at(kinks, names, formulas) if kinks else formulas
-
-
-def _stationary_points(problem: Problem, gradients: dict[Symbol, Named], solver: Solver) -> tuple[Stationary, ...]:
-    if len(gradients) > _FEW_PARAMETERS or (problem.objective and problem.objective.constraints):
-        return ()
-    points = (
-        stationary(parameter, solver.restated[g], solver, problem.assumptions) for parameter, g in gradients.items()
-    )
-    found = tuple(filter(None, points))
-    return found if len(found) + 1 >= len(gradients) else ()
 
 
 class _Results:

@@ -23,4 +23,4 @@ FIT = "L = norm(X @ w - y)**2"
     ],
 )
 def test_no_solution_inverts_a_matrix_that_is_always_singular(text, count):
-    assert len(derive.parse(f"{text}; minimize L over w").derivation.stationary) == count
+    assert len(derive.parse(f"{text}; minimize L over w").derivation.optimum.points) == count

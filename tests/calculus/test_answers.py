@@ -184,13 +184,14 @@ def test_the_regression_gradients_agree_with_sympy():
         ("least_squares", "inv(X.T @ X) @ X.T @ y", ["X.T @ X is invertible"]),
         ("ridge", "inv(X.T @ X + lambda * eye(d)) @ X.T @ y", []),
         ("kalman_gain", "P @ H.T @ inv(R + H @ P @ H.T)", []),
-        ("gaussian_likelihood", "mean(X, axis=0)", []),
+        ("gaussian_likelihood", "mean(X, axis=0)", ["Sigma_star is positive definite"]),
     ],
 )
 def test_stationary_points(name, value, needs):
-    [point] = derive(load(name).stated).stationary
-    assert (str(point.value), list(map(str, point.conditions))) == (value, needs)
-    assert np.allclose(evaluate(point.check.sides[0], *random_point(point.check.sides[0])), 0)
+    [point] = derive(load(name).stated).optimum.points
+    assert (str(point.values[0][1].body), list(map(str, point.conditions))) == (value, needs)
+    for check in point.checks:
+        assert np.allclose(evaluate(check.sides[0], *random_point(check.sides[0])), 0)
 
 
 def test_a_condition_is_stated_once():
@@ -198,7 +199,7 @@ def test_a_condition_is_stated_once():
 
 
 def test_a_gradient_that_is_not_linear_has_no_stationary_point():
-    assert derive(load("logistic_regression").stated).stationary == ()
+    assert derive(load("logistic_regression").stated).optimum.points == ()
 
 
 @pytest.mark.parametrize(

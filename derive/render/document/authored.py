@@ -12,6 +12,7 @@ from derive.core.structure import Structure
 from derive.render.block_types import Paragraph, Row, Text
 from derive.render.document.descent import all_parameters, best
 from derive.render.document.judged_claims import write_claim
+from derive.render.document.optimum import constraint_row
 from derive.render.document.page import DOTS, Page, abridged, formula
 from derive.render.prose import paragraphs
 from derive.review.findings import ClaimFinding
@@ -102,7 +103,11 @@ class Statements:
             page.say(page.text("setting.objective", [objective.sense], loss=objective.loss, parameter=together))
         operator = rf"\underset{{{page.show(together)}}}{{\mathrm{{arg{objective.sense[:3]}}}}}"
         page.display([Row(page.show(best(page, together)), r"\in", rf"{operator} \; {page.show(objective.loss)}")])
-        data = [s for s in self.problem.symbols if s in objective.loss.variables and s not in objective.parameters]
+        if objective.constraints:
+            page.say(page.text("setting.subject_to"))
+            page.display(constraint_row(page, constraint) for constraint in objective.constraints)
+        used = objective.loss.variables.union(*(constraint.variables for constraint in objective.constraints))
+        data = [s for s in self.problem.symbols if s in used and s not in objective.parameters]
         page.say(page.text("setting.constant", data=list[Expr](data)) if data else ())
 
 

@@ -1,15 +1,14 @@
-"""What follows from an objective's gradients: the update rule, and the stationary points."""
+"""What follows from an objective's gradients: the update rule, or why there is none."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from derive.calculus.derivation import Chain, Stationary, Update
-from derive.core.expr import Add, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Subs, Symbol, grad
+from derive.calculus.derivation import Update
+from derive.core.expr import Add, Derivative, Div, Entry, Expr, MatMul, Mul, Neg, Symbol, grad
 from derive.core.problem import Objective
 from derive.core.structure import Structure
-from derive.core.walk import rewrite
 from derive.render.block_types import Row
 from derive.render.document.page import Page
 from derive.render.latex.lettering import given
@@ -89,23 +88,7 @@ def _negated(expr: Expr) -> Expr:
     return expr.operand if isinstance(expr, Neg) else Neg(expr)
 
 
-def write_stationary(page: Page, objective: Objective, point: Stationary) -> None:
-    parameter, star = point.parameter, best(page, point.parameter)
-    others: list[Expr] = [other for other in objective.parameters if other is not parameter]
-    solved = point.equation[0] is parameter
-    key = "stationary.condition_with_others" if others else "stationary.condition"
-    page.say(page.text(key, gradient=grad(objective.loss, parameter), others=others))
-    if not solved:
-        page.display([Row(page.show(point.equation[0]), "=", page.show(point.equation[1]))])
-        page.say(page.text("stationary.solution"))
-    unknown, solution = map(page.show, page.by_entries(star, point.value))
-    page.display([Row(unknown, "=", solution)], boxed=True)
-    page.define("result.where", page.new_names(*point.equation, point.value))
-
-    def starred(side: Expr) -> Expr:
-        return rewrite(
-            side, lambda n: Subs(n.body, n.symbol, star) if isinstance(n, Subs) and n.value is point.value else n
-        )
-
-    page.say(page.conditions(point.conditions), page.text("stationary.check"))
-    page.display(page.steps(Chain(tuple(replace(step, left=starred(step.left)) for step in point.check.steps))))
+def write_unbounded(page: Page, objective: Objective, parameters: Sequence[Symbol]) -> None:
+    sense = [objective.sense]
+    page.heading(1, f"cannot_{objective.sense}")
+    page.say(page.text("descent.unbounded", sense, parameters=list[Expr](parameters), loss=objective.loss))

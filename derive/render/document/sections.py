@@ -16,7 +16,8 @@ from derive.core.walk import nodes
 from derive.render.block_types import Document, Heading, Items, Listing, Text
 from derive.render.document.authored import Statements
 from derive.render.document.conclusion import Conclusions
-from derive.render.document.descent import write_stationary, write_updates
+from derive.render.document.descent import write_unbounded, write_updates
+from derive.render.document.optimum import write_optimum
 from derive.render.document.page import Page, formula
 from derive.render.document.telling import Teller
 from derive.render.latex import Printer
@@ -150,12 +151,13 @@ class _Author:
 
     def _optimisation(self) -> None:
         objective, derivation = self.problem.objective, self.derivation
-        if objective and derivation.updates:
+        if not objective or not derivation.optimum:
+            return
+        if derivation.optimum.unbounded:
+            write_unbounded(self.page, objective, derivation.optimum.unbounded)
+        elif not objective.constraints:
             write_updates(self.page, objective, derivation.updates)
-        if objective and derivation.stationary:
-            self.page.heading(1, "stationary")
-            for point in derivation.stationary:
-                write_stationary(self.page, objective, point)
+        write_optimum(self.page, objective, derivation.optimum)
 
     def _checks(self) -> None:
         page, ends = self.page, self.derivation.end_to_end if self.derivation.results else ()

@@ -1,0 +1,129 @@
+"""A system of equations, one for each unknown, solved one unknown after another."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from derive import ops
+from derive.calculus.derivation import Elimination, Equation
+from derive.core.expr import Compare, Expr, Named, Symbol, zeros
+from derive.core.facts import is_nonnegative
+from derive.indices.forms import operations
+from derive.optima.isolation import Isolation, Isolator
+from derive.optima.workbench import Workbench, put_in
+
+_SHORT = 12  # operations in a solution that reads better with its multipliers written out
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """`zero` must vanish. It is the value of a gradient, or the residual of a constraint: its `origin`."""
+
+    origin: Expr
+    zero: Expr
+
+    @property
+    def is_constraint(self) -> bool:
+        return isinstance(self.origin, Compare)
+
+    @property
+    def is_inequality(self) -> bool:
+        return isinstance(self.origin, Compare) and self.origin.relation != "=="
+
+
+@dataclass
+class Progress:
+    """Each of the `stages` gives some unknowns in terms of the stages before, whatever the later unknowns are."""
+
+    eliminations: list[Elimination] = field(default_factory=list)
+    stages: list[dict[Symbol, Named]] = field(default_factory=list)
+    has_two_roots: bool = False
+
+    @property
+    def stars(self) -> dict[Expr, Expr]:
+        return {unknown: star for stage in self.stages for unknown, star in stage.items()}
+
+
+class Eliminator:
+    def __init__(
+        self, bench: Workbench, system: Mapping[Symbol, Requirement], names: Mapping[Symbol, str], sign: int
+    ) -> None:
+        self._bench, self._system, self._names, self._sign = bench, system, names, sign
+        self._left = list(system)
+        self._pending: dict[Symbol, Isolation] = {}  # found in terms of unknowns that are left
+        self._progress = Progress()
+
+    def run(self) -> Progress:
+        """Goes as far as it can."""
+        while found := {unknown: way for unknown in self._left if (way := self._isolated(unknown))}:
+            unknown = min(found, key=lambda unknown: self._difficulty(unknown, found[unknown]))
+            self._eliminate(unknown, found[unknown])
+            if all(self._back_substituted(u).variables.isdisjoint(self._left) for u in self._pending):
+                self._close_stage()
+        self._close_stage()
+        return self._progress
+
+    def _difficulty(self, unknown: Symbol, way: Isolation) -> tuple[int, int]:
+        return len(way.value.variables.intersection(self._left)), len(unknown.axes)
+
+    def _current(self, unknown: Symbol) -> Expr:
+        """The unknown's equation, with all that is found so far put in."""
+        return self._back_substituted_from(put_in(self._system[unknown].zero, self._progress.stars), self._pending)
+
+    def _isolated(self, unknown: Symbol) -> Isolation | None:
+        is_inequality = self._system[unknown].is_inequality
+        if is_inequality and len(self._left) > 1:
+            return None
+        way = Isolator(self._bench, unknown, self._sign).isolated(self._current(unknown))
+        if not way or not is_inequality:
+            return way
+        # The dual is concave in each such multiplier, so where the constraint is slack the best one is 0.
+        if way.is_entrywise and not is_nonnegative(way.value):
+            way.equations.append(Equation(unknown, ops.maximum(way.value, ops.ZERO), "clip"))
+            way.parts.clear()
+        return way if way.is_entrywise else None
+
+    def _eliminate(self, unknown: Symbol, way: Isolation) -> None:
+        requirement, current = self._system[unknown], self._current(unknown)
+        earlier = (elimination.unknown for elimination in self._progress.eliminations)
+        given = tuple(other for other in earlier if other in requirement.zero.variables)
+        start = self._bench.simplified(current) if given else requirement.zero
+        equations = (Equation(start, zero_like(start), "start"), *way.equations)
+        self._progress.eliminations.append(Elimination(unknown, requirement.origin, given, equations))
+        self._progress.has_two_roots |= way.has_two_roots
+        self._pending[unknown] = way
+        self._left.remove(unknown)
+
+    def _back_substituted_from(self, expr: Expr, unknowns: Collection[Symbol]) -> Expr:
+        for unknown in unknowns:
+            way = self._pending[unknown]
+            expr = put_in(expr, {**way.parts, unknown: way.value})
+        return expr
+
+    def _back_substituted(self, unknown: Symbol) -> Expr:
+        return self._back_substituted_from(unknown, self._pending)
+
+    def _close_stage(self) -> None:
+        """Names the pending values, the last first. A parameter keeps a multiplier's name only if it is long without."""
+        stage: dict[Symbol, Named] = {}
+        for unknown, way in reversed(self._pending.items()):
+            value = put_in(way.value, dict[Expr, Expr](stage.items()))
+            multipliers = [other for other in self._pending if other in stage and self._system[other].is_constraint]
+            if multipliers and not way.value.variables.isdisjoint(multipliers):
+                inline = self._back_substituted_from(way.value, multipliers)
+                inline = self._bench.simplified(put_in(inline, dict[Expr, Expr](stage.items())))
+                value = inline if operations(inline) <= _SHORT else value
+            stage[unknown] = starred(self._bench, unknown, self._names[unknown], value)
+        self._progress.stages += [stage] * bool(stage)
+        self._pending = {}
+
+
+def starred(bench: Workbench, unknown: Symbol, name: str, value: Expr) -> Named:
+    star = Named(name, value, unknown.display and rf"{{{unknown.display}}}^{{\star}}")
+    bench.algebra.settle(star)
+    return star
+
+
+def zero_like(expr: Expr) -> Expr:
+    return zeros(expr.shape) if expr.axes else ops.ZERO

@@ -1,0 +1,161 @@
+"""Equations that are linear in an array: a ⊙ x = b, A x = b along any one axis, and A X B = C."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from derive import ops
+from derive.core.expr import Expr, Index, eye
+from derive.core.shapes import Shape
+from derive.core.sizes import ONE
+from derive.indices import polynomial as poly
+from derive.indices.forms import chain
+from derive.indices.polynomial import Polynomial, monomial
+from derive.indices.terms import Factor, indices_of, layout_of, slot, slots, spare
+from derive.optima.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Entry `slots` of the image is the sum of coefficient · x, where x has a mark in place of each slot in `marks`."""
+
+    coefficient: Polynomial
+    marks: dict[Index, Index]
+
+
+@dataclass(frozen=True)
+class Solved:
+    left: Expr
+    right: Expr
+    value: Expr
+    is_entrywise: bool = False
+
+
+def operator(linear: Polynomial, atom: Expr) -> Operator:
+    """The operator of a polynomial whose every term has the atom as one factor."""
+    own = slots(atom.shape)
+
+    def in_place(factor: Factor) -> int:
+        return sum(index is place for index, place in zip(factor.indices, own, strict=True))
+
+    picks = {}
+    for term in linear:
+        factor = next(factor for factor in term if factor.atom is atom)
+        picks[term] = factor, max([factor, factor.turned] if factor.is_symmetric else [factor], key=in_place).indices
+    mixed = [place for k, place in enumerate(own) if any(indices[k] is not place for _, indices in picks.values())]
+    marks = {place: spare(70 + k, place.size) for k, place in enumerate(mixed)}
+    terms = []
+    for term, (picked, indices) in picks.items():
+        pairs = zip(indices, own, strict=True)
+        deltas = [Factor(eye(index.size), (index, marks[place])) for index, place in pairs if place in marks]
+        terms.append(monomial(*(f for f in term if f is not picked), *deltas, coefficient=linear[term]))
+    return Operator(poly.add(terms), marks)
+
+
+def solve(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) -> Solved | None:
+    """The equation acting(unknown) = right, tidied, and its solution."""
+    if not acting.coefficient:
+        return None
+    scale = _common_scalar(acting.coefficient)
+    acting, right = Operator(poly.multiply(acting.coefficient, scale), acting.marks), poly.multiply(right, scale)
+    if not acting.marks:
+        return _by_division(bench, acting.coefficient, unknown, right)
+    if len(acting.marks) == 1:
+        return _along_one_axis(bench, acting, unknown, right)
+    return _from_both_sides(bench, acting, unknown, right)
+
+
+def _common_scalar(coefficient: Polynomial) -> Polynomial:
+    """What to multiply the system by, so that its first term has no sign, number or size in front."""
+    term, number = next(iter(coefficient.items()))
+    sizes = [
+        factor._replace(power=-factor.power)
+        for factor in term
+        if not factor.indices
+        and not factor.atom.variables
+        and (factor.power < 0 or (len(coefficient) == 1 and indices_of(term)))
+    ]
+    return monomial(*sizes, coefficient=1 / number)
+
+
+def _by_division(bench: Workbench, coefficient: Polynomial, unknown: Expr, right: Polynomial) -> Solved:
+    lower, shape = bench.algebra.lower, unknown.shape
+    coefficient = min(coefficient, bench.algebra.expand(coefficient), key=len)
+    left = bench.algebra.lift(poly.multiply(lower.bracket(coefficient), lower(unknown)), shape)
+    known = bench.short(right, shape)
+    quotient = poly.multiply(lower(known), lower.power(coefficient, Fraction(-1)))
+    return Solved(left, known, bench.short(quotient, shape), is_entrywise=True)
+
+
+def _along_one_axis(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) -> Solved | None:
+    [(place, mark)] = acting.marks.items()
+    if _has_rank_one(acting.coefficient, place, mark):
+        return None
+    shape, known = unknown.shape, bench.short(right, unknown.shape)
+    *leading, rows, columns = layout_of(shape)
+    others = [index for index in poly.free_indices(acting.coefficient) if index not in (place, mark)]
+    if place in (rows, columns) and rows not in others and columns not in others:
+        stack = [index if index in others else None for index in leading] if others else []
+        matrix = _lifted(bench, acting.coefficient, [*stack, *((place, mark) if place is rows else (mark, place))])
+        if place is rows:
+            left, value = chain(matrix, unknown), chain(ops.inv(matrix), known)
+        else:
+            left, value = chain(unknown, matrix), chain(known, ops.inv(matrix))
+        is_worth_shortening = len(acting.coefficient) == 1 and not bench.algebra.letters.has_tensors
+        return Solved(left, known, bench.simplified(value) if is_worth_shortening else value)
+    # Each row, say, has a matrix of its own.
+    matrices = bench.named("G", _lifted(bench, acting.coefficient, [*others, place, mark]))
+
+    def times(stack: Expr, array: Expr) -> Expr:
+        entries = poly.rename(bench.algebra.lower(array), [place], [mark])
+        return bench.algebra.lift(
+            poly.multiply(monomial(Factor(stack, (*others, place, mark))), entries, [mark]), shape
+        )
+
+    return Solved(times(matrices, unknown), known, times(ops.inv(matrices), known))
+
+
+def matrix_of(bench: Workbench, acting: Operator, shape: Shape) -> Expr | None:
+    """The matrix by which the operator multiplies an array of this shape from the left, if it does."""
+    place, mark = slot(0, shape[0]), spare(70, shape[0])
+    if len(shape) > 2 or shape[0] is ONE or not acting.marks.keys() <= {place}:
+        return None
+    identity = monomial() if acting.marks else monomial(Factor(eye(shape[0]), (place, mark)))
+    coefficient = poly.multiply(acting.coefficient, identity)
+    return _lifted(bench, coefficient, [place, mark]) if {*poly.free_indices(coefficient)} <= {place, mark} else None
+
+
+def _lifted(bench: Workbench, polynomial: Polynomial, layout: list[Index | None]) -> Expr:
+    """The array whose axes are these indices."""
+    shape = tuple(index.size if index else ONE for index in layout)
+    return bench.short(poly.rename(polynomial, [index for index in layout if index], slots(shape)), shape)
+
+
+def _has_rank_one(coefficient: Polynomial, row: Index, column: Index) -> bool:
+    """Whether it is an outer product, which has no inverse."""
+    return len(coefficient) == 1 and column not in _linked(next(iter(coefficient)), row)
+
+
+def _linked(factors: tuple[Factor, ...], start: Index) -> set[Index]:
+    """The indices that a path of factors leads to."""
+    reached = {start}
+    while more := {i for factor in factors if reached & {*factor.indices} for i in factor.indices} - reached:
+        reached |= more
+    return reached
+
+
+def _from_both_sides(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) -> Solved | None:
+    if len(acting.coefficient) > 1 or len(unknown.shape) > 2:
+        return None
+    [(term, number)] = acting.coefficient.items()
+    (row, row_mark), (column, column_mark) = acting.marks.items()
+    on_left, on_right = _linked(term, row), _linked(term, column)
+    if on_left & on_right or row_mark not in on_left or column_mark not in on_right:
+        return None
+    first = [factor for factor in term if on_right.isdisjoint(factor.indices)]
+    before = _lifted(bench, monomial(*first, coefficient=number), [row, row_mark])
+    after = _lifted(bench, monomial(*(factor for factor in term if factor not in first)), [column_mark, column])
+    known = bench.short(right, unknown.shape)
+    value = bench.simplified(chain(ops.inv(before), known, ops.inv(after)))
+    return Solved(chain(before, unknown, after), known, value)

@@ -1,0 +1,80 @@
+"""What all the rules for solving share: polynomials in which an unknown is in plain sight."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from derive.calculus.differential import differential_of
+from derive.calculus.namer import Namer
+from derive.core.expr import Expr, Named, Symbol
+from derive.core.shapes import Shape
+from derive.core.walk import replace, unfold
+from derive.indices import polynomial as poly
+from derive.indices.algebra import Algebra
+from derive.indices.letters import Letters
+from derive.indices.lower import direction
+from derive.indices.polynomial import Polynomial
+from derive.indices.search import shorten
+from derive.indices.terms import Factor, Term
+
+_MOST_TERMS = 48  # an equation that multiplies out to more has no solution worth printing
+
+
+class Workbench:
+    """Its algebra knows no names, so it cannot fold an unknown out of sight."""
+
+    def __init__(self, letters: Letters) -> None:
+        self.algebra, self.namer = Algebra(letters), Namer(letters)
+
+    def terms(self, expr: Expr, unknown: Expr) -> Polynomial:
+        return self.algebra.lower.terms(written_out(expr, [unknown]))
+
+    def opened(self, polynomial: Polynomial, unknown: Expr) -> Polynomial:
+        """With every bracket that holds the unknown multiplied out, as far as that stays small."""
+
+        def inside(atom: Expr) -> Polynomial | None:
+            return self.algebra.inside(atom) if unknown in atom.variables else None
+
+        seen = [polynomial]
+        while (
+            len(polynomial) <= _MOST_TERMS and (polynomial := self.algebra.substitute(polynomial, inside)) not in seen
+        ):
+            seen.append(polynomial)
+        return polynomial
+
+    def short(self, polynomial: Polynomial, shape: Shape) -> Expr:
+        return shorten(self.algebra, polynomial, shape)[-1].expr
+
+    def simplified(self, expr: Expr) -> Expr:
+        return self.short(self.algebra.lower.terms(expr), expr.shape)
+
+    def gradient(self, scalar: Expr, unknown: Symbol) -> Polynomial:
+        """With every entry of the unknown free to vary."""
+        change = direction(unknown.shape)
+        differential = differential_of(Named("", written_out(scalar, [unknown])), {unknown: change})
+        return self.algebra.coefficient(differential, change)
+
+    def named(self, name: str, value: Expr, display: str | None = None) -> Named:
+        """A name that shortening will not write out again."""
+        named = Named(self.namer.reserve([name]), value, display)
+        self.algebra.settle(named)
+        return named
+
+
+def written_out(expr: Expr, unknowns: Collection[Expr]) -> Expr:
+    """Without the names that hide these unknowns."""
+    return unfold(expr, lambda named: not named.variables.isdisjoint(unknowns))
+
+
+def put_in(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    return replace(written_out(expr, [old for old in values if isinstance(old, Symbol)]), values)
+
+
+def holding(term: Term, unknown: Expr) -> list[Factor]:
+    return [factor for factor in term if unknown in factor.atom.variables]
+
+
+def split(polynomial: Polynomial, unknown: Expr) -> tuple[Polynomial, Polynomial]:
+    """The terms that hold the unknown, and the others."""
+    varying = {term: number for term, number in polynomial.items() if holding(term, unknown)}
+    return varying, poly.add([polynomial, poly.scaled(varying, -1)])
