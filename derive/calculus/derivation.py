@@ -255,7 +255,7 @@ class Optimum:
     unbounded: tuple[Symbol, ...]  # the parameters in which the loss goes on improving to the edge of their domain
 
     def confirmed(self) -> Optimum:
-        """Without the points that fail their checks: a false root, or the inverse of a matrix that is always singular."""
+        """Without the points that fail their checks: a false root, or an inverse that never exists."""
 
         def holds(point: Stationary) -> bool:
             return all(step.verdict and step.verdict.holds for check in point.checks for step in check.steps)

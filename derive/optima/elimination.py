@@ -105,7 +105,7 @@ class Eliminator:
         return self._back_substituted_from(unknown, self._pending)
 
     def _close_stage(self) -> None:
-        """Names the pending values, the last first. A parameter keeps a multiplier's name only if it is long without."""
+        """Names the pending values, the last first. A short one has its multipliers written out."""
         stage: dict[Symbol, Named] = {}
         for unknown, way in reversed(self._pending.items()):
             value = put_in(way.value, dict[Expr, Expr](stage.items()))

@@ -150,7 +150,7 @@ class Isolator:
         """Goes on from kernel = value, inwards."""
         atom = kernel.atom
         if kernel.power != 1:
-            value = self._bench.simplified(raised(value, 1 / Fraction(kernel.power)))
+            value = self._bench.root(value, Fraction(kernel.power))
             if Fraction(kernel.power).numerator % 2 == 0 and not is_nonnegative(atom):
                 self._way.has_two_roots = True
                 value = value if self._sign > 0 else -value

@@ -67,8 +67,8 @@ def solve(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) 
 
 
 def _common_scalar(coefficient: Polynomial) -> Polynomial:
-    """What to multiply the system by, so that its first term has no sign, number or size in front."""
-    term, number = next(iter(coefficient.items()))
+    """What to multiply the system by, so that its simplest term has no sign, number or size in front."""
+    term, number = min(coefficient.items(), key=lambda item: (any(f.power < 0 for f in item[0]), item[1] < 0))
     sizes = [
         factor._replace(power=-factor.power)
         for factor in term

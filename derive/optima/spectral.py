@@ -84,8 +84,8 @@ def _without_unit_lengths(term: tuple[Factor, ...], number: Fraction, unit: Symb
     return monomial(*kept, coefficient=number)
 
 
-def _occurrences(polynomial: Polynomial, unknown: Symbol) -> Fraction | int:
-    return sum(abs(factor.power) for term in polynomial for factor in holding(term, unknown))
+def _occurrences(polynomial: Polynomial, unknown: Symbol) -> float:
+    return sum(abs(float(factor.power)) for term in polynomial for factor in holding(term, unknown))
 
 
 def on_a_sphere(

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from fractions import Fraction
+from math import isqrt
 
+from derive import ops
 from derive.calculus.differential import differential_of
 from derive.calculus.namer import Namer
-from derive.core.expr import Expr, Named, Symbol
+from derive.core.expr import Expr, Named, Number, Pow, Symbol, wrap
+from derive.core.facts import is_nonnegative
+from derive.core.op import Call
 from derive.core.shapes import Shape
-from derive.core.walk import replace, unfold
+from derive.core.walk import nodes, rational, replace, rewrite, unfold
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
+from derive.indices.forms import raised
 from derive.indices.letters import Letters
 from derive.indices.lower import direction
 from derive.indices.polynomial import Polynomial
@@ -48,6 +54,12 @@ class Workbench:
     def simplified(self, expr: Expr) -> Expr:
         return self.short(self.algebra.lower.terms(expr), expr.shape)
 
+    def root(self, expr: Expr, degree: Fraction) -> Expr:
+        """Left under one sign, unless each of its factors has a root that is exact."""
+        whole = raised(expr, 1 / degree)
+        exact = self.simplified(rewrite(self.simplified(whole), _exact_root))
+        return whole if any(map(_is_root, nodes(exact))) else exact
+
     def gradient(self, scalar: Expr, unknown: Symbol) -> Polynomial:
         """With every entry of the unknown free to vary."""
         change = direction(unknown.shape)
@@ -59,6 +71,21 @@ class Workbench:
         named = Named(self.namer.reserve([name]), value, display)
         self.algebra.settle(named)
         return named
+
+
+def _is_root(node: Expr) -> bool:
+    if isinstance(node, Pow):
+        return (rational(node.exponent) or 1) % 1 != 0
+    return isinstance(node, Call) and node.op is ops.sqrt
+
+
+def _exact_root(node: Expr) -> Expr:
+    match node:
+        case Call(ops.sqrt, (Number(value),)) if isqrt(int(value)) ** 2 == value:
+            return wrap(isqrt(int(value)))
+        case Call(ops.sqrt, (Pow(base, exponent),)) if rational(exponent) == 2 and is_nonnegative(base):
+            return base
+    return node
 
 
 def written_out(expr: Expr, unknowns: Collection[Expr]) -> Expr:

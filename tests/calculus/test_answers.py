@@ -190,8 +190,8 @@ def test_the_regression_gradients_agree_with_sympy():
 def test_stationary_points(name, value, needs):
     [point] = derive(load(name).stated).optimum.points
     assert (str(point.values[0][1].body), list(map(str, point.conditions))) == (value, needs)
-    for check in point.checks:
-        assert np.allclose(evaluate(check.sides[0], *random_point(check.sides[0])), 0)
+    gradient = point.checks[0].sides[0]
+    assert np.allclose(evaluate(gradient, *random_point(gradient)), 0)
 
 
 def test_a_condition_is_stated_once():

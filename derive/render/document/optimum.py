@@ -13,7 +13,7 @@ from derive.core.shapes import to_numpy
 from derive.core.walk import replace as substituted
 from derive.core.walk import unfold
 from derive.render.block_types import Row, Text
-from derive.render.document.page import Page, formula
+from derive.render.document.page import Page, Slot, formula
 
 
 def write_optimum(page: Page, objective: Objective, optimum: Optimum) -> None:
@@ -89,7 +89,8 @@ class _Solution:
             self._by_elimination()
         left_open = page.text("stationary.open", multipliers=list[Expr](point.left_open)) if point.left_open else ()
         page.say(page.conditions(point.conditions), left_open, self._check_sentence())
-        page.display(row for check in point.checks for row in page.steps(_with_values_in_place(check)))
+        for check in point.checks:
+            page.display(page.steps(_with_values_in_place(check)))
         page.say(*self._verdict())
 
     def _by_elimination(self) -> None:
@@ -145,14 +146,14 @@ class _Solution:
         self._eliminate(elimination, elimination.equations)
         unknown, lagrangian = elimination.unknown, self.optimum.lagrangian
         cases = [self.objective.sense, spectrum.kind]
-        slots = {"unknown": unknown, "matrix": spectrum.matrix, "loss": self.objective.loss}
+        slots: dict[str, Slot] = {"unknown": unknown, "matrix": spectrum.matrix, "loss": self.objective.loss}
         if spectrum.kind == "polar":
             page.say(page.text("spectrum.polar", cases, **slots))
         else:
             kind = "quotient" if not lagrangian else "columns" if len(unknown.axes) > 1 else "vector"
-            multiplier = lagrangian.multipliers[0].symbol if lagrangian else self.objective.loss
+            slots["multiplier"] = lagrangian.multipliers[0].symbol if lagrangian else self.objective.loss
             choice = "spectrum.choice_of_many" if kind == "columns" else "spectrum.choice"
-            page.say(page.text(f"spectrum.{kind}", multiplier=multiplier, **slots), page.text(choice, cases, **slots))
+            page.say(page.text(f"spectrum.{kind}", cases, **slots), page.text(choice, cases, **slots))
         self._state([self.stars[unknown]])
         for multiplier in lagrangian.multipliers if lagrangian else ():
             page.define("spectrum.multiplier", [self.stars[multiplier.symbol]])
