@@ -27,10 +27,13 @@ _FORMS = [
     *["mean(_ for i in range(m) for j in range(n))", "sum(_ for j in range(i + 1))"],
     *["_[_:_]", "_[::_]", "_[..., None]", "_[None]", "_.mT", "x[i + _]", "_.reshape(_, -1)", "_.transpose(_, _, _)"],
     *["[_, _]", "concatenate([_, _], axis=_)", "block([[_, _], [_, _]])", "einsum('...i,i', _, _)", "flip(_)"],
+    *(f"{name}(_)" for name in ["max", "prod", "var", "cumsum", "expm", "sqrtm", "cholesky", "pinv", "eigvalsh"]),
+    *["svdvals(_)", "eigh(_)[_]", "qr(_)[_]", "convolve(_, _)", "correlate(_, _)", "tril(_, _)", "stop_gradient(_)"],
 ]
 _STATEMENTS = [
     *["a = _", "b = _", "a[i] = _", "b[i, j] = _", "h(p) = _", "k(p, i) = _", "assert _ == _", "assert _ == _ == _"],
-    *["assume _", "minimize _ over x", "a: vector(_)", "b: labels(_, _)"],
+    *["assume _", "minimize _ over x", "a: vector(_)", "b: labels(_, _)", "a, b = eigh(_)"],
+    *["a[0] = _\nfor i in range(m):\n a[i + 1] = a[i] * _", "b[m] = _\nfor i in reversed(range(m)):\n b[_] = _"],
 ]
 
 
