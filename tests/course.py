@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from derive.readers.language.statements import read_problem
 
 DECLARATIONS = """
-X: matrix(m, n)
+X, Z: matrix(m, n)
 A, B: matrix(n, n)
 S: spd matrix(n, n)
 x, v: vector(n)
@@ -21,22 +21,22 @@ SIZES = {"m": 4, "n": 3, "k": 2}
 FORMS = {
     "S": [
         *["{V} @ {V}", "trace({M})", "max({V})", "min({T})", "prod({V})", "var({V})", "std({T}, ddof=1)", "{V}[-1]"],
-        *["eigvalsh({D})[0]", 'norm({T} + X, "nuc")', "logdet({D})", "sum({V}[j] * tanh({S})**j for j in range(n))"],
+        *["eigvalsh({D})[0]", 'norm({T} + Z, "nuc")', "logdet({D})", "sum({V}[j] * tanh({S})**j for j in range(n))"],
         *["sum(sin(correlate({V}, w)))", 'norm(convolve({V}, {V}, "full"))**2', "logaddexp({S}, {S})"],
     ],
     "V": [
         *["{M} @ {V}", "{V} + {V}", "{S} * {V}", "gelu({V})", "silu({V}) * {V}", "cumsum({V})", "flip({V})"],
-        *["concatenate([{V}[1:], {V}[:1]])", "convolve(correlate({V}, w), w)", "eigvalsh({D})", "svdvals({T} + X)"],
-        *["max({T}, axis=0)", "var({M}, axis=1)", "pinv({T} + X) @ y", "arcsinh({V})", "{V} * stop_gradient({V})"],
+        *["concatenate([{V}[1:], {V}[:1]])", "convolve(correlate({V}, w), w)", "eigvalsh({D})", "svdvals({T} + Z)"],
+        *["max({T}, axis=0)", "var({M}, axis=1)", "pinv({T} + Z) @ y", "arcsinh({V})", "{V} * stop_gradient({V})"],
         *["concatenate([{V}, {V}])[::2]", "arange(n) * {V}"],
     ],
     "M": [
         *["{M} @ {M}", "{M}.T + {D}", "outer({V}, {V})", "expm(tanh({M}))", "logm({D})", "cholesky({D})"],
-        *["tril({M}, -1)", "cumsum({M}, axis=1)", "matrix_power(tanh({M}), k)", "qr({T} + X)[1]**2", "eigh({D})[1]**2"],
+        *["tril({M}, -1)", "cumsum({M}, axis=1)", "matrix_power(tanh({M}), k)", "qr({T} + Z)[1]**2", "eigh({D})[1]**2"],
         *["inv(block([[{D}, eye(n)], [zeros(n, n), {D}]]))[:n, n:]", "{T}.T @ {T}"],
     ],
     "D": ["(S + diag({V}**2))", "sqrtm({D})", "inv({D})", "(S + exp(tanh({S})) * {D})"],
-    "T": ["{T} @ {M}", "tanh({T})", "{T} + {V}", "cumsum({T}, axis=0)", "qr({T} + X)[0]**2", "{T}[::-1]"],
+    "T": ["{T} @ {M}", "tanh({T})", "{T} + {V}", "cumsum({T}, axis=0)", "qr({T} + Z)[0]**2", "{T}[::-1]"],
 }
 LEAVES = {"S": ["a"], "V": ["x", "v"], "M": ["A", "B"], "D": ["S"], "T": ["X"]}
 LOOPS = [

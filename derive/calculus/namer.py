@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import count
 
+from derive import ops
 from derive.core.expr import Aligned, Constant, Entry, Expr, Index, Named, Sum, Symbol
 from derive.core.facts import is_entrywise
 from derive.core.op import Call
@@ -24,9 +25,7 @@ _LETTERS = {
     "function": ("f h", "F G"),
     "derivative": ("g h", "G H"),
     "shares": ("p q", "P R Q"),
-    "sequence": ("h s", "H S"),
     "basis": ("u v", "U V Q"),
-    "transposed basis": ("v", "Vt"),
     "repeat": ("u c v", "B C M"),
 }
 
@@ -56,14 +55,25 @@ def _is_written_tensor(node: Expr) -> bool:
 class Namer:
     def __init__(self, letters: Letters) -> None:
         self._taken = letters.taken
+        self._loops: dict[Expr, ops.Loop] = {}
         self._last: dict[str, int] = {}
 
     def by_role(self, role: str, body: Expr, owner: str = "") -> Named:
         """A helper that plays this role. Inside `h2` it is `z2`, and inside `f`, if `z` is taken, `z_f`."""
+        if ops.is_sequence(body):
+            return self._sequence(body)
         letters = _LETTERS[role][len(body.axes) > 1].split()
         number = re.search(r"\d*$", owner)[0]  # type: ignore[index]
         first, *others = (letter + number for letter in letters)
         return self.called([first, *[f"{first}_{owner}"] * (len(owner) == 1), *others], body)
+
+    def _sequence(self, sequence: Call) -> Named:
+        """A loop is written with its states' names, so all its sequences get new ones together."""
+        first, (loop, which) = ops.siblings(sequence)[0], sequence.detail
+        if first not in self._loops:
+            self._loops[first] = loop.renamed([self.reserve([state.name]) for state in loop.states])
+        renamed = self._loops[first]
+        return Named(renamed.states[which].name, ops.scan(*sequence.arguments, detail=ops.Output(renamed, which)))
 
     def called(self, wishes: list[str], body: Expr) -> Named:
         return Named(self.reserve(wishes), body)

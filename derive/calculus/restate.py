@@ -115,10 +115,14 @@ class Restater:
 
         name = partial(self._name, owner=owner, helpers=helpers)
 
+        if ops.is_sequence(body):
+            arguments = (self._outline(argument, owner, helpers) for argument in body.arguments)
+            return body.with_children(name(x, "array") if isinstance(x, Build) else x for x in arguments)
+
         def visit(node: Expr) -> Expr:
             if isinstance(node, Build) and not node.free and node is not body:
                 return name(node, "array")
-            if ops.is_sequence(node) and not node.free and node is not body:
+            if ops.is_sequence(node) and not node.free:
                 return name(node, "sequence")
             if isinstance(node, Add) and uses[node] > 1 and self._is_long(node):
                 return name(node, "residual")

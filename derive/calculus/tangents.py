@@ -56,7 +56,7 @@ class Linearisation:
         return [self.written(step, values) for step in self.closed(marks)]
 
     def tangents(self, changes: Changes, names: Sequence[str], columns: Sequence[Index] = ()) -> list[Call]:
-        """The sequences' changes, given the arguments'. For a Jacobian, `columns` are free in those, and become axes."""
+        """The sequences' changes, given the arguments'. A Jacobian's `columns` are free in those, and become axes."""
         old, more = self.loop.states, tuple(index.size for index in columns)
         states = [
             Symbol(name, shape_with(x.axes + more) if more else x.shape) for name, x in zip(names, old, strict=True)

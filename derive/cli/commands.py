@@ -167,7 +167,9 @@ def _show(console: Console, problem: Problem, as_json: bool, **options: Any) -> 
     if as_json:
         from derive.render.report import report_json
 
-        console.say_json({"results": problem.results(), "solutions": problem.solutions(), **report_json(problem.verify())})
+        console.say_json(
+            {"results": problem.results(), "solutions": problem.solutions(), **report_json(problem.verify())}
+        )
     else:
         console.say(problem.text(console.terminal(), **options))
     console.note_claims(problem.verify())

@@ -59,7 +59,7 @@ def _role(part: Expr, uses: int) -> str | None:
     if isinstance(part, Build) and not part.free:
         return "array"
     if isinstance(part, Call) and part.op.facts.orthonormal and not part.free:
-        return "transposed basis" if part.op is ops.right_singular else "basis"
+        return "basis"
     if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):
         return None
     if _calls(part, ops.softmax):

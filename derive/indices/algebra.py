@@ -74,7 +74,7 @@ class Algebra:
         self._bodies[named] = None
 
     def coefficient(self, linear: Expr, change: Expr, marks: Sequence[Index] | None = None) -> Polynomial:
-        """What multiplies change[marks] in an expression that is linear in the change. The marks are its slots, if none."""
+        """What multiplies change[marks] in an expression that is linear in it. With no marks, its slots."""
         terms = []
         for term, number in self.lower.terms(linear).items():
             [picked] = [factor for factor in term if factor.atom is change]

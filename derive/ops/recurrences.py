@@ -51,6 +51,11 @@ class Loop(NamedTuple):
     def last(self) -> Affine:
         return Affine.of(self.time.size) - self.first
 
+    def renamed(self, names: Sequence[str]) -> Loop:
+        states = tuple(Symbol(name, state.shape) for name, state in zip(names, self.states, strict=True))
+        new: dict[Expr, Expr] = dict(zip(self.states, states, strict=True))
+        return self._replace(states=states, steps=tuple(replace(step, new) for step in self.steps))
+
     def shape_of(self, state: Expr) -> Shape:
         return from_numpy((self.time.size + 1, *to_numpy(state.shape)))
 

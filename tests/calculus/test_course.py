@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
 from derive.core.spelling import spell_definitions
 from derive.explain.results import derive
 from derive.readers.language.statements import read_problem
+from tests import course
 from tests.reference import evaluate, random_point
 
 DECLARED = """
@@ -41,6 +43,7 @@ OTHERS = [
     RNN + "L = sum(h[1:]**2); g = grad(L, A); gx = grad(L, x); gX = grad(L, X)",
     RNN + "J = jacobian(h[m], x); d = jvp(h, A, B); H = hessian(sum(h[m]), x)",
     GATED + "L = sum(h[m]) + norm(c)**2; gA = grad(L, A); gB = grad(L, B); gv = grad(L, v)",
+    RNN + "g = subs(grad(sum(h[m]), A), x, v)",
     SECOND_ORDER + "L = norm(s)**2; g = grad(L, a); gy = grad(L, y)",
     BACKWARDS + "g = grad(s[0], y); H = hessian(sum(s), b); J = jacobian(s, y)",
     "P[0] = S\nfor t in range(k):\n    P[t + 1] = A @ inv(P[t]) @ A.T + S\ng = grad(trace(P[k]), A)",
@@ -69,6 +72,17 @@ def test_the_answer_is_the_derivative(text):
 def test_the_answer_is_the_textbook_s(text, expected):
     [result] = derive(read_problem(DECLARED + text)).results
     assert spell_definitions([result.answer]) == [expected]
+
+
+@settings(max_examples=40)
+@given(course.problems())
+def test_a_random_answer_is_the_derivative_and_reads_back(text):
+    problem = read_problem(text)
+    [result] = derive(problem).results
+    point = random_point(*problem.symbols, sizes=course.SIZES)
+    lines = spell_definitions([*result.helpers, result.answer])
+    again = read_problem(text.rpartition("result =")[0] + "\n".join(lines))
+    assert np.allclose(evaluate(again.definitions[-1], *point), evaluate(result.written, *point), atol=1e-4, rtol=1e-3)
 
 
 def test_a_gated_step_is_pulled_back_with_one_product_for_each_matrix():

@@ -27,13 +27,12 @@ def _array(matrix: arb_mat) -> Array:
 
 
 def _size_of(matrix: arb_mat) -> arb:
-    largest: arb = max(entry.abs_upper() for entry in matrix.entries())
-    return largest
+    return max(entry.abs_upper() for entry in matrix.entries())
 
 
 def _error_of(matrix: arb_mat) -> arb:
     """How well its entries are known, after an iteration."""
-    radius = max(entry.rad() for entry in matrix.entries())
+    radius: arb = max(entry.rad() for entry in matrix.entries())
     return ((radius + _size_of(matrix) / 2**ctx.prec) * 2**_LOST_BITS).mid()
 
 

@@ -66,6 +66,9 @@ UNAVAILABLE = {
 }
 
 
+_USUAL_LEAK = Value(wrap(Fraction(1, 100)))
+
+
 def _dot(a: Value, b: Value) -> Value:
     if b.is_tensor:
         raise ShapeError(f"{b}, for which dot is no matrix product; write @ or einsum")
@@ -101,7 +104,14 @@ def _triangle(op: Op, value: Value, k: Argument = None) -> Value:
     return replace(value, expr=op(value.expr, detail=offset or None))
 
 
-def _leaky_relu(value: Value, negative_slope: Argument = Value(wrap(Fraction(1, 100)))) -> Value:
+def _diag(value: Value, k: Argument = None) -> Value:
+    offset = 0 if k is None else whole_number(k)
+    if offset is None or (offset and value.is_tensor):
+        raise DeriveError("the diagonal of a matrix is chosen by a whole number, as in diag(A, 1)")
+    return applied(ops.diagonal, value) if value.is_tensor else Value(operators.diag(value.expr, offset))
+
+
+def _leaky_relu(value: Value, negative_slope: Argument = _USUAL_LEAK) -> Value:
     return applied(ops.leaky_relu, value, value_of(negative_slope))
 
 
@@ -122,7 +132,6 @@ def _polygamma(order: Value, x: Value) -> Value:
 _SHORTHANDS: dict[str, tuple[int, Callable[..., Value]]] = {
     "array": (1, lambda a: a),
     "matrix_transpose": (1, rearranging.matrix_transposed),
-    "diag": (1, lambda a: applied(ops.diagonal, a) if a.is_tensor else Value(operators.diag(a.expr))),
     "outer": (2, _outer),
     "solve": (2, _solve),
     **{op.name: (1, partial(of_symmetric, op)) for op in (ops.eigvalsh, ops.cholesky, ops.sqrtm, ops.logm)},
@@ -161,6 +170,7 @@ _WITH_KEYWORDS: dict[str, Callable[..., Value]] = {
     "vstack": joining.vstack,
     "block": joining.block,
     "einsum": einsum,
+    "diag": _diag,
     "tril": partial(_triangle, ops.tril),
     "triu": partial(_triangle, ops.triu),
     "convolve": filtering.convolve,

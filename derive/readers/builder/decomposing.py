@@ -1,4 +1,4 @@
-"""Calls of decompositions and matrix functions. NumPy's depend on which of two sizes is larger, so they ask the scope."""
+"""Calls of decompositions. NumPy's depend on which of two sizes is larger, so they ask the scope."""
 
 from __future__ import annotations
 

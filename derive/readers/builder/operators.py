@@ -10,8 +10,9 @@ from math import log10
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
-from derive.core.expr import Expr, Symbol
+from derive.core.expr import Expr, Symbol, zeros
 from derive.core.op import Op
+from derive.core.positions import scalar_of
 from derive.core.shapes import (
     broadcast,
     broadcast_sizes,
@@ -23,9 +24,10 @@ from derive.core.shapes import (
     is_vector,
     padded,
 )
+from derive.core.sizes import Size
 from derive.core.walk import rational
 from derive.readers.builder import misfits
-from derive.readers.builder.size_arithmetic import affine_of
+from derive.readers.builder.size_arithmetic import affine_of, size_of
 from derive.readers.builder.values import Value, array, with_ndim
 
 _BY_EINSUM = 'for a tensor write einsum, as in einsum("bi,bj->bij", X, Y), or index it, as in X[b]'
@@ -125,13 +127,23 @@ def matrix_power(matrix: Expr, exponent: Expr) -> Expr:
     return ops.matrix_power(matrix, int(times))
 
 
-def diag(value: Expr) -> Expr:
-    """As in NumPy, the diagonal of a matrix or the matrix with this diagonal."""
+def diag(value: Expr, offset: int = 0) -> Expr:
+    """As in NumPy, a diagonal of a matrix, or the matrix with this diagonal. The `offset` counts upwards."""
     if len(value.axes) > 1 and not is_square(value.shape):
         raise ShapeError(f"diag needs a vector or a square matrix, not {describe(value.shape)}")
+    if offset < 0:
+        return diag(value.T, -offset) if len(value.axes) > 1 else diag(value, -offset).T
+    gap = Size.of(offset)
     if is_tensor(value.shape) or len(value.axes) > 1:
-        return ops.diagonal(value)
-    return ops.diag(value.T if is_row(value.shape) else value)
+        if not offset:
+            return ops.diagonal(value)
+        length = size_of(scalar_of(value.shape[-1] - gap))
+        return ops.diagonal(ops.sliced(ops.sliced(value, 0, ops.Range(Size.of(0), length)), 1, ops.Range(gap, length)))
+    matrix = ops.diag(value.T if is_row(value.shape) else value)
+    if not offset:
+        return matrix
+    shifted = ops.concatenate(zeros((matrix.shape[0], gap)), matrix, detail=-1)
+    return ops.concatenate(shifted, zeros((gap, shifted.shape[1])), detail=-2)
 
 
 def applied(op: Op, *values: Value) -> Value:
