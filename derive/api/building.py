@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
 from derive import catalog
@@ -14,6 +15,7 @@ from derive.calculus.derivation import Layout
 from derive.core.errors import DeriveError, Place
 from derive.render.document import Document
 from derive.render.formats import index_page, render
+from derive.render.markdown_pages import markdown_pages, page_name
 from derive.targets import TARGETS
 
 _FORMATS = ("tex", "md", "html")
@@ -25,6 +27,8 @@ class Options:
     layout: Layout = "numerator"
     lang: str = "en"
     brief: bool = False
+    steps: str = "both"
+    without: Sequence[str] = ()
     fragment: bool = False
     plain: bool = False
     targets: Sequence[str] = ("numpy",)
@@ -39,6 +43,8 @@ class Built:
     problem: Problem
     document: Document
     files: Mapping[Path, bytes]
+    pdfs: Sequence[Path]  # where they go, whether or not they are made
+    obsolete: Sequence[Path]  # what an earlier build wrote, and no longer matches the files
 
 
 @deep()
@@ -52,23 +58,50 @@ def build(source: Path, options: Options, translated: bool = False) -> Built:
         TARGETS[target].ending: problem.module_source(options.plain, options.templates, target).encode()
         for target in options.targets
     }
-    documents = {}
+    folder, documents = options.folder / source.stem, {}
+    files = {folder / f"{source.stem}{ending}": text for ending, text in contents.items()}
+    pdfs, obsolete = list[Path](), list[Path]()
     for lang in dict.fromkeys([options.lang, *(translations if translated else ())]):
         told = load(source, options.layout, lang) if lang in translations else problem
-        documents[lang] = told.document(lang, options.brief, options.templates)
-        for format, content in _rendered(documents[lang], options):
-            contents[f".{_ending(lang, format)}"] = content
-    files = {options.folder / source.stem / f"{source.stem}{ending}": text for ending, text in contents.items()}
-    return Built(problem, documents[options.lang], _stamped(files, catalog.holds(source)))
+        document = documents[lang] = told.document(
+            lang, options.brief, options.templates, options.steps, options.without
+        )
+        stem = source.stem if lang == "en" else f"{source.stem}.{lang}"
+        files |= {folder / name: text.encode() for name, text in _texts(document, stem, options)}
+        obsolete += _pages_left_over(folder, stem, files)
+        pdfs.append(path := folder / f"{stem}.pdf")
+        if options.pdf:
+            files[path] = _pdf(document, options)
+        elif output.is_unedited(path) and _mark(document, options) not in path.read_bytes():
+            obsolete.append(path)
+    return Built(problem, documents[options.lang], _stamped(files, catalog.holds(source)), pdfs, obsolete)
 
 
-def _rendered(document: Document, options: Options) -> Iterator[tuple[str, bytes]]:
+def _texts(document: Document, stem: str, options: Options) -> Iterator[tuple[str, str]]:
+    """The name and the text of each file."""
     for format in _FORMATS:
-        yield format, render(document, format, options.fragment, options.templates).encode()
-    if options.pdf:
-        from derive.render.pdf import pdf
+        if format == "md" and not options.fragment:
+            yield from markdown_pages(document, stem, options.templates).items()
+        else:
+            yield f"{stem}.{format}", render(document, format, options.fragment, options.templates)
 
-        yield "pdf", pdf(render(document, "tex", templates=options.templates))
+
+def _pages_left_over(folder: Path, stem: str, files: Mapping[Path, bytes]) -> list[Path]:
+    """The later pages of a Markdown document that has become shorter."""
+    pages = takewhile(output.is_unedited, (folder / page_name(stem, number) for number in count(2)))
+    return [path for path in pages if path not in files]
+
+
+def _pdf(document: Document, options: Options) -> bytes:
+    from derive.render.pdf import pdf
+
+    return pdf(render(document, "tex", templates=options.templates)) + _mark(document, options)
+
+
+def _mark(document: Document, options: Options) -> bytes:
+    """The line by which a PDF tells what it was made from, so that a stale one is found without running TeX."""
+    source = render(document, "tex", templates=options.templates)
+    return f"% Made from the LaTeX with the digest {output.digest(source.encode())}.\n".encode()
 
 
 def index(documents: Mapping[str, Document], options: Options) -> Mapping[Path, bytes]:

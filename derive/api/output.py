@@ -27,9 +27,7 @@ _STAMP = re.compile(
 def stamped(path: Path, content: bytes, bundled: bool) -> bytes:
     """The content with its stamp: at the top of a text, and last in a PDF, whose offsets must not move."""
     origin = " from its catalog" if bundled else ""
-    words = (
-        f"Written by derive{origin}, which replaces this file only while it is unedited (digest {_digest(content)})."
-    )
+    words = f"Written by derive{origin}, which replaces this file only while it is unedited (digest {digest(content)})."
     stamp = f"{_COMMENTS[path.suffix].format(words)}\n".encode()
     at = len(content) if path.suffix == ".pdf" else first.end() if (first := _MUST_BE_FIRST.match(content)) else 0
     return content[:at] + stamp + content[at:]
@@ -44,6 +42,11 @@ def is_bundled(path: Path) -> bool:
     """Whether this file was written for the catalog."""
     stamp = _STAMP.search(_held(path) or b"")
     return bool(stamp and stamp["bundled"])
+
+
+def is_unedited(path: Path) -> bool:
+    """Whether this file is there, just as it was written."""
+    return os.path.isfile(path) and _why_kept(path) is None
 
 
 def write(files: Mapping[Path, bytes], force: bool = False) -> None:
@@ -96,7 +99,7 @@ def _why_kept(path: Path) -> str | None:
         return None
     if not (stamp := _STAMP.search(content)):
         return "this file was not written by derive"
-    unedited = stamp["digest"].decode() == _digest(content[: stamp.start()] + content[stamp.end() :])
+    unedited = stamp["digest"].decode() == digest(content[: stamp.start()] + content[stamp.end() :])
     return None if unedited else "this file has been edited since it was written"
 
 
@@ -110,7 +113,7 @@ def _plain(content: bytes) -> bytes:
     return re.sub(rb"\r+\n", b"\n", content)
 
 
-def _digest(content: bytes) -> str:
+def digest(content: bytes) -> str:
     return hashlib.sha256(_plain(content)).hexdigest()[:16]
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import linecache
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from derive import catalog
 from derive.api import sources
 from derive.api.depth import deep
-from derive.calculus.derivation import Derivation, Layout, Step, chains
+from derive.calculus.derivation import Derivation, Layout, Proofs, Step, chains
 from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
 from derive.core.expr import Named
@@ -69,7 +70,8 @@ class Problem:
         from derive.seams.mend import with_seams
 
         derivation = derive(self.stated, self.layout)
-        derivation = derivation.checked(StepChecker(derivation.problem.assumptions))
+        self._checker = StepChecker(derivation.problem.assumptions)  # the proofs of claims build on its work
+        derivation = derivation.checked(self._checker)
         for chain in chains(derivation):
             for step in chain.steps:
                 _require(step)
@@ -84,6 +86,14 @@ class Problem:
         from derive.review.claims import review_claim
 
         return tuple(review_claim(claim, self.stated.assumptions) for claim in self.stated.claims)
+
+    @cached_property
+    def _proofs(self) -> Proofs:
+        from derive.explain.proofs import proofs
+        from derive.render.document import wanting_proofs
+
+        derivation = self.derivation
+        return proofs(derivation, wanting_proofs(self._findings), self._checker)
 
     def verify(self) -> Findings:
         """What the checker finds of each claim."""
@@ -118,22 +128,41 @@ class Problem:
         return module
 
     @deep()
-    def document(self, lang: str = "en", brief: bool = False, templates: Path | None = None) -> Document:
-        """What every format lays out. The code in it is the plain module."""
-        from derive.render.document import document
+    def document(
+        self,
+        lang: str = "en",
+        brief: bool = False,
+        templates: Path | None = None,
+        steps: str = "both",
+        without: str | Iterable[str] = (),
+    ) -> Document:
+        """What every format lays out. The code in it is from the plain module."""
+        from derive.render.document import Contents, document
         from derive.targets.numpy.module import module_source
 
-        source = "" if brief or not self.derivation.results else module_source(self.derivation.answers, True, templates)
-        return document(self.derivation, self._findings, source, lang, brief, templates)
+        contents = Contents.of(steps, without)
+        has_code = self.derivation.results and not brief and "kernel" not in contents.without
+        source = module_source(self.derivation.answers, True, templates) if has_code else ""
+        proofs = {} if brief else self._proofs
+        return document(self.derivation, self._findings, source, lang, brief, templates, contents, proofs)
 
     @deep()
     def render(
-        self, format: str, lang: str = "en", brief: bool = False, fragment: bool = False, templates: Path | None = None
+        self,
+        format: str,
+        lang: str = "en",
+        brief: bool = False,
+        fragment: bool = False,
+        templates: Path | None = None,
+        steps: str = "both",
+        without: str | Iterable[str] = (),
     ) -> str:
         """The document as "tex", "md", "html" or "txt"."""
         from derive.render.formats import render
 
-        return render(self.document(lang, brief, templates), format, fragment=fragment, templates=templates)
+        return render(
+            self.document(lang, brief, templates, steps, without), format, fragment=fragment, templates=templates
+        )
 
     @deep()
     def results(self) -> list[dict[str, Any]]:
@@ -179,13 +208,19 @@ class Problem:
 
     @deep()
     def text(
-        self, terminal: Terminal | None = None, lang: str = "en", brief: bool = False, templates: Path | None = None
+        self,
+        terminal: Terminal | None = None,
+        lang: str = "en",
+        brief: bool = False,
+        templates: Path | None = None,
+        steps: str = "both",
+        without: str | Iterable[str] = (),
     ) -> str:
         """The derivation for a terminal, without the code."""
-        from derive.render.document import document
         from derive.render.formats import Terminal, render
 
-        told = document(self.derivation, self._findings, "", lang, brief, templates)
+        left_out = [without] if isinstance(without, str) else without
+        told = self.document(lang, brief, templates, steps, [*left_out, "kernel"])
         return render(told, "txt", templates=templates, terminal=terminal or Terminal())
 
     def latex(self, **options: Any) -> str:

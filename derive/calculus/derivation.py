@@ -9,7 +9,7 @@ Steps use two conventions beyond the plain tree:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -51,6 +51,14 @@ Rule = Literal[
     "as_sums",  # entries, as nested sums
     "pair_up",  # each term stands beside its transpose
     "recurrence",  # the sequence whose start or step this is
+    "result",  # a derivative that was found above is put in
+    "rearrange",
+    "inverse",  # M M⁻¹ = I
+    "orthonormal",  # the matrices whose columns are
+    "two_values",  # the symbols whose entries are 0 and 1, or -1 and 1
+    "cyclic",  # a trace allows its factors to rotate, and to be transposed
+    "function_laws",  # a call of each function whose properties are used
+    "recurrences",  # two sequences are related, step by step
     "turn_sign",  # the minus sign goes into the bracket
     "transpose",  # the transpose of a product
     "project",  # the structured symbol
@@ -89,6 +97,11 @@ Topic = Literal[
     "adjoint",  # a sequence, and the one that carries its gradient back
     "tangent",  # a sequence, and the one that carries its derivative forward
     "sum_over_steps",  # the variable whose gradient collects a part from each step
+    "jacobians",  # the variable by which several definitions are differentiated
+    "proof",  # nothing: one chain from one side of a claim to the other
+    "common_form",  # nothing: a chain from each side of a claim to the same end
+    "proof_by_product",  # the matrix whose inverse begins one side, and by which the other is multiplied
+    "proof_by_differential",  # the variable of a gradient in a claim
     "forward",  # a definition, and the variable by which its derivative is carried forward
     "multiple",  # two losses, the first a positive constant times the second: the same optimum, a scaled gradient
     "assemble",  # a definition, into which the derivatives found are put
@@ -102,6 +115,7 @@ class Step:
     right: Expr
     about: tuple[Expr, ...] = ()
     verdict: Verdict | None = None  # None until the derivation is checked
+    also: tuple[tuple[Rule, tuple[Expr, ...]], ...] = ()  # further rules that it uses, each with its `about`
 
 
 @dataclass(frozen=True)
@@ -123,6 +137,9 @@ class Passage:
     topic: Topic
     about: tuple[Expr, ...]
     chains: tuple[Chain, ...] = ()
+
+
+Proofs = Mapping[tuple[Expr, Expr], tuple[Passage, ...]]  # for the two sides of a claim's link
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Builder:
     options: building.Options
     check: bool
     force: bool
+    wants_pdf: bool = False
 
     def build(self, files: Sequence[str]) -> None:
         paths: dict[str, Path] = {}
@@ -52,6 +53,7 @@ class Builder:
                 built = building.build(path, self.options, translated)
                 documents[path.stem] = built.document
                 self._deliver(built.files)
+                self._clear_away(built)
                 for finding in self.console.note_claims(built.problem.verify()):
                     self.console.say(claim_text(finding))
         return documents
@@ -64,6 +66,17 @@ class Builder:
             output.write(files, self.force)
             first, *others = files
             self.console.say(" ".join([f"wrote {first}", *(p.name.removeprefix(p.parent.name) for p in others)]))
+
+    def _clear_away(self, built: building.Built) -> None:
+        for path in built.obsolete:
+            if self.check:
+                self._stale(f"{path} is stale")
+            else:
+                output.remove(path)
+                self.console.say(f"removed {path}, which was stale")
+        if self.check and self.wants_pdf:
+            for path in (path for path in built.pdfs if not output.is_unedited(path)):
+                self._stale(f"{path} is {'stale' if path.exists() else 'missing'}")
 
     def _stale(self, message: str) -> None:
         self.console.say(message)

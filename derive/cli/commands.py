@@ -30,6 +30,18 @@ def _known_language(context: click.Context, _: click.Parameter, lang: str) -> st
     return lang
 
 
+def _known_sections(_: click.Context, __: click.Parameter, without: tuple[str, ...]) -> tuple[str, ...]:
+    if without:
+        from derive.core.errors import DeriveError
+        from derive.render.document import Contents
+
+        try:
+            Contents.of(without=without)
+        except DeriveError as error:
+            raise click.BadParameter(error.message) from None
+    return without
+
+
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _given = click.option(
     "--given",
@@ -51,6 +63,19 @@ def _document_options(command: Callable[..., None]) -> Callable[..., None]:
             "--lang", default="en", metavar="LANG", callback=_known_language, help="The language: en (default) or ko."
         ),
         click.option("--brief", is_flag=True, help="Give the results without the steps."),
+        click.option(
+            "--steps",
+            type=click.Choice(["both", "components", "matrix"]),
+            default="both",
+            help="Which derivations to show.  [default: both]",
+        ),
+        click.option(
+            "--without",
+            multiple=True,
+            metavar="SECTIONS",
+            callback=_known_sections,
+            help="Leave out these, with commas between: kernel, descent, notation, checks.",
+        ),
         click.option(
             "--templates",
             type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
@@ -107,7 +132,7 @@ def build(console: Console, /, files: tuple[str, ...], check: bool, force: bool,
     from derive.api.building import Options
     from derive.cli.building import Builder
 
-    builder = Builder(console, Options(pdf=pdf and not check, **options), check, force)
+    builder = Builder(console, Options(pdf=pdf and not check, **options), check, force, wants_pdf=pdf)
     if files:
         builder.build(files)
     else:

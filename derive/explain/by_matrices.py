@@ -82,9 +82,12 @@ class MatrixTeller:
 
     def _by_jacobians(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         variable, rule, known = stage.variable, list[Expr](), list[Expr]()
+        local = [p for user in stage.neighbours for p in self._tell_jacobian(*sweep.link(variable, user))]
+        if len(local) > 1:
+            local = [Passage("jacobians", (variable,), tuple(Chain(c.steps) for p in local for c in p.chains))]
+        yield from local
         for user in stage.neighbours:
             assert isinstance(user, Named)
-            yield from self._tell_jacobian(user, variable)
             question, value = self._jacobian(user, variable)
             adjoint = sweep.seed if user is sweep.start else sweep.question(user)
             if user.axes:

@@ -32,10 +32,16 @@ OF_NUMBERS = (ops.sigmoid, ops.softplus)
 _FREE = (Structure.NONE, Structure.SYMMETRIC)  # spaces in which a rule needs no projection
 
 
+def change_within(variable: Symbol | Named) -> Symbol:
+    """A small change that keeps a symmetric matrix symmetric."""
+    is_symmetric = isinstance(variable, Symbol) and variable.structure.is_symmetric
+    return with_fields(small_change(variable), structure=Structure.SYMMETRIC if is_symmetric else Structure.NONE)
+
+
 class Laws:
-    def __init__(self, letters: Letters) -> None:
+    def __init__(self, letters: Letters, stated: Iterable[Op] = ()) -> None:
         self._letters = letters
-        self._stated: set[Op] = set()
+        self._stated = set(stated)
 
     def needed(self, formula: Expr, changing: Iterable[Expr]) -> Iterator[Passage]:
         """Those that it takes to differentiate the formula by these names, and that have not been stated yet."""
@@ -53,9 +59,7 @@ class Laws:
     def _law(self, call: Call) -> Iterator[Passage]:
         variable = self._variable(call)
         general = call.op(variable) if call.op in OF_NUMBERS else call.with_arguments(variable)
-        change = small_change(variable)
-        if isinstance(variable, Symbol) and variable.structure.is_symmetric:
-            change = with_fields(change, structure=Structure.SYMMETRIC)
+        change = change_within(variable)
         value = differential(general, {variable: change})
         if change.structure and call.op in OF_FACTORS:
             value = replace(value, {Add((change, change.T)) / 2: change})

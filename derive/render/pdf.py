@@ -18,8 +18,15 @@ _INSTALL = {
 
 
 def pdf(source: str) -> bytes:
-    """The compiled document."""
-    return compiled(source)[0]
+    """The compiled document. TeX would leave out a character that its fonts lack, so that is an error here."""
+    document, log = compiled(source)
+    if missing := dict.fromkeys(re.findall(r"^Missing character: There is no (\S)", log, re.MULTILINE)):
+        named = ", ".join(f"{character} (U+{ord(character):04X})" for character in missing)
+        raise DeriveError(
+            f"a PDF would lack these characters, which TeX's fonts do not have: {named}\n"
+            "Take them out, or choose a font that has them in your own tex/document.tex.j2, with --templates"
+        )
+    return document
 
 
 def compiled(source: str) -> tuple[bytes, str]:
@@ -37,6 +44,6 @@ def compiled(source: str) -> tuple[bytes, str]:
             raise DeriveError(f"{engine} did not finish in {_SECONDS} seconds") from None
         log, output = done.stdout.decode(errors="replace"), Path(folder, "document.pdf")
         if done.returncode == 0 and output.exists():
-            return output.read_bytes(), log
+            return output.read_bytes(), Path(folder, "document.log").read_text("utf-8", "replace")
     complaint = next((line[1:].strip() for line in log.splitlines() if line.startswith("!")), "it wrote no PDF")
     raise DeriveError(f"{engine} failed: {complaint}" + f"\n{advice}" * bool(re.search("not (be )?found", complaint)))

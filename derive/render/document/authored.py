@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
+from derive.calculus.derivation import Proofs
 from derive.core.expr import Compare, Expr, Named, Symbol
 from derive.core.problem import Claim, Objective, Problem, Prose, Statement, UnspecifiedFunction
 from derive.core.shapes import is_tensor, to_numpy
@@ -19,8 +20,8 @@ from derive.review.findings import ClaimFinding
 
 
 class Statements:
-    def __init__(self, page: Page, problem: Problem, findings: Mapping[Claim, ClaimFinding]) -> None:
-        self.page, self.problem, self.findings = page, problem, findings
+    def __init__(self, page: Page, problem: Problem, findings: Mapping[Claim, ClaimFinding], proofs: Proofs) -> None:
+        self.page, self.problem, self.findings, self.proofs = page, problem, findings, proofs
         self._numbers = {claim: number for number, claim in enumerate(problem.claims, 1)}
 
     def write(self, statements: Sequence[Statement]) -> None:
@@ -53,7 +54,7 @@ class Statements:
             case Objective():
                 self._objective(statement)
             case Claim():
-                write_claim(self.page, self.findings[statement], self._numbers[statement])
+                write_claim(self.page, self.findings[statement], self._numbers[statement], self.proofs)
 
     def _declare(self, symbols: list[Statement]) -> None:
         alike: dict[object, list[Statement]] = {}

@@ -19,8 +19,8 @@ _IN_SIGHT = 8  # blocks: a name that was introduced further back is recalled und
 class Conclusions:
     """States results on a page whose setting is written. The setting's names are never recalled."""
 
-    def __init__(self, page: Page, brief: bool = False) -> None:
-        self.page, self.brief = page, brief
+    def __init__(self, page: Page, brief: bool = False, with_entries: bool = True) -> None:
+        self.page, self.brief, self.with_entries = page, brief, with_entries
         self._familiar = set(page.defined)
         self._said: set[Text] = set()
 
@@ -35,7 +35,7 @@ class Conclusions:
             boxed = result.components
         page.display(self._summary(boxed), boxed=True)
         page.define("result.where", [*page.new_names(*boxed.sides), *self._out_of_sight(boxed)])
-        for key, chain in (("components", None if self.brief else result.components), ("vec", result.vec_form)):
+        for key, chain in (("components", result.components if self.with_entries else None), ("vec", result.vec_form)):
             if chain and chain is not boxed and page.steps(chain):
                 page.say(page.text(f"result.{key}"))
                 page.chain(chain)

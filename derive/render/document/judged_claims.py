@@ -7,23 +7,42 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from derive.calculus.derivation import Passage, Proofs, Step, chains
 from derive.core.expr import Expr, Symbol
 from derive.core.walk import nodes
-from derive.render.block_types import Code, Paragraph, Row
+from derive.render.block_types import Code, Paragraph, Row, Text
 from derive.render.document.page import Page, in_a_row
+from derive.render.document.telling import Teller
 from derive.render.mathtext.lines import UNBREAKABLE, width
 from derive.render.mathtext.tree import safe
 from derive.render.prose import printable, sentence
 from derive.review.findings import ClaimFinding, Hint, LinkFinding
 
 _EQUATION_NUMBER = re.compile(r"(\([A-Za-z0-9.]+\))[A-Za-z0-9 .,()-]{0,40}")
+_DIGITS = range(4, 17)
+_IN_A_HANDOUT = 12  # claims
 _TALLEST = 10  # rows of a printed matrix
 
 
-def write_claim(page: Page, finding: ClaimFinding, number: int | None = None) -> None:
-    """A proved claim with a label such as (81) is one display, with that label at the margin."""
+def wanting_proofs(findings: Sequence[ClaimFinding]) -> list[tuple[Expr, Expr]]:
+    """The sides of each true link. A reference sheet, with its many or its numbered claims, stays compact."""
+    if len(findings) > _IN_A_HANDOUT:
+        return []
+    plain = (finding for finding in findings if not _EQUATION_NUMBER.fullmatch(finding.claim.label.strip()))
+    links = (link for finding in plain if finding.verdict.holds for link in finding.links)
+    return [(link.left, link.right) for link in links if link.left and link.right]
+
+
+def write_claim(page: Page, finding: ClaimFinding, number: int | None = None, proofs: Proofs | None = None) -> None:
+    """A proved claim with a label such as (81) is one display, with that label at the margin.
+
+    A proof of one step is only a reason beside its link.
+    """
     outcome, label = finding.verdict.verdict, finding.claim.label.strip().removesuffix(".")
-    rows = list(_rows(page, finding.links))
+    told = [
+        (proofs or {}).get((link.left, link.right), ()) if link.left and link.right else () for link in finding.links
+    ]
+    rows = list(_rows(page, finding.links, told))
     numbered = _EQUATION_NUMBER.fullmatch(label) if outcome == "proved" and rows else None
     if numbered:
         rows[-1] = replace(rows[-1], remark=in_a_row([(label,), rows[-1].remark]))
@@ -34,7 +53,12 @@ def write_claim(page: Page, finding: ClaimFinding, number: int | None = None) ->
     page.define("result.where", page.new_names(*(side for link in finding.links for side in _sides(link))))
     conditions = [c for link in finding.links if link.verdict.holds for c in link.verdict.conditions]
     page.say(page.conditions(conditions, numbered[1] if numbered else ""))
+    for proof in told:
+        if not _only_step(page, proof):
+            Teller(page).tell(proof)
     for link in finding.links:
+        for hint in link.hints[:1]:
+            page.say(_advice(page, hint))
         if not link.verdict.holds:
             _object(page, link)
         for hint in link.hints[:1]:
@@ -48,15 +72,27 @@ def _sides(link: LinkFinding) -> tuple[Expr, ...]:
     return (link.left, link.right) if link.left and link.right else ()
 
 
-def _rows(page: Page, links: Sequence[LinkFinding]) -> Iterator[Row]:
+def _only_step(page: Page, proof: Sequence[Passage]) -> Step | None:
+    steps = [s for chain in chains(tuple(proof)) for s in chain.steps if page.show(s.left) != page.show(s.right)]
+    return steps[0] if len(steps) == 1 and proof[0].topic == "proof" else None
+
+
+def _rows(page: Page, links: Sequence[LinkFinding], proofs: Sequence[Sequence[Passage]]) -> Iterator[Row]:
     last = None
-    for link in links:
+    for link, proof in zip(links, proofs, strict=True):
         if link.left and link.right:
             outcome, left = link.verdict.verdict, "" if link.left is last else page.show(link.left)
-            yield Row(
-                left, r"\neq" if outcome == "refuted" else "=", page.show(link.right), page.mark(outcome), outcome
-            )
+            remark = in_a_row([page.reason(step) if (step := _only_step(page, proof)) else (), page.mark(outcome)])
+            yield Row(left, r"\neq" if outcome == "refuted" else "=", page.show(link.right), remark, outcome)
             last = link.right
+
+
+def _advice(page: Page, hint: Hint) -> Text:
+    """What is wrong, in words."""
+    key = hint.kind if hint.about else f"{hint.kind}_of_side"
+    if key not in page.phrases.group("advice"):
+        return ()
+    return page.text(f"advice.{key}", (), **dict(zip(("first", "second"), hint.about, strict=False)))
 
 
 def _repair(page: Page, hint: Hint) -> None:
@@ -84,7 +120,20 @@ def _object(page: Page, link: LinkFinding) -> None:
         page.say(page.text("claim.point"))
         page.display([Row(r", \quad ".join(point), "", "")])
     page.say(*functions, page.text("claim.sides"))
-    page.display([Row(_value(example.left), r"\neq", _value(example.right))])
+    left, right = _told_apart(example.left, example.right)
+    page.display([Row(_value(left), r"\neq", _value(right))])
+
+
+def _told_apart(left: Any, right: Any) -> tuple[Any, Any]:
+    """Two values in as few digits as show that they differ."""
+    rounded = ((_rounded(left, digits), _rounded(right, digits)) for digits in _DIGITS)
+    return next((pair for pair in rounded if pair[0] != pair[1]), (left, right))
+
+
+def _rounded(value: Any, digits: int) -> Any:
+    if isinstance(value, list | tuple):
+        return [_rounded(entry, digits) for entry in value]
+    return float(f"{value:.{digits}g}") if isinstance(value, float) else value
 
 
 def _counted(positions: Any, first: int) -> Any:

@@ -11,6 +11,7 @@ from derive import ops
 from derive.calculus.derivation import Chain, Step
 from derive.core.condition import Condition
 from derive.core.expr import Entry, Expr, Named, Symbol
+from derive.core.op import Call
 from derive.core.verdict import Outcome
 from derive.core.walk import nodes
 from derive.render.block_types import Block, Display, Formula, Heading, Paragraph, Row, Text
@@ -147,6 +148,13 @@ class Page:
         return in_a_row([self.reason(step), self.mark(step.verdict.verdict) if step.verdict else ()])
 
     def reason(self, step: Step) -> Text:
+        others = (replace(step, rule=rule, about=about) for rule, about in step.also)
+        return tuple(span for part in (step, *others) for span in ("; ", *self._one_reason(part)))[1:]
+
+    def _one_reason(self, step: Step) -> Text:
+        if step.rule == "function_laws":
+            names = [(call.op.name,) for call in step.about if isinstance(call, Call)]
+            return self.text("rule.function_laws", names=list[Text](names))
         about = [name for name in step.about if self.show.shown(name) is name]
         if step.about and not about:  # results, which are printed as the gradients that they are
             return self.text("rule.substitute")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise, takewhile
 from pathlib import Path
 
-from derive.calculus.derivation import Derivation, Result, Step, chains
+from derive.calculus.derivation import Derivation, Proofs, Result, Step, chains
 from derive.core.expr import Derivative, Expr, Index, Named, Symbol
 from derive.core.problem import Claim, Problem, Prose, Statement
 from derive.core.verdict import STRONGEST_FIRST
@@ -16,6 +16,7 @@ from derive.core.walk import nodes
 from derive.render.block_types import Document, Heading, Items, Listing, Text
 from derive.render.document.authored import Statements
 from derive.render.document.conclusion import Conclusions
+from derive.render.document.contents import Contents, main_function
 from derive.render.document.descent import write_unbounded, write_updates
 from derive.render.document.optimum import write_optimum
 from derive.render.document.page import Page, formula
@@ -35,10 +36,12 @@ def document(
     lang: str = "en",
     brief: bool = False,
     templates: Path | None = None,
+    contents: Contents = Contents(),  # noqa: B008 - it is frozen
+    proofs: Proofs | None = None,
 ) -> Document:
     """The document of a checked derivation. A claim that has no finding, and an empty kernel, are left out."""
     page = _page(derivation, Phrases(lang, templates))
-    author = _Author(page, derivation, findings)
+    author = _Author(page, contents.selected(derivation), findings, contents, proofs or {})
     if brief and derivation.results:
         author.results_only()
     else:
@@ -82,14 +85,16 @@ def _is_code_name(result: Result, problem: Problem) -> bool:
 
 
 class _Author:
-    def __init__(self, page: Page, derivation: Derivation, findings: Sequence[ClaimFinding]) -> None:
-        self.page, self.derivation, self.findings = page, derivation, findings
+    def __init__(
+        self, page: Page, derivation: Derivation, findings: Sequence[ClaimFinding], contents: Contents, proofs: Proofs
+    ) -> None:
+        self.page, self.derivation, self.findings, self.contents = page, derivation, findings, contents
         self.problem = derivation.problem
         self.teller = Teller(page)
-        self.statements = Statements(page, self.problem, {finding.claim: finding for finding in findings})
+        self.statements = Statements(page, self.problem, {finding.claim: finding for finding in findings}, proofs)
 
     def results_only(self) -> None:
-        conclusions = Conclusions(self.page, brief=True)
+        conclusions = Conclusions(self.page, brief=True, with_entries=False)
         for result in self.derivation.results:
             self.teller.heading(result)
             self.teller.introduce_loss(result)
@@ -109,12 +114,13 @@ class _Author:
             notation_at = notation_at if is_sheet else len(page.blocks)
             self._results([[], *others[:-1]], others[-1])
             self._optimisation()
-        if results and kernel_source:
+        if results and kernel_source and "kernel" not in self.contents.without:
             page.heading(1, "kernel")
             page.say(page.text("kernel.introduction"))
-            page.blocks.append(Listing(kernel_source))
-        self._checks()
-        if notation := self._notation():
+            page.blocks.append(Listing(main_function(kernel_source, [result.name for result in results])))
+        if "checks" not in self.contents.without:
+            self._checks()
+        if "notation" not in self.contents.without and (notation := self._notation()):
             heading = Heading(1 if is_sheet else 2, page.text("heading.notation"))
             page.blocks[notation_at:notation_at] = heading, Items(notation)
 
@@ -131,7 +137,7 @@ class _Author:
 
     def _results(self, before: list[list[Statement]], after: list[Statement]) -> None:
         """What stands between the last claim and a result introduces that result."""
-        conclusions = Conclusions(self.page)
+        conclusions = Conclusions(self.page, with_entries=self.contents.steps != "matrix")
         if self.derivation.preparation:
             self.page.heading(2, "preparation")
             self.teller.tell(self.derivation.preparation)
@@ -155,13 +161,13 @@ class _Author:
             return
         if derivation.optimum.unbounded:
             write_unbounded(self.page, objective, derivation.optimum.unbounded)
-        elif not objective.constraints:
+        elif not objective.constraints and "descent" not in self.contents.without:
             write_updates(self.page, objective, derivation.updates)
         write_optimum(self.page, objective, derivation.optimum)
 
     def _checks(self) -> None:
         page, ends = self.page, self.derivation.end_to_end if self.derivation.results else ()
-        told = chains(replace(self.derivation, end_to_end=()))
+        told = chains((replace(self.derivation, end_to_end=()), *self.statements.proofs.values()))
         tallies = {
             key: Counter(step.verdict.verdict for chain in part for step in chain.steps if step.verdict)
             for key, part in (("steps", told), ("ends", ends))

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
-from derive.calculus.derivation import Passage, Result
+from derive.calculus.derivation import Chain, Passage, Result, Step
 from derive.core.expr import Derivative, Expr, Named, Symbol, Transpose
 from derive.core.op import Call
 from derive.core.walk import nodes
-from derive.render.block_types import Row, Text
+from derive.render.block_types import Display, Row, Text
 from derive.render.document.dependency_graph import dependencies
-from derive.render.document.page import Page, formula
+from derive.render.document.page import Page, formula, in_a_row
 from derive.render.latex.derivative_notation import by_loss
 
 _IN_A_HEADING = 6  # nodes: a longer question goes by its name
-_IN_ONE_DISPLAY = ("differentials", "local_partials", "one_step", "step_response", "adjoint", "tangent")
+_IN_ONE_DISPLAY = ("differentials", "local_partials", "jacobians", "one_step", "step_response", "adjoint", "tangent")
 _SLOTS = ("first", "second", "third")
 
 
@@ -48,7 +49,8 @@ class Teller:
         self.introduce_loss(result)
         wanted = page.show(written) if written.name in page.show.stands_for else page.definition(written).latex
         shape = formula(page.show.shape(written.shape))
-        page.say(page.text("result.wanted", [_sort(written)], definition=formula(wanted), shape=shape))
+        if not self._topics or written.name not in page.show.stands_for:  # later on, the heading says it all
+            page.say(page.text("result.wanted", [_sort(written)], definition=formula(wanted), shape=shape))
         if len(result.dependencies) > 1 and result.dependencies not in self._pictures:
             self._pictures.add(result.dependencies)
             page.say(page.text("result.dependencies", first=result.dependencies[0][0]))
@@ -57,18 +59,26 @@ class Teller:
         self.tell(result.laws)
         ways = {"components": result.by_components, "matrices": result.in_matrix_form}
         if not all(ways.values()):  # one way needs no headings
-            self.tell([*result.by_components, *result.in_matrix_form])
-            page.say(page.text("result.conclusion"))
+            self._tell_up_to_the_box([*result.by_components, *result.in_matrix_form], result.statement)
             return
         for key, passages in ways.items():
             page.heading(2, key)
             self.tell(passages)
         page.heading(2, "result")
 
+    def _tell_up_to_the_box(self, passages: list[Passage], boxed: Chain) -> None:
+        """A last step that is the result itself is left to the box."""
+        last = passages[-1].chains[-1:] if passages else ()
+        if last and [*map(self.page.show, last[0].sides)] == [*map(self.page.show, boxed.sides)]:
+            self.tell([*passages[:-1], replace(passages[-1], chains=passages[-1].chains[:-1])])
+        else:
+            self.tell(passages)
+            self.page.say(self.page.text("result.conclusion"))
+
     def tell(self, passages: Sequence[Passage]) -> None:
         for kind, run in groupby(passages, _kind_of_run):
             if kind == "definitions":
-                self._helpers([name for passage in run for name in passage.about if isinstance(name, Named)])
+                self._helpers(list(run))
             elif kind == "laws":
                 self._laws(list(run))
             else:
@@ -84,10 +94,23 @@ class Teller:
         self._last_topic = topic
         return self.page.text(f"topic.{topic}", cases, others=list(about[1:]), **subjects)
 
-    def _helpers(self, names: list[Named]) -> None:
+    def _helpers(self, passages: list[Passage]) -> None:
+        names = [name for passage in passages for name in passage.about if isinstance(name, Named)]
+        if len(names) == 1 and self._name_last_line(names[0], passages[0].chains[0].steps[0]):
+            return
         self.page.say(self._sentence("helper", ()))
         self.page.display(self.page.definitions(names))
         self.page.define("result.where", self.page.new_names(*(name.body for name in names)))
+
+    def _name_last_line(self, named: Named, step: Step) -> bool:
+        """Gives the name in one more row, if the last display ends with its formula."""
+        page, last = self.page, self.page.blocks[-1]
+        if not isinstance(last, Display) or last.rows[-1].right != page.show(named.body) or not step.verdict:
+            return False
+        remark = in_a_row([page.text("result.name_it"), page.mark(step.verdict.verdict)])
+        page.blocks[-1] = Display((*last.rows, Row("", "=", page.show(named), remark, step.verdict.verdict)))
+        page.meet(named)
+        return True
 
     def _laws(self, laws: list[Passage]) -> None:
         """The rules in one display. That of a decomposition's factor comes with the equation that gives it."""
@@ -103,7 +126,7 @@ class Teller:
         if passage.topic not in ("helper", "adjoint", "tangent"):
             self.page.define("result.recall", self.page.new_names(*passage.about))
         rules = {step.rule for chain in passage.chains for step in chain.steps}
-        is_routine = "read_off" in rules and "move_across" not in rules
+        is_routine = passage.topic == "gradient_from_differential" and "move_across" not in rules
         sentence = self._sentence(passage.topic, passage.about, is_routine)
         if passage.topic == "scalar_chain_rule":
             self._scalar_chain_rule(sentence)

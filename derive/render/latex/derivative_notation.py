@@ -58,8 +58,8 @@ def differential(of: Expr, printer: Typesetter, direct: bool = False) -> Piece:
     sign = r"\mathrm{d}" + "^+ " * direct
     if _is_name(printer.shown(of)) and not mistakable and not printer(of).startswith(r"\mathsf"):
         return Piece(sign + at(Level.POWER, printer.piece(of)), Level.POWER)
-    if printer(of).startswith((r"\log", r"\det")) and isinstance(of, Call):
-        return Piece(rf"{sign} {printer(of)}", Level.OPEN)
+    if printer(of).startswith((r"\log", r"\det", r"\mathrm{tr}")) and isinstance(of, Call):
+        return Piece(rf"{sign} \, {printer(of)}", Level.OPEN)
     return Piece(sign + fenced(printer(of)))
 
 

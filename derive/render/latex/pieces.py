@@ -97,7 +97,7 @@ def juxtaposed(factors: Sequence[Piece], last: Level = Level.OPEN) -> Piece:
 def _between(left: str, right: str) -> str:
     if _ENDS_WITH_D.search(left) and _STARTS_WITH_LETTER.match(right):  # d times r is no differential
         return r" \cdot "
-    if right[0].isdigit() or left == "0" or (left.isdigit() and right.startswith(r"\frac")):
+    if right[0].isdigit() or left == "0" or (left.isdigit() and right.startswith((r"\frac", r"\mathbf{1}"))):
         return r" \cdot "
     if (left.startswith(r"\frac") and right.startswith(r"\frac")) or left.startswith((r"\mathrm{d}", r"{\underbrace")):
         return r" \, "

@@ -20,6 +20,7 @@ from derive.render.mathtext.tree import parse
 
 _PHONE = 17  # em: no piece of a formula is wider, so a browser can wrap it on any screen
 _SIDE_BY_SIDE = 6  # em: on a phone, a wider left side stands above its right side
+_LEFT_COLUMN = 12  # em: on any screen, a wider one does
 _ROW_HEIGHT, _VERTEX_HEIGHT, _GAP = 44, 32, 32  # px
 _INFIX = repertoire.BINARY | repertoire.RELATIONS
 _converter = LatexToMathML(continue_on_error=True)
@@ -30,6 +31,8 @@ def mathml(latex: str, display: bool = False) -> Markup:
     """An inline element, even in display style, so that the pieces of a formula flow like words."""
     latex = re.sub(r"\\big[lr](?=[()])", "", latex)  # browsers leave gaps around a slightly larger bracket
     element = _converter.convert_with_local_state(latex, displaystyle=display)
+    # A browser stretches a brace only so far, so the style sheet draws it.
+    element = element.replace("<mo>⏟</mo>", '<mspace class="brace"></mspace>')
     return Markup(element.replace('<math display="block">', '<math displaystyle="true">', 1))
 
 
@@ -100,5 +103,6 @@ def filters() -> dict[str, Callable[..., Any]]:
         "formula": formula,
         "source": source,
         "drawing": drawing,
+        "stands_alone": lambda row: width(row.left) > _LEFT_COLUMN,
         "is_wide": lambda display: any(width(row.left) > _SIDE_BY_SIDE for row in display.rows),
     }

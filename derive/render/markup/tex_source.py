@@ -11,7 +11,7 @@ from typing import Any
 from derive.render.block_types import Code, Display, Formula, Graph, Text
 from derive.render.markup import aligned
 from derive.render.mathtext.lines import broken, width
-from derive.render.mathtext.plain_math import LOWERED, RAISED
+from derive.render.mathtext.plain_math import LOWERED, RAISED, plain, plain_text
 from derive.render.mathtext.repertoire import COMMAND_FOR
 from derive.render.prose import printable
 
@@ -54,6 +54,18 @@ def text(spans: Text) -> str:
     return "".join(map(_span, spans))
 
 
+def heading(spans: Text) -> str:
+    """With math in it, it also has a plain form, which hyperref needs for a bookmark."""
+    whole = text(spans)
+    if not re.search(r"\$|\\ensuremath|\\allowbreak", whole):
+        return whole
+    words = "".join(
+        plain(span.latex, unicode=False) if isinstance(span, Formula) else plain_text((span,)) for span in spans
+    )
+    bookmark = "".join(" " if ord(character) in _TEXT else character for character in words)
+    return rf"\texorpdfstring{{{whole}}}{{{' '.join(bookmark.split())}}}"
+
+
 def _span(span: str | Formula | Code) -> str:
     if isinstance(span, Formula):
         return " ".join(f"${part}$" for part in broken(span.latex, _FRAGMENT_ROOM))
@@ -85,6 +97,7 @@ def filters(fragment: bool) -> dict[str, Callable[..., Any]]:
 
     return {
         "text": text,
+        "heading": heading,
         "lines": lines,
         "fits_a_page": lambda display: len(lines(display)) <= _BOX_LINES,
         "cells": aligned.cells,

@@ -1,0 +1,268 @@
+"""The search for a short way between two sides: put derivatives in, write names out, multiply out, cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace as with_fields
+
+from derive import ops
+from derive.calculus.calculator import structure
+from derive.calculus.derivation import Chain, Derivation, Passage, Proofs, Rule, Step, chains
+from derive.calculus.differential import differential
+from derive.calculus.namer import letters_for
+from derive.calculus.solver import Solver
+from derive.core.errors import DeriveError
+from derive.core.expr import Add, Build, Derivative, Expr, MatMul, Mul, Named, Subs, aligned, eye
+from derive.core.op import Call
+from derive.core.shapes import is_matrix
+from derive.core.structure import Structure
+from derive.core.verdict import Verdict
+from derive.core.walk import inputs, nodes, replace, rewrite, unfold
+from derive.explain.laws import OF_FACTORS, Laws, change_within
+from derive.explain.proofs.facts import facts_used
+from derive.explain.proofs.products import cancelled, multiplied_out
+from derive.explain.script import Link, chain_of, look
+from derive.indices.algebra import Algebra
+from derive.indices.entries import entry
+from derive.indices.forms import chain as matrix_product
+from derive.indices.forms import operations
+
+Check = Callable[[Sequence[Expr]], Sequence[Verdict]]
+
+_LONGEST = 70  # operations in a line
+_MOST_NAMES = 10  # that are written out
+_ALGEBRA: tuple[Rule, ...] = ("rearrange", "multiply_out", "inverse")  # whose steps may rest on facts
+
+
+def proofs(derivation: Derivation, links: Iterable[tuple[Expr, Expr]], check: Check) -> Proofs:
+    """A proof for each of these true links for which there is a short one, all of whose steps hold."""
+    prover, found = _Prover(derivation), {}
+    for left, right in links:
+        with suppress(DeriveError):  # too large for the algebra
+            passages = tuple(_checked(passage, check) for passage in prover.proof(left, right))
+            if all(step.verdict and step.verdict.holds for chain in chains(passages) for step in chain.steps):
+                found[left, right] = passages
+    return found
+
+
+def _checked(passage: Passage, check: Check) -> Passage:
+    def checked(chain: Chain) -> Chain:
+        pairs = zip(chain.steps, check(chain.sides), strict=True)
+        return Chain(tuple(with_fields(step, verdict=verdict) for step, verdict in pairs))
+
+    return with_fields(passage, chains=tuple(map(checked, passage.chains)))
+
+
+class _Side:
+    """One side of a claim, and the steps that have been taken from it."""
+
+    def __init__(self, start: Expr, links: Sequence[Link] = ()) -> None:
+        self.start, self.links = start, list(links)
+
+    @property
+    def last(self) -> Expr:
+        return self.links[-1][1] if self.links else self.start
+
+    def copy(self) -> _Side:
+        return _Side(self.start, self.links)
+
+    def write_out(self, named: Named) -> None:
+        """Several names in a row are one step."""
+        if named in inputs(self.last):
+            written, earlier = replace(self.last, {named: named.body}), list[Expr]()
+            match self.links:
+                case [*_, ("definition", _, names)]:
+                    earlier = list(names)
+                    self.links.pop()
+            self.links.append(("definition", written, [*earlier, named]))
+
+    def cancel(self) -> None:
+        for of_sums in (False, True):
+            if (shorter := cancelled(self.last, of_sums)) is not None:
+                self.links += [("multiply_out", multiplied_out(self.last)), ("inverse", shorter)]
+
+
+class _Prover:
+    def __init__(self, derivation: Derivation) -> None:
+        self._problem = problem = derivation.problem
+        self._letters = letters_for(problem)
+        self._letters.taken.update(str(v) for chain in chains(derivation) for v in inputs(*chain.sides))
+        self._algebra = Algebra(self._letters)
+        self._authors = {named.name: named for named in problem.definitions}
+        self._answers: dict[Expr, Expr] = {}  # for each result and for its question
+        for result in derivation.results:
+            answer = self._as_written(result.answer.body)
+            self._answers |= {result.written: answer, result.written.body: answer}
+        self._derived = {(q.of, q.variable) for q in self._answers if isinstance(q, Derivative) and q.kind == "grad"}
+        stated = (call for result in derivation.results for law in result.laws for call in law.about)
+        self._laws = Laws(self._letters, [call.op for call in stated if isinstance(call, Call)])
+
+    def _as_written(self, expr: Expr) -> Expr:
+        """With the author's definitions in place of their restated twins."""
+
+        def own(node: Expr) -> Expr:
+            return self._authors.get(node.name, node) if isinstance(node, Named) else node
+
+        return rewrite(expr, own, enter=lambda named: named.name not in self._authors)
+
+    def proof(self, left: Expr, right: Expr) -> Iterator[Passage]:
+        opening = [passage for side in (left, right) for passage in self._by_differential(side)]
+        sides = [self._with_derivatives(side) for side in (left, right)]
+        passage = self._meeting(*sides) or self._by_product(*sides) or self._leap(*sides)
+        lines = [side for chain in passage.chains for side in chain.sides[1:]]
+        if lines and max(map(operations, lines)) <= _LONGEST:
+            yield from opening
+            if not opening or len(lines) > 1:
+                yield with_fields(passage, chains=tuple(map(self._with_facts, passage.chains)))
+
+    # Derivatives
+
+    def _with_derivatives(self, start: Expr) -> _Side:
+        side = _Side(start)
+        self._put_results_in(side)
+        if asked := [node for node in nodes(side.last) if isinstance(node, Derivative | Subs)]:
+            is_known = all(isinstance(q, Derivative) and (q.of, q.variable) in self._derived for q in asked)
+            values: dict[Expr, Expr] = {question: self._value(question) for question in _outermost(asked)}
+            side.links.append(("result" if is_known else "differentiate", replace(side.last, values)))
+        return side
+
+    def _put_results_in(self, side: _Side) -> None:
+        known = side.last
+        while (more := replace(known, self._answers)) is not known:
+            known = more
+        if known is not side.last:
+            side.links.append(("result", known))
+
+    def _value(self, question: Expr) -> Expr:
+        """In the author's names alone."""
+        whole = Named("the claim", Build(question.free, question) if question.free else question)
+        value = Solver([whole], self._letters.copy()).restated[whole].body
+        value = self._as_written(unfold(value, lambda named: named.name not in self._authors))
+        if not question.free:
+            return value
+        indices = self._letters.pick_all(question.axes, question.free)
+        one = entry(value, (*question.free, *indices), self._letters)
+        return aligned(Build(indices, one), question.shape) if indices else one
+
+    def _by_differential(self, side: Expr) -> Iterator[Passage]:
+        """For a gradient that no result has derived: df = ⟨G, dX⟩."""
+        if not isinstance(side, Derivative) or side.kind != "grad" or side.free or not side.axes:
+            return
+        variable = side.variable
+        if (side.of, variable) in self._derived or structure(variable) & ~Structure.SYMMETRIC:
+            return
+        formula = unfold(side.of, lambda named: variable in named.body.variables)
+        is_plain = not any(isinstance(n, Derivative | Subs) or ops.is_sequence(n) for n in nodes(formula))
+        if is_plain and operations(formula) <= _LONGEST / 3:
+            change = change_within(variable)
+            links: list[Link] = [
+                ("differential", differential(formula, {variable: change})),
+                ("move_across", ops.sum_(Mul((self._value(side), change)))),
+            ]
+            if formula.children != (variable,):
+                yield from self._laws.needed(formula, [variable])
+            told = chain_of(Derivative("jvp", side.of, variable, change), links)
+            yield Passage("proof_by_differential", (variable,), told)
+
+    # Algebra
+
+    def _meeting(self, left: _Side, right: _Side) -> Passage | None:
+        """Names are written out, the latest first, until the two sides are the same polynomial."""
+        left, right = left.copy(), right.copy()
+        for _ in range(_MOST_NAMES):
+            if not self._are_alike(left.last, right.last):
+                left.cancel()
+                right.cancel()
+            if self._are_alike(left.last, right.last):
+                return _joined(left, right, through_products=True)
+            named = self._next_name(left.last, right.last)
+            if named is None or max(operations(left.last), operations(right.last)) > _LONGEST:
+                return None
+            for side in (left, right):
+                if named in self._answers:
+                    self._put_results_in(side)
+                else:
+                    side.write_out(named)
+        return None
+
+    def _are_alike(self, left: Expr, right: Expr) -> bool:
+        if any(isinstance(node, Derivative | Subs) for node in nodes(left, right)):
+            return False
+        difference = self._algebra.expand(self._algebra.lower.terms(left - right))
+        return not difference or not self._algebra.joined(difference)
+
+    def _next_name(self, left: Expr, right: Expr) -> Named | None:
+        """One that no other name needs, and best one that only one side has."""
+        ours, theirs = inputs(left), inputs(right)
+        names = [used for used in dict.fromkeys([*ours, *theirs]) if isinstance(used, Named) and _has_formula(used)]
+        one_sided = [named for named in names if (named in ours) != (named in theirs)]
+        return max(one_sided or names, key=lambda named: len(named.variables), default=None)
+
+    def _by_product(self, left: _Side, right: _Side) -> Passage | None:
+        """M⁻¹ C = B, since M B = C."""
+        for one, other in ((left.start, right.start), (right.start, left.start)):
+            first, *rest = one.factors if isinstance(one, MatMul) else (one,)
+            if isinstance(first, Call) and first.op is ops.inv and is_matrix(first.shape):
+                product = matrix_product(*rest) if rest else eye(first.shape[0])
+                found = self._meeting(_Side(MatMul((first.argument, other))), _Side(product))
+                if found and len(found.chains) == 1:
+                    return Passage("proof_by_product", (first.argument,), found.chains)
+        return None
+
+    def _leap(self, left: _Side, right: _Side) -> Passage:
+        """Where the algebra finds no way, one step is left, which its facts must explain."""
+        for side in (left, right):
+            if isinstance(side.last, Named) and _has_formula(side.last):
+                side.write_out(side.last)
+                self._put_results_in(side)
+        return _joined(left, right, through_products=False)
+
+    def _with_facts(self, chain: Chain) -> Chain:
+        return Chain(tuple(self._explained(step) if step.rule in _ALGEBRA else step for step in chain.steps))
+
+    def _explained(self, step: Step) -> Step:
+        if _sequences(step.left) != _sequences(step.right):
+            return with_fields(step, rule="recurrences")
+        if not (facts := facts_used(step.left, step.right, self._problem.assumptions)):
+            return with_fields(step, rule="rearrange") if step.rule == "inverse" else step
+        if step.rule == "multiply_out":
+            return with_fields(step, also=tuple(facts))
+        return with_fields(step, rule=facts[0][0], about=facts[0][1], also=tuple(facts[1:]))
+
+
+def _joined(left: _Side, right: _Side, through_products: bool) -> Passage:
+    """One chain if a side has taken a step at most, and else one from each side."""
+    if len(left.links) <= 1 and len(left.links) < len(right.links):
+        left, right = right, left
+    ahead = list(left.links)
+    if through_products and look(left.last) != look(right.last):
+        opened = multiplied_out(left.last)
+        if _count_terms(opened) > _count_terms(left.last) and look(multiplied_out(right.last)) != look(opened):
+            ahead.append(("multiply_out", opened))
+    ahead.append(("rearrange", right.last))
+    if len(right.links) > 1:
+        return Passage("common_form", (), (*chain_of(left.start, ahead), *chain_of(right.start, right.links)))
+    back: list[Link] = [(link[0], right.start, link[2] if len(link) == 3 else ()) for link in right.links]
+    return Passage("proof", (), chain_of(left.start, ahead + back))
+
+
+def _count_terms(expr: Expr) -> int:
+    return len(expr.terms) if isinstance(expr, Add) else 1
+
+
+def _outermost(questions: list[Derivative | Subs]) -> list[Expr]:
+    inner = set(nodes(*(child for question in questions for child in question.children)))
+    return [question for question in questions if question not in inner]
+
+
+def _has_formula(named: Named) -> bool:
+    """A sequence or a factor of a decomposition is known by its equations."""
+    body = named.body
+    return not (isinstance(body, Call) and (body.op is ops.scan or body.op in OF_FACTORS))
+
+
+def _sequences(expr: Expr) -> set[str]:
+    return {
+        str(variable) for variable in expr.variables if isinstance(variable, Named) and ops.is_sequence(variable.body)
+    }
