@@ -200,7 +200,7 @@ class Problem:
                     {
                         "name": parameter.name,
                         "source": spell_definitions(lines),
-                        "conditions": [str(condition) for condition in point.conditions],
+                        "conditions": [str(condition) for condition in (*point.conditions, *point.provisos)],
                         "kind": "optimum" if point.is_optimum else "stationary",
                     }
                 )

@@ -227,6 +227,7 @@ class Convexity:
     """The loss or the Lagrangian is convex in these parameters together, or concave for a maximum."""
 
     coordinates: tuple[tuple[Symbol, Coordinates], ...]
+    provisos: tuple[Condition, ...]  # the signs of weights that this needs, and that are not declared
 
 
 @dataclass(frozen=True)
@@ -235,6 +236,7 @@ class Spectrum:
 
     kind: Literal["largest", "smallest", "polar"]
     matrix: Expr
+    loss: Expr | None = None  # at a stationary point, in terms of the multiplier
 
 
 @dataclass(frozen=True)
@@ -257,6 +259,10 @@ class Stationary:
     def is_complete(self) -> bool:
         """Whether the values are in the data alone."""
         return not self.held and not self.left_open
+
+    @property
+    def provisos(self) -> tuple[Condition, ...]:
+        return tuple(dict.fromkeys(proviso for convexity in self.convexities for proviso in convexity.provisos))
 
     @property
     def is_optimum(self) -> bool:

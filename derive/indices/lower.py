@@ -288,6 +288,10 @@ class Lowerer:
                 return self(x)
             case Call(ops.inv, (Mul((scale, x)),)) if scale.shape[-2:] == SCALAR:
                 return self(ops.inv(x) / scale)
+            case Call(ops.inv, (Mul((x, scale)),)) if scale.shape[-2:] == SCALAR:
+                return self(ops.inv(x) / scale)
+            case Call(ops.inv, (Constant("eye") as identity,)):
+                return self(identity)
             case Call(ops.where, (test, yes, no)) if _has_direction(call) or (
                 ops.ZERO in (yes, no) and not _has_infinity(call)
             ):

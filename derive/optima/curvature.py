@@ -6,14 +6,15 @@ those are one-to-one, a stationary point is then the optimum all the same.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Flag
 from fractions import Fraction
+from itertools import combinations
 from math import prod
 
 from derive import ops
 from derive.calculus.derivation import Coordinates
-from derive.core.expr import Add, Div, Expr, Index, Mul, Neg, Symbol
+from derive.core.expr import Add, Div, Expr, Index, Mul, Neg, Pow, Symbol
 from derive.core.facts import inside, is_definite, is_nonnegative, is_semidefinite
 from derive.core.op import Call
 from derive.indices import polynomial as poly
@@ -46,11 +47,23 @@ _OF_AFFINE = {ops.abs_: CONVEX, ops.norm: CONVEX, ops.cosh: CONVEX, ops.var: CON
 
 
 class Composition:
-    """The curvature of expressions in these unknowns together. `nonnegative` is what is known beyond declarations."""
+    """The curvature of expressions in these unknowns together.
 
-    def __init__(self, algebra: Algebra, unknowns: Mapping[Symbol, Coordinates], nonnegative: Collection[Expr]) -> None:
-        self._algebra, self._unknowns, self._nonnegative = algebra, unknowns, nonnegative
+    `nonnegative` is what is known beyond the declarations. A weight that `may_suppose` allows is taken to be
+    nonnegative if its sign is not known, and is noted among the `provisos`.
+    """
+
+    def __init__(
+        self,
+        algebra: Algebra,
+        unknowns: Mapping[Symbol, Coordinates],
+        nonnegative: Iterable[Expr],
+        may_suppose: Callable[[Expr], bool] = lambda _: False,
+    ) -> None:
+        self._algebra, self._unknowns, self._may_suppose = algebra, unknowns, may_suppose
+        self._nonnegative = [algebra.lower.terms(inside(expr)) for expr in nonnegative]
         self._known: dict[Expr, Curvature] = {}
+        self.provisos: list[Expr] = []
 
     def of(self, expr: Expr) -> Curvature:
         """That of every entry."""
@@ -60,6 +73,8 @@ class Composition:
         return not expr.variables.isdisjoint(self._unknowns)
 
     def _coordinates(self, atom: Expr) -> Coordinates | None:
+        if isinstance(atom, Call) and atom.op is ops.take:
+            return self._coordinates(atom.arguments[0])
         return self._unknowns.get(atom) if isinstance(atom, Symbol) else None
 
     def _of_sum(self, polynomial: Polynomial) -> Curvature:
@@ -68,23 +83,30 @@ class Composition:
     def _of_term(self, term: Sequence[Factor], number: Fraction) -> Curvature:
         varying = [factor for factor in term if self._varies(factor.atom)]
         constants = [factor for factor in term if factor not in varying]
-        sign = 1 if number > 0 else -1
         if not varying:
             return AFFINE
         if all(self._coordinates(factor.atom) == "logarithm" for factor in varying):
-            return CONVEX.times(sign * self._sign(constants))
+            return self._weighted(CONVEX, number, _without_a_square(constants, varying))
         if len(varying) == 1:
-            return self._of_power(varying[0]).times(sign * self._sign(constants))
+            return self._weighted(self._of_power(varying[0]), number, _without_a_square(constants, varying))
         if len(varying) == 2 and varying[0].power == varying[1].power == 1:
             first, second = varying
             if self._is_entropy(first, second) or self._is_entropy(second, first):
-                return CONVEX.times(sign * self._sign(constants))
+                return self._weighted(CONVEX, number, constants)
             if first.atom is second.atom and self._of_atom(first.atom) is AFFINE:
                 weights = _weights_of_a_square(first, second, constants)
-                return UNKNOWN if weights is None else CONVEX.times(sign * self._sign(weights))
+                return UNKNOWN if weights is None else self._weighted(CONVEX, number, weights)
         whole = {tuple(term): number}
         opened = self._algebra.substitute(whole, lambda a: self._algebra.inside(a) if self._is_bracket(a) else None)
         return UNKNOWN if opened == whole else self._of_sum(opened)
+
+    def _weighted(self, curvature: Curvature, number: Fraction, weights: Sequence[Factor]) -> Curvature:
+        if curvature in (AFFINE, UNKNOWN):
+            return curvature
+        supposed = [weight for weight in weights if not self._sign([weight]) and self._may_suppose(weight.atom)]
+        self.provisos += [weight.atom for weight in supposed]
+        sign = self._sign(weight for weight in weights if weight not in supposed)
+        return curvature.times(sign if number > 0 else -sign)
 
     def _is_bracket(self, atom: Expr) -> bool:
         return isinstance(atom, Add) and self._varies(atom)
@@ -136,28 +158,38 @@ class Composition:
         return UNKNOWN
 
     def _of_log_determinant(self, matrix: Expr) -> Curvature:
-        terms = self._algebra.lower.terms(matrix)
-        varying = [atom for atom in poly.atoms(terms) if self._varies(atom)]
         if not is_definite(matrix):
             return UNKNOWN
         if self.of(matrix) is AFFINE:
             return CONCAVE
-        core = _unscaled(matrix, self._varies)
-        return CONVEX if varying == [core] and self._coordinates(core) == "inverse" else UNKNOWN
+        scaled = inside(matrix)
+        varying = [
+            factor for factor in (scaled.factors if isinstance(scaled, Mul) else [scaled]) if self._varies(factor)
+        ]
+        if not any(factor.axes for factor in varying):  # log det(s K) is n log s plus a constant
+            return _shared(map(self._of_logarithm, varying))
+        is_multiple = not isinstance(scaled, Mul) or sum(bool(factor.axes) for factor in scaled.factors) == 1
+        return CONVEX if is_multiple and len(varying) == 1 and self._coordinates(varying[0]) == "inverse" else UNKNOWN
 
     def _of_logarithm(self, argument: Expr) -> Curvature:
         """That of a product of positive factors is a sum."""
-        terms = self._algebra.lower.terms(argument)
+        if self._coordinates(argument) == "logarithm":
+            return AFFINE
+        terms = self._algebra.lower(argument)
         factors = [factor for term in terms for factor in term if self._varies(factor.atom)]
         is_product = len(terms) == 1 and not any(is_bound(index) for factor in factors for index in factor.indices)
-        if not is_product or not all(self._sign_of(factor.atom) > 0 for factor in factors):
+        if not is_product or min(terms.values()) < 0 or not all(self._sign_of(factor.atom) > 0 for factor in factors):
             return CONCAVE & self.of(argument)
         return _shared(self._of_log_of(factor.atom).times(1 if factor.power > 0 else -1) for factor in factors)
 
     def _of_log_of(self, atom: Expr) -> Curvature:
         match inside(atom):
-            case Symbol() as symbol if self._coordinates(symbol) == "logarithm":
+            case unknown if self._coordinates(unknown) == "logarithm":
                 return AFFINE
+            case Pow(base, exponent) if not self._varies(base):
+                return self.of(exponent * ops.log(base))
+            case Add((ops.UNIT, Neg(share))) if _is_a_sigmoid(share) and self.of(inside(share).children[0]) is AFFINE:
+                return CONCAVE
             case Call(ops.det, (matrix,)):
                 return self._of_log_determinant(matrix)
             case Call(ops.exp, (exponent,)):
@@ -173,8 +205,11 @@ class Composition:
 
     def _sign_of(self, expr: Expr) -> int:
         """1 if no entry is negative, -1 if none is positive, and 0 if neither is known."""
-        if expr in self._nonnegative or inside(expr) in self._nonnegative or is_nonnegative(expr):
+        terms = self._algebra.lower.terms(inside(expr))
+        if is_nonnegative(expr) or terms in self._nonnegative:
             return 1
+        if poly.scaled(terms, -1) in self._nonnegative:
+            return -1
         match inside(expr):
             case Neg(operand):
                 return -self._sign_of(operand)
@@ -182,7 +217,7 @@ class Composition:
                 return prod(map(self._sign_of, whole.children))
             case Add(terms) if len(signs := set(map(self._sign_of, terms))) == 1:
                 return signs.pop()
-            case Call(ops.sum_ | ops.mean, (array,)):
+            case Call(ops.sum_ | ops.mean | ops.take, (array, *_)):
                 return self._sign_of(array)
         return 0
 
@@ -195,12 +230,21 @@ def _shared(curvatures: Iterable[Curvature]) -> Curvature:
     return shared
 
 
-def _unscaled(matrix: Expr, varies: Callable[[Expr], bool]) -> Expr:
-    """The S of c * S, with c a constant scalar."""
-    if isinstance(matrix := inside(matrix), Mul):
-        rest = [factor for factor in matrix.factors if factor.axes or varies(factor)]
-        return _unscaled(rest[0], varies) if len(rest) == 1 else matrix
-    return matrix
+def _is_a_sigmoid(expr: Expr) -> bool:
+    """Whether it is a distribution function with 1 - F(z) = F(-z), and a concave logarithm."""
+    call = inside(expr)
+    return isinstance(call, Call) and call.op in (ops.sigmoid, ops.normcdf)
+
+
+def _without_a_square(constants: list[Factor], varying: list[Factor]) -> list[Factor]:
+    """The factors that decide the sign, once a sum of squares such as y[i] K[i, j] y[j] is taken out."""
+    for first, second in combinations(constants, 2):
+        if (first.atom, first.power) == (second.atom, second.power):
+            others = [factor for factor in (*constants, *varying) if factor not in (first, second)]
+            weights = _weights_of_a_square(first, second, others)
+            if weights is not None and all(factor in weights for factor in varying):
+                return [weight for weight in weights if weight not in varying]
+    return constants
 
 
 def _weights_of_a_square(first: Factor, second: Factor, others: list[Factor]) -> list[Factor] | None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
 
 from derive import ops
 from derive.calculus.derivation import Elimination, Equation
 from derive.core.expr import Compare, Expr, Named, Symbol, zeros
 from derive.core.facts import is_nonnegative
+from derive.core.op import Call
+from derive.core.walk import nodes, replace
 from derive.indices.forms import operations
 from derive.optima.isolation import Isolation, Isolator
 from derive.optima.workbench import Workbench, put_in
@@ -104,19 +107,42 @@ class Eliminator:
     def _back_substituted(self, unknown: Symbol) -> Expr:
         return self._back_substituted_from(unknown, self._pending)
 
+    def _is_plain_multiplier(self, unknown: Symbol) -> bool:
+        return self._system[unknown].is_constraint and self._pending[unknown].equations[-1].move != "clip"
+
+    def _named_means(self) -> dict[Expr, Expr]:
+        """A bar for each mean of the data, since one value that is put into another repeats them."""
+        means: dict[Expr, Expr] = {}
+        for node in nodes(*(way.value for way in self._pending.values())):
+            match node:
+                case Call(ops.mean, (Symbol(name) as data,)) if data not in self._system:
+                    means[node] = self._bench.named(f"{name.lower() if len(name) == 1 else name}_bar", node)
+        return means
+
     def _close_stage(self) -> None:
         """Names the pending values, the last first. A short one has its multipliers written out."""
         stage: dict[Symbol, Named] = {}
+        means = self._named_means() if len(self._pending) > 1 else {}
+        count = len(self._progress.eliminations) - len(self._pending)
+        self._progress.eliminations[count:] = [_renamed(step, means) for step in self._progress.eliminations[count:]]
         for unknown, way in reversed(self._pending.items()):
             value = put_in(way.value, dict[Expr, Expr](stage.items()))
-            multipliers = [other for other in self._pending if other in stage and self._system[other].is_constraint]
+            multipliers = [other for other in self._pending if other in stage and self._is_plain_multiplier(other)]
             if multipliers and not way.value.variables.isdisjoint(multipliers):
                 inline = self._back_substituted_from(way.value, multipliers)
                 inline = self._bench.simplified(put_in(inline, dict[Expr, Expr](stage.items())))
                 value = inline if operations(inline) <= _SHORT else value
-            stage[unknown] = starred(self._bench, unknown, self._names[unknown], value)
-        self._progress.stages += [stage] * bool(stage)
+            stage[unknown] = starred(self._bench, unknown, self._names[unknown], replace(value, means))
+        if stage:
+            self._progress.stages.append(stage)
         self._pending = {}
+
+
+def _renamed(elimination: Elimination, names: Mapping[Expr, Expr]) -> Elimination:
+    equations = (
+        with_fields(e, left=replace(e.left, names), right=replace(e.right, names)) for e in elimination.equations
+    )
+    return with_fields(elimination, equations=tuple(equations))
 
 
 def starred(bench: Workbench, unknown: Symbol, name: str, value: Expr) -> Named:

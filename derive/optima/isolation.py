@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from derive import ops
@@ -15,14 +15,15 @@ from derive.calculus.derivation import Equation
 from derive.core.expr import Add, Expr, Index, Pow, Symbol
 from derive.core.facts import is_definite, is_nonnegative, is_symmetric
 from derive.core.op import Call, Op
-from derive.core.shapes import Shape
+from derive.core.shapes import is_matrix
 from derive.core.sizes import ONE
+from derive.core.structure import Structure
 from derive.indices import polynomial as poly
 from derive.indices.forms import product, quotient, raised, spread
 from derive.indices.polynomial import Polynomial, monomial
-from derive.indices.terms import Factor, is_bound, is_delta, is_guard, layout_of, spare
+from derive.indices.terms import Factor, is_bound, is_delta, is_guard, layout_of, slots, spare
 from derive.optima import linear
-from derive.optima.workbench import Workbench, holding, split
+from derive.optima.workbench import Workbench, holding, put_in, split
 
 _MOST_MOVES = 6
 
@@ -63,7 +64,24 @@ class Isolator:
         self._way = Isolation()
 
     def isolated(self, zero: Expr) -> Isolation | None:
+        if Structure.DIAGONAL in self._unknown.structure and is_matrix(self._unknown.shape):
+            return self._by_its_diagonal(zero)
         return self._way if self._solve(zero) else None
+
+    def _by_its_diagonal(self, zero: Expr) -> Isolation | None:
+        matrix = self._unknown
+        entries = Symbol(
+            f"diagonal of {matrix.name}", ops.diagonal(matrix).shape, Structure.POSITIVE & matrix.structure
+        )
+        zero = put_in(zero, {ops.inv(matrix): ops.diag(1 / entries), matrix: ops.diag(entries)})
+        if not (way := Isolator(self._bench, entries, self._sign).isolated(ops.diagonal(zero))):
+            return None
+        back: dict[Expr, Expr] = {entries: ops.diagonal(matrix)}
+        equations = [
+            replace(e, left=put_in(e.left, back), about=tuple(put_in(by, back) for by in e.about))
+            for e in way.equations
+        ]
+        return replace(way, equations=[*equations, Equation(matrix, ops.diag(way.value), "solve")], parts={})
 
     def _solve(self, zero: Expr) -> bool:
         bench, unknown = self._bench, self._unknown
@@ -76,11 +94,13 @@ class Isolator:
             if move is None:
                 break
             polynomial, by = move
-            multiplied += [by] * bool(by.variables and by not in multiplied)
+            multiplied += [by] * bool(by.variables)
         kernel = self._kernel(polynomial)
         varying, constant = split(polynomial, unknown)
-        if not kernel or not constant:
+        if not constant:
             return False
+        if not kernel:
+            return self._as_a_quadratic(polynomial, tuple(multiplied))
         power = raised(kernel.atom, kernel.power)
         acting = linear.operator(varying, kernel.atom)
         if not (solved := linear.solve(bench, acting, power, poly.scaled(constant, -1))):
@@ -90,6 +110,34 @@ class Isolator:
             self._note(Equation(solved.left, solved.right, "multiply" if multiplied else "collect", tuple(multiplied)))
         self._note(Equation(power, solved.value, "solve"))
         return self._undo(kernel, solved.value)
+
+    def _as_a_quadratic(self, polynomial: Polynomial, multiplied: tuple[Expr, ...]) -> bool:
+        """a x² + b x + c = 0 in each entry, with a positive."""
+        bench, unknown = self._bench, self._unknown
+        by_power: dict[Fraction | int, Polynomial] = defaultdict(dict)
+        for term, number in polynomial.items():
+            varying = holding(term, unknown)
+            if any((f.atom, f.indices) != (unknown, slots(unknown.shape)) for f in varying):
+                return False
+            by_power[varying[0].power if varying else 0] |= monomial(
+                *(f for f in term if f not in varying), coefficient=number
+            )
+        if by_power.keys() != {0, 1, 2}:
+            return False
+        leading = next(iter(by_power[2].values()))
+        a, b, c = (bench.short(poly.scaled(by_power[power], 1 / leading), unknown.shape) for power in (2, 1, 0))
+        self._note(
+            Equation(
+                bench.simplified(a * unknown**2 + b * unknown),
+                bench.simplified(-c),
+                "multiply" if multiplied else "collect",
+                multiplied,
+            )
+        )
+        root = ops.sqrt(bench.simplified(b**2 - 4 * a * c))
+        self._note(Equation(unknown, bench.simplified((self._sign * root - b) / (2 * a)), "root"))
+        self._way.has_two_roots = True
+        return True
 
     def _note(self, equation: Equation) -> None:
         """An equation with the same left side as the last is that one, tidied."""
@@ -143,6 +191,7 @@ class Isolator:
                 by = monomial(Factor(canceller, (*factor.indices[:-2], *ends)))
                 cleared = poly.multiply(by, poly.rename(polynomial, [place], [joint]), [joint])
                 if _count(cleared, factor.atom) < _count(polynomial, factor.atom):
+                    self._way.is_entrywise = False
                     return cleared, canceller
         return None
 
@@ -175,10 +224,11 @@ class Isolator:
     def _exponential(self, exponent: Expr) -> Expr:
         """exp(a[i] - λ) as exp(a[i]) exp(-λ), so that a later sum over i leaves λ outside."""
         algebra = self._bench.algebra
-        groups: dict[tuple[Index, ...], Polynomial] = defaultdict(dict)
+        groups: dict[Hashable, Polynomial] = defaultdict(dict)
         for term, number in algebra.expand(algebra.lower.terms(exponent)).items():
-            groups[tuple(poly.free_indices({term: number}))][term] = number
-        shape: Shape = exponent.shape
+            is_logarithm = len(term) == 1 and isinstance(term[0].atom, Call) and term[0].atom.op is ops.log
+            groups[term if is_logarithm else tuple(poly.free_indices({term: number}))][term] = number
+        shape = exponent.shape
         factors = [ops.exp(algebra.lifter.broadcastable(group, layout_of(shape))) for group in groups.values()]
         return self._bench.simplified(spread(product(factors), shape))
 

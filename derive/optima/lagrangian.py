@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import cast
 
@@ -14,6 +15,7 @@ from derive.core.op import Call
 from derive.core.problem import Objective
 from derive.core.shapes import SCALAR, is_matrix, is_vector
 from derive.core.structure import Structure
+from derive.core.walk import nodes
 from derive.indices.forms import chain, negated, total
 from derive.indices.terms import slots
 from derive.optima.constraints import residual
@@ -59,7 +61,9 @@ def lagrangian(
         pairing = _inner_product(multiplier.symbol, multiplier.residual)
         is_added = objective.sense == "maximize" and multiplier.constraint.relation != "=="
         terms.append(pairing if is_added else negated(pairing))
-    function = Named(name, total([objective.loss, *terms]), r"\mathcal{L}")
+    displays = [node.display or "" for node in nodes(objective.loss, enter=True) if isinstance(node, Symbol | Named)]
+    letter = "M" if any(re.search(r"\\mathcal\W*L", display) for display in displays) else "L"
+    function = Named(name, total([objective.loss, *terms]), rf"\mathcal{{{letter}}}")
     gradients = []
     for parameter, slope in slopes.items():
         own = [term for term in terms if parameter in term.variables]

@@ -1,4 +1,4 @@
-"""Equations that are linear in an array: a ⊙ x = b, A x = b along any one axis, and A X B = C."""
+"""Equations that are linear in an array: a ⊙ x = b, A x = b along any one axis, and Σ A X B = C."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ from derive.core.expr import Expr, Index, eye
 from derive.core.shapes import Shape
 from derive.core.sizes import ONE
 from derive.indices import polynomial as poly
-from derive.indices.forms import chain
+from derive.indices.forms import chain, total, transposed
 from derive.indices.polynomial import Polynomial, monomial
-from derive.indices.terms import Factor, indices_of, layout_of, slot, slots, spare
+from derive.indices.terms import Factor, Term, indices_of, layout_of, slot, slots, spare
 from derive.optima.workbench import Workbench
+
+_MOST_PRODUCTS = 3
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,11 @@ def operator(linear: Polynomial, atom: Expr) -> Operator:
 
 def solve(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) -> Solved | None:
     """The equation acting(unknown) = right, tidied, and its solution."""
-    if not acting.coefficient:
+    if not bench.algebra.expand(acting.coefficient):
         return None
     scale = _common_scalar(acting.coefficient)
+    if _simplest(bench.algebra.expand(poly.multiply(acting.coefficient, scale)))[1] < 0:  # a bracket hid the sign
+        scale = poly.scaled(scale, -1)
     acting, right = Operator(poly.multiply(acting.coefficient, scale), acting.marks), poly.multiply(right, scale)
     if not acting.marks:
         return _by_division(bench, acting.coefficient, unknown, right)
@@ -66,9 +70,14 @@ def solve(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) 
     return _from_both_sides(bench, acting, unknown, right)
 
 
+def _simplest(polynomial: Polynomial) -> tuple[Term, Fraction]:
+    """A term with no denominator, and with a plus sign, if there is one."""
+    return min(polynomial.items(), key=lambda item: (any(factor.power < 0 for factor in item[0]), item[1] < 0))
+
+
 def _common_scalar(coefficient: Polynomial) -> Polynomial:
     """What to multiply the system by, so that its simplest term has no sign, number or size in front."""
-    term, number = min(coefficient.items(), key=lambda item: (any(f.power < 0 for f in item[0]), item[1] < 0))
+    term, number = _simplest(coefficient)
     sizes = [
         factor._replace(power=-factor.power)
         for factor in term
@@ -137,7 +146,7 @@ def _has_rank_one(coefficient: Polynomial, row: Index, column: Index) -> bool:
     return len(coefficient) == 1 and column not in _linked(next(iter(coefficient)), row)
 
 
-def _linked(factors: tuple[Factor, ...], start: Index) -> set[Index]:
+def _linked(factors: Term, start: Index) -> set[Index]:
     """The indices that a path of factors leads to."""
     reached = {start}
     while more := {i for factor in factors if reached & {*factor.indices} for i in factor.indices} - reached:
@@ -146,16 +155,30 @@ def _linked(factors: tuple[Factor, ...], start: Index) -> set[Index]:
 
 
 def _from_both_sides(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) -> Solved | None:
-    if len(acting.coefficient) > 1 or len(unknown.shape) > 2:
+    """A sum of products A X B, as in Sylvester's equation, is solved by vec(A X B) = (Bᵀ ⊗ A) vec(X)."""
+    if len(unknown.shape) > 2 or len(acting.coefficient) > _MOST_PRODUCTS:
         return None
-    [(term, number)] = acting.coefficient.items()
+    found = [_sides(bench, term, number, acting) for term, number in acting.coefficient.items()]
+    pairs = [pair for pair in found if pair]
+    if len(pairs) < len(found):
+        return None
+    known = bench.short(right, unknown.shape)
+    left = bench.simplified(total(chain(before, unknown, after) for before, after in pairs))
+    if len(pairs) == 1:
+        [(before, after)] = pairs
+        return Solved(left, known, bench.simplified(chain(ops.inv(before), known, ops.inv(after))))
+    matrix = total(ops.kron(transposed(after), before) for before, after in pairs)
+    return Solved(left, known, ops.reshaped(chain(ops.inv(matrix), ops.vec(known)), unknown.shape[::-1]).T)
+
+
+def _sides(bench: Workbench, term: Term, number: Fraction, acting: Operator) -> tuple[Expr, Expr] | None:
+    """The A and B of a term that takes X to A X B."""
     (row, row_mark), (column, column_mark) = acting.marks.items()
     on_left, on_right = _linked(term, row), _linked(term, column)
     if on_left & on_right or row_mark not in on_left or column_mark not in on_right:
         return None
     first = [factor for factor in term if on_right.isdisjoint(factor.indices)]
-    before = _lifted(bench, monomial(*first, coefficient=number), [row, row_mark])
-    after = _lifted(bench, monomial(*(factor for factor in term if factor not in first)), [column_mark, column])
-    known = bench.short(right, unknown.shape)
-    value = bench.simplified(chain(ops.inv(before), known, ops.inv(after)))
-    return Solved(chain(before, unknown, after), known, value)
+    last = [factor for factor in term if factor not in first]
+    return _lifted(bench, monomial(*first, coefficient=number), [row, row_mark]), _lifted(
+        bench, monomial(*last), [column_mark, column]
+    )

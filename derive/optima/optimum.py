@@ -20,18 +20,17 @@ from derive.calculus.derivation import (
 from derive.calculus.solver import Solver
 from derive.core.condition import Condition
 from derive.core.domain import conditions
-from derive.core.expr import Compare, Derivative, Expr, Named, Subs, Symbol, grad
+from derive.core.expr import Add, Compare, Derivative, Expr, Named, Subs, Symbol, grad
 from derive.core.facts import inside, is_definite, is_nonnegative, is_positive
 from derive.core.problem import Objective, Problem
-from derive.core.structure import Structure
-from derive.core.walk import definitions, nodes, rational
+from derive.core.walk import definitions, nodes
 from derive.indices.forms import chain
 from derive.optima import spectral
 from derive.optima.constraints import residual
-from derive.optima.curvature import CONCAVE, CONVEX, Composition, Curvature
+from derive.optima.curvature import CONCAVE, CONVEX, Composition
 from derive.optima.elimination import Eliminator, Progress, Requirement, starred, zero_like
 from derive.optima.lagrangian import lagrangian, multipliers, requirements
-from derive.optima.workbench import Workbench, put_in
+from derive.optima.workbench import Workbench, put_in, written_out
 
 _MOST_DEFINITIONS = 12  # between a parameter and a gradient; a longer way has no solution worth printing
 _MOST_PARAMETERS = 6
@@ -58,12 +57,12 @@ class _Search:
         self._is_maximum = objective.sense == "maximize"
         self._favourable = CONCAVE if self._is_maximum else CONVEX
         self._domain = conditions(objective.loss)
-        self._positive = {inside(c.subject) for c in self._domain if c.kind == "positive"}
-        self._positive |= {inside(a.left) for a in assumptions if a.relation == ">" and rational(a.right) == 0}
-        self._nonnegative = self._positive | {
-            a.left for a in assumptions if a.relation == ">=" and rational(a.right) == 0
-        }
+        self._assumed = [_as_condition(assumption) for assumption in assumptions if assumption.relation != "!="]
+        signs = [c for c in (*self._domain, *self._assumed) if c.kind in ("positive", "nonnegative")]
+        self._positive = {inside(condition.subject) for condition in signs if condition.kind == "positive"}
+        self._nonnegative = [condition.subject for condition in signs]
         self._multipliers: list[Symbol] = []
+        self._slack: tuple[Compare, ...] = ()
         self._names: dict[Symbol, str] = {}
 
     def optimum(self) -> Optimum:
@@ -77,11 +76,8 @@ class _Search:
     def _is_unbounded(self, parameter: Symbol) -> bool:
         """Whether the loss curves the wrong way in it, or not at all, and is not constant."""
         slope = self._slopes[parameter]
-        curvature = self._curvature(self._objective.loss, {parameter: "plain"})
+        curvature = Composition(self._bench.algebra, {parameter: "plain"}, self._nonnegative).of(self._objective.loss)
         return ~self._favourable in curvature and slope is not zero_like(slope)
-
-    def _curvature(self, function: Expr, unknowns: Mapping[Symbol, Coordinates]) -> Curvature:
-        return Composition(self._bench.algebra, unknowns, self._nonnegative).of(function)
 
     def _constrained(self) -> Optimum:
         """An inequality is left out if the loss is defined only where it holds, or the solution without it meets it."""
@@ -91,7 +87,7 @@ class _Search:
         implied = tuple(c for c in constraints if c.relation != "==" and self._is_implied(residual(c)))
         needed = multipliers(self._bench, [constraint for constraint in constraints if constraint not in implied])
         self._multipliers = [multiplier.symbol for multiplier in needed]
-        self._nonnegative |= {m.symbol for m in needed if m.constraint.relation != "=="}
+        self._nonnegative += [m.symbol for m in needed if m.constraint.relation != "=="]
         name = self._bench.namer.reserve(["Lagrangian"])
         equalities = [multiplier for multiplier in needed if multiplier.constraint.relation == "=="]
         if equalities and len(equalities) < len(needed):
@@ -109,6 +105,7 @@ class _Search:
 
     def _with_multipliers(self, active: Sequence[Multiplier], name: str, slack: tuple[Compare, ...]) -> Optimum:
         objective, slopes, reduction = self._objective, self._slopes, None
+        self._slack = slack
         parameter, *others = self._parameters
         surface = None
         if len(active) == 1 and active[0].constraint.relation == "==" and not others:
@@ -177,8 +174,12 @@ class _Search:
     def _convexities(self, progress: Progress, function: Expr) -> tuple[Convexity, ...]:
         """Why the point is the optimum: in all parameters at once, or stage by stage. Empty if that is not shown."""
         fixed = put_in(function, {old: star for old, star in progress.stars.items() if old not in self._parameters})
+        fixed = written_out(fixed, self._parameters)
         stages = [[parameter for parameter in self._parameters if parameter in stage] for stage in progress.stages]
-        for groups in ([[p for p in self._parameters if p in progress.stars]], list(filter(None, stages))):
+        ways = [[[p for p in self._parameters if p in progress.stars]], list(filter(None, stages))]
+        if _among(self._multipliers, progress):
+            ways = [[list(self._parameters)]]  # the claim is then of every point that meets all the conditions
+        for groups in ways:
             found = tuple(filter(None, (self._convexity(fixed, group) for group in groups)))
             if len(found) == len(groups):
                 return found
@@ -187,9 +188,18 @@ class _Search:
     def _convexity(self, function: Expr, group: Sequence[Symbol]) -> Convexity | None:
         plain: dict[Symbol, Coordinates] = dict.fromkeys(group, "plain")
         for unknowns in (plain, {parameter: self._natural_coordinates(parameter) for parameter in group}):
-            if self._favourable in self._curvature(function, unknowns):
-                return Convexity(tuple(unknowns.items()))
+            rules = Composition(self._bench.algebra, unknowns, self._nonnegative, self._is_a_weight)
+            if self._favourable in rules.of(function):
+                return Convexity(
+                    tuple(unknowns.items()),
+                    tuple(Condition("nonnegative", weight) for weight in dict.fromkeys(rules.provisos)),
+                )
         return None
+
+    def _is_a_weight(self, atom: Expr) -> bool:
+        """Whether it is data, or a sum of data, that is nonnegative wherever the problem makes sense."""
+        is_data = atom.variables.isdisjoint([*self._parameters, *self._multipliers])
+        return is_data and isinstance(atom, Symbol | Add) and not any(isinstance(node, Named) for node in nodes(atom))
 
     def _natural_coordinates(self, parameter: Symbol) -> Coordinates:
         if is_positive(parameter) or parameter in self._positive:
@@ -207,52 +217,77 @@ class _Search:
             stage[multiplier] = starred(self._bench, multiplier, self._star_name(multiplier), value)
         equations = Equation(requirement.zero, zero_like(parameter), "start"), found.equation
         progress = Progress([Elimination(parameter, requirement.origin, (), equations)], [stage])
-        return replace(self._stationary(progress, system, ()), spectrum=found.spectrum)
+        point = replace(self._stationary(progress, system, ()), spectrum=found.spectrum)
+        if found.spectrum.loss is None or found.spectrum.loss in stage:
+            return point
+        loss, value = Subs(self._objective.loss, parameter, star), put_in(found.spectrum.loss, progress.stars)
+        return replace(point, checks=(*point.checks, Chain((Step("stationary", loss, value, (parameter,)),))))
 
     def _stationary(self, progress: Progress, system: System, convexities: tuple[Convexity, ...]) -> Stationary:
         values = tuple(pair for stage in progress.stages for pair in stage.items())
-        unsolved = frozenset().union(*(star.variables for _, star in values))
-        held = tuple(parameter for parameter in self._parameters if parameter in unsolved)
-        left_open = tuple(symbol for symbol in self._multipliers if symbol in unsolved)
+        held, left_open = _among(self._parameters, progress), _among(self._multipliers, progress)
+        inner = [unknown for unknown, star in values if self._is_inner(unknown, star)]
         needs = tuple(dict.fromkeys(self._conditions(progress)))
         return Stationary(
-            tuple(progress.eliminations), values, held, left_open, needs, tuple(_checks(progress, system)), convexities
+            tuple(progress.eliminations),
+            values,
+            held,
+            left_open,
+            needs,
+            tuple(_checks(progress, system, inner)),
+            convexities,
         )
+
+    def _is_inner(self, parameter: Symbol, star: Expr) -> bool:
+        """Whether the solution was found away from the bound parameter >= 0, which it might touch."""
+        is_left_out = Compare(">=", parameter, ops.ZERO) in self._slack
+        return is_left_out and parameter not in self._positive and not is_positive(star)
 
     def _conditions(self, progress: Progress) -> Iterator[Condition]:
         """That the solution is defined, and lies where the declarations, the assumptions and the loss need it."""
         stars = progress.stars
         own = {parameter: stars[parameter] for parameter in self._parameters if parameter in stars}
         yield from conditions(*own.values(), assumptions=self._assumptions)
+        as_positive: dict[Expr, Expr] = {}
         for parameter, star in own.items():
-            if is_positive(parameter) and not is_positive(star):
+            if (is_positive(parameter) or self._is_inner(parameter, star)) and not is_positive(star):
+                as_positive[parameter] = replace(parameter, structure=Structure.POSITIVE)
                 yield Condition("positive", star)
-            elif Structure.SPD in parameter.structure and not is_definite(star):
+            elif is_definite(parameter) and not is_definite(star):
                 yield Condition("definite", star)
-        needed = [c for c in self._domain if c.kind == "positive"]
-        for assumption in (a for a in self._assumptions if a.relation != "!="):
-            is_strict = assumption.relation in ("<", ">")
-            loose = Compare("<=" if "<" in assumption.relation else ">=", *assumption.children)
-            needed.append(Condition("positive" if is_strict else "nonnegative", residual(loose)))
-        for condition in needed:
+        for condition in (*(c for c in self._domain if c.kind == "positive"), *self._assumed):
             subject = put_in(condition.subject, stars)
-            if not condition.subject.variables.isdisjoint(own) and not is_positive(subject):
+            is_known = is_positive(subject) or is_positive(put_in(condition.subject, as_positive))
+            if not condition.subject.variables.isdisjoint(own) and not is_known:
                 yield Condition(condition.kind, subject)
+
+
+def _among(unknowns: Sequence[Symbol], progress: Progress) -> tuple[Symbol, ...]:
+    """Those that the values still depend on."""
+    return tuple(unknown for unknown in unknowns if any(unknown in star.variables for star in progress.stars.values()))
+
+
+def _as_condition(assumption: Compare) -> Condition:
+    loose = Compare("<=" if "<" in assumption.relation else ">=", *assumption.children)
+    return Condition("nonnegative" if "=" in assumption.relation else "positive", residual(loose))
 
 
 def _is_near(unknown: Symbol, zero: Expr) -> bool:
     return sum(unknown in named.variables for named in definitions(zero)) <= _MOST_DEFINITIONS
 
 
-def _checks(progress: Progress, system: System) -> Iterator[Chain]:
-    """Each equation with the values of its own stage and the earlier ones put in, and the later unknowns left free."""
+def _checks(progress: Progress, system: System, inner: Sequence[Symbol]) -> Iterator[Chain]:
+    """Each equation with the values of its own stage and the earlier ones put in, and the later unknowns left free.
+
+    The gradient by an `inner` unknown has to vanish only in the entries where that is not 0.
+    """
     known: dict[Symbol, Named] = {}
     for stage in progress.stages:
         known |= stage
         for unknown, requirement in system.items():
             if unknown not in stage:
                 continue
-            zeros = [requirement.zero]
+            zeros = [unknown * requirement.zero if unknown in inner else requirement.zero]
             if requirement.is_inequality:  # it holds, and its multiplier is 0 unless it holds with equality
                 zeros = [ops.minimum(requirement.zero, ops.ZERO), unknown * requirement.zero]
             for zero in zeros:

@@ -13,7 +13,7 @@ from derive.core.shapes import SCALAR, Shape, is_vector
 from derive.core.sizes import ONE, Size
 from derive.core.structure import Structure
 from derive.indices import polynomial as poly
-from derive.indices.forms import chain
+from derive.indices.forms import chain, neat_total, product, total
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.terms import Factor, indices_of, is_bound
 from derive.optima import linear
@@ -25,7 +25,6 @@ class Spectral:
     equation: Equation
     value: Expr
     spectrum: Spectrum
-    form: Expr | None = None  # the matrix A of the objective, if that is a quadratic form
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def on_the_sphere(bench: Workbench, loss: Expr, unknown: Symbol) -> tuple[Expr, 
     after = poly.add(_without_unit_lengths(term, number, tied) for term, number in after.items())
     if _occurrences(after, tied) >= _occurrences(before, unknown):
         return None
-    return bench.algebra.lift(after, SCALAR), tied
+    return neat_total(bench.short(part, SCALAR) for part in reversed(split(after, tied))), tied
 
 
 def _without_unit_lengths(term: tuple[Factor, ...], number: Fraction, unit: Symbol) -> Polynomial:
@@ -95,15 +94,19 @@ def on_a_sphere(
     if form := _quadratic_form(bench, loss, unknown):
         vectors, spectrum = _extreme_vectors(bench, form, surface.metric, unknown.shape, is_maximum)
         value = vectors if surface.level is ops.UNIT else ops.sqrt(surface.level) * vectors
-        return Spectral(Equation(chain(form, unknown), pulled, "collect"), value, spectrum, form)
-    varying, constant = split(bench.opened(bench.gradient(loss, unknown), unknown), unknown)
-    if varying or not constant or not multiplier.axes or surface != Sphere(None, ops.UNIT):
+        constant = bench.simplified(put_in(loss, {unknown: zeros(unknown.shape)}))
+        at_a_solution = total(
+            [constant, product([surface.level, ops.trace(multiplier) if multiplier.axes else multiplier])]
+        )
+        return Spectral(Equation(chain(form, unknown), pulled, "collect"), value, replace(spectrum, loss=at_a_solution))
+    varying, slope = split(bench.opened(bench.gradient(loss, unknown), unknown), unknown)
+    if varying or not slope or not multiplier.axes or surface != Sphere(None, ops.UNIT):
         return None
     # Orthogonal Procrustes: ⟨M, Q⟩ is largest at the polar factor of M.
     towards, _ = _without_scale(
-        bench, bench.algebra.lift(poly.scaled(constant, 1 if is_maximum else -1), unknown.shape), keeps_sign=True
+        bench, bench.algebra.lift(poly.scaled(slope, 1 if is_maximum else -1), unknown.shape), keeps_sign=True
     )
-    half = bench.short(poly.scaled(constant, Fraction(1, 2)), unknown.shape)
+    half = bench.short(poly.scaled(slope, Fraction(1, 2)), unknown.shape)
     value = chain(ops.left_singular(towards), ops.right_singular(towards))
     return Spectral(Equation(half, pulled, "collect"), value, Spectrum("polar", towards))
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from fractions import Fraction
+from itertools import permutations
 from math import isqrt
 
 from derive import ops
 from derive.calculus.differential import differential_of
 from derive.calculus.namer import Namer
-from derive.core.expr import Expr, Named, Number, Pow, Symbol, wrap
+from derive.core.expr import UNIT, Add, Div, Expr, MatMul, Named, Neg, Number, Pow, Symbol, eye, wrap
 from derive.core.facts import is_nonnegative
 from derive.core.op import Call
 from derive.core.shapes import Shape
@@ -41,18 +42,18 @@ class Workbench:
         def inside(atom: Expr) -> Polynomial | None:
             return self.algebra.inside(atom) if unknown in atom.variables else None
 
-        seen = [polynomial]
-        while (
-            len(polynomial) <= _MOST_TERMS and (polynomial := self.algebra.substitute(polynomial, inside)) not in seen
-        ):
+        seen: list[Polynomial] = []
+        while len(polynomial) <= _MOST_TERMS and polynomial not in seen:
             seen.append(polynomial)
+            substituted = self.algebra.substitute(polynomial, inside)
+            polynomial = poly.add(poly.scaled(_within_classes(term), number) for term, number in substituted.items())
         return polynomial
 
     def short(self, polynomial: Polynomial, shape: Shape) -> Expr:
-        return shorten(self.algebra, polynomial, shape)[-1].expr
+        return _with_sign_inside(shorten(self.algebra, polynomial, shape)[-1].expr)
 
     def simplified(self, expr: Expr) -> Expr:
-        return self.short(self.algebra.lower.terms(expr), expr.shape)
+        return self.short(self.algebra.lower.terms(rewrite(expr, _without_needless_logarithm)), expr.shape)
 
     def root(self, expr: Expr, degree: Fraction) -> Expr:
         """Left under one sign, unless each of its factors has a root that is exact."""
@@ -71,6 +72,46 @@ class Workbench:
         named = Named(self.namer.reserve([name]), value, display)
         self.algebra.settle(named)
         return named
+
+
+def _with_sign_inside(expr: Expr) -> Expr:
+    """-A (b - c) as A (c - b)."""
+    match expr:
+        case Neg(MatMul((*first, Add((minuend, Neg(subtrahend)))))):
+            return MatMul((*first, subtrahend - minuend))
+        case MatMul((Neg(first), *rest)) if not isinstance(turned := _with_sign_inside(-MatMul((first, *rest))), Neg):
+            return turned
+    return expr
+
+
+def _within_classes(term: Term) -> Polynomial:
+    """Beside onehot(y)[i, k] the label y[i] is k, so p[y[i]] is p[k], and onehot(y)[i, l] is δ[k, l]."""
+    for picker, other in permutations(term, 2):
+        if not (isinstance(picker.atom, Call) and picker.atom.op is ops.onehot):
+            continue
+        *sample, label = picker.indices
+        if list(other.indices[: len(sample)]) != sample:
+            continue
+        rest = other.indices[len(sample) :]
+        match other.atom:
+            case Call(ops.take, (array, labels), detail=0) if labels is picker.atom.argument:
+                picked = Factor(array, (label, *rest), other.power)
+            case picker.atom:
+                picked = Factor(eye(label.size), (label, *rest))
+            case _:
+                continue
+        new = poly.monomial(picked, *(factor for factor in term if factor is not other))
+        return poly.add(poly.scaled(_within_classes(simpler), number) for simpler, number in new.items())
+    return {term: Fraction(1)}
+
+
+def _without_needless_logarithm(node: Expr) -> Expr:
+    match node:
+        case Call(ops.exp, (Call(ops.log, (inner,)),)) | Call(ops.log, (Call(ops.exp, (inner,)),)):
+            return inner
+        case Call(ops.log, (Div(top, bottom),)) if top is UNIT:
+            return -ops.log(bottom)
+    return node
 
 
 def _is_root(node: Expr) -> bool:

@@ -121,17 +121,19 @@ class _Solution:
         elif given:
             page.say(page.text("stationary.condition_with_given", gradient=origin, given=given))
         else:
-            key = "stationary.condition_with_others" if self.others else "stationary.condition"
-            page.say(page.text(key, gradient=origin, others=self.others))
+            held = list[Expr](self.point.held)
+            key = "stationary.condition_with_others" if held else "stationary.condition"
+            page.say(page.text(key, gradient=origin, others=held))
         page.display(map(self._row, equations))
         page.define("result.where", page.new_names(*(side for e in equations for side in (e.left, e.right))))
 
     def _row(self, equation: Equation) -> Row:
         page = self.page
-        cases = ["unnamed"] * (not equation.about)
-        remark = (
-            () if equation.move == "start" else page.text(f"move.{equation.move}", cases, names=list(equation.about))
+        names = list(dict.fromkeys(equation.about))
+        cases = ["unnamed"] * (not names) + ["twice"] * (
+            len(names) == 1 < len(equation.about) and len(names[0].axes) > 1
         )
+        remark = () if equation.move == "start" else page.text(f"move.{equation.move}", cases, names=names)
         return Row(page.show(equation.left), "=", page.show(equation.right), remark)
 
     def _state(self, stars: Sequence[Named]) -> None:
@@ -146,12 +148,18 @@ class _Solution:
         self._eliminate(elimination, elimination.equations)
         unknown, lagrangian = elimination.unknown, self.optimum.lagrangian
         cases = [self.objective.sense, spectrum.kind]
-        slots: dict[str, Slot] = {"unknown": unknown, "matrix": spectrum.matrix, "loss": self.objective.loss}
+        slots: dict[str, Slot] = {
+            "unknown": unknown,
+            "transpose": unknown.T,
+            "matrix": spectrum.matrix,
+            "loss": self.objective.loss,
+        }
         if spectrum.kind == "polar":
             page.say(page.text("spectrum.polar", cases, **slots))
         else:
             kind = "quotient" if not lagrangian else "columns" if len(unknown.axes) > 1 else "vector"
-            slots["multiplier"] = lagrangian.multipliers[0].symbol if lagrangian else self.objective.loss
+            if spectrum.loss:
+                slots["value"] = formula(f"{page.show(self.objective.loss)} = {page.show(spectrum.loss)}")
             choice = "spectrum.choice_of_many" if kind == "columns" else "spectrum.choice"
             page.say(page.text(f"spectrum.{kind}", cases, **slots), page.text(choice, cases, **slots))
         self._state([self.stars[unknown]])
@@ -184,6 +192,12 @@ class _Solution:
         if not point.convexities:
             return [page.text("verdict.stationary", sense)]
         reasons = [self._convexity(convexity, k) for k, convexity in enumerate(point.convexities)]
+        if point.provisos:
+            signs = [
+                page.text("condition.nonnegative", ["array"] * bool(c.subject.axes), subject=c.subject)
+                for c in point.provisos
+            ]
+            reasons.insert(0, page.text("verdict.suppose", conditions=signs))
         if point.left_open:
             return [*reasons, page.text("verdict.open", sense)]
         if self.others:
