@@ -215,7 +215,7 @@ class Composition:
                 return -self._sign_of(operand)
             case Mul() | Div() as whole:
                 return prod(map(self._sign_of, whole.children))
-            case Add(terms) if len(signs := set(map(self._sign_of, terms))) == 1:
+            case Add(parts) if len(signs := set(map(self._sign_of, parts))) == 1:
                 return signs.pop()
             case Call(ops.sum_ | ops.mean | ops.take, (array, *_)):
                 return self._sign_of(array)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 
@@ -35,6 +35,9 @@ class Requirement:
         return isinstance(self.origin, Compare) and self.origin.relation != "=="
 
 
+System = Mapping[Symbol, Requirement]
+
+
 @dataclass
 class Progress:
     """Each of the `stages` gives some unknowns in terms of the stages before, whatever the later unknowns are."""
@@ -47,12 +50,16 @@ class Progress:
     def stars(self) -> dict[Expr, Expr]:
         return {unknown: star for stage in self.stages for unknown, star in stage.items()}
 
+    def depends_on(self, unknowns: Iterable[Symbol]) -> tuple[Symbol, ...]:
+        """Those of the unknowns that are still in the values."""
+        return tuple(unknown for unknown in unknowns if any(unknown in star.variables for star in self.stars.values()))
+
 
 class Eliminator:
-    def __init__(
-        self, bench: Workbench, system: Mapping[Symbol, Requirement], names: Mapping[Symbol, str], sign: int
-    ) -> None:
-        self._bench, self._system, self._names, self._sign = bench, system, names, sign
+    """Of the two roots of a square it takes that with this `sign`."""
+
+    def __init__(self, bench: Workbench, system: System, sign: int) -> None:
+        self._bench, self._system, self._sign = bench, system, sign
         self._left = list(system)
         self._pending: dict[Symbol, Isolation] = {}  # found in terms of unknowns that are left
         self._progress = Progress()
@@ -132,7 +139,7 @@ class Eliminator:
                 inline = self._back_substituted_from(way.value, multipliers)
                 inline = self._bench.simplified(put_in(inline, dict[Expr, Expr](stage.items())))
                 value = inline if operations(inline) <= _SHORT else value
-            stage[unknown] = starred(self._bench, unknown, self._names[unknown], replace(value, means))
+            stage[unknown] = self._bench.starred(unknown, replace(value, means))
         if stage:
             self._progress.stages.append(stage)
         self._pending = {}
@@ -143,12 +150,6 @@ def _renamed(elimination: Elimination, names: Mapping[Expr, Expr]) -> Eliminatio
         with_fields(e, left=replace(e.left, names), right=replace(e.right, names)) for e in elimination.equations
     )
     return with_fields(elimination, equations=tuple(equations))
-
-
-def starred(bench: Workbench, unknown: Symbol, name: str, value: Expr) -> Named:
-    star = Named(name, value, unknown.display and rf"{{{unknown.display}}}^{{\star}}")
-    bench.algebra.settle(star)
-    return star
 
 
 def zero_like(expr: Expr) -> Expr:

@@ -12,7 +12,6 @@ from derive.calculus.derivation import Chain, Lagrangian, Multiplier, Step
 from derive.core.expr import Compare, Expr, Named, Symbol, grad
 from derive.core.facts import is_nonnegative, is_symmetric
 from derive.core.op import Call
-from derive.core.problem import Objective
 from derive.core.shapes import SCALAR, is_matrix, is_vector
 from derive.core.structure import Structure
 from derive.core.walk import nodes
@@ -39,7 +38,7 @@ def multipliers(bench: Workbench, constraints: Sequence[Compare]) -> list[Multip
 def _squared(constraint: Compare) -> Compare:
     """‖x‖ = r as ‖x‖² = r², whose gradient is linear."""
     left, right = constraint.children
-    if isinstance(left, Call) and left.op is ops.norm and (is_nonnegative(right)):
+    if isinstance(left, Call) and left.op is ops.norm and is_nonnegative(right):
         return Compare(constraint.relation, left**2, right if right is ops.UNIT else right**2)
     return constraint
 
@@ -47,10 +46,11 @@ def _squared(constraint: Compare) -> Compare:
 def lagrangian(
     bench: Workbench,
     calculator: Calculator,
-    objective: Objective,
+    loss: Expr,
     slopes: Mapping[Symbol, Expr],
     active: Sequence[Multiplier],
     name: str,
+    is_maximum: bool,
 ) -> Lagrangian:
     """The loss, whose gradients are the `slopes`, less each multiplier times its residual.
 
@@ -59,11 +59,11 @@ def lagrangian(
     terms = []
     for multiplier in active:
         pairing = _inner_product(multiplier.symbol, multiplier.residual)
-        is_added = objective.sense == "maximize" and multiplier.constraint.relation != "=="
+        is_added = is_maximum and multiplier.constraint.relation != "=="
         terms.append(pairing if is_added else negated(pairing))
-    displays = [node.display or "" for node in nodes(objective.loss, enter=True) if isinstance(node, Symbol | Named)]
+    displays = [node.display or "" for node in nodes(loss, enter=True) if isinstance(node, Symbol | Named)]
     letter = "M" if any(re.search(r"\\mathcal\W*L", display) for display in displays) else "L"
-    function = Named(name, total([objective.loss, *terms]), rf"\mathcal{{{letter}}}")
+    function = Named(name, total([loss, *terms]), rf"\mathcal{{{letter}}}")
     gradients = []
     for parameter, slope in slopes.items():
         own = [term for term in terms if parameter in term.variables]

@@ -25,6 +25,7 @@ class Spectral:
     equation: Equation
     value: Expr
     spectrum: Spectrum
+    level: Expr = ops.UNIT  # of the constraint
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,12 @@ def on_a_sphere(
         at_a_solution = total(
             [constant, product([surface.level, ops.trace(multiplier) if multiplier.axes else multiplier])]
         )
-        return Spectral(Equation(chain(form, unknown), pulled, "collect"), value, replace(spectrum, loss=at_a_solution))
+        return Spectral(
+            Equation(chain(form, unknown), pulled, "collect"),
+            value,
+            replace(spectrum, loss=at_a_solution),
+            surface.level,
+        )
     varying, slope = split(bench.opened(bench.gradient(loss, unknown), unknown), unknown)
     if varying or not slope or not multiplier.axes or surface != Sphere(None, ops.UNIT):
         return None

@@ -32,6 +32,7 @@ class Workbench:
 
     def __init__(self, letters: Letters) -> None:
         self.algebra, self.namer = Algebra(letters), Namer(letters)
+        self._stars: dict[Symbol, str] = {}
 
     def terms(self, expr: Expr, unknown: Expr) -> Polynomial:
         return self.algebra.lower.terms(written_out(expr, [unknown]))
@@ -67,11 +68,19 @@ class Workbench:
         differential = differential_of(Named("", written_out(scalar, [unknown])), {unknown: change})
         return self.algebra.coefficient(differential, change)
 
-    def named(self, name: str, value: Expr, display: str | None = None) -> Named:
+    def named(self, name: str, value: Expr) -> Named:
         """A name that shortening will not write out again."""
-        named = Named(self.namer.reserve([name]), value, display)
+        named = Named(self.namer.reserve([name]), value)
         self.algebra.settle(named)
         return named
+
+    def starred(self, unknown: Symbol, value: Expr) -> Named:
+        """The same for an unknown's value. Every attempt at one unknown gets the same name."""
+        if unknown not in self._stars:
+            self._stars[unknown] = self.namer.reserve([f"{unknown.name}_star", f"{unknown.name}_hat"])
+        star = Named(self._stars[unknown], value, unknown.display and rf"{{{unknown.display}}}^{{\star}}")
+        self.algebra.settle(star)
+        return star
 
 
 def _with_sign_inside(expr: Expr) -> Expr:
