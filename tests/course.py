@@ -28,7 +28,7 @@ FORMS = {
         *["{M} @ {V}", "{V} + {V}", "{S} * {V}", "gelu({V})", "silu({V}) * {V}", "cumsum({V})", "flip({V})"],
         *["concatenate([{V}[1:], {V}[:1]])", "convolve(correlate({V}, w), w)", "eigvalsh({D})", "svdvals({T} + Z)"],
         *["max({T}, axis=0)", "var({M}, axis=1)", "pinv({T} + Z) @ y", "arcsinh({V})", "{V} * stop_gradient({V})"],
-        *["concatenate([{V}, {V}])[::2]", "arange(n) * {V}"],
+        *["concatenate([{V}, {V}])[::2]", "arange(n) * {V}", "{M}[:, :k] @ {V}[:k]"],
     ],
     "M": [
         *["{M} @ {M}", "{M}.T + {D}", "outer({V}, {V})", "expm(tanh({M}))", "logm({D})", "cholesky({D})"],

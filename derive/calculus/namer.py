@@ -6,12 +6,13 @@ import re
 from itertools import count
 
 from derive import ops
-from derive.core.expr import Aligned, Constant, Entry, Expr, Index, Named, Sum, Symbol
+from derive.core.expr import Aligned, Compare, Constant, Entry, Expr, Index, Named, Sum, Symbol
 from derive.core.facts import is_entrywise
 from derive.core.op import Call
+from derive.core.positions import affine
 from derive.core.problem import Problem
 from derive.core.shapes import is_tensor
-from derive.core.sizes import ONE
+from derive.core.sizes import ONE, Size
 from derive.core.walk import nodes
 from derive.indices.letters import Letters
 
@@ -42,7 +43,16 @@ def letters_for(problem: Problem) -> Letters:
         sizes,
         [index for index in used if firsts[index.size] is index],
         any(map(_is_written_tensor, written)),
+        filter(None, map(_margin, problem.assumptions)),
     )
+
+
+def _margin(assumption: Compare) -> Size | None:
+    """What an inequality between sizes says is at least 0."""
+    gap = affine(assumption.left - assumption.right) if not assumption.variables else None
+    if gap is None or assumption.relation == "!=":
+        return None
+    return (gap.offset if ">" in assumption.relation else -gap.offset) - int("=" not in assumption.relation)
 
 
 def _is_written_tensor(node: Expr) -> bool:

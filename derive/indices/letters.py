@@ -16,12 +16,14 @@ class Letters:
         sizes: Iterable[Size] = (),
         used: Iterable[Index] = (),
         has_tensors: bool = False,
+        margins: Iterable[Size] = (),
     ) -> None:
         """`used` are the author's own indices, which their sizes keep. `taken` grows as helpers get names.
 
         An author who `has_tensors` reads a result with many axes in batched matrix form, and any other by components.
+        The `margins` are what the author assumes of the sizes: n - k, for `assume n >= k`.
         """
-        self.has_tensors = has_tensors
+        self.has_tensors, self.margins = has_tensors, tuple(margins)
         self.taken = set(taken)
         self._of: dict[Size, list[Index]] = {}
         for index in used:
@@ -31,7 +33,7 @@ class Letters:
             self.pick(size)
 
     def copy(self) -> Letters:
-        twin = Letters(self.taken, has_tensors=self.has_tensors)
+        twin = Letters(self.taken, has_tensors=self.has_tensors, margins=self.margins)
         twin._of = {size: list(indices) for size, indices in self._of.items()}
         return twin
 

@@ -48,7 +48,7 @@ from derive.core.walk import nodes, rational
 from derive.indices import polynomial as poly
 from derive.indices.forms import operations, transposed
 from derive.indices.lifting.lifter import Lifter, natural_order
-from derive.indices.placements import Placement
+from derive.indices.placements import placing
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.relations import opposite
 from derive.indices.terms import Factor, is_bound, is_guard, layout_of, lower_triangle, off_diagonal, slot, slots, spare
@@ -237,7 +237,7 @@ class Lowerer:
             return self.at(Entry(ops.onehot(labels), (*rows, All())), [index])
         if not place.steps:
             return self._atom(Entry(eye(index.size), (place.expr, All())), [index])
-        return monomial(Placement(index, place).factor)
+        return monomial(placing(index, place, self.lifter.letters.margins).factor)
 
     def _between(self, relation: Relation, left: Expr, right: Expr) -> Polynomial:
         """A comparison of two positions."""

@@ -6,12 +6,15 @@ x[i + 1] is Σₚ [p = i + 1] x[p], and A.reshape(-1)[p] is Σᵢⱼ [p = i n + 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from derive.core.expr import Build, Delta, Dummy, Expr, Index
 from derive.core.positions import Affine, affine
 from derive.core.sizes import Size, product
 from derive.indices.terms import Factor
+
+_FITTING = "q"  # the name of the place, in an atom that is assumed to fit
 
 
 class _Place(Dummy):
@@ -24,6 +27,7 @@ class Placement:
 
     whole: Index
     position: Affine  # over the parts, the longest step first
+    is_assumed_to_fit: bool = False  # as x[:k] does, given `assume n >= k`
 
     @staticmethod
     def of(factor: Factor) -> Placement | None:
@@ -34,7 +38,8 @@ class Placement:
         assert position
         parts = dict(zip(factor.atom.indices[1:], factor.indices[1:], strict=True))
         steps = dict(position.steps)
-        return Placement(factor.indices[0], Affine(tuple((parts[i], steps[i]) for i in parts), position.offset))
+        over_parts = Affine(tuple((parts[i], steps[i]) for i in parts), position.offset)
+        return Placement(factor.indices[0], over_parts, factor.atom.indices[0].name == _FITTING)
 
     @property
     def parts(self) -> tuple[Index, ...]:
@@ -44,13 +49,13 @@ class Placement:
     def factor(self) -> Factor:
         steps = sorted(self.position.steps, key=lambda pair: typical(pair[1]), reverse=True)
         own = [_Place(f"i{k}", index.size) for k, (index, _) in enumerate(steps)]
-        whole = _Place("p", self.whole.size)
+        whole = _Place(_FITTING if self.is_assumed_to_fit else "p", self.whole.size)
         position = Affine(tuple(zip(own, (step for _, step in steps), strict=True)), self.position.offset)
         return Factor(Build((whole, *own), Delta(whole, position.expr)), (self.whole, *(index for index, _ in steps)))
 
     @property
     def fits(self) -> bool:
-        return self.position.fits(self.whole.size)
+        return self.is_assumed_to_fit or self.position.fits(self.whole.size)
 
     @property
     def is_one_to_one(self) -> bool:
@@ -64,6 +69,14 @@ class Placement:
     def is_reshape(self) -> bool:
         """Whether the parts are the digits of the whole, so that each place is met exactly once."""
         return self == reshaping(self.whole, *self.parts) and self.whole.size is product(i.size for i in self.parts)
+
+
+def placing(whole: Index, position: Affine, margins: Sequence[Size]) -> Placement:
+    """`margins` are assumed not to be negative."""
+    lowest, highest = position.bounds
+    rooms = [room for room in (lowest, whole.size - highest - 1) if not room.is_at_least(0)]
+    is_assumed = all(any((room - margin).is_at_least(0) for margin in margins) for room in rooms)
+    return Placement(whole, position, bool(rooms) and is_assumed)
 
 
 def reshaping(whole: Index, *parts: Index) -> Placement:

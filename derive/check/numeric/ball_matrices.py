@@ -33,7 +33,8 @@ def _size_of(matrix: arb_mat) -> arb:
 def _error_of(matrix: arb_mat) -> arb:
     """How well its entries are known, after an iteration."""
     radius: arb = max(entry.rad() for entry in matrix.entries())
-    return ((radius + _size_of(matrix) / 2**ctx.prec) * 2**_LOST_BITS).mid()
+    rounding: arb = _size_of(matrix) / 2**ctx.prec
+    return ((radius + rounding) * (1 << _LOST_BITS)).mid()
 
 
 def _blurred(matrix: arb_mat, error: arb) -> arb_mat:

@@ -14,22 +14,37 @@ from derive.indices.forms import spread
 from derive.indices.letters import Letters
 from derive.indices.lifting.axes import Layout, entrywise_product, in_order, widest_first
 from derive.indices.placements import Placement, is_placement, typical
-from derive.indices.terms import Factor, indices_of, is_delta
+from derive.indices.terms import Factor, indices_of, is_delta, lower_triangle
 
 
 def fold(factors: list[Factor], layout: Layout, letters: Letters) -> list[Factor] | None:
     """The factors with one placement fewer, if one can be a view of its neighbours."""
     placements = {factor: placement for factor in factors if (placement := Placement.of(factor))}
+    gathers = [
+        (factor, touching)
+        for factor, placement in placements.items()
+        if placement.fits and (touching := _neighbours(factor, [placement.whole], factors, layout))
+    ]
+
+    def gathered(factor: Factor, touching: list[Factor]) -> list[Factor]:
+        rest = [other for other in factors if other is not factor and other not in touching]
+        return [*rest, *_gathered(touching, placements[factor], letters)]
+
+    for factor, touching in gathers:
+        if not any(map(_is_running_sum, touching)):
+            return gathered(factor, touching)
     for factor, placement in placements.items():
-        if touching := _neighbours(factor, [placement.whole], factors, layout):
-            rest = [other for other in factors if other is not factor and other not in touching]
-            if placement.fits:
-                return [*rest, *_gathered(touching, placement, letters)]
-    for factor, placement in placements.items():
-        touching = _neighbours(factor, placement.parts, factors, layout)
-        if touching is not None and (array := _scattered(touching, placement, layout, letters)):
-            return [*(other for other in factors if other is not factor and other not in touching), array]
+        near = _neighbours(factor, placement.parts, factors, layout)
+        if near is not None and (array := _scattered(near, placement, layout, letters)):
+            return [*(other for other in factors if other is not factor and other not in near), array]
+    if gathers:
+        return gathered(*gathers[0])
     return _turned_round(factors, layout, letters)
+
+
+def _is_running_sum(factor: Factor) -> bool:
+    """Such a mask is best left whole, to become a `cumsum`."""
+    return len(factor.indices) == 2 and factor.atom is lower_triangle((factor.indices[0].size,) * 2)
 
 
 def _turned_round(factors: list[Factor], layout: Layout, letters: Letters) -> list[Factor] | None:
@@ -37,7 +52,12 @@ def _turned_round(factors: list[Factor], layout: Layout, letters: Letters) -> li
     turned = factors
     for factor in factors:
         placement = Placement.of(factor)
-        if not placement or len(placement.parts) < 2 or not placement.fits or placement.is_reshape:
+        if (
+            not placement
+            or len(placement.parts) < 2
+            or placement.is_reshape
+            or not placement.position.fits(placement.whole.size)
+        ):
             continue
         longest = max(
             placement.parts, key=lambda part: (len(part.size.monomials), typical(part.size))
@@ -120,7 +140,7 @@ def _scattered(factors: Sequence[Factor], placement: Placement, layout: Layout, 
     if placement.is_reshape:
         return Factor(ops.reshaped(array, shape_with(index.size for index in result)), tuple(result))
     part = _range(placement)
-    if part is None or not placement.fits:
+    if part is None or not placement.position.fits(placement.whole.size):  # else the padding may be empty
         return None
     return Factor(_padded(array, place, part, placement.whole.size), tuple(result))
 
