@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import linecache
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ from derive.core.expr import Named
 from derive.core.spelling import spell_definitions
 from derive.core.walk import nodes
 from derive.readers.language.statements import read_problem
+from derive.readers.python.modules import Files
 from derive.targets import target_named
 
 if TYPE_CHECKING:
@@ -42,13 +43,16 @@ def load(file: str | os.PathLike[str], layout: Layout = "numerator", lang: str =
     if sources.is_document(path) and path.suffix != ".txt":  # Notepad adds .txt to any name
         message = "this is a document: `derive verify` checks it, and `derive convert` makes a .derive file of it"
         raise DeriveError(message, Place(str(path)))
-    return parse(sources.read(path), str(path), layout)
+    with deep():
+        return Problem(read_problem(sources.read(path), str(path), Files(path.parent, sources.read)), layout)
 
 
 @deep()
-def parse(text: str, file: str = "<text>", layout: Layout = "numerator") -> Problem:
-    """The problem that this text states. `file` names it, in messages too."""
-    return Problem(read_problem(text, file), layout)
+def parse(
+    text: str, file: str = "<text>", layout: Layout = "numerator", functions: Iterable[Callable[..., Any]] = ()
+) -> Problem:
+    """The problem that this text states. `file` names it, in messages too. It may call these Python `functions`."""
+    return Problem(read_problem(text, file, functions=functions), layout)
 
 
 class Problem:

@@ -14,4 +14,6 @@ FIXED_SIZE = 1_000_000_000
 AXES = 16  # of one value; an axis from kron or vec counts once for each size in it
 DERIVATIVE_ORDER = 8
 TERMS = 5_000  # of one product in a derivative, once it is multiplied out
+PYTHON_STEPS = 100_000  # expressions and statements that one call of a Python function takes
+PYTHON_CALLS = 50  # inside one another
 RECURSION = 12_000  # Python frames while a stage runs

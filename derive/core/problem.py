@@ -30,6 +30,16 @@ class Objective:
     constraints: tuple[Compare, ...] = ()  # each with ==, <= or >=, in every entry
 
 
+@dataclass(frozen=True, eq=False)
+class CodeLine:
+    """A statement of Python that computed this value. It is `opening`, such as "dx = ", and then the value."""
+
+    place: Place
+    opening: str
+    value: Expr
+    words: tuple[Named, ...]  # parts of the value, each under the text that the statement has for it
+
+
 @dataclass(frozen=True)
 class Claim:
     """A chain of equalities, for all values of the free indices. Sides may differ in shape: that link is false."""
@@ -38,6 +48,7 @@ class Claim:
     place: Place
     signs: tuple[Place, ...]  # of each `==`
     label: str = ""
+    code: tuple[CodeLine, ...] = ()  # that was followed before it, in order
 
 
 # A Symbol is declared, a Named is defined, and a Compare is assumed.

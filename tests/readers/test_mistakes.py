@@ -93,7 +93,7 @@ MISTAKES = {
     "assert x $= w": "==",
     "x =$= w": "starts with assert",
     "Assert $x == w": "did you mean assert?",
-    "import $numpy as np": "no import",
+    "from $layers": "from layers import f",
     "z = x $if t > 0 else w": "where(",
     "z = $t and t > 0": "t is not one",
     "z = $（x）": "write ( in place of （",

@@ -24,7 +24,7 @@ def einsum(subscripts: Argument, *operands: Argument) -> Value:
         raise DeriveError('einsum takes subscripts and then arrays, as in einsum("ij,jk->ik", A, B)')
     if len(values) > limits.FACTORS:
         raise DeriveError(f"this product is too large: the limit is {limits.FACTORS} factors")
-    inputs, output = _written_out(subscripts.replace(" ", ""), values)
+    inputs, output = written_out(subscripts.replace(" ", ""), [len(value.sizes) for value in values])
     sizes: dict[str, Size] = {}
     owners: dict[str, Value] = {}
     kept = []  # each operand's letters, but for those of its sizes of 1
@@ -52,15 +52,15 @@ def _sizes_under(letters: str, value: Value) -> tuple[Size, ...]:
     raise ShapeError(f'{value}, so it takes {len(value.sizes)} letters in einsum, not "{letters}"')
 
 
-def _written_out(text: str, values: Sequence[Value]) -> tuple[list[str], str]:
+def written_out(text: str, ndims: Sequence[int]) -> tuple[list[str], str]:
     """The letters of the operands and of the result, with spare letters for `...`."""
     left, arrow, right = text.partition("->")
     groups = left.split(",")
     if any(len(group) > len(ascii_letters) or not _LETTERS.fullmatch(group) for group in (*groups, right)):
         raise DeriveError('the subscripts of einsum are letters, as in "btd,btp->dp"')
-    if len(groups) != len(values):
-        raise DeriveError(f'"{text}" is for {len(groups)} arrays, but einsum is given {len(values)}')
-    counts = [_axes_under_dots(group, value) for group, value in zip(groups, values, strict=True)]
+    if len(groups) != len(ndims):
+        raise DeriveError(f'"{text}" is for {len(groups)} arrays, but einsum is given {len(ndims)}')
+    counts = [_axes_under_dots(group, ndim) for group, ndim in zip(groups, ndims, strict=True)]
     spare = "".join(letter for letter in ascii_letters if letter not in text)
     leading = spare[: max(counts)]
     inputs = [group.replace("...", leading[max(counts) - count :]) for group, count in zip(groups, counts, strict=True)]
@@ -74,7 +74,7 @@ def _written_out(text: str, values: Sequence[Value]) -> tuple[list[str], str]:
     return inputs, output
 
 
-def _axes_under_dots(group: str, value: Value) -> int:
+def _axes_under_dots(group: str, ndim: int) -> int:
     if "..." not in group:
         return 0
-    return max(len(value.sizes) - len(group.replace("...", "")), 0)
+    return max(ndim - len(group.replace("...", "")), 0)

@@ -46,7 +46,7 @@ def subscripted(scope: IndexScope, base: Value, subscripts: Sequence[Subscript])
             continue
         pick: Pick
         if isinstance(subscript, Slice):
-            pick = _slice(scope, base, subscript, size)
+            pick = slice_of(scope, base, subscript, size)
             sizes.append(pick.length)
         else:
             pick = scope.position(base, subscript, size)
@@ -58,7 +58,7 @@ def subscripted(scope: IndexScope, base: Value, subscripts: Sequence[Subscript])
             sizes += pick.axes
         if size is not ONE:
             picks.append(pick)
-    result = array(_picked(base.expr, picks), sizes)
+    result = array(entries_at(base.expr, picks), sizes)
     if of_labels and _are_apart(subscripts):
         order = [*of_labels, *(place for place in range(len(sizes)) if place not in of_labels)]
         return with_ndim(ops.permuted(result.expr, order), len(order)) if len(order) > 1 else result
@@ -123,7 +123,7 @@ def _too_many(base: Value) -> ShapeError:
 # Slices
 
 
-def _slice(scope: IndexScope, base: Value, part: Slice, size: Size) -> ops.Range | Window:
+def slice_of(scope: IndexScope, base: Value, part: Slice, size: Size) -> ops.Range | Window:
     step = whole_number(part.step) if part.step else 1
     if not step:
         raise DeriveError("the step of a slice is a whole number other than 0")
@@ -184,7 +184,7 @@ def _window(scope: IndexScope, base: Value, start: Affine, length: Size, step: i
 # Making the expression
 
 
-def _picked(expr: Expr, picks: Sequence[Pick]) -> Expr:
+def entries_at(expr: Expr, picks: Sequence[Pick]) -> Expr:
     """Single positions first, then slices, then labels. The result has the right axes, but maybe sizes of 1 too."""
     positions = [_single_position(pick) for pick in picks]
     rest = [pick for pick, position in zip(picks, positions, strict=True) if position is All()]

@@ -19,6 +19,7 @@ from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.recurrence import Starts
 from derive.readers.builder.values import Value
 from derive.readers.language.parsing import Source, Syntax
+from derive.readers.python.session import Session
 
 T = TypeVar("T")
 
@@ -41,7 +42,14 @@ class Started:
     values: Starts
 
 
-Meaning: TypeAlias = Value | Started | UserFunction | UnspecifiedFunction
+@dataclass(frozen=True)
+class Held:
+    """An object of Python's: a function, say, or the cache that one gives."""
+
+    object: object
+
+
+Meaning: TypeAlias = Value | Held | Started | UserFunction | UnspecifiedFunction
 
 
 def is_size(meaning: Meaning | None) -> bool:
@@ -51,10 +59,11 @@ def is_size(meaning: Meaning | None) -> bool:
 class Context(ABC):
     """The names in reach: the problem's, and over them the free indices, loop indices and a function's parameters."""
 
-    def __init__(self, source: Source, scope: Mapping[str, Meaning], indices: IndexScope) -> None:
+    def __init__(self, source: Source, scope: Mapping[str, Meaning], indices: IndexScope, python: Session) -> None:
         self.source = source
         self.scope = scope
         self.indices = indices
+        self.python = python
         self.local: dict[str, Value] = {}
         self._depth = 0
         self._work = 0

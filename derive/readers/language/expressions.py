@@ -22,7 +22,7 @@ from derive.readers.builder import builtins, joining, measure, operators, rearra
 from derive.readers.builder.index_scope import are_positions
 from derive.readers.builder.size_arithmetic import entry_count
 from derive.readers.builder.values import Value
-from derive.readers.language import function_calls, hints, index_notation
+from derive.readers.language import function_calls, hints, index_notation, python_objects
 from derive.readers.language.context import Context, Started, UserFunction
 from derive.readers.language.parsing import Syntax
 
@@ -35,7 +35,8 @@ class Reader(Context):
 
     def read(self, node: Syntax) -> Value:
         with self.at(node), self.nested():
-            value: Value = getattr(self, f"_{node.data}")(*node.children)
+            held = python_objects.evaluated(self, node)
+            value: Value = self.python.value(held.object) if held else getattr(self, f"_{node.data}")(*node.children)
             measure.within_limits(value.expr)
             return replace(value, text=self.source.quote(node))
 

@@ -13,7 +13,7 @@ from derive.core.problem import UnspecifiedFunction
 from derive.readers.builder import builtins, decomposing, operators, reducing
 from derive.readers.builder.values import Argument, Value
 from derive.readers.language import hints, index_notation
-from derive.readers.language.context import Context, Started, UserFunction
+from derive.readers.language.context import Context, Held, Started, UserFunction
 from derive.readers.language.parsing import Syntax, name_of, unquote
 
 _MODULE = re.compile(r"(np|numpy|jnp|math|scipy|linalg|special)(\.(linalg|special))?")
@@ -39,7 +39,7 @@ def called(context: Context, callee: Syntax, parts: Sequence[Syntax]) -> Value:
         if len(parts) != 1:
             raise DeriveError(f"{name} takes one argument")
         return operators.entrywise(partial(Unspecified, name, order), [context.read(parts[0])])
-    if not name or isinstance(meaning, Value | Started):
+    if not name or isinstance(meaning, Value | Started | Held):
         text = context.source.quote(callee)
         raise DeriveError(
             f"{text} is not a function: write {text} * (...) or {text} @ (...) to multiply, or {text}[i] to index"

@@ -13,11 +13,11 @@ _KEYWORDS = ("assert", "assume", "minimize", "maximize", "minimise", "maximise")
 _BEFORE_A_SIZE = re.compile(r"\b(eye|ones|zeros|range|reshape)\([\w, *+-]*$|\[[\w, ]*:$")
 _EITHER_PRODUCT = "@ for a matrix product, or * for a scalar or entrywise one"
 _BRACKETS = "put brackets around a formula to go on over several lines"
-_NO_IMPORT = "a .derive file needs no import: every function is built in"
+_IMPORT = "an import is written as in Python, at the start of a line: from layers import f"
 _WHERE = "write where(condition, a, b) to choose between two values"
 _PYTHON_STATEMENTS = {
-    "import": _NO_IMPORT,
-    "from": _NO_IMPORT,
+    "import": _IMPORT,
+    "from": _IMPORT,
     "for": "a loop starts as in for t in range(T):, and its lines are indented",
     "while": "there are no while loops: state the loss, and `minimize` it",
     "def": "def is not needed: define a function on one line, as in f(x) = x**2",

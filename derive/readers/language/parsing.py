@@ -15,6 +15,7 @@ from lark.lark import PostLex
 from derive.core import limits
 from derive.core.errors import DeriveError, Place
 from derive.readers.language import hints
+from derive.readers.language.pasted import Pasted, cut_out
 
 _CLOSING = {"(": ")", "[": "]"}
 _BRACKET_OR_TEXT = re.compile(r'[()\[\]]|""".*?"""|"[^"\n]*"|#[^\n]*', re.DOTALL)
@@ -48,11 +49,12 @@ class Source:
 
 
 def parse(source: Source, start: str = "file") -> list[Syntax]:
-    """The statements of a "file", or the one expression of a "formula"."""
+    """The statements of a "file", or the one expression of a "formula". Python comes as a statement "pasted"."""
     if len(source.text) > limits.FILE_BYTES:
         raise DeriveError(f"the text is too large: the limit is {limits.FILE_BYTES:,} bytes", Place(source.file))
+    text, pasted = cut_out(source.text) if start == "file" else (source.text, [])
     try:
-        return [part for part in _parser().parse(source.text + "\n", start).children if isinstance(part, Syntax)]
+        own = [part for part in _parser().parse(text + "\n", start).children if isinstance(part, Syntax)]
     except _Misplaced as error:
         raise DeriveError(error.message, source.place(error.token)) from None
     except UnexpectedInput as error:
@@ -62,6 +64,14 @@ def parse(source: Source, start: str = "file") -> list[Syntax]:
         place = source.at(error.line, error.column, len(found))
         message = hints.unexpected(found, place, isinstance(error, UnexpectedCharacters), formula=start == "formula")
         raise DeriveError(message, place) from None
+    return sorted([*map(_as_statement, pasted), *own], key=lambda statement: statement.meta.line)
+
+
+def _as_statement(pasted: Pasted) -> Syntax:
+    statement = Syntax("pasted", [pasted])
+    span = statement.meta
+    span.line, span.column, span.start_pos, span.end_pos = pasted.line, 1, 0, len(pasted.text)
+    return statement
 
 
 def _left_open(source: Source, offset: int) -> Place | None:

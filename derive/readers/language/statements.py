@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import cast
@@ -23,17 +24,25 @@ from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.measure import within_limits
 from derive.readers.builder.size_arithmetic import affine_of, size_of
 from derive.readers.builder.values import Value
-from derive.readers.language import function_calls, hints, index_notation, loops
-from derive.readers.language.context import Meaning, Started, UserFunction, is_size
+from derive.readers.language import hints, index_notation, loops, python_objects
+from derive.readers.language.context import Held, Meaning, Started, UserFunction, is_size
 from derive.readers.language.declared_types import TWO_VALUED, declared
 from derive.readers.language.expressions import Reader
 from derive.readers.language.parsing import Source, Syntax, name_of, parse, unquote
+from derive.readers.language.pasted import Pasted
+from derive.readers.python.modules import Files
+from derive.readers.python.session import Session
 
 _INDICES_ONLY = "outside a loop, the left side has index names only, as in Z[i, j] = ..., or is a start such as h[0]"
 
 
-def read_problem(text: str, file: str = "<text>") -> Problem:
-    builder = ProblemBuilder()
+def read_problem(
+    text: str, file: str = "<text>", files: Files | None = None, functions: Iterable[object] = ()
+) -> Problem:
+    """The problem may import from `files`, and may call these `functions`."""
+    builder = ProblemBuilder(files)
+    for function in functions:
+        builder.adopt(function)
     builder.read(text, file)
     if all(isinstance(statement, Prose) for statement in builder.statements):
         raise DeriveError(
@@ -45,13 +54,14 @@ def read_problem(text: str, file: str = "<text>") -> Problem:
 class ProblemBuilder:
     """Gathers statements, from one text or from several in turn. Each kind of statement has the method of its name."""
 
-    def __init__(self) -> None:
+    def __init__(self, files: Files | None = None) -> None:
         self.scope: dict[str, Meaning] = {}
         self.statements: list[Statement] = []
         self.title = ""
         self._source = Source("", "")
         self._on_sizes: list[Affine] = []  # the inequalities between sizes that are assumed so far
         self._two_valued: dict[str, str] = {}  # the property that `assume ... in` gives a symbol
+        self._python = Session(files, self._for_python)
 
     def problem(self, name: str) -> Problem:
         return Problem(name, self.title or name.replace("_", " "), tuple(self.statements))
@@ -60,9 +70,13 @@ class ProblemBuilder:
         self._source = Source(text, file)
         statements = parse(self._source)
         self._two_valued |= self._memberships(statements)
+        words = (word for statement in statements for word in statement.scan_values(lambda x: isinstance(x, Token)))
+        self._python.steps.taken.update(words)
         for statement in loops.nested(statements, self._source):
+            first = len(self.statements)
             with self._reader().at(statement):
                 getattr(self, f"_{statement.data}")(statement, *statement.children)
+            self.statements[first:] = self._python.steps.put_before(self.statements[first:])
         for meaning in self.scope.values():
             if isinstance(meaning, Started):
                 raise DeriveError(
@@ -80,7 +94,7 @@ class ProblemBuilder:
         return value if isinstance(value.expr, Named) else self._define(Token("NAME", name), None, value)
 
     def _reader(self) -> Reader:
-        return Reader(self._source, self.scope, IndexScope(self._on_sizes))
+        return Reader(self._source, self.scope, IndexScope(self._on_sizes), self._python)
 
     def _value(self, node: Syntax) -> Value:
         return self._reader().read(node)
@@ -92,6 +106,22 @@ class ProblemBuilder:
         self.scope[str(name)] = meaning
         if statement is not None:
             self.statements.append(statement)
+
+    def adopt(self, function: object) -> None:
+        name, definition = self._python.adopt(function)
+        self._bind(Token("NAME", name), Held(definition))
+
+    def _pasted(self, _: Syntax, pasted: Pasted) -> None:
+        for name, found in self._python.paste(pasted.text, self._source.file, pasted.line).items():
+            if self.scope.get(name) != Held(found):
+                self._bind(Token("NAME", name, line=pasted.line), Held(found))
+
+    def _for_python(self, name: str) -> object:
+        """Pasted code may use the problem's names."""
+        meaning = self.scope[name]
+        if not isinstance(meaning, Value | Held):
+            raise DeriveError(f"Python cannot use {name}; write it with def")
+        return meaning.object if isinstance(meaning, Held) else self._python.given(meaning)
 
     def _prose(self, _: Syntax, token: Token) -> None:
         text = inspect.cleandoc(unquote(token)).strip()
@@ -115,6 +145,8 @@ class ProblemBuilder:
                 assumed = [self._two_valued[name]] if name in self._two_valued else []
                 symbol = declared(str(name), display and unquote(display), [*assumed, *map(str, words)], sizes)
             self._bind(name, Value(symbol) if isinstance(symbol, Symbol) else symbol, symbol)
+            if isinstance(symbol, Symbol) and not symbol.classes:
+                self._python.declare(symbol, sizes)
 
     def _size(self, node: Syntax) -> Size:
         """A name that is new in a size becomes one."""
@@ -130,19 +162,27 @@ class ProblemBuilder:
 
     def _definition(self, _: Syntax, *parts: Syntax) -> None:
         *targets, body = parts
+        reader = self._reader()
         if len(targets) == 1:
-            name, display = targets[0].children
-            self._define(name, display, self._value(body))
-            return
-        results = function_calls.several_results(self._reader(), body)
+            results = [python_objects.evaluated(reader, body) or reader.read(body)]
+        else:
+            results = list(python_objects.items(reader, body) or ())
         if len(results) != len(targets):
             raise DeriveError(
                 f"there are {len(targets)} names on the left, but the right side gives {len(results) or 1}"
             )
-        for target, value in zip(targets, results, strict=True):
+        for place, (target, result) in enumerate(zip(targets, results, strict=True)):
             name, display = target.children
-            if name != "_":
-                self._define(name, display, value)
+            if name == "_" and len(targets) > 1:
+                continue
+            if isinstance(result, Value):
+                self._define(name, display, result)
+            elif self._python.is_formula(result.object):
+                others = [other.object for other in results[:place] + results[place + 1 :] if isinstance(other, Held)]
+                meaning = self._define(name, display, self._python.as_body(result.object, others))
+                self._python.name(result.object, meaning.expr)
+            else:
+                self._bind(name, result)
 
     def _loop(self, statement: Syntax, *_: Syntax) -> None:
         loops.LoopReader(self._reader, self._define_sequence).read(statement)
@@ -229,7 +269,7 @@ class ProblemBuilder:
             raise DeriveError("a problem has one objective; use grad(...) for the gradients of another")
         loss = self._value(written)
         function = name_of(written.children[0]) if written.data == "call" else None
-        if function and isinstance(self.scope.get(function), UserFunction):  # minimize L(w) over w
+        if function and isinstance(self.scope.get(function), UserFunction | Held):  # minimize L(w) over w
             self.statements.append(named := Named(function, loss.expr))
             loss = Value(named, loss.text)
         if not isinstance(loss.expr, Named):
@@ -289,10 +329,24 @@ class ProblemBuilder:
             raise DeriveError("a claim is a chain of equalities, as in assert a == b")
         reader = self._reader()
         free = index_notation.free_names(reader, chain)
-        sides = reader.with_free_indices(free, lambda: [reader.read(side).expr for side in chain.children[::2]])
+        claims = reader.with_free_indices(free, lambda: _sides_of_claims(reader, chain.children[::2]))
         signs = tuple(map(self._source.place, chain.children[1::2]))
         place = self._source.place(statement)
-        self.statements.append(Claim(shape_zeros(sides), place, signs, unquote(label) if label else ""))
+        code = tuple(self._python.steps.lines)
+        for sides in claims:
+            self.statements.append(Claim(shape_zeros(sides), place, signs, unquote(label) if label else "", code))
+
+
+def _sides_of_claims(reader: Reader, sides: Sequence[Syntax]) -> list[list[Expr]]:
+    """A claim on tuples is one claim for each of their items, but for those that are None on every side."""
+    tuples = [python_objects.items(reader, side) for side in sides]
+    if not all(tuples):
+        return [[reader.read(side).expr for side in sides]]
+    lengths = [len(items or ()) for items in tuples]
+    if len(set(lengths)) > 1:
+        raise DeriveError(f"these tuples have {' and '.join(map(str, lengths))} items")
+    rows = [row for row in zip(*filter(None, tuples), strict=True) if any(item != Held(None) for item in row)]
+    return [[(x if isinstance(x, Value) else reader.python.value(x.object)).expr for x in row] for row in rows]
 
 
 def shape_zeros(sides: list[Expr]) -> tuple[Expr, ...]:

@@ -1,0 +1,1 @@
+"""NumPy, PyTorch and JAX functions, followed on symbols. Their source is parsed, and is never run or imported."""

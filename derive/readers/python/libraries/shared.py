@@ -1,0 +1,441 @@
+"""What the libraries have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeAlias
+
+from derive import ops
+from derive.core.errors import DeriveError, ShapeError
+from derive.core.expr import Expr, Relation, Symbol, eye
+from derive.core.facts import is_symmetric
+from derive.core.op import Op
+from derive.core.shapes import from_numpy
+from derive.core.sizes import ONE, Size
+from derive.readers.builder import decomposing
+from derive.readers.builder.index_scope import IndexScope
+from derive.readers.builder.size_arithmetic import entry_count, number_of_steps
+from derive.readers.python.memory import Fresh, View
+from derive.readers.python.objects import Library
+from derive.readers.python.tensors import algebra, arithmetic, subscripts
+from derive.readers.python.tensors.arithmetic import entrywise
+from derive.readers.python.tensors.tensor import (
+    Kind,
+    Sizes,
+    Tensor,
+    Unknown,
+    expanded,
+    flag,
+    joined,
+    number,
+    size,
+    tensor,
+    whole,
+    written,
+)
+
+Spellings: TypeAlias = Mapping[str, Callable[..., object]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A parameter `scope` is given what is known of sizes, and `records` whether PyTorch's autograd is on."""
+
+    functions: Spellings  # by their paths within the library
+    methods: Spellings = field(default_factory=dict)
+    attributes: Spellings = field(default_factory=dict)
+    constants: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Results that have names too, as those of `torch.max` do."""
+
+    fields: dict[str, object]
+
+
+# Dtypes
+
+_KINDS = {
+    Kind.BOOL: ("bool", "bool_"),
+    Kind.INT: ("int", "int_", "intp", "int32", "int64", "long"),
+    Kind.FLOAT: ("float", "float_", "float16", "float32", "float64", "bfloat16", "half", "single", "double"),
+}
+DTYPES = {name: kind for kind, names in _KINDS.items() for name in names}
+
+
+def kind_of(dtype: object, otherwise: Kind) -> Kind:
+    name = dtype.path.rpartition(".")[2] if isinstance(dtype, Library) else dtype
+    if dtype is None or isinstance(dtype, Kind):
+        return otherwise if dtype is None else dtype
+    if not isinstance(name, str) or name not in DTYPES:
+        raise DeriveError("of dtypes, only floats, booleans and wide integers can be read")
+    return DTYPES[name]
+
+
+def converted(x: object, dtype: object) -> Tensor:
+    return arithmetic.cast(x, None if dtype is None else kind_of(dtype, Kind.FLOAT))
+
+
+def filled(sizes: Sizes, value: object, dtype: object, otherwise: Kind | None = None) -> Fresh:
+    kind = kind_of(dtype, tensor(value).kind if otherwise is None else otherwise)
+    return Fresh(arithmetic.full(sizes, arithmetic.cast(value, kind)))
+
+
+def filled_like(x: object, value: object, dtype: object) -> Tensor:
+    return filled(tensor(x).sizes, value, dtype, tensor(x).kind).value
+
+
+class Unwritten(Symbol):
+    """The entries of `empty(...)`. No result may depend on them."""
+
+
+def empty(sizes: Sizes, dtype: object, otherwise: Kind = Kind.FLOAT) -> Fresh:
+    return Fresh(Tensor(Unwritten("empty", from_numpy(sizes)), sizes, kind_of(dtype, otherwise)))
+
+
+def empty_like(x: object, dtype: object = None) -> Tensor:
+    return empty(tensor(x).sizes, dtype, tensor(x).kind).value
+
+
+def identity(rows: object, columns: object, dtype: object) -> Fresh:
+    if columns is not None and size(columns) is not size(rows):
+        raise DeriveError("only a square identity matrix can be read")
+    matrix = ops.UNIT if size(rows) is ONE else eye(size(rows))
+    return Fresh(Tensor(matrix, (size(rows), size(rows)), kind_of(dtype, Kind.FLOAT)))
+
+
+def arange(start: object, stop: object = None, step: object = 1, dtype: object = None) -> Tensor:
+    if stop is None:
+        start, stop = 0, start
+    if not whole(step):
+        raise DeriveError("the step of a range cannot be 0")
+    distance = size(arithmetic.subtract(stop, start) if whole(step) > 0 else arithmetic.subtract(start, stop))
+    steps = subscripts.arange(number_of_steps(distance, abs(whole(step))))
+    values = arithmetic.add(arithmetic.multiply(step, steps), start)
+    return arithmetic.cast(values, kind_of(dtype, max(values.kind, tensor(stop).kind)))
+
+
+def random(*_: object, **__: object) -> Unknown:
+    return Unknown("this value is random; declare it in the problem, and pass it in")
+
+
+# Entry by entry
+
+
+def unary(build: Callable[[Expr], Expr]) -> Callable[[object], Tensor]:
+    return lambda x, /: entrywise(build, x)
+
+
+def binary(build: Callable[[Expr, Expr], Expr]) -> Callable[[object, object], Tensor]:
+    return lambda x, y, /: entrywise(build, x, y)
+
+
+def by_name(*names: str) -> dict[str, Callable[..., object]]:
+    """The operations of one argument that have these names in the language too."""
+    return {name: unary(ops.OPS[name]) for name in names}
+
+
+def gelu(x: object, is_approximate: bool) -> Tensor:
+    def by_tanh(z: Expr) -> Expr:
+        cubic = z + 44715 * z**3 / 1000000
+        return z * (1 + ops.tanh(ops.sqrt(2 / ops.pi()) * cubic)) / 2
+
+    return entrywise(by_tanh if is_approximate else ops.gelu, x)
+
+
+def elu(x: object, alpha: object) -> Tensor:
+    return arithmetic.where(arithmetic.compare(">", x, 0), x, arithmetic.multiply(alpha, entrywise(ops.expm1, x)))
+
+
+def one_hot(labels: object, classes: object) -> Tensor:
+    x = tensor(labels)
+    expr = ops.onehot(x.value.expr if x.ndim < 2 else Tensor.of(x.expr, x.expr.axes).expr)
+    if expr.shape[-1] is not size(classes):
+        raise ShapeError(f"these labels have {expr.shape[-1]} classes, not {size(classes)}")
+    return Tensor.of(expr, (*x.sizes, size(classes)), Kind.INT)
+
+
+COMPARISONS: dict[str, Relation] = {
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+    "not_equal": "!=",
+}
+
+
+def comparison(relation: Relation) -> Callable[..., Tensor]:
+    def compared(a: object, b: object, /, *, scope: IndexScope) -> Tensor:
+        return subscripts.compare(scope, relation, a, b)
+
+    return compared
+
+
+ENTRYWISE: Spellings = {
+    **by_name("exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    **by_name("arcsin", "arccos", "arctan", "arcsinh", "arctanh"),
+    **{f"a{name}": unary(ops.OPS[f"arc{name}"]) for name in ("sin", "cos", "tan", "sinh", "tanh")},
+    **{name: comparison(relation) for name, relation in COMPARISONS.items()},
+    **dict.fromkeys(["abs", "absolute"], arithmetic.absolute),
+    **dict.fromkeys(["divide", "true_divide"], arithmetic.divide),
+    "log2": unary(lambda x: ops.log(x) / ops.log(2)),
+    "log10": unary(lambda x: ops.log(x) / ops.log(10)),
+    "exp2": lambda x: arithmetic.power(2, x),
+    "sign": lambda x: entrywise(ops.sign, x, kind=None),
+    "square": lambda x: arithmetic.power(x, 2),
+    "negative": arithmetic.negative,
+    "multiply": arithmetic.multiply,
+    "pow": arithmetic.power,
+    "maximum": arithmetic.maximum,
+    "minimum": arithmetic.minimum,
+    "logaddexp": binary(ops.logaddexp),
+    "logical_and": arithmetic.logical_and,
+    "logical_or": arithmetic.logical_or,
+    "logical_xor": arithmetic.logical_xor,
+    "logical_not": arithmetic.logical_not,
+    "where": arithmetic.where,
+}
+
+SPECIAL: Spellings = {  # as scipy.special and torch.special have them
+    **by_name("erf", "erfc", "logit", "gammaln", "digamma", "log1p", "expm1"),
+    "expit": unary(ops.sigmoid),
+    "ndtr": unary(ops.normcdf),
+    "psi": unary(ops.digamma),
+    "xlogy": binary(ops.xlogy),
+}
+
+CONSTANTS = {"pi": Tensor(ops.pi()), "e": Tensor(ops.exp(1)), "inf": Tensor(ops.inf())}
+
+
+def any_of(x: object, axis: object, keepdims: object) -> Tensor:
+    return arithmetic.truth(algebra.along(ops.sum_, arithmetic.truth(x), axis, keepdims))
+
+
+def all_of(x: object, axis: object, keepdims: object) -> Tensor:
+    return arithmetic.logical_not(algebra.along(ops.sum_, arithmetic.logical_not(x), axis, keepdims))
+
+
+# Views
+
+SAME = View(lambda x: x, lambda _, new: new, keeps_layout=True)
+
+
+def permuted(x: object, order: object) -> View:
+    places = list(reversed(range(tensor(x).ndim))) if order is None else tensor(x).axes(order)
+    back = sorted(range(len(places)), key=places.__getitem__)
+    return View(lambda base: algebra.permute(base, places), lambda _, new: algebra.permute(new, back))
+
+
+def swapped(x: object, axis1: object, axis2: object) -> View:
+    return permuted(x, algebra.swapped_order(tensor(x), axis1, axis2))
+
+
+def moved(x: object, source: object, destination: object) -> View:
+    return permuted(x, algebra.moved_order(tensor(x), source, destination))
+
+
+def with_sizes(x: object, sizes: Sequence[Size], always: bool = False) -> View:
+    """It is `always` a view, if only sizes of 1 come or go."""
+    always = always or tensor(x).expr.axes == tuple(length for length in sizes if length is not ONE)
+    return View(
+        lambda base: algebra.reshaped(base, sizes),
+        lambda old, new: algebra.reshaped(new, old.sizes),
+        keeps_layout=True,
+        needs_layout=not always,
+    )
+
+
+def reshaped(x: object, *shape: object) -> View:
+    return with_sizes(x, algebra.reshape(x, *shape).sizes)
+
+
+def unsqueezed(x: object, axis: object) -> View:
+    added = len(axis) if isinstance(axis, tuple | list) else 1
+    return with_sizes(x, expanded(tensor(x), tensor(x).axes(axis, added)).sizes)
+
+
+def squeezed(x: object, axis: object, strict: bool) -> View:
+    """PyTorch leaves an axis whose size is not 1, and NumPy is `strict`."""
+    sizes, places = tensor(x).sizes, tensor(x).axes(axis)
+    if strict and axis is not None and any(sizes[place] is not ONE for place in places):
+        raise ShapeError(f"the shape is {written(sizes)}, and squeeze takes out only axes of size 1")
+    return with_sizes(x, [length for place, length in enumerate(sizes) if length is not ONE or place not in places])
+
+
+def indexed(scope: IndexScope, key: object) -> View:
+    return View(lambda x: subscripts.read(scope, x, key), lambda x, new: subscripts.write(scope, x, key, new))
+
+
+def broadcast(sizes: Sizes) -> View:
+    return View(partial(arithmetic.full, sizes))
+
+
+def pieces(scope: IndexScope, x: object, axis: object, lengths: Sequence[Size]) -> list[View]:
+    place, start, views = tensor(x).axis(axis), Size.of(0), []
+    for length in lengths:
+        views.append(indexed(scope, (*[slice(None)] * place, slice(number(start), number(start + length)))))
+        start += length
+    if start is not tensor(x).sizes[place]:
+        raise ShapeError(f"these pieces do not make up an axis of size {tensor(x).sizes[place]}")
+    return views
+
+
+def equal_lengths(x: object, axis: object, count: object) -> list[Size]:
+    total = tensor(x).sizes[tensor(x).axis(axis)]
+    length = total.divided(size(whole(count)))
+    if length is None or whole(count) > 200:
+        raise ShapeError(f"{total} does not divide into {whole(count)} pieces; declare the size as a product")
+    return [length] * whole(count)
+
+
+def shape(x: object) -> tuple[object, ...]:
+    return tuple(map(number, tensor(x).sizes))
+
+
+def count(x: object) -> object:
+    return number(entry_count(tensor(x).sizes))
+
+
+def only_entry(x: object) -> Tensor:
+    if tensor(x).expr.axes:
+        raise ShapeError(f"an array of shape {written(tensor(x).sizes)} is not one number")
+    return Tensor(tensor(x).expr, (), tensor(x).kind)
+
+
+# Joining
+
+
+def stack(parts: object, axis: object) -> Tensor:
+    if isinstance(parts, Tensor):
+        return algebra.moveaxis(parts, 0, axis)
+    return joined([expanded(part, [part.axis(axis, added=1)]) for part in listed(parts)], axis)
+
+
+def concatenate(parts: object, axis: object) -> Tensor:
+    if axis is None:
+        return joined([algebra.ravel(part) for part in listed(parts)], 0)
+    return joined(listed(parts), axis)
+
+
+def hstack(parts: object) -> Tensor:
+    wide = [at_least(part, 1) for part in listed(parts)]
+    return joined(wide, 0 if all(part.ndim == 1 for part in wide) else 1)
+
+
+def vstack(parts: object) -> Tensor:
+    return joined([at_least(part, 2) for part in listed(parts)], 0)
+
+
+def at_least(x: Tensor, ndim: int) -> Tensor:
+    return expanded(x, range(ndim - x.ndim))
+
+
+def listed(parts: object) -> list[Tensor]:
+    if not isinstance(parts, tuple | list):
+        raise DeriveError("this takes a list of a fixed number of arrays")
+    return list(map(tensor, parts))
+
+
+def padded_with(x: Tensor, widths: Sequence[tuple[object, object]], value: object) -> Tensor:
+    """With so many entries before and after, along each axis."""
+    for axis, ends in enumerate(widths):
+        before, after = (
+            [filled((*x.sizes[:axis], size(width), *x.sizes[axis + 1 :]), value, x.kind).value]
+            if not tensor(width).is_zero
+            else []
+            for width in ends
+        )
+        x = joined([*before, x, *after], axis)
+    return x
+
+
+# Linear algebra
+
+
+def of_each_matrix(op: Op, ndim: int = 2) -> Callable[[object], Tensor]:
+    return lambda a, /: algebra.for_each_matrix(algebra.matrices(a), op(algebra.matrices(a).expr), ndim)
+
+
+def symmetric(a: object, uses_lower: bool = True) -> Tensor:
+    """The matrix that a library takes for symmetric. It reads one triangle alone."""
+    x = algebra.matrices(a)
+    if is_symmetric(x.expr):
+        return x
+    half = x.expr if uses_lower else x.expr.T
+    return Tensor(ops.tril(half) + ops.tril(half, detail=-1).T, x.sizes)
+
+
+def cholesky(a: object, *, upper: object = False) -> Tensor:
+    lower = of_each_matrix(ops.cholesky)(symmetric(a, not flag(upper)))
+    return algebra.moveaxis(lower, -1, -2) if flag(upper) else lower
+
+
+def eigvalsh(a: object, UPLO: object = "L") -> Tensor:
+    return of_each_matrix(ops.eigvalsh, 1)(symmetric(a, UPLO in ("L", "l")))
+
+
+def eigh(a: object, UPLO: object = "L") -> Record:
+    vectors = of_each_matrix(ops.eigenvectors)(symmetric(a, UPLO in ("L", "l")))
+    return Record({"eigenvalues": eigvalsh(a, UPLO), "eigenvectors": vectors})
+
+
+def _factors(name: str, a: object, scope: IndexScope, ndims: Mapping[str, int], **options: bool) -> Record:
+    x = algebra.matrices(a)
+    results = decomposing.several(name, [x.value], options, scope)
+    pairs = zip(ndims.items(), results, strict=True)
+    return Record({field: algebra.for_each_matrix(x, result.expr, ndim) for (field, ndim), result in pairs})
+
+
+def svd(a: object, full_matrices: object = True, *, scope: IndexScope) -> Record:
+    options = {} if flag(full_matrices) else {"full_matrices": False}
+    return _factors("svd", a, scope, {"U": 2, "S": 1, "Vh": 2}, **options)
+
+
+def svdvals(a: object, /, *, scope: IndexScope) -> Tensor:
+    x = algebra.matrices(a)
+    return algebra.for_each_matrix(x, decomposing.singular_values(x.value, scope).expr, 1)
+
+
+def qr(a: object, /, *, scope: IndexScope) -> Record:
+    x = algebra.matrices(a)
+    if not scope.is_nonnegative(x.sizes[-2] - x.sizes[-1]):
+        raise ShapeError(f"qr needs no more columns than rows; first write assume {x.sizes[-2]} >= {x.sizes[-1]}")
+    return Record({"Q": of_each_matrix(ops.qr_q)(x), "R": of_each_matrix(ops.qr_r)(x)})
+
+
+def slogdet(a: object, /, *, scope: IndexScope) -> Record:
+    return _factors("slogdet", a, scope, {"sign": 0, "logabsdet": 0})
+
+
+def kron(a: object, b: object) -> Tensor:
+    x, y = tensor(a), tensor(b)
+    if x.ndim != y.ndim or x.ndim not in (1, 2):
+        raise DeriveError("kron can be read for two vectors or two matrices")
+    return Tensor.of(ops.kron(x.expr, y.expr), map(Size.__mul__, x.sizes, y.sizes), max(x.kind, y.kind))
+
+
+def inner(a: object, b: object) -> Tensor:
+    return algebra.dot(a, b) if min(tensor(a).ndim, tensor(b).ndim) == 0 else algebra.tensordot(a, b, (-1, -1))
+
+
+LINALG: Spellings = {
+    "inv": of_each_matrix(ops.inv),
+    "pinv": of_each_matrix(ops.pinv),
+    "det": of_each_matrix(ops.det, 0),
+    "slogdet": slogdet,
+    "cholesky": cholesky,
+    "eigh": eigh,
+    "eigvalsh": eigvalsh,
+    "svd": svd,
+    "svdvals": svdvals,
+    "qr": qr,
+    "matrix_power": algebra.matrix_power,
+    "matmul": algebra.matmul,
+}
+
+
+def under(prefix: str, spellings: Spellings) -> Spellings:
+    return {f"{prefix}.{name}": function for name, function in spellings.items()}

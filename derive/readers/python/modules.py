@@ -1,0 +1,210 @@
+"""The global names of Python files and of pasted code. Files are parsed, and their other statements are passed over."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from derive.readers.python import syntax
+from derive.readers.python.libraries import calls
+from derive.readers.python.memory import Libraries
+from derive.readers.python.objects import Code, Deferred, Frame, Library, Namespace
+from derive.readers.python.tensors.tensor import Unknown
+
+KNOWN = (*calls.MAKES_ARRAYS_OF, "math", "builtins", "functools", "types", "abc", "numba")
+PREFIXES = {  # that pasted code may use without an import
+    **{name: name for name in ("numpy", "scipy", "torch", "jax", "math")},
+    "np": "numpy",
+    "jnp": "jax.numpy",
+    "lax": "jax.lax",
+    "nn": "torch.nn",
+    "F": "torch.nn.functional",
+}
+
+
+@dataclass
+class Files:
+    """The Python files in a problem's folder and below it."""
+
+    folder: Path
+    read: Callable[[Path], str]
+    _modules: dict[Path, Module] = field(default_factory=dict)
+
+    def module(self, path: Path) -> Module | None:
+        """The module or the package at this path, which has no suffix."""
+        file = next((file for file in (path.parent / f"{path.name}.py", path / "__init__.py") if file.is_file()), None)
+        found = file or path
+        if not (file or path.is_dir()) or not found.resolve().is_relative_to(self.folder.resolve()):
+            return None
+        if found.resolve() not in self._modules:
+            module = Module(self, found.parent if file else path, is_package=found.stem == "__init__" or not file)
+            if file:
+                module.add(*syntax.parse(self.read(file), str(file)))
+            self._modules[found.resolve()] = module
+        return self._modules[found.resolve()]
+
+
+@dataclass(frozen=True)
+class _Import:
+    """`module`, or with a `name` what it has under that name. `level` counts the dots in front."""
+
+    module: str
+    level: int = 0
+    name: str | None = None
+
+
+class Module(Namespace):
+    """Without `files` it can import only the libraries. What it does not define is looked for by `outer`."""
+
+    def __init__(
+        self,
+        files: Files | None,
+        folder: Path | None,
+        is_package: bool = False,
+        outer: Callable[[str], object] | None = None,
+    ) -> None:
+        self._files, self._folder, self._is_package, self._outer = files, folder, is_package, outer
+        self.names: dict[str, object] = {}
+        self._stars: list[_Import] = []
+        self._asked: set[str] = set()  # so that imports in a circle end
+
+    def add(self, statements: Iterable[ast.stmt], code: Code) -> None:
+        frame = Frame(code, self)
+        for statement in statements:
+            match statement:
+                case ast.Import() | ast.ImportFrom():
+                    self._add_imports(statement)
+                case ast.FunctionDef(name) | ast.ClassDef(name):
+                    self.names[name] = Deferred(statement, frame)
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=ast.expr() as value):
+                    self._forget(_changed_by(statement) - {name}, statement, code)
+                    if name in self.names:
+                        self._forget([name], statement, code)
+                    else:
+                        self.names[name] = Deferred(value, frame)
+                case ast.Try(body) if all(isinstance(line, ast.Import | ast.ImportFrom) for line in body):
+                    self.add(body, code)
+                case ast.If(test) if ast.unparse(test).replace('"', "'") == "__name__ == '__main__'":
+                    self.add(statement.orelse, code)
+                case _:
+                    self._forget(_changed_by(statement), statement, code)
+            for node in ast.walk(statement):
+                if isinstance(node, ast.Global):
+                    self._forget(node.names, node, code)
+
+    def _forget(self, names: Iterable[str], statement: ast.stmt, code: Code) -> None:
+        for name in names:
+            known = self.names.get(name)
+            is_value = isinstance(known, Deferred) and isinstance(known.node, ast.expr)
+            if is_value or isinstance(statement, ast.Global) or name in syntax.assigned([statement]):
+                line = f"{code.file}:{statement.lineno}"
+                self.names[name] = Unknown(f"{name} is set or changed at {line}, which derive does not run; pass it in")
+
+    def _add_imports(self, statement: ast.Import | ast.ImportFrom) -> None:
+        for name, wanted in _imports(statement):
+            if name == "*":
+                self._stars.insert(0, _Import(wanted.module, wanted.level))
+            else:
+                self.names[name] = wanted
+
+    def imported(self, statement: ast.Import | ast.ImportFrom) -> dict[str, object]:
+        return {name: self._resolved(wanted) for name, wanted in _imports(statement)}
+
+    def source_of(self, statement: ast.ImportFrom) -> object:
+        return self._resolved(_Import(statement.module or "", statement.level))
+
+    def definitions(self) -> dict[str, object]:
+        """Its public functions and classes."""
+        public = {name: found for name, found in self.names.items() if not name.startswith("_")}
+        return {name: x for name, x in public.items() if isinstance(x, Deferred) and isinstance(x.node, ast.stmt)}
+
+    def lookup(self, name: str) -> object:
+        if name in self._asked:
+            raise KeyError(name)
+        self._asked.add(name)
+        try:
+            found = self.names[name] if name in self.names else self._elsewhere(name)
+            return self._resolved(found) if isinstance(found, _Import) else found
+        finally:
+            self._asked.remove(name)
+
+    def _elsewhere(self, name: str) -> object:
+        for star in self._stars:
+            module = self._resolved(star)
+            if isinstance(module, Library) and calls.exists(f"{module.path}.{name}"):
+                return calls.member(module, name)
+            if isinstance(module, Module) and not name.startswith("_") and module.has(name):
+                return module.lookup(name)
+        if self._is_package and self._files and self._folder and (inner := self._files.module(self._folder / name)):
+            return inner
+        if self._outer is None:
+            raise KeyError(name)
+        return self._outer(name)
+
+    def has(self, name: str) -> bool:
+        try:
+            self.lookup(name)
+        except KeyError:
+            return False
+        return True
+
+    def _resolved(self, wanted: _Import) -> object:
+        if not wanted.level and wanted.module.partition(".")[0] in KNOWN:
+            library = Library(wanted.module)
+            return calls.member(library, wanted.name) if wanted.name else library
+        if self._files is None or self._folder is None:
+            return Unknown(
+                f"{wanted.module} cannot be read, since this problem is in no folder; "
+                "paste the function in, or give it to derive.parse with functions=[...]"
+            )
+        up = self._folder.joinpath(*[".."] * max(wanted.level - 1, 0))
+        folders = [up] if wanted.level else [self._files.folder, self._folder]
+        parts = wanted.module.split(".") if wanted.module else ["."]
+        module = next(filter(None, (self._files.module(folder.joinpath(*parts)) for folder in folders)), None)
+        if module is None:
+            return Unknown(f"there is no {'/'.join(parts)}.py in the problem's folder or below it")
+        if wanted.name is None:
+            return module
+        try:
+            return module.lookup(wanted.name)
+        except KeyError:
+            inner = module._is_package and module._folder and self._files.module(module._folder / wanted.name)
+            return inner or Unknown(f"{wanted.module or 'this package'} does not define {wanted.name}")
+
+    def libraries(self) -> Libraries:
+        imports = [*(found for found in self.names.values() if isinstance(found, _Import)), *self._stars]
+        return libraries_among(wanted.module for wanted in imports if not wanted.level)
+
+
+def libraries_among(paths: Iterable[str]) -> Libraries:
+    roots = (path.partition(".")[0] for path in paths)
+    return frozenset(calls.MAKES_ARRAYS_OF[root] for root in roots if root in calls.MAKES_ARRAYS_OF)
+
+
+def _imports(statement: ast.Import | ast.ImportFrom) -> list[tuple[str, _Import]]:
+    """Each name that the statement binds, and to what."""
+    if isinstance(statement, ast.ImportFrom):
+        module, level = statement.module or "", statement.level
+        return [(alias.asname or alias.name, _Import(module, level, alias.name)) for alias in statement.names]
+    paths = [alias.name if alias.asname else alias.name.partition(".")[0] for alias in statement.names]
+    return [(alias.asname or path, _Import(path)) for alias, path in zip(statement.names, paths, strict=True)]
+
+
+def _changed_by(statement: ast.stmt) -> set[str]:
+    """The names that it binds, or whose items it sets, or whose methods it calls for their effect."""
+    names = set(syntax.assigned([statement]))
+    for node in syntax.own_nodes([statement]):
+        match node:
+            case ast.Subscript(owner, ctx=ast.Store()) | ast.Attribute(owner, ctx=ast.Store()):
+                names |= _first_name(owner)
+            case ast.Expr(ast.Call(ast.Attribute(owner))):
+                names |= _first_name(owner)
+    return names
+
+
+def _first_name(node: ast.expr) -> set[str]:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return {node.id} if isinstance(node, ast.Name) else set()

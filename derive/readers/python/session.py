@@ -1,0 +1,221 @@
+"""The Python of one problem, as the language meets it: what it defines, what goes into a call, and what comes out."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from derive import ops
+from derive.core.errors import DeriveError
+from derive.core.expr import Aligned, Compare, Entry, Expr, Named, Symbol, Transpose
+from derive.core.facts import inside
+from derive.core.op import Call
+from derive.core.sizes import Size
+from derive.core.walk import unfold
+from derive.readers.builder.index_scope import IndexScope
+from derive.readers.builder.size_arithmetic import affine_of
+from derive.readers.builder.values import Value
+from derive.readers.python import live, syntax
+from derive.readers.python.expressions import new_context
+from derive.readers.python.interpreter import Interpreter
+from derive.readers.python.libraries import calls
+from derive.readers.python.libraries.shared import Unwritten
+from derive.readers.python.memory import Array, Libraries
+from derive.readers.python.modules import PREFIXES, Files, Module, libraries_among
+from derive.readers.python.objects import Class, Code, Function, Instance, Library, Partial, arrays_in, describe, held
+from derive.readers.python.tensors.tensor import Kind, Sizes, Tensor, Unknown, tensor
+
+
+class Session:
+    """`meaning_of` gives the problem's own meaning of a name, and raises KeyError if there is none."""
+
+    def __init__(self, files: Files | None, meaning_of: Callable[[str], object]) -> None:
+        self.machine = Interpreter()
+        self.steps = self.machine.steps
+        self.contexts: dict[str, Instance] = {}  # of autograd functions, by the names that they were first given as
+        self._meaning_of = meaning_of
+        self._module = Module(files, files.folder if files else None, outer=self._outer_name)
+        self._sizes: dict[Expr, Sizes] = {}  # of the symbols, as they were declared
+        self._arrays: dict[Expr, tuple[Array, Tensor]] = {}  # that the problem's names are, with their values
+        self._results: dict[Hashable, tuple[object, object]] = {}
+
+    # Definitions
+
+    def paste(self, text: str, file: str, line: int) -> dict[str, object]:
+        """Reads a definition or an import. Returns the names that it gives the problem, which no library is among."""
+        statements, code = syntax.parse(text, file, line)
+        self._module.add(statements, code)
+        names: dict[str, object] = {}
+        for statement in statements:
+            for name in sorted(syntax.assigned([statement]) - {"*"}):
+                found = self._module.lookup(name)
+                if isinstance(found, Unknown):
+                    raise DeriveError(found.reason, code.place(statement))
+                is_of_a_library = isinstance(found, Library | Array | None)
+                names |= {} if is_of_a_library and name != "SimpleNamespace" else {name: found}
+            if isinstance(statement, ast.ImportFrom) and statement.names[0].name == "*":
+                names |= self._starred(statement, code)
+        return names
+
+    def _starred(self, statement: ast.ImportFrom, code: Code) -> dict[str, object]:
+        module = self._module.source_of(statement)
+        if isinstance(module, Unknown):
+            raise DeriveError(module.reason, code.place(statement))
+        return module.definitions() if isinstance(module, Module) else {}
+
+    def adopt(self, function: object) -> tuple[str, object]:
+        name, definition = live.definition(function)
+        self._module.names[name] = definition
+        return name, definition
+
+    def declare(self, symbol: Symbol, sizes: Sequence[Size]) -> None:
+        """A `matrix(n, 1)` is a vector in the language, but has two axes in Python."""
+        self._sizes[symbol] = tuple(sizes)
+
+    def lookup(self, name: str) -> object:
+        """A name that the problem does not have: a prefix such as `torch`, or one from `import *`. Else None."""
+        return self._module.lookup(name) if self._module.has(name) else None
+
+    def _outer_name(self, name: str) -> object:
+        try:
+            return self._meaning_of(name)
+        except KeyError:
+            return Library(PREFIXES[name])
+
+    def takes_context(self, function: object) -> bool:
+        method = function.function if isinstance(function, Partial) else function
+        if not isinstance(method, Function) or method.owner is None:
+            return False
+        return method.name in ("forward", "setup_context") and method.owner.extends("Function")
+
+    def open_context(self, name: str) -> None:
+        self.contexts.setdefault(name, new_context())
+
+    # Into Python
+
+    def given(self, value: Value, is_float: bool = False) -> object:
+        """A name of the problem is the same array at each use, unless a call has changed that array in place."""
+        expr = value.expr
+        array, known = self._arrays.get(expr, (None, None))
+        if array and known and array.is_still(known) and known.sizes == self._shape_of(value, known):
+            return array
+        kind = Kind.FLOAT if is_float else known.kind if known else _kind_of(expr)
+        found = Tensor.of(expr, self._shape_of(value, known), kind)
+        if not found.sizes and not any(isinstance(node, Symbol) for node in expr.variables):
+            return held(replace(found, expr=unfold(expr)))
+        array = Array(found, calls.ALL)
+        if isinstance(expr, Symbol | Named):
+            self._arrays[expr] = array, found
+        return array
+
+    def _shape_of(self, value: Value, known: Tensor | None) -> Sizes:
+        if known and value.sizes == known.value.sizes:
+            return known.sizes
+        return value.sizes if value.ndim else self._sizes.get(value.expr, value.sizes)
+
+    def call(
+        self,
+        site: Hashable,
+        function: object,
+        arguments: Sequence[object],
+        keywords: Mapping[str, object],
+        scope: IndexScope,
+    ) -> object:
+        """A statement may be read twice. A call at one `site` with the same arguments is followed only once."""
+        everything = [function, arguments, dict(keywords)]
+        arrays = list(arrays_in(everything))
+        key = site, *map(_identity, [*arguments, *keywords.values()])
+        if key not in self._results:
+            machine = self.machine
+            machine.calls.scope, machine.work = scope, 0
+            machine.indices = tuple(
+                {i: None for x in arrays if isinstance(x.content, Tensor) for i in x.content.expr.free}
+            )
+            libraries = self._libraries_of(function)
+            for array in arrays:
+                if array.libraries and libraries:
+                    array.libraries = libraries
+            self._results[key] = everything, machine.call(function, arguments, keywords)
+        return self._results[key][1]
+
+    def _libraries_of(self, function: object) -> Libraries:
+        """Those that the arguments may belong to: the ones that the function names, or else its file imports."""
+        while isinstance(function, Partial):
+            function = function.function
+        if isinstance(function, Instance):
+            function = function.of
+        if isinstance(function, Class):
+            members = (self.machine.resolved(function.member(n)) for n in ("forward", "__init__") if function.has(n))
+            function = next(members, None)
+        if not isinstance(function, Function):
+            return frozenset()
+        if function.owner and (function.owner.extends("Function") or function.owner.extends("Module")):
+            return frozenset(["torch"])
+        named = libraries_among(found.path for found in self._globals_of(function) if isinstance(found, Library))
+        return named if named - {"numpy"} else named | function.frame.namespace.libraries() or calls.ALL
+
+    def _globals_of(self, function: Function) -> Iterator[object]:
+        own = {name for name, _ in syntax.parameters(function.node)} | syntax.assigned(
+            ast.iter_child_nodes(function.node)
+        )
+        for name in {node.id for node in ast.walk(function.node) if isinstance(node, ast.Name)} - own:
+            try:
+                yield function.frame.lookup(name)
+            except (KeyError, DeriveError):
+                continue
+
+    # Out of Python
+
+    def is_formula(self, found: object) -> bool:
+        return isinstance(found, Array) or type(found) is int
+
+    def value(self, found: object) -> Value:
+        if not isinstance(found, Array | int):
+            many = "; unpack it, as in a, b = f(x), or pick one item" if isinstance(found, tuple | list | dict) else ""
+            raise DeriveError(f"this is {describe(found)}, and a formula needs a number or an array{many}")
+        x = tensor(found.value if isinstance(found, Array) else found)
+        if any(isinstance(symbol, Unwritten) for symbol in x.expr.variables):
+            raise DeriveError("this may depend on entries of an empty array that were never written; start from zeros")
+        return x.value
+
+    def as_body(self, found: object, others: Sequence[object]) -> Value:
+        """For a result that the problem names: its local name gives way, unless another result needs that."""
+        value = self.value(found)
+        if not isinstance(value.expr, Named) or not self.steps.is_unlisted(value.expr):
+            return value
+        contents = [array.content for array in arrays_in([others, list(self.contexts.values())]) if array is not found]
+        if any(isinstance(content, Tensor) and value.expr in content.expr.variables for content in contents):
+            return value
+        return replace(value, expr=value.expr.body)
+
+    def name(self, found: object, named: Expr) -> None:
+        """From now on, this name of the problem is that array."""
+        if isinstance(found, Array):
+            found.content = value = Tensor(named, found.value.sizes, found.value.kind)
+            self._arrays[named] = found, value
+
+
+def _identity(argument: object) -> Hashable:
+    """The same for two readings of one argument, even if the call between them has changed its entries."""
+    if isinstance(argument, Array):
+        return argument.first
+    if isinstance(argument, tuple | list):
+        return tuple(map(_identity, argument))
+    if isinstance(argument, dict):
+        return tuple(map(_identity, argument.values()))
+    return argument if isinstance(argument, None | int | str) else None
+
+
+def _kind_of(expr: Expr) -> Kind:
+    if isinstance(inside(expr), Compare):
+        return Kind.BOOL
+    base = inside(expr)
+    while isinstance(base, Entry | Aligned | Transpose) or (isinstance(base, Call) and base.op is ops.slice_):
+        base = inside(base.children[0])
+    is_whole = (
+        base.classes
+        if isinstance(base, Symbol)
+        else affine_of(base) or (isinstance(base, Call) and base.op is ops.arange)
+    )
+    return Kind.INT if is_whole else Kind.FLOAT

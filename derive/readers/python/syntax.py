@@ -1,0 +1,87 @@
+"""Parsing Python, and what its syntax alone tells."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from inspect import Parameter, _ParameterKind
+
+from derive.core.errors import DeriveError, Place
+from derive.readers.python.objects import Code
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.comprehension)
+
+
+def parse(text: str, file: str, first_line: int = 1) -> tuple[list[ast.stmt], Code]:
+    """The statements of a text that starts at this line of its file. It may be indented as a whole."""
+    lines = [""] * (first_line - 1) + re.split(r"\r\n|\r|\n", text)
+    is_indented = next((line for line in lines if line.strip()), "")[:1].isspace()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse("if 1:\n" * is_indented + "\n".join(lines[first_line - 1 :]))
+    except SyntaxError as error:
+        line = min(max((error.lineno or 1) - is_indented + first_line - 1, 1), len(lines))
+        place = Place(file, line, max(error.offset or 1, 1), 1, lines[line - 1])
+        raise DeriveError(f"this is not Python 3: {error.msg}", place) from None
+    except (RecursionError, MemoryError, ValueError):
+        raise DeriveError("this Python is nested too deeply to be read", Place(file, first_line)) from None
+    ast.increment_lineno(tree, first_line - 1 - is_indented)
+    first = tree.body[0] if is_indented else None
+    return [*first.body, *tree.body[1:]] if isinstance(first, ast.If) else tree.body, Code(file, lines)
+
+
+def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """All but those inside a function, a class or the clause of a comprehension."""
+    waiting = list(roots)
+    while waiting:
+        yield (node := waiting.pop())
+        if not isinstance(node, _SCOPES):
+            waiting += ast.iter_child_nodes(node)
+
+
+def assigned(statements: Iterable[ast.AST]) -> frozenset[str]:
+    """The names that the statements bind."""
+    names = set()
+    for node in own_nodes(statements):
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.FunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+            case ast.alias(name, alias):
+                names.add(alias or name.partition(".")[0])
+    return frozenset(names)
+
+
+def only_updated(statements: Iterable[ast.stmt]) -> frozenset[str]:
+    """The names that the statements bind by `+=` and its kin alone."""
+    every = list(own_nodes(statements))
+    updated = [node.target for node in every if isinstance(node, ast.AugAssign)]
+    others = [node for node in every if isinstance(node, ast.Name | ast.FunctionDef) and node not in updated]
+    return assigned(node for node in updated if isinstance(node, ast.Name)) - assigned(others)
+
+
+def continues(node: ast.AST) -> bool:
+    """Whether it holds a `continue` of the loop around it."""
+    if isinstance(node, ast.For):
+        return False
+    return isinstance(node, ast.Continue) or any(map(continues, ast.iter_child_nodes(node)))
+
+
+def parameters(function: ast.FunctionDef | ast.Lambda) -> list[tuple[str, _ParameterKind]]:
+    given = function.args
+    groups = {
+        Parameter.POSITIONAL_ONLY: given.posonlyargs,
+        Parameter.POSITIONAL_OR_KEYWORD: given.args,
+        Parameter.VAR_POSITIONAL: [given.vararg] if given.vararg else [],
+        Parameter.KEYWORD_ONLY: given.kwonlyargs,
+        Parameter.VAR_KEYWORD: [given.kwarg] if given.kwarg else [],
+    }
+    return [(parameter.arg, kind) for kind, group in groups.items() for parameter in group]
+
+
+def defaults(function: ast.FunctionDef | ast.Lambda) -> dict[str, ast.expr]:
+    given = function.args
+    positional = zip(reversed([*given.posonlyargs, *given.args]), reversed(given.defaults), strict=False)
+    by_keyword = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    return {parameter.arg: default for parameter, default in (*positional, *by_keyword) if default}
