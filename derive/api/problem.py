@@ -22,9 +22,7 @@ from derive.api.depth import deep
 from derive.calculus.derivation import Derivation, Layout, Proofs, Step, chains
 from derive.core import problem as core
 from derive.core.errors import DeriveError, InternalError, Place
-from derive.core.expr import Named
 from derive.core.spelling import spell_definitions
-from derive.core.walk import nodes
 from derive.readers.language.statements import read_problem
 from derive.readers.python.modules import Files
 from derive.targets import target_named
@@ -191,24 +189,9 @@ class Problem:
     @deep()
     def solutions(self) -> list[dict[str, Any]]:
         """Each parameter that has a closed form in the data alone, with that form in the .derive language."""
-        optimum, problem = self.derivation.optimum, self.derivation.problem
-        if not optimum or not problem.objective or optimum.unbounded:
-            return []
-        found = []
-        for point in (point for point in optimum.points if point.is_complete):
-            values = dict(point.values)
-            for parameter in filter(values.__contains__, problem.objective.parameters):
-                needed = nodes(values[parameter], enter=lambda named: named.name not in problem.names)
-                lines = [n for n in needed if isinstance(n, Named) and n.name not in problem.names]
-                found.append(
-                    {
-                        "name": parameter.name,
-                        "source": spell_definitions(lines),
-                        "conditions": [str(condition) for condition in (*point.conditions, *point.provisos)],
-                        "kind": "optimum" if point.is_optimum else "stationary",
-                    }
-                )
-        return found
+        from derive.api.solutions import solutions
+
+        return solutions(self.derivation)
 
     @deep()
     def text(

@@ -14,7 +14,7 @@ from math import prod
 
 from derive import ops
 from derive.calculus.derivation import Coordinates
-from derive.core.expr import Add, Div, Expr, Index, Mul, Neg, Pow, Symbol
+from derive.core.expr import Add, Div, Expr, Index, MatMul, Mul, Neg, Pow, Symbol
 from derive.core.facts import inside, is_definite, is_nonnegative, is_semidefinite
 from derive.core.op import Call
 from derive.indices import polynomial as poly
@@ -88,7 +88,9 @@ class Composition:
         if all(self._coordinates(factor.atom) == "logarithm" for factor in varying):
             return self._weighted(CONVEX, number, _without_a_square(constants, varying))
         if len(varying) == 1:
-            return self._weighted(self._of_power(varying[0]), number, _without_a_square(constants, varying))
+            found = self._weighted(self._of_power(varying[0]), number, _without_a_square(constants, varying))
+            if found or not varying[0].is_symmetric:  # the trace of A P Aᵀ is convex, although its entries are not
+                return found
         if len(varying) == 2 and varying[0].power == varying[1].power == 1:
             first, second = varying
             if self._is_entropy(first, second) or self._is_entropy(second, first):
@@ -109,7 +111,7 @@ class Composition:
         return curvature.times(sign if number > 0 else -sign)
 
     def _is_bracket(self, atom: Expr) -> bool:
-        return isinstance(atom, Add) and self._varies(atom)
+        return isinstance(inside(atom), Add | MatMul) and self._varies(atom)
 
     def _is_entropy(self, weight: Factor, logarithm: Factor) -> bool:
         """Whether the two are u log(c u), with u affine and c positive."""

@@ -24,7 +24,8 @@ class_means = np.array([X[g == k].mean(0) for k in range(K)])
 
 CASES = {
     "precision": (
-        "m: vector(d); P: spd matrix(d, d); R = X - m[None, :]; L = N * logdet(P) - trace(R @ P @ R.T); maximize L over m, P",
+        "m: vector(d); P: spd matrix(d, d); R = X - m[None, :]\n"
+        "L = N * logdet(P) - trace(R @ P @ R.T); maximize L over m, P",
         {"m": X.mean(0), "P": np.linalg.inv(np.cov(X.T, bias=True))},
     ),
     "diagonal covariance": (
@@ -47,7 +48,8 @@ CASES = {
         {"s": scipy.special.logit(t.mean())},
     ),
     "regression with intercept and noise": (
-        "w: vector(d); b: scalar; v: positive scalar; L = N * log(v) + norm(y - X @ w - b)**2 / v; minimize L over w, b, v",
+        "w: vector(d); b: scalar; v: positive scalar\n"
+        "L = N * log(v) + norm(y - X @ w - b)**2 / v; minimize L over w, b, v",
         {"w": with_ones[0][:d], "b": with_ones[0][d], "v": with_ones[1][0] / N},
     ),
     "M-step": (
@@ -58,7 +60,8 @@ CASES = {
         {"w": r.sum(0) / r.sum(), "V": [np.cov(X.T, aweights=weights, bias=True) for weights in r.T]},
     ),
     "class means and a pooled covariance": (
-        "M: matrix(K, d); V: spd matrix(d, d); R = X - M[g]; L = N * logdet(V) + trace(R @ inv(V) @ R.T); minimize L over M, V",
+        "M: matrix(K, d); V: spd matrix(d, d); R = X - M[g]\n"
+        "L = N * logdet(V) + trace(R @ inv(V) @ R.T); minimize L over M, V",
         {"M": class_means, "V": np.cov((X - class_means[g]).T, bias=True)},
     ),
     "frequencies": ("p: simplex vector(K); L = sum(log(p[g])); maximize L over p", {"p": np.bincount(g) / N}),
@@ -85,6 +88,10 @@ CASES = {
     "outside a ball": (
         "w: vector(d); L = norm(w - 100 * a)**2; minimize L over w subject to norm(w) <= 1",
         {"w": a / np.linalg.norm(a)},
+    ),
+    "gain": (
+        "G: matrix(d, K); A = eye(d) - G @ C; P = A @ S @ A.T + G @ G.T; L = trace(P); minimize L over G",
+        {"G": S @ C.T @ np.linalg.inv(C @ S @ C.T + np.eye(K))},
     ),
     "Sylvester": (
         "Z: matrix(K, d); L = norm(Y @ Z)**2 + trace(Z @ S @ Z.T) - 2 * sum(C * Z); minimize L over Z",

@@ -191,7 +191,7 @@ class _Solution:
             return [page.text("verdict.no_optimum", sense)]
         if not point.convexities:
             return [page.text("verdict.stationary", sense)]
-        reasons = [self._convexity(convexity, k) for k, convexity in enumerate(point.convexities)]
+        reasons = [self._curvature()]
         if point.provisos:
             signs = [
                 page.text("condition.nonnegative", ["array"] * bool(c.subject.axes), subject=c.subject)
@@ -204,20 +204,19 @@ class _Solution:
             return [*reasons, page.text("verdict.best_for_the_others", others=self.others)]
         return [*reasons, page.text("verdict.constrained" if self.optimum.lagrangian else "verdict.so_global", sense)]
 
-    def _convexity(self, convexity: Convexity, stage: int) -> Text:
-        page, lagrangian = self.page, self.optimum.lagrangian
-        variables = [self._variable(parameter, coordinates) for parameter, coordinates in convexity.coordinates]
+    def _curvature(self) -> Text:
+        page, lagrangian, sense = self.page, self.optimum.lagrangian, [self.objective.sense]
         function = lagrangian.function if lagrangian else self.objective.loss
-        is_last = stage == len(self.point.convexities) - 1
-        key = (
-            "verdict.convex" if is_last and not stage else "verdict.convex_last" if is_last else "verdict.convex_first"
-        )
-        return page.text(key, [self.objective.sense], function=function, variables=variables)
+        stages = [_variables(page, convexity) for convexity in self.point.convexities]
+        key = "verdict.convex_by_stages" if len(stages) > 1 else "verdict.convex"
+        return page.text(key, sense, function=function, variables=stages)
 
-    def _variable(self, parameter: Symbol, coordinates: str) -> Expr:
-        return (
-            {"logarithm": ops.log, "inverse": ops.inv}[coordinates](parameter) if coordinates != "plain" else parameter
-        )
+
+def _variables(page: Page, convexity: Convexity) -> Text:
+    """Such as (w, b), or log v."""
+    functions = {"logarithm": ops.log, "inverse": ops.inv}
+    shown = [page.show(x if kind == "plain" else functions[kind](x)) for x, kind in convexity.coordinates]
+    return formula(f"({', '.join(shown)})" if len(shown) > 1 else shown[0])
 
 
 def _with_values_in_place(check: Chain) -> Chain:
