@@ -117,3 +117,22 @@ def test_the_joint_hessian_and_the_size_of_the_gradient():
 def test_what_is_no_constraint(constraint, message):
     with pytest.raises(derive.DeriveError, match=message):
         derive.parse(f"{SQUARES}minimize L over x subject to {constraint}")
+
+
+def test_a_start_at_a_saddle_is_left():
+    text = "S: spd matrix(n, n); u: vector(n); J = u @ S @ u; maximize J over u subject to u @ u == 1"
+    assert_allclose(abs(fitted(text, [np.diag([1.0, 2, 3])], [1, 0, 0])), [0, 0, 1], atol=1e-6)
+
+
+def test_a_share_of_zero_from_a_start_on_the_edge():
+    text = "k: vector(K); p: simplex vector(K); L = k @ log(p); maximize L over p"
+    with np.errstate(all="ignore"):
+        assert_allclose(fitted(text, [[0, 3, 1]], [1, 0, 0]), [0, 0.75, 0.25], atol=1e-6)
+
+
+def test_transport_with_a_redundant_constraint():
+    text = """C: matrix(m, m); P: matrix(m, m); L = sum(C * P)
+        minimize L over P subject to sum(P, axis=1) == 1, sum(P, axis=0) == 1, P >= 0"""
+    assert_allclose(
+        fitted(text, [A[:5]], np.zeros((5, 5))), np.eye(5)[scipy.optimize.linear_sum_assignment(A[:5])[1]], atol=1e-8
+    )

@@ -15,7 +15,7 @@ from derive.targets.support.minimising import _Search
 from derive.targets.support.special import Array
 
 _AT_A_KKT_POINT = "the constraints hold, and the gradient along them is negligible"
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 20
 
 
 class _Constraint(NamedTuple):
@@ -62,6 +62,14 @@ class ConstrainedFlat(Flat):
         np.maximum.at(self.lower, numbers[numbers > 0] - 1, 0 - offsets[numbers > 0])
         np.minimum.at(self.upper, -numbers[numbers < 0] - 1, offsets[numbers < 0])
 
+    def off_the_edge(self, x: Array, margin: Any) -> Array:
+        """The point, moved in from its bounds if the objective is not defined on them, as p * log(p) is not at 0."""
+        is_on_a_bound = ((x <= self.lower) | (x >= self.upper)).any()
+        if not is_on_a_bound or self.value_and_grad(x)[0] < math.inf:
+            return x
+        margin = np.minimum(margin, (self.upper - self.lower) / 2)
+        return np.clip(x, self.lower + margin, self.upper - margin)
+
     def residuals(self, kind: str, x: Array) -> Array:
         parameters = self.listed(self.unpack(x))
         return _raveled([rule.residual(*parameters) for rule in self.rules if rule.kind == kind])
@@ -91,18 +99,39 @@ class _Round:
         search.rescale()
         _, self.value, gradient = search.point
         self.unit = max(abs(self.value), float(np.sum((search.scale * gradient) ** 2))) or 1.0
+        self.rounding = float(np.sum((1e-14 * x / search.scale) ** 2))  # a gain that the last digits of x would undo
         self.scale = search.scale * math.sqrt(self.unit)
+        jacobians = {kind: flat.jacobian(kind, x) for kind in ("eq", "ineq")}
+        self._measure(jacobians)
+        if (reach := self._farthest()) > 1:  # a unit step should reach the constraints
+            self.scale, self.unit = self.scale * reach, self.unit * reach**2
+            self._measure(jacobians)
         self.gradient = self.scale * gradient / self.unit
-        self.normals = {kind: flat.jacobian(kind, x) * self.scale for kind in ("eq", "ineq")}
-        self.lengths = {kind: np.linalg.norm(normals, axis=1) for kind, normals in self.normals.items()}
-        for lengths in self.lengths.values():
-            lengths[~(lengths > 0)] = 1
-        self.distances = {kind: flat.residuals(kind, x) / lengths for kind, lengths in self.lengths.items()}
 
-    def breach(self) -> float:
-        """How far the point is from meeting the constraints, beside its own size."""
-        distances = np.r_[0, np.abs(self.distances["eq"]), -self.distances["ineq"]]
-        return float(distances.max() / (np.linalg.norm(self.x / self.scale) + 1e-3))
+    def _measure(self, jacobians: dict[str, Array]) -> None:
+        """The unit normal of each constraint, and the distance to it."""
+        self.lengths, self.normals, self.distances = {}, {}, {}
+        for kind, jacobian in jacobians.items():
+            residuals = self.flat.residuals(kind, self.x)
+            lengths = np.linalg.norm(jacobian * self.scale, axis=1)
+            lengths = np.where(lengths > 0, lengths, np.where(residuals, np.abs(residuals), 1))
+            self.lengths[kind], self.distances[kind] = lengths, residuals / lengths
+            self.normals[kind] = jacobian * self.scale / lengths[:, None]
+
+    def _farthest(self) -> float:
+        return float(np.r_[0, np.abs(self.distances["eq"]), -self.distances["ineq"]].max())
+
+    @property
+    def is_feasible(self) -> bool:
+        return bool(self._farthest() <= 1e-9 * (np.linalg.norm(self.x / self.scale) + 1e-3))
+
+    def is_stationary(self, tolerance: float) -> bool:
+        """Whether a Newton step along the constraints would gain less than this share of the value."""
+        return bool(np.sum(self.slope() ** 2) <= max(tolerance, self.rounding / self.unit))
+
+    def nudged(self) -> _Round:
+        step = 1e-2 * np.random.default_rng(0).normal(size=len(self.x))
+        return _Round(self.flat, self._point(step * np.minimum(1, np.linalg.norm(self.x / self.scale) or 1)))
 
     def slope(self) -> Array:
         """What is left of the gradient when the constraints that are met with equality have taken their share."""
@@ -111,7 +140,7 @@ class _Round:
         flat = self.flat
         at_lower, at_upper = (np.abs(self.x - end) <= 1e-9 * self.scale for end in (flat.lower, flat.upper))
         is_active = self.distances["ineq"] <= 1e-9
-        both_ways, one_way = (self.normals[kind] / self.lengths[kind][:, None] for kind in ("eq", "ineq"))
+        both_ways, one_way = self.normals["eq"], self.normals["ineq"]
         if not flat.constraints:
             is_blocked = np.where(self.gradient > 0, at_lower, at_upper)
             return np.where(is_blocked, 0, self.gradient)
@@ -127,7 +156,7 @@ class _Round:
         """SLSQP fails on equalities that repeat each other, as those above and below the diagonal of Q.T @ Q do."""
         from scipy.linalg import qr
 
-        triangle, order = qr((self.normals["eq"] / self.lengths["eq"][:, None]).T, mode="r", pivoting=True)
+        triangle, order = qr(self.normals["eq"].T, mode="r", pivoting=True)
         independent: Array = order[: np.count_nonzero(np.abs(np.diag(triangle)) > 1e-10)]
         return independent
 
@@ -141,7 +170,11 @@ class _Round:
         }
 
     def _point(self, y: Array) -> Array:
-        return np.clip(self.x + self.scale * y, self.flat.lower, self.flat.upper)
+        flat = self.flat
+        x = np.clip(self.x + self.scale * y, flat.lower, flat.upper)
+        for limit in (flat.lower, flat.upper):  # the change of units rounds
+            x = np.where(np.abs(x - limit) <= 1e-14 * self.scale, limit, x)
+        return flat.off_the_edge(x, 1e-14 * self.scale)
 
     def _objective(self, y: Array) -> tuple[float, Array]:
         value, gradient = self.flat.value_and_grad(self._point(y))
@@ -163,49 +196,57 @@ class _Round:
             callback=lambda y: points.append(self._point(y)),
             options={"maxiter": min(most, 200 + 10 * len(self.x))},
         )
-        last = self._point(end.x)
-        for limit in (flat.lower, flat.upper):  # the change of units rounds
-            last = np.where(np.abs(last - limit) <= 1e-13 * self.scale, limit, last)
-        return [*points[: most - 1], last]
+        return [*points[: most - 1], self._point(end.x)]
+
+
+def _rounds(here: _Round, history: list[float], max_steps: int) -> tuple[_Round, str]:
+    """Solves again in new units until a round ends at a stationary point. The values are added to `history`."""
+    flat = here.flat
+    for _ in range(_MOST_ROUNDS):
+        if len(history) > max_steps:
+            return here, f"the limit of {max_steps} steps was reached"
+        x = here.x
+        for point in here.steps(max_steps + 1 - len(history)):
+            if (value := flat.value_and_grad(point)[0]) < math.inf:
+                x = point
+                history.append(value)
+        if history[-1] < -1e30 * (1 + abs(history[0])) or np.abs(x).max() > 1e30 * (1 + np.abs(flat.x0).max()):
+            raise FitError(f"the objective diverges: it is {flat.sign * history[-1]:.3g}")
+        is_stalled = np.linalg.norm((x - here.x) / here.scale) <= 1e-12
+        here = _Round(flat, x)
+        if here.is_feasible and here.is_stationary(1e-12 if is_stalled else 1e-15):
+            return here, _AT_A_KKT_POINT
+        if is_stalled:  # a constraint may have no normal here, as u @ u == 1 has none at 0
+            moved = here.nudged()
+            if moved.value == math.inf or here.is_feasible:
+                break
+            here = moved
+    return here, "no step helps, although the gradient is not small"
 
 
 def _fit_constrained(flat: ConstrainedFlat, max_steps: int) -> Fit:
     flat = flat.in_float64()
     if (flat.lower > flat.upper).any():
         raise FitError("no point meets the constraints: a lower bound is above an upper one")
-    x = np.clip(flat.x0, flat.lower, flat.upper)
-    history = [flat.value_and_grad(x)[0]]
+    start = np.clip(flat.x0, flat.lower, flat.upper)
+    start = flat.off_the_edge(start, 1e-3 * (np.abs(start).max() or 1))
+    history = [flat.value_and_grad(start)[0]]
     if history[0] == math.inf:
         raise FitError("the objective or its gradient is not finite at the starting point")
-    random = np.random.default_rng(0)
-    reason = "no step helps, although the gradient is not small"
     with np.errstate(all="ignore"):
-        here = _Round(flat, x)
-        for _ in range(_MOST_ROUNDS):
-            if len(history) > max_steps:
-                reason = f"the limit of {max_steps} steps was reached"
-                break
-            points = here.steps(max_steps + 1 - len(history))
-            history += [flat.value_and_grad(point)[0] for point in points]
-            x = points[-1]
-            if not abs(history[-1]) < 1e30 * (1 + abs(history[0])) or np.abs(x).max() > 1e30:
-                raise FitError(f"the objective diverges: it is {flat.sign * history[-1]:.3g}")
-            before, here = here, _Round(flat, x)
-            is_feasible = here.breach() <= 1e-9
-            gain = np.sum(here.slope() ** 2) * here.unit
-            is_stalled = np.linalg.norm((x - before.x) / before.scale) <= 1e-12
-            if is_feasible and gain <= max((1e-12 if is_stalled else 1e-15) * here.unit, 1e-24 * before.unit):
-                reason = _AT_A_KKT_POINT
-                break
-            if is_stalled and is_feasible:
-                break
-            if is_stalled:  # a constraint may have no normal here, as u @ u == 1 has none at 0
-                here = _Round(flat, here._point(1e-2 * random.normal(size=len(x))))
-        if not here.breach() <= 1e-9:
+        end, reason = _rounds(_Round(flat, start), history, max_steps)
+        # A saddle meets the conditions too, as every eigenvector does, but a search from beside it leaves it.
+        if end.is_feasible and (beside := end.nudged()).value < math.inf:
+            longer = list(history)
+            other, its_reason = _rounds(beside, longer, max_steps)
+            is_better = other.value < end.value - 1e-7 * end.unit or its_reason == _AT_A_KKT_POINT != reason
+            if other.is_feasible and is_better:
+                end, reason, history = other, its_reason, longer
+        if not end.is_feasible:
             texts = ", ".join(rule.text for rule in flat.rules)
             raise FitError(f"no point was found that meets the constraints ({texts}): {reason}")
-        slope = here.slope() * here.unit / here.scale
-    parameters = flat.unpack(here.x)
+        slope = end.slope() * end.unit / end.scale
+    parameters = flat.unpack(end.x)
     if broken := flat.broken(parameters):
         raise FitError(f"the search ends where `assume {broken[0]}` does not hold: make that a constraint")
     history = [flat.sign * value for value in history]
