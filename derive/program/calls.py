@@ -41,7 +41,8 @@ def called(name: str, operands: Sequence[Operand], new: Axes = ()) -> Term:
 
 def with_parts(kind: Kind, detail: Hashable, operands: Sequence[Operand]) -> Term:
     """A DECOMPOSITION or a SCAN. It binds every axis of its operands, so that no pass can change their order."""
-    terms, bound = [], []
+    terms: list[Term] = []
+    bound: list[Axis] = []
     for term, axes in operands:
         own = {axis: Axis(axis.size) for axis in axes}
         terms.append(t.spread(term, axes).renamed(own))

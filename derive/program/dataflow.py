@@ -35,7 +35,6 @@ class Kind(Enum):
     COMPARE = auto()  # a relation; gives truth values
     REAL = auto()  # truth values or whole numbers, as floating-point ones
     DELTA = auto()  # 1 where two positions are equal
-    SHORT_FIRST = auto()  # the same values, laid out for reductions along a short axis
     ROWS = auto()  # the same array, of which a block is to be taken
 
     # These consume their bound axes.
@@ -49,7 +48,7 @@ class Kind(Enum):
     TAKE = auto()  # an array, and the positions to take along the bound axis
     ADD_AT = auto()  # an array, amounts, and positions along the bound axis; with no positions, the diagonal
     SUM_AT = auto()  # an array and positions, along the bound axes: at each position, the sum of what has it
-    ALONG = auto()  # "max", "logsumexp", "softmax", "log_softmax" or "shifted" logits, along the bound axis
+    ALONG = auto()  # "max", "logsumexp", "softmax" or "log_softmax", along the bound axis
     MATRIX = auto()  # the name of a function, such as "inv" or "tril"; a matrix, a stack of them, or FACTORS
     FACTORS = auto()  # what is known of the matrix; the value is its factorisation, not an array
     SOLVE = auto()  # whether to transpose; a matrix or its FACTORS, and the right side
@@ -62,9 +61,7 @@ class Kind(Enum):
     PART = auto()  # a place among the arrays that its operand gives
 
 
-ENTRYWISE = frozenset(
-    {Kind.ADD, Kind.POWER, Kind.APPLY, Kind.CALLBACK, Kind.COMPARE, Kind.REAL, Kind.DELTA, Kind.SHORT_FIRST, Kind.ROWS}
-)
+ENTRYWISE = frozenset({Kind.ADD, Kind.POWER, Kind.APPLY, Kind.CALLBACK, Kind.COMPARE, Kind.REAL, Kind.DELTA, Kind.ROWS})
 
 
 @dataclass(frozen=True, eq=False)

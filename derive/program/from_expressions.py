@@ -111,7 +111,8 @@ class _Lowering:
     def __init__(self, results: Sequence[e.Expr], spelled: Container[str] | None, guesses: Mapping[str, int]) -> None:
         self._spelled, self._guesses = spelled, guesses
         self._every = list(nodes(*results, enter=True))
-        self._guarded = set(self._every).difference(operands_first(list(results), _unguarded_operands))
+        unguarded = operands_first(list(results), _unguarded_operands)
+        self._guarded = set(self._every).difference(unguarded)
         self._loops: dict[Hashable, Term] = {}
         self._known: dict[e.Expr, Term] = {}
         self._axes: dict[tuple[int | e.Index, Size], Axis] = {}

@@ -6,8 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from derive import ops
+from derive.core.expr import Symbol
 from derive.program import term_algebra as t
 from derive.program.dataflow import Kind, Node, walk
+
+_LINEAR = (Kind.INPUT, Kind.ADD, Kind.TAKE, Kind.SUM_AT, Kind.ADD_AT, Kind.JOIN, Kind.ROWS)
 
 
 def compared(results: Iterable[Node]) -> set[Node]:
@@ -66,3 +69,47 @@ def _is_worth_keeping(node: Node) -> bool:
     is_square = times == 2 and base.kind is Kind.INPUT and len(base.axes) == 2
     is_view = node.kind is Kind.ROWS or (node.kind is Kind.TAKE and node.children[1].kind is Kind.AFFINE)
     return t.unfolded(node) is node and node.kind is not Kind.DELTA and not is_view and not is_square
+
+
+def lazy_inputs(nodes: Sequence[Node], candidates: Iterable[Node]) -> list[Node]:
+    """Those of the arrays that may be Dask's: all that is computed from them goes through NumPy's dispatch."""
+    unfit = set(walk(node for node in nodes if node.links and not _takes_lazy(node)))
+    return [node for node in candidates if node not in unfit and t.is_real(node)]
+
+
+def _takes_lazy(node: Node) -> bool:
+    if any(len(places) > 2 for _, places in node.links):
+        return False
+    if node.kind in (Kind.TAKE, Kind.SUM_AT):
+        return node.children[1].kind is Kind.INPUT and len(node.children[1].shape) == 1
+    if node.kind in (Kind.SOLVE, Kind.MATRIX):
+        return node.children[0].kind is Kind.FACTORS
+    is_sum = node.kind in (Kind.PRODUCT, Kind.GRAM, Kind.ALONG, Kind.ADD_AT, Kind.FACTORS)
+    has_diagonal = any(len(set(places)) < len(places) for _, places in node.links)
+    return not has_diagonal and (is_sum or (t.is_entrywise(node) and node.kind is not Kind.CALLBACK))
+
+
+def is_sum_of_squares(result: Node, parameters: Collection[Symbol]) -> bool:
+    """Whether it is a constant plus a weighted sum of squares, each of a function that is affine in the parameters."""
+    affine: set[Node] = set()
+    squares: set[Node] = set()
+    varying: set[Node] = set()
+    for node in walk([result]):
+        operands = [operand for operand in node.term.operands if operand.node in varying]
+        if not operands and not (node.kind is Kind.INPUT and node.detail in parameters):
+            continue
+        varying.add(node)
+        parts = {operand.node for operand in operands}
+        is_multiple = node.kind is Kind.PRODUCT and len(operands) == 1
+        is_solved = node.kind is Kind.SOLVE and node.children[0] not in varying
+        is_linear = node.kind in _LINEAR or is_multiple or is_solved
+        is_self_product = node.kind is Kind.PRODUCT and len(operands) == 2 and operands[0] == operands[1]
+        if is_linear and parts <= affine:
+            affine.add(node)
+        elif (is_linear and parts <= squares) or ((is_self_product or _is_square(node)) and parts <= affine):
+            squares.add(node)
+    return result in squares
+
+
+def _is_square(node: Node) -> bool:
+    return t.base_and_exponent(node.term)[1] == 2

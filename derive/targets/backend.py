@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,3 +26,4 @@ class Backend:
     template: str  # of the module's body
     plain: bool = False  # formulas alone: no checks and no Objective
     in_blocks: bool = False  # whether sums over rows go in blocks
+    spared: Callable[[Plan], Collection[str]] = lambda _: ()  # the support modules that a problem can do without

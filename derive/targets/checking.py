@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from derive.core.expr import Symbol
 from derive.core.shapes import is_matrix, is_tensor
@@ -12,26 +13,49 @@ from derive.program import properties
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.input_sizes import array_shape, at_least_one
 from derive.program.row_pairs import unmarked
+from derive.targets.library import shared_support
 from derive.targets.naming import Namer
+from derive.targets.plan import Plan
+from derive.targets.python_text import listed
 from derive.targets.routines import Routine, row_size
 
 
-def words(names: Iterable[str]) -> str:
-    """Names as one string literal, which the support code splits."""
-    return f'"{" ".join(names)}"'
+def spelled(size: Size, namer: Namer) -> str:
+    return unmarked(size).written(namer.of).replace(" ", "")
 
 
-def _spelled(sizes: Iterable[Size], namer: Namer) -> list[str]:
-    return [unmarked(size).written(namer.of).replace(" ", "") for size in sizes]
+def _literal(texts: Iterable[str]) -> str:
+    return ", ".join(f'"{text}"' for text in texts)
 
 
-def table_entry(symbol: Symbol, namer: Namer) -> str:
-    fields = [words(_spelled(array_shape(symbol.shape), namer))]
-    if checks := _checks(symbol):
-        fields += [words(symbol.structure.words), f"[{', '.join(checks)}]"]
-    if symbol.classes:
-        fields.append(words(_spelled([symbol.classes], namer)))
-    return f'"{namer.of(symbol.name)}": _Symbol({", ".join(fields)}),'
+def tables(symbols: Sequence[Symbol], kept: Kept, namer: Namer) -> list[str]:
+    """The lines that take the place of the support code's empty tables."""
+    shapes = {symbol: " ".join(spelled(size, namer) for size in array_shape(symbol.shape)) for symbol in symbols}
+    lines = [
+        *listed("_SYMBOLS = {", [f'"{namer.of(s.name)}": "{shape}"' for s, shape in shapes.items()], "}"),
+        f"_SPARSE = [{_literal(namer.of(symbol.name) for symbol in symbols if symbol in kept.sparse)}]",
+        f"_LAZY = [{_literal(namer.of(symbol.name) for symbol in symbols if symbol in kept.lazy)}]",
+    ]
+    checks = [f'"{namer.of(s.name)}": [{", ".join(_checks(s))}]' for s in symbols if _checks(s)]
+    classes = [f'"{namer.of(s.name)}": "{spelled(s.classes, namer)}"' for s in symbols if s.classes]
+    return [*lines, *listed("_PROPERTIES = {", checks, "}"), *listed("_CLASSES = {", classes, "}")]
+
+
+def has_properties(symbol: Symbol) -> bool:
+    return bool(symbol.classes or _checks(symbol))
+
+
+def unused_checks(plan: Plan) -> list[str]:
+    """The support modules whose checks none of the problem's arguments needs."""
+    symbols = plan.answers.problem.symbols
+    unused = [] if any(map(has_properties, symbols)) else ["properties"]
+    sizes = [size for symbol in symbols for size in (*symbol.shape, symbol.classes) if size]
+    are_simple = all(size.name or size.fixed for size in sizes) and not at_least_one(plan.program.nodes)
+    uses = [(export.routine, export.symbols) for export in plan.exports]
+    uses += [(routine, plan.bound.symbols) for routine in plan.bound.routines] if plan.bound else []
+    if are_simple and not any(plan.given_sizes(*use) for use in uses):
+        unused.append("shape_checks")
+    return list(shared_support(" ".join(unused)))
 
 
 def _checks(symbol: Symbol) -> list[str]:
@@ -49,8 +73,6 @@ def _checks(symbol: Symbol) -> list[str]:
         if Structure.POSITIVE in symbol.structure:
             names.append(_positive_check(symbol))
         names += ["symmetric", "definite"] * (Structure.SPD in symbol.structure)
-    if symbol.classes:
-        names.append("labels")
     return [f"_{word}" for word in names]
 
 
@@ -64,35 +86,31 @@ def _positive_check(matrix: Symbol) -> str:
     return f"positive_{min(structures)}"
 
 
-def data_options(routines: Sequence[Routine], data: Sequence[Symbol], namer: Namer) -> list[str]:
-    """How the routines go over rows, and which of the data they can take as sparse matrices or as Dask arrays."""
+class Kept(NamedTuple):
+    """The data that some routines can take as it is."""
+
+    sparse: frozenset[Symbol] = frozenset()
+    lazy: frozenset[Symbol] = frozenset()
+
+
+def kept_data(routines: Sequence[Routine], data: Sequence[Symbol]) -> Kept:
+    """Which of the data can stay a sparse matrix, and which a Dask array."""
     results = [node for routine in routines for node in routine.nodes]
-    nodes, size = list(walk(results)), row_size(routines)
+    nodes = list(walk(results))
     inputs = sorted((n for n in nodes if n.kind is Kind.INPUT and n.detail in data), key=lambda n: data.index(n.detail))
     matrices = [node for node in inputs if len(node.shape) == 2 and not node.detail.structure & ~Structure.SYMMETRIC]
-    is_paired = any(node.kind is Kind.ROWS for node in nodes)  # each row then meets all the others, as a whole array
-    rows = [node for node in inputs if size in node.shape and not is_paired]
-    kept, dense_by_blocks = properties.sparse_inputs(nodes, results, matrices), [n for n in matrices if n in rows][:1]
-    return [
-        *(["_IN_BLOCKS"] if any(routine.split for routine in routines) else []),
-        *_option("sparse", [node for node in matrices if node in kept or node in dense_by_blocks], namer),
-        *_option("lazy", rows, namer),
-    ]
+    sparse = properties.sparse_inputs(nodes, results, matrices)
+    if any(routine.split for routine in routines):
+        is_paired = any(node.kind is Kind.ROWS for node in nodes)  # each row then meets all the others, as an array
+        lazy = [node for node in inputs if row_size(routines) in node.shape and not is_paired]
+        sparse += [node for node in matrices if node in lazy][:1]  # it is made dense a block at a time
+    else:
+        lazy = properties.lazy_inputs(nodes, _with_rows(inputs, nodes))
+    return Kept(frozenset(node.detail for node in sparse), frozenset(node.detail for node in lazy))
 
 
-def sizes_option(routines: Sequence[Routine], given: Iterable[str], namer: Namer) -> list[str]:
-    """What must be a whole number from 1: the sizes that are given as arguments, and those such as n - 1."""
-    nodes = walk(node for routine in routines for node in routine.nodes)
-    sizes = dict.fromkeys([*given, *_spelled(at_least_one(nodes), namer)])
-    return [f"sizes={words(sizes)}"] if sizes else []
-
-
-def factorised_option(routine: Routine, namer: Namer) -> list[str]:
-    """The matrices that the routine itself finds to be positive definite or not."""
-    return _option(
-        "factorised", [n.children[0] for n in walk(routine.nodes, routine.given) if n.detail == "spd"], namer
-    )
-
-
-def _option(name: str, inputs: Sequence[Node], namer: Namer) -> list[str]:
-    return [f"{name}={words(namer.of(node.detail.name) for node in inputs)}"] if inputs else []
+def _with_rows(data: Sequence[Node], nodes: Sequence[Node]) -> list[Node]:
+    """The data whose first size no other input has, and that is not square."""
+    others = {size for node in nodes if node.kind is Kind.INPUT and node not in data for size in node.shape}
+    others.update(size for node in data for size in node.shape[1:])
+    return [node for node in data if node.shape and node.shape[0].names and node.shape[0] not in others]

@@ -43,10 +43,10 @@ def chained(sign: str, codes: Iterable[Code]) -> Code:
     return first
 
 
-def literal(value: Fraction, as_float: bool = False) -> Code:
+def literal(value: Fraction) -> Code:
     if value < 0:
-        return Code(f"-{literal(-value, as_float).text}", Level.SIGN)
-    if value.denominator == 1 and value < 2**31 and not as_float:
+        return Code(f"-{literal(-value).text}", Level.SIGN)
+    if value.denominator == 1 and value < 2**31:
         return Code(str(value))
     return Code(repr(float(value)) if value < 2**1023 else "np.inf")
 

@@ -28,13 +28,17 @@ _AT_KINKS = {
 }
 
 
+def _declarations(symbols: Sequence[Symbol]) -> list[str]:
+    return [f"{', '.join(symbol.name for symbol in group)}: {text}" for text, group in groupby(symbols, spell_type)]
+
+
 def shapes(symbols: Sequence[Symbol]) -> list[str]:
-    groups = ((", ".join(symbol.name for symbol in group), text) for text, group in groupby(symbols, spell_type))
-    return [line for names, text in groups for line in wrapped(f"{names}: {text}", "    ", "        ")]
+    return [line for declaration in _declarations(symbols) for line in wrapped(declaration, "    ", "        ")]
 
 
 def formula(named: Named, indent: str = "") -> list[str]:
-    return wrapped(spell_definition(named), indent, indent + "    ")
+    lines = spell_definition(named).split("\n")  # a recurrence has several
+    return [part for line in lines for part in wrapped(line, indent, indent + "        ")]
 
 
 def overview(answers: Answers, results: Sequence[Expr]) -> list[str]:
@@ -67,8 +71,11 @@ def _at_kink(node: Expr) -> str | None:
     return _AT_KINKS.get(node.op) if isinstance(node, Call) else None
 
 
-def returned(named: Named) -> str:
-    shape = array_shape(named.shape)
-    if len(shape) == 1:
-        return f"a 1-D array of length {shape[0]}"
-    return f"an array of shape ({', '.join(map(str, shape))})" if shape else "a scalar"
+def summary(named: Named, symbols: Sequence[Symbol]) -> list[str]:
+    """The first lines of a function's docstring: its formula, and the shapes of its result and of these arguments."""
+    shape, lines = array_shape(named.shape), formula(named)
+    text = f"an array of shape ({', '.join(map(str, shape))}{',' * (len(shape) == 1)})" if shape else "a scalar"
+    text += f", from {'; '.join(_declarations(symbols))}." if symbols else "."
+    if len(lines) == 1 and len(short := wrapped(f"{lines[0]}, {text}")) == 1:
+        return short
+    return [*lines, "", *wrapped(f"Returns {text}")]

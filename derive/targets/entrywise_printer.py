@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction
 
 from derive import ops
@@ -65,12 +66,8 @@ class EntrywisePrinter(ABC):
         if variable := self._variables.get(term.node):
             return self._stepped(self._read(variable.name), [term.axes[k] for k in variable.layout], order)
         if term.kind is Kind.NUMBER:
-            return self._number(term.detail, order)
+            return literal(term.detail)
         return self.computed(term, order)
-
-    def _number(self, value: Fraction | int, order: Sequence[Axis]) -> Code:
-        """Beside an array, NumPy takes a float sooner than a whole number."""
-        return literal(Fraction(value), as_float=bool(order) and not self._plain)
 
     def _stepped(self, code: Code, have: Sequence[Axis], order: Sequence[Axis]) -> Code:
         if any(axis in self._steps for axis in have):
@@ -104,7 +101,7 @@ class EntrywisePrinter(ABC):
             case Kind.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not t.is_constant(term.node):
                 return call("np.sqrt", codes[0])
             case Kind.POWER if t.value_of(operands[1]) == -1:
-                return infix(self._number(1, order), "/", codes[0])
+                return infix(Code("1"), "/", codes[0])
             case Kind.POWER:
                 exponent = self.code(operands[1], order if operands[1].axes else ())
                 return Code(f"{codes[0].at(Level.ATOM)} ** {exponent.at(Level.SIGN)}", Level.POWER)
@@ -120,8 +117,6 @@ class EntrywisePrinter(ABC):
                 return call(function.text, *codes) if self._plain else call("_applied", function, *codes)
             case Kind.ROWS:
                 return codes[0]
-            case Kind.SHORT_FIRST:
-                return call("_short_first", *codes)
         if t.is_constant(term.node):
             value = self.spelled(term.detail.name, *codes)
             return call("float", value) if codes and not self._plain else value
@@ -141,15 +136,7 @@ class EntrywisePrinter(ABC):
         return term.kind in kinds and term.node not in self._variables
 
     def _sum(self, operands: list[Term], order: Axes) -> Code:
-        """In the order given, so that what cancels first still does. Products, which round anyway, may come later."""
-        outer = [x for x in operands if self._is_inline(x, Kind.PRODUCT) and self._is_outer(t.factors_of(x), order)]
-        operands = [x for x in operands if x not in outer]
-        if not operands:
-            return self._outer(map(t.factors_of, outer), order)
-        if outer and len(operands) == 1 and self._is_negative(operands[0]):
-            return infix(
-                self._outer(map(t.factors_of, outer), order), "-", self._negated(operands[0], order), Level.SUM
-            )
+        """In the order given, so that what cancels first still does."""
         if len(operands) > 1 and self._is_negative(operands[0]) and not self._is_negative(operands[1]):
             operands[:2] = operands[1], operands[0]
         total = self.code(operands[0], order)
@@ -158,7 +145,7 @@ class EntrywisePrinter(ABC):
                 total = infix(total, "-", self._negated(operand, order), Level.SUM)
             else:
                 total = infix(total, "+", self.code(operand, order), Level.SUM)
-        return infix(total, "+", self._outer(map(t.factors_of, outer), order), Level.SUM) if outer else total
+        return total
 
     def _is_negative(self, term: Term) -> bool:
         return self._is_inline(term, Kind.PRODUCT, Kind.NUMBER) and t.scale_and_rest(term)[0] < 0
@@ -166,7 +153,7 @@ class EntrywisePrinter(ABC):
     def _negated(self, term: Term, order: Axes) -> Code:
         scale, *rest = t.factors_of(term)
         if not rest:
-            return self._number(-scale.detail, order)
+            return literal(-scale.detail)
         own = tuple(axis for axis in order if axis in term.axes)
         return arranged(self._product([t.number(-scale.detail), *rest], own, term.node in self._compared), own, order)
 
@@ -175,8 +162,6 @@ class EntrywisePrinter(ABC):
 
         What is compared is divided all the same: 49 / 49 is 1, where 1 / 49 * 49 is less.
         """
-        if self._is_outer(factors, order):
-            return self._outer([factors], order)
         scale = t.value_of(factors[0])
         factors, scale = (factors, Fraction(1)) if scale is None else (factors[1:], scale)
         is_fraction = is_short(scale) or (is_compared and scale.denominator <= 1000)
@@ -191,25 +176,18 @@ class EntrywisePrinter(ABC):
             below = times == -1 and factor.node not in self._variables
             code = self.code(base, order) if below else self._weight(factor, factors, order)
             (arrays if factor.axes else scalars)[below].append(code)
-        is_constant = all(t.is_constant(factor.node) for factor in factors if not factor.axes)
-        has_reciprocal = scalars[1] and (scale < 0 or (is_constant and not self._plain))
+        has_reciprocal = scalars[1] and scale < 0
         if order and (scalars[0] or has_reciprocal) and not (is_compared and scalars[1]):
-            is_whole = top != 1 and len(scalars[0]) + len(scalars[1]) == 1
-            code = fraction([self._number(top, order) if is_whole else fraction(*scalars), *arrays[0]], arrays[1])
+            code = fraction([fraction(*scalars), *arrays[0]], arrays[1])
         else:
             code = fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
         if scale < 0:
-            return Code(f"-{code.at(Level.PRODUCT)}", min(code.level, Level.SIGN))
+            # The sign in `-X @ v` would go over all of X.
+            starts_with_matrix = re.match(r"[^*/]* @ ", code.text)
+            return Code(
+                f"-{code.at(Level.POWER if starts_with_matrix else Level.PRODUCT)}", min(code.level, Level.SIGN)
+            )
         return code
-
-    def _is_outer(self, factors: list[Term], order: Axes) -> bool:
-        if self._plain or len(order) != 2 or any(t.base_and_exponent(factor)[1] < 0 for factor in factors):
-            return False
-        return len(factors) == 2 and {factor.axes for factor in factors} == {order[:1], order[1:]}
-
-    def _outer(self, products: Iterable[list[Term]], order: Axes) -> Code:
-        vectors = [x for factors in products for axis in order for x in factors if axis in x.axes]
-        return call("_outer", *(self.code(vector, vector.axes) for vector in vectors))
 
     def _weight(self, factor: Term, factors: list[Term], order: Axes) -> Code:
         """A factor. Truth values need no conversion to multiply an array of floating-point ones."""

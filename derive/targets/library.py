@@ -8,11 +8,11 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-_SYMBOL_TABLE = "_SYMBOLS"  # the one definition that each module has its own of
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 
 
@@ -24,11 +24,19 @@ class _Definition:
 
 class Library:
     def __init__(self, modules: Iterable[str]) -> None:
+        """A definition takes the place of an earlier one with its name."""
         self._definitions: dict[str, _Definition] = {}
         self._imports: dict[str, tuple[str, str | None]] = {name: (module, None) for name, module in _MODULES.items()}
         for module in modules:
             package, _, name = module.rpartition(".")
             self._read((files(package) / f"{name}.py").read_text(encoding="utf-8"))
+
+    def extended(self, source: str) -> Library:
+        """The same, with the definitions of this text too."""
+        other = copy(self)
+        other._definitions = dict(self._definitions)
+        other._read(source)
+        return other
 
     def _read(self, source: str) -> None:
         lines = source.split("\n")
@@ -37,14 +45,14 @@ class Library:
                 self._imports |= {a.asname or a.name: (a.name, None) for a in node.names if "." not in a.name}
             elif isinstance(node, ast.ImportFrom) and node.module and not node.module.startswith(("derive", "__")):
                 self._imports |= {alias.name: (node.module, alias.name) for alias in node.names}
-            elif (name := _defined(node)) and name != _SYMBOL_TABLE:
+            elif name := _defined(node):
                 first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
                 self._definitions[name] = _Definition("\n".join(lines[first - 1 : node.end_lineno]), names_in(node))
 
     @property
     def names(self) -> set[str]:
         """Every global name that a module's own code may use."""
-        return {*self._definitions, *self._imports, _SYMBOL_TABLE, *vars(builtins)}
+        return {*self._definitions, *self._imports, *vars(builtins)}
 
     def support(self, used: Collection[str]) -> tuple[list[str], set[str]]:
         """The definitions that these names lead to, and every name that is then in use."""
@@ -53,7 +61,13 @@ class Library:
             if definition := self._definitions.get(todo.pop()):
                 todo += definition.uses - found
                 found |= definition.uses
-        return [definition.text for name, definition in self._definitions.items() if name in found], found
+        texts: list[str] = []
+        for text in (definition.text for name, definition in self._definitions.items() if name in found):
+            if texts and _is_assignment(texts[-1]) and _is_assignment(text):
+                texts[-1] += f"\n{text}"
+            else:
+                texts.append(text)
+        return texts, found
 
     def imports(self, used: Collection[str], code: str, aliases: Mapping[str, str]) -> list[list[str]]:
         """The import statements for the used names: the standard library's, then the others."""
@@ -86,6 +100,10 @@ def shared_support(names: str) -> tuple[str, ...]:
 
 def names_in(tree: ast.AST) -> frozenset[str]:
     return frozenset(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+
+
+def _is_assignment(text: str) -> bool:
+    return not text.startswith(("def ", "class ", "@"))
 
 
 def _defined(node: ast.stmt) -> str | None:

@@ -23,21 +23,23 @@ def write_module(answers: Answers, backend: Backend, templates: str | Path | Non
 
     A file in the folder `templates` takes the place of the bundled one with the same path, such as python/module.py.j2.
     """
-    support = library(backend.support)
-    namer = Namer(answers.problem.names, support.names)
+    namer = Namer(answers.problem.names, library(backend.support).names)
     plan = Plan(answers, namer, backend)
+    spared = backend.spared(plan)
+    support = library(tuple(module for module in backend.support if module not in spared))
     interface = backend.interface(plan, namer)
     environment = _environment(templates)
     body = environment.get_template(backend.template).render(module=interface)
-    checks = "" if backend.plain else environment.get_template("python/checks.py.j2").render(module=interface)
-    definitions, used = support.support(names_in(ast.parse(body + checks)))
+    if not backend.plain:
+        support = support.extended("\n".join(interface.tables))
+    definitions, used = support.support(names_in(ast.parse(body)))
     aliases = namer.aliases()
     source = environment.get_template("python/module.py.j2").render(
         docstring=docstring(describe.overview(answers, plan.shown)),
         imports=support.imports(used, body + "".join(definitions), aliases),
         body=body,
         support=definitions,
-        checks=checks,
+        checks="",  # they are part of the support, but a template may ask for them apart
     )
     return namer.settle(source, aliases)
 

@@ -16,7 +16,8 @@ from derive.program.dataflow import Kind, Node, walk
 from derive.program.from_expressions import lower
 from derive.program.input_sizes import revealed, sizes_in
 from derive.program.program import Program, Value
-from derive.program.row_pairs import marked, separate_pairs
+from derive.program.recurrence import with_steps
+from derive.program.row_pairs import marked, separate_pairs, unmarked
 from derive.program.rows import Split, is_quadratic, split
 from derive.targets.assumptions import breaches
 from derive.targets.backend import Backend
@@ -24,7 +25,7 @@ from derive.targets.naming import Namer
 from derive.targets.routines import Routine, row_size
 
 _FEWEST_ROWS = 1_000  # a size that is fixed below this is not worth blocks
-_MOST_APART_IN_PLAIN = 3  # gradients that each have their own formulas to paste
+_MOST_APART = 3  # gradients that each have their formulas written out
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Bound:
     """The routines of an Objective. `prepare` computes the values that the others are given."""
 
     data: tuple[Symbol, ...]
+    parameters: tuple[Symbol, ...]
     prepare: Routine | None
     value: Routine
     value_and_grad: Routine
@@ -55,6 +57,10 @@ class Bound:
     assumptions: Mapping[Compare, Routine]  # each counts the entries that break it
     only_assumed: tuple[Symbol, ...]  # data that only the assumptions need
     constraints: Mapping[Constraint, tuple[Routine, Routine]]  # the residual and its slope
+
+    @property
+    def symbols(self) -> tuple[Symbol, ...]:
+        return (*self.data, *self.parameters)
 
     @property
     def routines(self) -> list[Routine]:
@@ -130,12 +136,13 @@ class Plan:
         groups: dict[Hashable, list[Named]] = defaultdict(list)
         for named in self.answers.outputs:
             body = written.get(named.name)
-            is_gradient = isinstance(body, Derivative) and body.kind == "grad"
-            groups[(body.children[0], self._symbols(named)) if body and is_gradient else named].append(named)
+            is_gradient = isinstance(body, Derivative) and body.kind in ("grad", "vjp")
+            key = (body.of, body.along, self._symbols(named)) if isinstance(body, Derivative) else named
+            groups[key if is_gradient else named].append(named)
         found: dict[Named, Export] = {}
         descent = self._descent_export()
         for members in groups.values():
-            if self._plain and len(members) <= _MOST_APART_IN_PLAIN:
+            if not self.backend.in_blocks and len(members) <= _MOST_APART:
                 found |= {named: self._together([named])[named] for named in members}
                 continue
             if descent and descent.symbols == self._symbols(members[0]):
@@ -156,6 +163,11 @@ class Plan:
         routine = self._routine(members[0].name if len(members) == 1 else "gradients", self._values(members))
         symbols, results = self._symbols(members[0]), tuple(members)
         return {n: Export(n, symbols, routine, results, f"[{k}]" * (len(members) > 1)) for k, n in enumerate(members)}
+
+    def given_sizes(self, routine: Routine, symbols: Sequence[Symbol]) -> set[str]:
+        """The sizes that the routine may need, and that the shapes of these symbols do not reveal."""
+        sizes = (size for node in with_steps(walk(routine.nodes)) for size in sizes_in(node))
+        return {name for size in sizes for name in unmarked(size).names}.difference(revealed(symbols))
 
     def _values(self, results: Sequence[Expr]) -> tuple[Value, ...]:
         return tuple(self.program.results[result] for result in results)
@@ -186,7 +198,7 @@ class Plan:
             )
             for c in optimisation.constraints
         }
-        return Bound(data, prepare, value, descent, hvp, assumptions, only_assumed, constraints)
+        return Bound(data, self.parameters, prepare, value, descent, hvp, assumptions, only_assumed, constraints)
 
     @property
     def routines(self) -> list[Routine]:

@@ -79,7 +79,7 @@ class Printer(IndexingPrinter):
                 return self._join(operands, bound, new[0], order), order
             case Kind.ALONG:
                 layout = [bound[0] if a in new else a for a in order] if new else self._layout(operands[0])
-                name = "_peak" if term.detail == "max" else f"_{term.detail}"
+                name = "np.max" if term.detail == "max" else f"_{term.detail}"
                 axis = [f"axis={layout.index(bound[0])}"] if len(layout) > 1 else []
                 have = order if new else [a for a in layout if a not in bound]
                 return call(name, self.code(operands[0], layout), *axis), have
@@ -143,8 +143,6 @@ class Printer(IndexingPrinter):
         if len(term.axes) == 2 and len(layout) == 1:
             matrix = term.node.term
             return call("np.trace", self.code(matrix, self._layout(matrix))), ()
-        if len(order) <= len(bound) == 1 and not self._plain:
-            return call("_sums", self.code(term, (*order, *bound))), order
         places = tuple(k for k, axis in enumerate(layout) if axis in bound)
         axis = f"axis={places[0] if len(places) == 1 else places}" if order else ""
         return self.code(term, layout).then(f".sum({axis})"), [axis for axis in layout if axis not in bound]
@@ -163,24 +161,22 @@ class Printer(IndexingPrinter):
             return call("np.einsum", subscripts(layouts, order), *map(self.code, (left, right), layouts)), order
         if len(summed) == 1 and len(rows) == len(columns) == 1:
             sides = self.code(left, (*stack, *rows, *summed)), self.code(right, (*stack, *summed, *columns))
-            code = infix(sides[0], "@", sides[1]) if self._plain or stack else call("_matmul", *sides)
-            return code, (*stack, *rows, *columns)
+            return infix(sides[0], "@", sides[1]), (*stack, *rows, *columns)
         rows, columns = ([axis for axis in self._layout(x) if axis in outer] for x in (left, right))
         sides = self.code(left, (*stack, *rows, *summed)), self.code(right, (*stack, *summed, *columns))
         if stack or len(summed) > 1 or len(outer) > 1:
             options = [f"stack={len(stack)}"] if stack else []
             return call("_tensordot", *sides, str(len(summed)), *options), (*stack, *rows, *columns)
-        # Unlike `@`, `dot` lets other threads run even when its result is small, and costs half as much to call.
-        return infix(sides[0], "@", sides[1]) if self._plain else sides[0].then(f".dot({sides[1].text})"), order
+        return infix(sides[0], "@", sides[1]), order
 
     def _inner(self, left: Term, right: Term, summed: list[Axis]) -> Code:
         first = self.code(left, summed)
         if len(summed) > 1 and left == right and left.node not in self._variables:
-            return Code(f"np.sum({first.at(Level.ATOM)} ** 2)") if self._plain else call("_sum_of_squares", first)
+            return Code(f"np.sum({first.at(Level.ATOM)} ** 2)")
         second = self.code(right, summed)
         if len(summed) > 1:
-            return call("np.vdot" if self._plain else "_inner", first, second)
-        return infix(first, "@", second) if self._plain else first.then(f".dot({second.text})")
+            return call("np.vdot", first, second)
+        return infix(first, "@", second)
 
     def _differences(self, operands: list[Term], summed: Axis, order: Axes) -> Laid:
         weights, own, others = operands

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-_ROOM = 104  # of a line, before it is indented
+_ROOM = 112  # of a line, before it is indented
 
 
 def indented(lines: Iterable[str]) -> list[str]:
@@ -71,3 +71,15 @@ class Function:
     @property
     def text(self) -> str:
         return "\n".join(self.lines())
+
+
+@dataclass(frozen=True)
+class Class:
+    name: str
+    documentation: tuple[str, ...]
+    methods: tuple[Function, ...]
+
+    @property
+    def text(self) -> str:
+        body = [*docstring(self.documentation), *(line for method in self.methods for line in ("", *method.lines()))]
+        return "\n".join([f"class {self.name}:", *indented(body)])

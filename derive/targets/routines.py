@@ -20,8 +20,7 @@ from derive.targets.naming import Namer
 from derive.targets.python_text import Function, assignment, bracketed, indented
 from derive.targets.schedule import Stage
 
-_REPEATED_IN_PLAIN = 3  # statements: so few are easier to paste than to follow into another function
-_SLIGHT = 24  # characters: a call would be no shorter
+_MOST_REPEATED = 45  # lines: so few are easier to read again than to follow into another function
 _QUIET = 'with np.errstate(all="ignore"):  # a branch that is not taken need not be defined'
 _UNSTATED = (Kind.INPUT, Kind.PART)  # variables that have no statement of their own
 _VIEWS = (Kind.INPUT, Kind.TAKE, Kind.ROWS)
@@ -88,7 +87,7 @@ class _Block:
 
 
 class Writer:
-    """Writes all the routines together, so that a formula that several of them need stands once."""
+    """Writes all the routines together, so that a long run of formulas that several of them need stands once."""
 
     def __init__(
         self,
@@ -100,7 +99,7 @@ class Writer:
         types: Mapping[str, str],
     ) -> None:
         """Parameters come in the order of `first`. `types` annotates the sizes and the callables."""
-        self._namer, self._plain = namer, backend.plain
+        self._namer = namer
         self.variables = schedule.variables(
             program, [r.nodes for r in routines], {node for r in routines for node in r.boundaries()}, namer
         )
@@ -130,8 +129,9 @@ class Writer:
         for routine in routines:
             returned = (node for node in walk(routine.nodes, self.variables) if node in self.variables)
             wanted.update(map(schedule.set_by, (*routine.boundaries(), *returned)))
+        defined = {self.variables[node].name for node in program.name_of if node in self.variables}
         for stage in stages:
-            self._blocks[stage] = self._stage(stage, wanted, program.defined)
+            self._blocks[stage] = self._stage(stage, wanted, defined)
             for segment in stage.segments:
                 self._stages[segment].append(stage)
 
@@ -151,23 +151,19 @@ class Writer:
         inline = (node for node in walk(nodes, self.variables) if node not in self.variables)
         return bool(self._guarded) and not self._guarded.isdisjoint(inline)
 
-    def _stage(self, stage: Stage, wanted: Collection[Node], defined: Collection[Node]) -> _Block:
+    def _stage(self, stage: Stage, wanted: Collection[Node], defined: Collection[str]) -> _Block:
         """The stage's statements, or a call of the function that holds them."""
         block = _Block()
         for node in stage.nodes:
             self._statement(node, block)
-        is_slight = len("".join(block.lines)) <= _SLIGHT and stage.nodes[0] not in defined
-        if len(stage.segments) == 1 or is_slight or (self._plain and len(stage.nodes) <= _REPEATED_IN_PLAIN):
+        if len(block.lines) == 1 or len(block.lines) * (len(stage.segments) - 1) <= _MOST_REPEATED:
             return block
         results = [node for node in stage.nodes if node in wanted]
         names = [name for node in results for name in self.variables[node].names]
-        titles = [self.variables[node].name for node in results if node in defined]
-        titles = titles or [self.variables[node].name for node in stage.nodes if node in defined][-1:] or names
-        title = "_and_".join(titles) if len(titles) <= 2 else f"{titles[0]}_to_{titles[-1]}"
+        titles = [name for node in stage.nodes for name in self.variables[node].names if name in defined]
+        title = f"_up_to_{titles[-1]}" if titles else "_shared_terms"
         block.add(bracketed("return ", names), ())
-        function = self._function(
-            self._namer.new(f"_{title}"), block, [self._types.get(name, "Array") for name in names]
-        )
+        function = self._function(self._namer.new(title), block, [self._types.get(name, "Array") for name in names])
         self.shared.append(function)
         call = assignment(names, function.name, [name for name, _ in function.parameters])
         return _Block(call, block.reads, set(names))

@@ -108,7 +108,7 @@ def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
     operands = [child for child in node.children if child.kind is not Kind.NUMBER]
     if len(operands) != 1 or operands[0] not in found:
         return None
-    if operands[0].kind in (Kind.FACTORS, Kind.SHORT_FIRST) and operands[0].children[0] in found:
+    if operands[0].kind is Kind.FACTORS and operands[0].children[0] in found:
         operands = operands[0].children
     name = found[operands[0]].name
     if not name.isidentifier():

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest b45316d6e97fac81).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest a33cc88fdb7de637).
 """The perceptron
 
 Symbols:
@@ -13,503 +13,132 @@ Formulas:
     g = -X.T @ (y * (margin < 0))
     g_S = X.T @ (z - y)
 
-At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides
-are equal.
+At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides are
+equal.
 """
 
 from __future__ import annotations
 
 import math
-import os
-import re
 import sys
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache, partial
-from importlib import import_module
+from collections import deque, namedtuple
+from collections.abc import Callable, Generator, Iterator, Mapping
 from itertools import islice
-from operator import itemgetter
 from types import SimpleNamespace
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# The formulas. `over_rows` calls `rows` on one block of rows after another, and adds up what it returns.
-
-
-def _z(X: Array, w: Array) -> Array:
-    z = X.dot(w)
-    return z
-
-
-def _margin_and_L(y: Array, z: Array) -> tuple[Array, Scalar]:
-    margin = y * z
-    L = _sums(np.maximum(0.0, -margin))
-    return margin, L
-
-
-def _compute_L(X: Array, y: Array, w: Array, over_rows: Any) -> Scalar:
-    def rows(X: Array, y: Array) -> tuple[Any, ...]:
-        z = _z(X, w)
-        margin, L = _margin_and_L(y, z)
-        return (L,)
-
-    (L,) = over_rows(rows, X, y, sparse=1)
-    return L
-
-
-def _compute_value_and_grad(X: Array, y: Array, w: Array, over_rows: Any) -> tuple[Scalar, Array]:
-    def rows(X: Array, y: Array) -> tuple[Any, ...]:
-        z = _z(X, w)
-        margin, L = _margin_and_L(y, z)
-        g = -X.T.dot(np.where(margin < 0.0, y, 0.0))
-        return L, g
-
-    L, g = over_rows(rows, X, y, sparse=1)
-    return L, g
-
-
-def _compute_g_S(X: Array, y: Array, w: Array, over_rows: Any) -> Array:
-    def rows(X: Array, y: Array) -> tuple[Any, ...]:
-        z = _z(X, w)
-        g_S = X.T.dot(z - y)
-        return (g_S,)
-
-    (g_S,) = over_rows(rows, X, y, sparse=1)
-    return g_S
-
-
-def _compute_hvp(d: int, dtype: Any) -> Array:
-    return 0.0 * np.ones(d, dtype=dtype)
-
-
-# The functions to call
-
 
 def L(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Scalar:
-    """L = sum(maximum(0, -margin))
-
-    Returns a scalar.
-
-        X: matrix(N, d)
-        y: vector(N)
-        w: vector(d)
+    """L = sum(maximum(0, -margin)), a scalar, from X: matrix(N, d); y: vector(N); w: vector(d).
 
     At a kink: maximum follows a constant argument at a tie, or else its first.
     """
-    return _checked_L(X, y, w)
+    X, y, w = _checked(X=X, y=y, w=w)
+    z = X @ w
+    margin = y * z
+    return _computed(np.maximum(0, -margin).sum())
 
 
 def g(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Array:
-    """g = -X.T @ (y * (margin < 0))
+    """g = -X.T @ (y * (margin < 0)), an array of shape (d,), from X: matrix(N, d); y: vector(N); w: vector(d).
 
-    Returns a 1-D array of length d.
-
-        X: matrix(N, d)
-        y: vector(N)
-        w: vector(d)
-
-    At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides
-    are equal.
+    At a kink: `<` gives 0 where its sides are equal.
     """
-    return _checked_value_and_grad(X, y, w)[1]
+    X, y, w = _checked(X=X, y=y, w=w)
+    z = X @ w
+    margin = y * z
+    return _computed(-(X.T @ np.where(margin < 0, y, 0)))
 
 
 def g_S(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Array:
-    """g_S = X.T @ (z - y)
-
-    Returns a 1-D array of length d.
-
-        X: matrix(N, d)
-        y: vector(N)
-        w: vector(d)
-    """
-    return _checked_g_S(X, y, w)
+    """g_S = X.T @ (z - y), an array of shape (d,), from X: matrix(N, d); y: vector(N); w: vector(d)."""
+    X, y, w = _checked(X=X, y=y, w=w)
+    z = X @ w
+    return _computed(X.T @ (z - y))
 
 
 def value_and_grad(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> tuple[Scalar, Array]:
     """The value of L, and its gradient in w.
 
-        X: matrix(N, d)
-        y: vector(N)
-        w: vector(d)
-
-    At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides
-    are equal.
+    At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides are
+    equal.
     """
-    return _checked_value_and_grad(X, y, w)
+    X, y, w = _checked(X=X, y=y, w=w)
+    z = X @ w
+    margin = y * z
+    L = np.maximum(0, -margin).sum()
+    g = -(X.T @ np.where(margin < 0, y, 0))
+    return _computed(L, g)
 
 
 class Objective:
-    """L as a function of its parameters. The data is checked once, and the work on it alone is done once.
-
-        X: matrix(N, d)
-        y: vector(N)
-
-    Make a new Objective if the data changes: only the arrays that are worked on in advance are copied.
-    """
+    """L as a function of w. Make a new Objective if the data changes."""
 
     def __init__(self, X: ArrayLike, y: ArrayLike) -> None:
-        check = _Checked(_nothing, "X y", _IN_BLOCKS, sparse="X", lazy="X y")
-        data = _Data(check.known(X, y))
-        self._value = _Bound(_compute_L, "w", data)
-        self._value_and_grad = _Bound(_compute_value_and_grad, "w", data)
-        self._hvp = _Bound(_compute_hvp, "w w_direction", data)
+        self._known = {}
+        self._data = _checked(self._known, X=X, y=y)
 
     def value(self, w: ArrayLike) -> Scalar:
-        """The value of L."""
-        return self._value(w)
+        return L(*self._data, *_checked(dict(self._known), w=w))
 
     def value_and_grad(self, w: ArrayLike) -> tuple[Scalar, Array]:
-        """The value of L, and its gradient."""
-        return self._value_and_grad(w)
+        return value_and_grad(*self._data, *_checked(dict(self._known), w=w))
 
     def hvp(self, w: ArrayLike, w_direction: ArrayLike) -> Array:
-        """The Hessian times a direction, without forming the Hessian."""
-        return self._hvp(w, w_direction)
+        X, y = self._data
+        w, w_direction = _checked(dict(self._known), w=w, w_direction=w_direction)
+        d = X.shape[1]
+        dtype = self._known["dtype"]
+        return _computed(0 * np.ones(d, dtype=dtype))
 
     def hessian(self, w: ArrayLike) -> Array:
         """The Hessian over all the parameters, with their entries in order, each array's row by row."""
-        return _hessian(self._hvp, [w])
+        flat = Flat(self, 1, {"w": w})
+        return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
-    def flat(self, w: ArrayLike) -> Flat:
+    def flat(self, w: ArrayLike) -> SafeFlat:
         """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
-        return Flat(self._value, self._value_and_grad, self._hvp, 1, [w])
+        return SafeFlat(self, 1, {"w": w}, {})
 
     def fit(self, w: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
-        """Minimises L from these parameters, in float64. The result says whether it `converged`.
-
-        With a `rate`, each step is that multiple of the gradient. Without one, steps are found as it goes.
-        Raises FitError if the value diverges or is not a number, or if the search ends where an assumption is broken.
-        """
-        return _fit(self.flat(w), rate, max_steps)
+        """Minimises L from here, in float64. With a `rate`, each step is that multiple of the gradient."""
+        wide = Objective(*(array.astype(float, copy=False) for array in self._data))
+        return _fit(wide.flat(w), rate, max_steps)
 
 
 # Support
 
 Array: TypeAlias = NDArray[Any]
-
-
 Scalar: TypeAlias = float | np.floating[Any]
+_SYMBOLS = {"X": "N d", "y": "N", "w": "d", "w_direction": "d"}
+_SPARSE = ["X"]
+_LAZY = ["X", "y"]
 
 
-_ONES = np.ones(4096), np.ones(4096, np.float32)
+def _checked(known: dict[str, Any] | None = None, /, **given: Any) -> list[Any]:
+    """The arguments as arrays of one precision, in their declared shapes. `known` gains that dtype and the sizes."""
+    known = {} if known is None else known
+    arrays = {name: _shaped(name, _array(name, value), known) for name, value in given.items()}
+    typed = [array for name, array in arrays.items() if array.ndim and not isinstance(given[name], list | tuple)]
+    widest = max((array.dtype.itemsize for array in typed if array.dtype.kind == "f"), default=8)
+    known.setdefault("dtype", np.float32 if widest <= 4 else np.float64)
+    return [_cast(name, array, known) for name, array in arrays.items()]
 
 
-def _sums(a: Any) -> Any:
-    """The sums along the last axis: as a product, they take a fraction of the time."""
-    length = a.shape[-1]
-    if length <= 4096:
-        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
-    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
-
-
-class _Threads:
-    """Inside `with`, BLAS is held to one thread. It gives the number that BLAS was allowed.
-
-    Some libraries take a limit only from one thread, and others keep one for each. So the thread that sets a limit also
-    restores it, and other callers wait for their turn.
-    """
-
-    def __init__(self) -> None:
-        self.libraries: Any = None
-        self.held: list[tuple[Any, int]] = []
-        self.local = threading.local()  # `depth` counts the `with` blocks that this thread is in
-        self.lock, self.process = threading.Lock(), os.getpid()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()
-
-    def blas(self) -> Any:
-        if self.libraries is None:
-            from threadpoolctl import ThreadpoolController
-
-            self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        return self.libraries
-
-    def uncopied(self) -> int:
-        """The most multiplications for which BLAS does not first copy the operands: OpenBLAS can, with AVX-512."""
-        kinds = {getattr(library, "architecture", None) for library in self.blas()}
-        return 1_000_000 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
-
-    def __enter__(self) -> int:
-        if depth := getattr(self.local, "depth", 0):
-            self.local.depth = depth + 1
-            return 1
-        if self.process != os.getpid():  # a thread that had its turn during the fork does not exist here
-            self.lock, self.process = threading.Lock(), os.getpid()
-            self.restore()
-        libraries = self.blas()
-        self.lock.acquire()
-        limits = [library.get_num_threads() for library in libraries]
-        # A limit of 1 may be another module's hold, which is not ours to restore.
-        self.held = [(library, limit) for library, limit in zip(libraries, limits, strict=True) if limit > 1]
-        self.local.depth, self.local.has_turn = 1, bool(self.held)
-        for library, _ in self.held:
-            library.set_num_threads(1)
-        if not self.held:
-            self.lock.release()
-        return min(limits, default=1)
-
-    def __exit__(self, *_: object) -> None:
-        self.local.depth -= 1
-        if not self.local.depth and self.local.has_turn:
-            self.restore()
-            self.lock.release()
-
-    def restore(self) -> None:
-        for library, limit in self.held:
-            library.set_num_threads(limit)
-            if hasattr(library, "clear_controlling_thread"):  # or no other thread could set a limit again
-                library.clear_controlling_thread()
-        self.held = []
-
-    def map(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        results, todo, handling = [None] * len(tasks), iter(list(enumerate(tasks))), np.geterr()
-        errors: list[BaseException] = []
-
-        def drain() -> None:
-            try:
-                with np.errstate(**handling):  # which also restores the buffer's size
-                    np.setbufsize(512)  # NumPy copies shorter rows than this to a buffer before it broadcasts
-                    for place, task in todo:
-                        results[place] = work(task)
-            except BaseException as error:
-                errors.append(error)
-                list(todo)  # nothing more is begun
-
-        def assist() -> None:
-            self.local.depth = 1
-            for library, _ in self.held:
-                library.set_num_threads(1)  # for a library that keeps a limit for each thread
-            drain()
-
-        with self as count:
-            helpers = []
-            with suppress(RuntimeError):  # Python may start no threads once it is shutting down
-                for _ in range(min(len(tasks), count) - 1):
-                    helper = threading.Thread(target=assist)
-                    helper.start()
-                    helpers.append(helper)
-            drain()
-            for helper in helpers:
-                helper.join()
-        if errors:
-            raise errors[0]
-        return results
-
-
-_THREADS = _Threads()
-
-
-@cache
-def _monomials(size: str) -> list[tuple[int, list[str]]]:
-    """The coefficient and the names of each term."""
-    found = []
-    for sign, term in re.findall(r"(-?)([^+-]+)", size):
-        factors = term.split("*")
-        coefficient = math.prod(int(factor) for factor in factors if factor.isdigit())
-        found.append((-coefficient if sign else coefficient, [factor for factor in factors if not factor.isdigit()]))
-    return found
-
-
-def _size(size: str, known: dict[str, Any]) -> int | None:
-    """Its value, if that of each name in it is known."""
-    total = 0
-    for coefficient, names in _monomials(size):
-        if any(known.get(name) is None for name in names):
-            return None
-        total += coefficient * math.prod(known[name] for name in names)
-    return total
-
-
-def _spaced(size: str) -> str:
-    return re.sub(r"(?<=.)([+-])", r" \1 ", size)
-
-
-def _require_sizes(sizes: Sequence[str], known: dict[str, Any]) -> None:
-    for size in sizes:
-        value = known.setdefault(size, None)
-        if value is not None:
-            if not isinstance(value, int | np.integer) or value < 1:
-                raise ValueError(f"{_spaced(size)} must be a whole number from 1, not {value!r:.60}")
-            known[size] = int(value)
-    _solve_sizes(known)
-
-
-def _solve_sizes(known: dict[str, Any]) -> None:
-    """Finds each name that is the one unknown in a length, and refuses sizes that do not fit."""
-    for size, length in list(known.items()):
-        if size.isidentifier():
-            continue
-        monomials = _monomials(size)
-        unknown = {name for _, names in monomials for name in names if known.get(name) is None}
-        given = {name: known[name] for _, names in monomials for name in names if name not in unknown}
-        values = " and ".join(f"{name} = {value}" for name, value in given.items())
-        if not unknown:
-            value: Any = _size(size, given)
-            if value < 1 or length not in (value, None):
-                raise ValueError(f"{_spaced(size)} must be {length or 'at least 1'}, but {values or 'is not'}")
-        elif length and len(unknown) == 1:
-            [name] = unknown
-            at_zero, at_one = (_size(size, given | {name: k}) or 0 for k in (0, 1))
-            if at_zero == at_one or any(names.count(name) > 1 for _, names in monomials):
-                continue
-            known[name], remainder = divmod(length - at_zero, at_one - at_zero)
-            if remainder or known[name] < 1:
-                where = f", with {values}" if values else ""
-                raise ValueError(f"{_spaced(size)} must be {length}, but no whole {name} from 1 gives that{where}")
-            _solve_sizes(known)  # the new name may reveal others
-
-
-def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
-    """The array with these sizes, which become known. A column or a row serves as a vector."""
-    shape, before = array.shape, dict(known)
-    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
-    fits = array.ndim == len(sizes)
-    for size, length in sorted(zip(sizes, array.shape, strict=False), key=lambda pair: not pair[0].isidentifier()):
-        fits = fits and (known.get(size) or _size(size, known)) in (length, None)
-        known[size] = length
-    if not fits:
-        raise ValueError(f"{name} must be {_described(sizes, before)}, but has shape {shape}")
-    if 0 in shape:
-        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+def _array(name: str, value: Any) -> Any:
+    """A NumPy array, or a sparse or Dask one where the formulas can use it as it is."""
+    if hasattr(value, "rechunk") and np.ma.isMaskedArray(value._meta):
+        raise TypeError(f"{name} cannot be a masked Dask array: fill it, or leave those rows out")
     try:
-        _solve_sizes(known)
-    except ValueError as misfit:
-        raise ValueError(f"{name} is {_described(sizes, {})} and has shape {shape}: {misfit}") from None
-    return array
-
-
-def _described(sizes: list[str], known: dict[str, Any]) -> str:
-    """Such as "a matrix(N = 4, d)"."""
-    values = {size: known.get(size) or _size(size, known) for size in sizes if not size.isdigit()}
-    words = [_spaced(size) if values.get(size) is None else f"{_spaced(size)} = {values[size]}" for size in sizes]
-    kind = {1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
-    return f"a {kind}({', '.join(words)})" if sizes else "a scalar"
-
-
-_T = TypeVar("_T")
-
-
-class _Symbol(NamedTuple):
-    sizes: str
-    properties: str = ""
-    checks: Sequence[Callable[..., str | None]] = ()
-    classes: str = ""
-
-
-def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
-    return function.__code__.co_varnames[: function.__code__.co_argcount]
-
-
-def _nothing() -> None:
-    """What to check arguments for when they are only to become known."""
-
-
-class _Checked(Generic[_T]):
-    """A function of these `names` that checks them, and passes `function` what it asks for of them, of their sizes
-    and of what is `known`. Types and shapes that have once passed as they are pass again at the cost of a look-up.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., _T],
-        names: str,
-        known: dict[str, Any] | None = None,
-        sparse: str = "",
-        lazy: str = "",
-        factorised: str = "",
-        optional: str = "",
-        sizes: str = "",
-    ) -> None:
-        self.function, self.names, self.given = function, names.split(), known or {}
-        self.sparse, self.lazy, self.factorised = sparse.split(), lazy.split(), factorised.split()
-        self.wanted, self.optional, self.sizes = _parameters(function), optional.split(), sizes.split()
-        self.symbols = {name: _SYMBOLS[name] for name in self.names if name in _SYMBOLS}
-        self.passed: dict[tuple[Any, ...], Any] = {}
-
-    def __call__(self, *values: Any) -> _T:
-        key: tuple[Any, ...] = ()
-        for value in values:
-            key += (value.shape, value.dtype) if type(value) is np.ndarray else (type(value),)
-        if (passed := self.passed.get(key)) is None:
-            return self.first_call(key, values)
-        arrange, known, scalars, checks = passed
-        for k, check in checks:
-            if check(values[k]):
-                return self.first_call(key, values)  # for its message
-        arguments = [*values, *known]
-        for k, dtype in scalars:
-            arguments[k] = dtype(arguments[k])
-        return self.function(*arrange(arguments))
-
-    def first_call(self, key: tuple[Any, ...], values: tuple[Any, ...]) -> _T:
-        known, wanted = self.known(*values), self.wanted
-        if missing := [name for name in wanted if known.get(name) is None]:
-            raise TypeError(f"{missing[0]} is needed for this, and was not given")
-        given = dict(zip(self.names, values, strict=True))
-        scalars = [
-            name
-            for name, value in given.items()
-            if np.isscalar(value) and name in self.symbols and not known[name].shape
-        ]
-        same = [name for name, value in given.items() if known[name] is value and type(value) is np.ndarray]
-        if wanted and len(self.passed) < 1000 and len(same) + len(scalars) == len(values):
-            place = {name: k for k, name in enumerate(self.names)}
-            order = [place.get(name, len(values) + k) for k, name in enumerate(wanted)]
-            self.passed[key] = (
-                itemgetter(*order) if len(order) > 1 else itemgetter(slice(order[0], order[0] + 1)),
-                tuple(None if name in given else known[name] for name in wanted),
-                [(place[name], known["dtype"]) for name in scalars],
-                [(place[name], check) for name in given for check in _checks(name, known, name in self.factorised)],
-            )
-        return self.function(*[known[name] for name in wanted])
-
-    def known(self, *values: Any) -> dict[str, Any]:
-        """The arguments as arrays of one precision, and the sizes that they have."""
-        given = dict(zip(self.names, values, strict=True))
-        known = self.given | given
-        _require_sizes(self.sizes, known)
-        symbols = {n: symbol for n, symbol in self.symbols.items() if given[n] is not None or n not in self.optional}
-        for name in symbols:
-            known[name] = _array(name, known[name], name in self.sparse, name in self.lazy)
-        floats = [known[n].dtype for n in symbols if known[n].ndim and not isinstance(given[n], list | tuple)]
-        floats = [dtype for dtype in floats if dtype.kind == "f"]
-        known.setdefault("dtype", np.float32 if floats and all(dtype.itemsize <= 4 for dtype in floats) else np.float64)
-        for name, symbol in symbols.items():
-            known[name] = _shaped(name, known[name], symbol.sizes.split(), known)
-        for name, symbol in symbols.items():
-            array = known[name] if symbol.classes else known[name].astype(known["dtype"], copy=False)
-            _check_properties(name, array, known, name in self.factorised)
-            known[name] = array.astype(np.intp, copy=False) if symbol.classes else array if array.ndim else array[()]
-        for name, symbol in _SYMBOLS.items():  # labels that were bound before their number of classes was known
-            if symbol.classes and self.given.get(name) is not None and _size(symbol.classes, self.given) is None:
-                _check_properties(name, known[name], known, False)
-        return known
-
-
-def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any:
-    if hasattr(value, "to_dask_array"):
-        value = value.to_dask_array(lengths=True)
-    if hasattr(value, "dask"):
-        if not may_be_lazy:
-            raise TypeError(f"{name} cannot be a Dask array: this formula does not split by the rows of {name}")
-        if isinstance(value._meta, np.ma.MaskedArray):
-            raise TypeError(f"{name} cannot be a masked Dask array: fill it, or leave those rows out")
-        _check_real(name, value.dtype)
-        return value.compute_chunk_sizes() if math.isnan(value.size) else value
-    if hasattr(value, "toarray"):
-        from scipy.sparse import csr_array
-
-        _check_real(name, value.dtype)
-        return csr_array(value) if may_be_sparse else value.toarray()
-    try:
-        array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+        if hasattr(value, "rechunk") and name in _LAZY:
+            array = value.compute_chunk_sizes() if np.isnan(value.size) else value
+        elif hasattr(value, "toarray"):
+            array = sys.modules["scipy.sparse"].csr_array(value) if name in _SPARSE else value.toarray()
+        else:
+            array = np.asarray(value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value)
         if array.dtype.kind in "biufO" and value is not None:
             return array.astype(float) if array.dtype.kind == "O" else array
     except (TypeError, ValueError):
@@ -517,184 +146,81 @@ def _array(name: str, value: Any, may_be_sparse: bool, may_be_lazy: bool) -> Any
     raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
 
 
-def _check_real(name: str, dtype: np.dtype[Any]) -> None:
-    if dtype.kind not in "biufO":
-        raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
+def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
+    """A column or a row serves as a vector."""
+    sizes, shape = _SYMBOLS[name].split(), array.shape
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
+    if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
+        kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
+        wanted = ", ".join(f"{size} = {known[size]}" if size in known else size for size in sizes)
+        raise ValueError(f"{name} must be a {kind}{f'({wanted})' if sizes else ''}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    known.update(lengths)
+    return array
 
 
-def _checks(name: str, known: dict[str, Any], is_factorised: bool) -> Sequence[Callable[[Any], str | None]]:
-    """A factorisation finds out whether a matrix is definite, so that check, the last, can be left to it."""
-    _, _, checks, classes = _SYMBOLS[name]
-    if classes:
-        return [partial(checks[0], _size(classes, known))]
-    return checks[:-1] if is_factorised else checks
+def _cast(name: str, array: Any, known: dict[str, Any]) -> Any:
+    return array.astype(known["dtype"], copy=False) if array.ndim else known["dtype"](array)
 
 
-def _check_properties(name: str, array: Any, known: dict[str, Any], is_factorised: bool) -> None:
-    for check in _checks(name, known, is_factorised):
-        if expected := check(array):
-            raise ValueError(f"{name} must {expected}")
+def _computed(*results: Any) -> Any:
+    """Dask's lazy results are worked out together, in one pass over the data."""
+    if any(hasattr(result, "dask") for result in results):
+        results = sys.modules["dask"].compute(*results)
+    return results if len(results) > 1 else results[0]
 
 
-class _Data:
-    """What is `known` before the parameters are: the checked arrays, their sizes, and what is prepared from them."""
-
-    def __init__(self, known: dict[str, Any]) -> None:
-        self.known = known
-        self.preparation: tuple[Callable[..., Any], str] | None = None
-        self.is_widened = False  # whether it holds float64, although results are float32
-        self.assumptions: dict[str, _Bound | None] = {}  # for each, the number of entries that break it
-
-    def prepare(self, function: Callable[..., Any], names: str) -> None:
-        """Adds the results of `function` to what is known."""
-        results = function(*[self.known[name] for name in _parameters(function)])
-        self.known.update(zip(names.split(), results if " " in names else [results], strict=True))
-        self.preparation = function, names
-
-    def copy(self, names: str) -> None:
-        """Keeps these arrays as they are now, since a later change would not reach what is worked out from them."""
-        for name in names.split():
-            array = self.known[name]
-            if not isinstance(getattr(array, "base", None), np.memmap):
-                self.known[name] = array.copy("K") if isinstance(array, np.ndarray) else array.copy()
-
-    def in_float64(self) -> _Data:
-        wide = _Data({name: _float64(value) for name, value in self.known.items()})
-        if self.preparation and self.known["dtype"] is np.float32:
-            wide.prepare(*self.preparation)
-        wide.assumptions = {text: count and count.on(wide) for text, count in self.assumptions.items()}
-        return wide
+class _NotGiven(TypeError):
+    """An optional argument of the Objective is needed."""
 
 
-class _Bound(_Checked[Any]):
-    """A checked function of the parameters alone."""
+class Flat:
+    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
 
-    def __init__(self, function: Callable[..., Any], names: str, data: _Data, factorised: str = "") -> None:
-        super().__init__(function, names, data.known, factorised=factorised)
-        self.routine, self.data = function, data
-        if data.is_widened:
-            self.function = partial(_computed_in_float64, function)
+    def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
+        self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)
+        self.x0 = _raveled(self.start)
 
-    def on(self, data: _Data) -> _Bound:
-        return _Bound(self.routine, " ".join(self.names), data, " ".join(self.factorised))
+    def arrays(self, x: Array) -> list[Any]:
+        parts = np.split(x, np.cumsum([array.size for array in self.start])[:-1])
+        return [part.reshape(a.shape).astype(a.dtype)[()] for part, a in zip(parts, self.start, strict=True)]
 
+    def unpack(self, x: Array) -> Any:
+        return tuple(self.arrays(x)) if len(self.start) > 1 else self.arrays(x)[0]
 
-def _float64(value: Any) -> Any:
-    if value is np.float32:
-        return np.float64
-    return value.astype(np.float64) if getattr(value, "dtype", None) == np.float32 else value
+    def value(self, x: Array) -> float:
+        return self.sign * float(self.objective.value(*self.arrays(x)))
 
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        value, gradient = self.objective.value_and_grad(*self.arrays(x))
+        return self.sign * float(value), self.sign * _raveled(gradient)
 
-def _float32(result: Any) -> Any:
-    return tuple(map(_float32, result)) if isinstance(result, tuple) else np.asarray(result, np.float32)[()]
-
-
-def _computed_in_float64(function: Callable[..., Any], *arguments: Sequence[Any]) -> Any:
-    return _float32(function(*map(_float64, arguments)))
+    def hessp(self, x: Array, v: Array) -> Array:
+        return self.sign * _raveled(self.objective.hvp(*self.arrays(x), *self.arrays(v)))
 
 
-_BLOCK = 500_000  # entries that stay in cache
+def _raveled(arrays: Any) -> Array:
+    return np.concatenate(arrays if isinstance(arrays, list | tuple) else [arrays], axis=None, dtype=float)
 
 
-_LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
+class Fit(namedtuple("Fit", "parameters history reason converged")):
+    """Where `fit` ended, the value at the start and after each step, and why it stopped."""
+
+    gradient_norm: float  # less the part that constraints hold back
+
+    def __reduce__(self) -> Any:
+        return SimpleNamespace, (), self._asdict() | vars(self)  # which loads without this module
 
 
-_MOST_ROWS = 65_536  # in a block: on narrow data, the temporaries with one entry a row are most of the memory
-
-
-_WHOLE = 300_000  # entries, below which blocks cost more than they gain
-
-
-_WHOLE_FOR_BLAS = 2_500_000  # the same, where nearly all the work is a matrix times a vector, which BLAS shares out
-
-
-_Rows: TypeAlias = Callable[..., tuple[Any, ...]]
-
-
-def _over_rows(
-    rows: _Rows, *arrays: Any, stacked: int = 0, sparse: int = 0, width: int = 0, sums: int = 0
-) -> Sequence[Any]:
-    """The sums of what `rows` returns for each block of the arrays. Its last `stacked` results are joined instead.
-
-    It can take its first `sparse` arrays as sparse ones, makes `width` more entries a row, and returns `sums` entries.
-    """
-    for array in arrays:
-        if type(array) is not np.ndarray or array.size + len(array) * width > _WHOLE:
-            break
-    else:
-        return rows(*arrays)
-    count, entries = arrays[0].shape[0], width + sum(math.prod(array.shape[1:]) for array in arrays)
-    is_for_blas = not width and not sums and entries > 20
-    if count * entries < (_WHOLE_FOR_BLAS if is_for_blas else _WHOLE):
-        step = count
-    else:
-        block = _BLOCK if count * entries > 8 * _LARGE_BLOCK else _LARGE_BLOCK
-        step = max(128, 8 * sums // entries, min(block // entries, count // 2 + 1, _MOST_ROWS))
-    work = partial(_in_blocks, rows, stacked, sparse, step)
-    if any(hasattr(array, "dask") for array in arrays):
-        return _on_workers(partial(work, map), arrays, stacked)
-    return work(_THREADS.map, *arrays)
-
-
-_IN_BLOCKS = {"over_rows": _over_rows}
-
-
-def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
-    count = arrays[0].shape[0]
-    if count <= step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
-        return rows(*arrays[:sparse], *map(_dense, arrays[sparse:]))
-
-    def run(starts: range) -> Sequence[Any]:
-        return _added((rows(*[_dense(a[start : start + step]) for a in arrays]) for start in starts), stacked)
-
-    # The runs do not depend on the number of threads, and so neither does the rounding.
-    step = -(-count // (2 * -(-count // (2 * step))))  # an even number of blocks, of one size
-    starts = range(0, count, step)
-    length = -(-len(starts) // 32)
-    return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)
-
-
-def _dense(array: Any) -> Any:
-    return array.toarray() if hasattr(array, "toarray") else array
-
-
-def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
-    totals: list[Any] = []
-    pieces = []
-    for result in results:
-        sums = result[: len(result) - stacked]
-        totals = [total + part for total, part in zip(totals, sums, strict=True)] if totals else list(sums)
-        pieces.append(result[len(sums) :])
-    return [*totals, *map(np.concatenate, zip(*pieces, strict=True))]
-
-
-def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stacked: int) -> Sequence[Any]:
-    """Each chunk of the Dask arrays is worked on where it lies, and only sums come back."""
-    cloudpickle, dask, da = map(import_module, ("cloudpickle", "dask", "dask.array"))
-    if __name__ in sys.modules:  # so that workers need no copy of this file
-        cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    heights = next(array for array in arrays if hasattr(array, "dask")).chunks[0]
-    chunks = [da.asarray(array).rechunk((heights, *array.shape[1:])).to_delayed().ravel() for array in arrays]
-    parts = [dask.delayed(work)(*pieces) for *pieces, height in zip(*chunks, heights, strict=True) if height]
-    joined = []
-    if stacked:
-        parts = list(dask.persist(*parts))
-        for k in range(-stacked, 0):
-            shapes = dask.compute(*[part[k].shape for part in parts])
-            dtype = parts[0][k].dtype.compute()
-            joined.append(da.concatenate([da.from_delayed(p[k], s, dtype) for p, s in zip(parts, shapes, strict=True)]))
-        parts = [part[:-stacked] for part in parts]
-    while len(parts) > 1:
-        parts = [dask.delayed(_added)(parts[k : k + 8], 0) for k in range(0, len(parts), 8)]
-    return [*parts[0].compute(), *joined]
+class FitError(ArithmeticError):
+    """The objective diverged or was not a number, or its optimum breaks an assumption."""
 
 
 _AT_A_MINIMUM = "the gradient is negligible"
-
-
 _AT_A_KINK = "no step from this kink helps"
-
-
 _LEVELS_OFF = "the objective levels off, with no optimum"
 
 
@@ -766,7 +292,7 @@ class _Search:
     def length(self, step: Array) -> Any:
         return np.linalg.norm(step / self.scale)
 
-    def steps(self) -> Iterator[_Point]:
+    def steps(self) -> Generator[_Point, None, str]:
         yield from islice(self.quasi_newton_steps(_LimitedBFGS, self.scale, self.point), 100)
         yield from islice(self.newton_steps(), 30)
         kind = _BFGS if len(self.scale) <= 1000 else _LimitedBFGS
@@ -784,6 +310,7 @@ class _Search:
         twice_as_far = self.at(2 * self.point.x - self.start.x)
         if 0 <= twice_as_far.value < self.point.value / 2:
             self.reason = _LEVELS_OFF
+        return self.reason
 
     def has_gained(self, before: float) -> bool:
         return before - self.point.value > 1e-10 * abs(before) + 1e-12 * self.unit
@@ -948,286 +475,105 @@ class _Search:
         return "no step helps, although the gradient is not small"
 
 
-class _Chart:
-    """Free coordinates for a parameter, so that no step can take it out of its set.
-
-    They are the entries that its structure leaves free; their logarithms if it is positive, or the entries of its
-    Cholesky factor if it is positive definite. A tensor is a stack of such matrices.
-    """
-
-    def __init__(self, name: str, start: Any) -> None:
-        words, self.shape = _SYMBOLS[name].properties.split(), np.shape(start)
-        is_matrix = len(self.shape) >= 2
-        self.rooted = is_matrix and "spd" in words and "diagonal" not in words
-        self.logged = not self.rooted and ("positive" in words or "spd" in words)
-        self.mirrored = is_matrix and "symmetric" in words and not self.rooted
-        self.free = np.ones(self.shape, bool)
-        if is_matrix and ({"lower", "diagonal"} & set(words) or self.rooted or self.mirrored):
-            self.free = np.tril(self.free)
-        if is_matrix and {"upper", "diagonal"} & set(words):
-            self.free = np.triu(self.free)
-        self.is_plain = not (self.rooted or self.logged)
-
-    def coordinates(self, a: Any) -> Any:
-        entries = np.asarray(np.linalg.cholesky(a) if self.rooted else a, float)[self.free]
-        return np.log(entries) if self.logged else entries
-
-    def exact(self, a: Any) -> Any:
-        """In float64, without the asymmetry that float32 is allowed."""
-        a = np.asarray(a, float)
-        return (a + a.mT) / 2 if self.rooted or self.mirrored else a
-
-    def filled(self, entries: Array) -> Any:
-        a = np.zeros(self.shape)
-        a[self.free] = entries
-        return a + np.tril(a, -1).mT if self.mirrored else a
-
-    def gathered(self, a: Any) -> Any:
-        return np.asarray(a + np.tril(a.mT, -1) if self.mirrored else a)[self.free]
-
-    def point(self, x: Array) -> Any:
-        a = self.filled(np.exp(x) if self.logged else x)
-        return a @ a.mT if self.rooted else a[()]
-
-    def direction(self, x: Array, v: Array) -> Any:
-        a = self.filled(np.exp(x) * v if self.logged else v)
-        return a @ self.filled(x).mT + self.filled(x) @ a.mT if self.rooted else a[()]
-
-    def gradient(self, x: Array, g: Any) -> Any:
-        return self.gathered(2 * g @ self.filled(x) if self.rooted else g) * (np.exp(x) if self.logged else 1)
-
-    def bend(self, x: Array, g: Any, v: Array) -> Any:
-        """What the coordinates themselves add to the Hessian times v."""
-        return self.gradient(v, g) if self.rooted else self.gradient(x, g) * v if self.logged else 0
+_Assumptions: TypeAlias = Mapping[str, Callable[..., Any] | None]  # what counts the entries that break each
+_Steps: TypeAlias = Generator[_Point, None, str]  # which end with a reason
 
 
-class Flat:
-    """A function to minimise, of one flat float64 vector: the objective, or its negative if that is to be maximised.
+class SafeFlat(Flat):
+    """A `Flat` that is infinite outside the objective's domain."""
 
-    result = scipy.optimize.minimize(flat.value_and_grad, flat.x0, jac=True, hessp=flat.hessp, method="Newton-CG")
-    parameters = flat.unpack(result.x)
-    """
-
-    def __init__(self, value: _Bound, descent: _Bound, hvp: _Bound, sign: int, start: Sequence[Any]) -> None:
-        self._value, self._descent, self._hvp, self.sign = value, descent, hvp, sign
-        self.assumptions = descent.data.assumptions
-        descent(*start)  # for its errors
-        known = descent.known(*start)
-        self._dtype, self.start = known["dtype"], [known[name] for name in descent.names]
-        self._charts = [_Chart(name, known[name]) for name in descent.names]
-        self._ends = np.cumsum([chart.free.sum() for chart in self._charts])[:-1]
-        self.x0 = self.coordinates(self.packed(self.start))
-
-    def in_float64(self) -> Flat:
-        if self._dtype is np.float64:
-            return self
-        data = self._descent.data.in_float64()
-        start = [chart.exact(array) for chart, array in zip(self._charts, self.start, strict=True)]
-        return Flat(self._value.on(data), self._descent.on(data), self._hvp.on(data), self.sign, start)
-
-    def broken(self, parameters: Any) -> list[str]:
-        """The assumptions that do not hold for these parameters."""
-        broken = []
-        for text, count in self.assumptions.items():
-            if count is None:
-                raise FitError(f"fit cannot check `assume {text}`: give its derivative a name, and use that")
-            if count(*self.listed(parameters)):
-                broken.append(text)
-        return broken
-
-    def _parts(self, *vectors: Array) -> list[tuple[Any, ...]]:
-        return list(zip(self._charts, *(np.split(vector, self._ends) for vector in vectors), strict=True))
-
-    def listed(self, arrays: Any) -> Any:
-        return arrays if len(self._charts) > 1 else [arrays]
-
-    def packed(self, arrays: Sequence[Any]) -> Any:
-        typed = [np.asarray(array, self._dtype)[()] for array in arrays]
-        return tuple(typed) if len(typed) > 1 else typed[0]
-
-    def coordinates(self, parameters: Any) -> Any:
-        pairs = zip(self._charts, self.listed(parameters), strict=True)
-        return np.concatenate([chart.coordinates(array) for chart, array in pairs])
-
-    def unpack(self, x: Array) -> Any:
-        """The parameter, or a tuple of the parameters."""
-        return self.packed([chart.point(part) for chart, part in self._parts(x)])
-
-    def at(self, parameters: Any) -> tuple[float, Any]:
-        """The value to minimise and the objective's gradients: an infinite value where there is none."""
-        try:
-            with np.errstate(all="ignore"):
-                value, gradients = self._descent(*self.listed(parameters))
-        except ValueError:  # the shapes have passed, so a parameter has left its set by rounding or by a fixed step
-            return math.inf, None
-        gradients = self.listed(gradients)
-        is_finite = value == value and all(np.isfinite(gradient).all() for gradient in gradients)
-        return (self.sign * float(value), gradients) if is_finite else (math.inf, None)
-
-    def value(self, x: Array) -> float:
-        return self.sign * float(self._value(*self.listed(self.unpack(x))))
+    def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
+        super().__init__(objective, sign, start)
+        self.assumptions = assumptions
+        objective.value_and_grad(*self.start)  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
-        with np.errstate(over="ignore"):
-            value, gradients = self.at(self.unpack(x))
-        if gradients is None:
-            return value, np.zeros_like(x)
-        parts = [chart.gradient(part, g) for (chart, part), g in zip(self._parts(x), gradients, strict=True)]
-        return value, self.sign * np.concatenate(parts, dtype=float)
+        with np.errstate(all="ignore"):
+            try:
+                value, gradients = self.objective.value_and_grad(*self.arrays(x))
+            except ValueError:  # the shapes have passed, so a parameter has left its set
+                return math.inf, np.zeros_like(x)
+            gradient = self.in_coordinates(x, gradients)
+        if math.isnan(value) or not np.isfinite(gradient).all():
+            return math.inf, np.zeros_like(x)
+        return self.sign * float(value), gradient
 
-    def hessp(self, x: Array, v: Array) -> Array:
-        """The Hessian at x, times v."""
-        parts, parameters = self._parts(x, v), self.listed(self.unpack(x))
-        changes = self.listed(self._hvp(*parameters, *(chart.direction(p, d) for chart, p, d in parts)))
-        result = [chart.gradient(p, change) for (chart, p, _), change in zip(parts, changes, strict=True)]
-        if not all(chart.is_plain for chart in self._charts):
-            gradients = self.listed(self._descent(*parameters)[1])
-            result = [r + chart.bend(p, g, d) for r, (chart, p, d), g in zip(result, parts, gradients, strict=True)]
-        return self.sign * np.concatenate(result, dtype=float)
+    def in_coordinates(self, x: Array, gradients: Any) -> Array:
+        return self.sign * _raveled(gradients)
 
     def curvature(self, x: Array, v: Array) -> Any:
         """`hessp`, or a difference of gradients if that needs a derivative that was not given."""
-        if all(self._hvp.given.get(name, 0) is not None for name in self._hvp.wanted):
+        try:
             return self.hessp(x, v)
-        length = 1e-6 * (1 + np.abs(x).max()) / np.abs(v).max()
-        return (self.value_and_grad(x + length * v)[1] - self.value_and_grad(x - length * v)[1]) / (2 * length)
+        except _NotGiven:
+            length = 1e-6 * (1 + np.abs(x).max()) / np.abs(v).max()
+            return (self.value_and_grad(x + length * v)[1] - self.value_and_grad(x - length * v)[1]) / (2 * length)
+
+    def descended(self, x: Array, gradient: Array, rate: float) -> Array:
+        return x - rate * gradient
+
+    def broken(self, x: Array) -> str | None:
+        """An assumption that does not hold here."""
+        for text, count in self.assumptions.items():
+            if count is None:
+                raise FitError(f"fit cannot check `assume {text}`: give its derivative a name, and use that")
+            if count(*self.arrays(x)):
+                return text
+        return None
 
 
-def _hessian(hvp: _Bound, parameters: Sequence[Any]) -> Array:
-    """One product for each entry of each parameter."""
-    known = hvp.known(*parameters, *parameters)
-    arrays = [known[name] for name in hvp.names[: len(parameters)]]
-    ends = np.cumsum([array.size for array in arrays])
-    rows = []
-    for unit in np.eye(ends[-1], dtype=known["dtype"]):
-        directions = [part.reshape(array.shape) for part, array in zip(np.split(unit, ends[:-1]), arrays, strict=True)]
-        products = hvp(*arrays, *directions)
-        rows.append(np.concatenate([np.ravel(product) for product in (products if len(arrays) > 1 else [products])]))
-    hessian: Array = (np.array(rows) + np.transpose(rows)) / 2
-    return hessian
-
-
-class _Outcome(NamedTuple):
-    parameters: Any
-    history: list[float]
-    reason: str
-    converged: bool
-
-
-class Fit(_Outcome):
-    """The parameter or a tuple of them, the objective's value at the start and after each step, and why it stopped.
-
-    `gradient_norm` is the length of the gradient there, less the part that constraints hold back.
-    """
-
-    gradient_norm: float
-
-    def __reduce__(self) -> Any:
-        """As a namespace, which can be loaded where this module cannot be imported."""
-        return SimpleNamespace, (), self._asdict() | vars(self)
-
-
-def _fit_result(outcome: _Outcome, gradients: Sequence[Any]) -> Fit:
-    result = Fit(*outcome)
-    result.gradient_norm = math.hypot(*(float(np.linalg.norm(gradient)) for gradient in gradients))
+def _fit(flat: SafeFlat, rate: float | None, max_steps: int) -> Fit:
+    if rate is not None and not rate > 0:
+        raise ValueError(f"the rate must be positive, not {rate}")
+    steps = _descent(flat, rate) if rate else _Search(flat.value_and_grad, flat.curvature, flat.x0).steps()
+    x, result = _followed(flat, steps, max_steps)
+    if broken := flat.broken(x):
+        raise FitError(
+            f"the search ends where `assume {broken}` does not hold, and fit does not follow such a boundary"
+        )
     return result
 
 
-class FitError(ArithmeticError):
-    """The objective diverged or was not a number, or its optimum breaks an assumption."""
-
-
-def _fit(flat: Flat, rate: float | None, max_steps: int) -> Fit:
-    if rate is not None and not rate > 0:
-        raise ValueError(f"the rate must be positive, not {rate}")
-    flat = flat.in_float64()
-    start = flat.packed(flat.start)
-    if flat.at(start)[0] == math.inf:
+@np.errstate(all="ignore")
+def _followed(flat: SafeFlat, steps: _Steps, max_steps: int) -> tuple[Array, Fit]:
+    """Where the steps lead."""
+    x, history = flat.x0, [flat.value_and_grad(flat.x0)[0]]
+    if history[0] == math.inf:
         raise FitError("the objective or its gradient is not finite at the starting point")
-    with np.errstate(all="ignore"):
-        # First, without a step across an assumption's boundary, beyond which the objective may mean nothing.
-        if rate is None and flat.assumptions and not flat.broken(start):
-            result = _searched(flat, max_steps, stays_inside=True)
-            if result.reason == _AT_A_MINIMUM:
-                return _fit_result(result, flat.at(result.parameters)[1])
-        result = _searched(flat, max_steps) if rate is None else _descended(flat, rate, max_steps)
-        if not (broken := flat.broken(result.parameters)):
-            return _fit_result(result, flat.at(result.parameters)[1])
-    raise FitError(f"the search ends where `assume {broken[0]}` does not hold, and fit does not follow such a boundary")
-
-
-def _searched(flat: Flat, max_steps: int, stays_inside: bool = False) -> _Outcome:
-    def inside(x: Array) -> tuple[float, Array]:
-        value, gradient = flat.value_and_grad(x)
-        if value < math.inf and flat.broken(flat.unpack(x)):
-            return math.inf, np.zeros_like(x)
-        return value, gradient
-
-    search = _Search(inside if stays_inside else flat.value_and_grad, flat.curvature, flat.x0)
-    steps = ((point.value, flat.unpack(point.x)) for point in search.steps())
-    result = _followed(flat, steps, max_steps)
-    if not search.reason:
-        return result
-    return result._replace(reason=search.reason, converged=search.reason in (_AT_A_MINIMUM, _AT_A_KINK))
-
-
-def _descended(flat: Flat, rate: float, max_steps: int) -> _Outcome:
-    """Gradient descent. It has converged if the search cannot do noticeably better from where it ends."""
-    result = _followed(flat, _fixed_steps(flat, rate), max_steps)
-    if len(result.history) > max_steps:
-        return result
-    first, last = flat.sign * result.history[0], flat.sign * result.history[-1]
-    noticeable = max(1e-9 * abs(last), 1e-20 * min(abs(first), 1))
-    search = _Search(flat.value_and_grad, flat.curvature, flat.coordinates(result.parameters))
-    is_beaten = any(point.value < last - noticeable for point in islice(search.steps(), max_steps))
-    if is_beaten or search.reason not in (_AT_A_MINIMUM, _AT_A_KINK):
-        return result._replace(reason=f"steps at rate {rate} no longer help, although this is no optimum")
-    return result._replace(reason=search.reason, converged=True)
-
-
-def _followed(flat: Flat, steps: Iterator[tuple[float, Any]], max_steps: int) -> _Outcome:
-    """Where the steps lead, as an outcome that has not converged."""
-    parameters = flat.packed(flat.start)
-    history = [flat.at(parameters)[0]]
-    farthest = 1e30 * (1 + _largest(flat.start))
-    for value, parameters in islice(steps, max_steps):
-        history.append(value)
-        if value < -1e30 * (1 + abs(history[0])) or _largest(flat.listed(parameters)) > farthest:
-            raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {len(history) - 1} steps")
+    lowest, farthest = -1e30 * (1 + abs(history[0])), 1e30 * (1 + np.abs(_raveled(flat.start)).max())
+    reason = f"the limit of {max_steps} steps was reached"
+    try:
+        for count in range(1, max_steps + 1):
+            x, value, _ = next(steps)
+            history.append(value)
+            if value < lowest or np.abs(_raveled(flat.arrays(x))).max() > farthest:
+                raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {count} steps")
+    except StopIteration as end:
+        reason = end.value
     history = [flat.sign * value for value in history]
-    return _Outcome(parameters, history, f"the limit of {max_steps} steps was reached", False)
+    result = Fit(flat.unpack(x), history, reason, reason in (_AT_A_MINIMUM, _AT_A_KINK))
+    result.gradient_norm = float(np.linalg.norm(_raveled(flat.objective.value_and_grad(*flat.arrays(x))[1])))
+    return x, result
 
 
-def _largest(arrays: Sequence[Any]) -> float:
-    return max(float(np.abs(array).max()) for array in arrays)
-
-
-def _fixed_steps(flat: Flat, rate: float) -> Iterator[tuple[float, Any]]:
-    """Steps up to the best one. At a kink the value may rise for a while and then fall again."""
-    parameters = flat.packed(flat.start)
-    first, gradients = flat.at(parameters)
-    best, since = first, list[tuple[float, Any]]()
-    while len(since) < 50:
-        moved = [p - flat.sign * rate * g for p, g in zip(flat.listed(parameters), gradients, strict=True)]
-        value, gradients = flat.at(parameters := flat.packed(moved))
-        since.append((value, parameters))
-        if value < best:
+def _descent(flat: SafeFlat, rate: float) -> _Steps:
+    """Gradient descent, up to its best step. At a kink the value may rise for a while and then fall again."""
+    first = best = point = _Point(flat.x0, *flat.value_and_grad(flat.x0))
+    since: list[_Point] = []
+    while len(since) < 50 and point.value < math.inf:
+        x = flat.descended(point.x, point.gradient, rate)
+        since.append(point := _Point(x, *flat.value_and_grad(x)))
+        if point.value < best.value:
             yield from since
-            best, since = value, []
-        if value == math.inf:
-            break
-    rises = [value - best for value, _ in since]
+            best, since = point, []
+    rises = [point.value - best.value for point in since]
     is_growing = rises == sorted(rises) and rises[-1] > 2 * rises[0]
-    if rises[-1] == math.inf or ((is_growing or best == first) and rises[-1] > 1e-5 * (abs(first) + 1e-20)):
+    if rises[-1] == math.inf or ((is_growing or best is first) and rises[-1] > 1e-5 * (abs(first.value) + 1e-20)):
         raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
-
-
-_SYMBOLS = {
-    "X": _Symbol("N d"),
-    "y": _Symbol("N"),
-    "w": _Symbol("d"),
-    "w_direction": _Symbol("d"),
-}
-_checked_L = _Checked(_compute_L, "X y w", _IN_BLOCKS, sparse="X", lazy="X y")
-_checked_value_and_grad = _Checked(_compute_value_and_grad, "X y w", _IN_BLOCKS, sparse="X", lazy="X y")
-_checked_g_S = _Checked(_compute_g_S, "X y w", _IN_BLOCKS, sparse="X", lazy="X y")
+    # It has converged if the search cannot do noticeably better from here.
+    noticeable = max(1e-9 * abs(best.value), 1e-20 * min(abs(first.value), 1))
+    search = _Search(flat.value_and_grad, flat.curvature, best.x)
+    is_beaten = any(point.value < best.value - noticeable for point in islice(search.steps(), 10_000))
+    if is_beaten or search.reason not in (_AT_A_MINIMUM, _AT_A_KINK):
+        return f"steps at rate {rate} no longer help, although this is no optimum"
+    return search.reason

@@ -9,6 +9,8 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
 
 import dask.array as da
 import numpy as np
@@ -17,6 +19,9 @@ import scipy.sparse
 import threadpoolctl
 from distributed import Client, LocalCluster
 
+from derive.targets.library import shared_support
+from derive.targets.module import write_module
+from derive.targets.numpy.module import NUMPY, PLAIN
 from derive.targets.support import threads
 from tests.kernels import losses
 from tests.kernels.tools import (
@@ -25,14 +30,27 @@ from tests.kernels.tools import (
     LINEAR,
     LOGISTIC,
     SOFTMAX,
+    answers_of,
     assert_close,
     call,
+    imported,
     leaves,
-    module_of,
     peak_bytes,
     regression,
-    source_of,
 )
+
+IN_BLOCKS = replace(NUMPY, in_blocks=True, support=NUMPY.support + shared_support("threads row_blocks"))
+
+
+@cache
+def source_of(text, plain=False):
+    return write_module(answers_of(text), PLAIN if plain else IN_BLOCKS)
+
+
+@cache
+def module_of(text, plain=False):
+    return imported(source_of(text, plain))
+
 
 FEATURES = LINEAR + "F = cos(X - mean(X, axis=0))\nL = sum(softplus(-y * (F @ w)))\nminimize L over w"
 SPLITTING = [
@@ -257,9 +275,3 @@ def test_a_sum_of_exponentials_over_chunks_has_one_peak():
     X, y = np.array([[5000.0], [-3000], [1000], [1000], [0]]), np.array([0.0, 1, 1, 1, 1])
     got = module.value_and_grad(da.from_array(X, 2), da.from_array(y, 2), [1.0])
     assert_close(got, (1000 + np.log(2), np.array([1000])))
-
-
-def test_a_loss_that_does_not_split_says_so():
-    module = module_of(LINEAR + "L = sum(exp(X @ X.T) * (X @ w)[:, None])\nminimize L over w")
-    with pytest.raises(TypeError, match="X cannot be a Dask array: this formula does not split by the rows"):
-        module.Objective(da.ones((10, 2)))

@@ -105,7 +105,7 @@ def test_the_joint_hessian_and_the_size_of_the_gradient():
     )
     objective, design = kernels(text).Objective(A, b), np.c_[A, np.ones(12)]
     assert_allclose(objective.hessian([0] * 5, 0), design.T @ design)
-    early = objective.fit(np.zeros(5), 0, max_steps=1)
+    early = objective.fit(np.zeros(5), 0, rate=0.01, max_steps=1)
     assert_allclose(early.gradient_norm, np.linalg.norm(design.T @ (design @ np.r_[early.parameters] - b)))
     assert pickle.loads(pickle.dumps(early)).gradient_norm == early.gradient_norm
 

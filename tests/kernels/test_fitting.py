@@ -1,4 +1,4 @@
-"""`Objective`: its compression, `fit` and the flat interface."""
+"""`Objective`: `fit` and the flat interface."""
 
 import pickle
 import sys
@@ -164,36 +164,8 @@ def test_fit_stays_inside_a_barrier():
     assert_close(module.Objective().fit(0.5).parameters, 0.01, 1e-6)
 
 
-@pytest.mark.parametrize("text", [LEAST_SQUARES, RIDGE])
-def test_a_sum_of_squares_keeps_no_rows(text):
-    X, y, w = regression(5_000)
-    data, parameters = ((X, y, 0.3), (w, 2.0)) if text is RIDGE else ((X, y), (w,))
-    module = module_of(text)
-    objective, want = module.Objective(*data), module.value_and_grad(X, y, *parameters, *data[2:])
-    X[:], y[:] = np.nan, np.nan
-    assert_close(objective.value_and_grad(*parameters), want)
-
-
-def test_compression_loses_no_accuracy_near_an_exact_fit():
-    X, noise, w = regression(5_000)
-    y = X @ w + 1e-9 * noise
-    assert module_of(LEAST_SQUARES).Objective(X, y).value(w) == pytest.approx(
-        np.mean((y - X @ w) ** 2), rel=1e-5, abs=0
-    )
-
-
-def test_compression_keeps_float32_data_that_is_far_from_zero():
-    rng = np.random.default_rng(0)
-    X, w = (1e4 + rng.normal(size=(20_000, 2))).astype("f4"), np.array([1, -1], "f4")
-    y = (X @ w + 0.01 * rng.normal(size=len(X))).astype("f4")
-    value, gradient = module_of(LEAST_SQUARES).Objective(X, y).value_and_grad(w)
-    residuals = X.astype(float) @ w - y
-    assert value.dtype == gradient.dtype == np.float32
-    assert_close((value, gradient), (np.mean(residuals**2), 2 * residuals @ X / len(X)), 1e-6)
-
-
 @pytest.mark.parametrize("rows", [4, 100])
-@pytest.mark.parametrize("loss", ["mean((X @ w - y)**2)", "mean(exp(X @ w) - y * (X @ w) + y * log(y))"])
+@pytest.mark.parametrize("loss", ["mean((X @ w - log(y))**2)", "mean(exp(X @ w) - y * (X @ w) + y * log(y))"])
 def test_a_change_to_data_that_was_worked_on_is_not_seen(loss, rows):
     X, y, w = regression(rows)
     y += 1

@@ -147,7 +147,9 @@ def test_formula_on_arrays_large_enough_for_the_faster_ways(written, number):
 
 @pytest.mark.parametrize("plain", [False, True])
 @pytest.mark.parametrize(
-    "function", [f for f in ops.OPS.values() if f.is_entrywise and f is not ops.polygamma], ids=lambda f: f.name
+    "function",
+    [f for f in ops.OPS.values() if f.is_entrywise and f not in (ops.polygamma, ops.inf)],
+    ids=lambda f: f.name,
 )
 def test_each_entrywise_function_needs_only_its_row(function, plain):
     symbols = [Symbol(name, (Size.of("n"), ONE)) for name in "abc"[: function.arity]]

@@ -11,6 +11,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
+import derive
 from derive.api.trial import try_module
 from derive.core.errors import InternalError
 from derive.targets.numpy.module import module_source
@@ -22,6 +23,7 @@ from tests.kernels.tools import (
     answers_of,
     assert_close,
     module_of,
+    peak_bytes,
     regression,
     source_of,
 )
@@ -79,13 +81,23 @@ def network(layers):
 
 
 def test_length_is_linear_in_the_depth():
-    small, medium, large = (len(source_of(network(layers))) for layers in (3, 6, 12))
+    small, medium, large = (len(source_of(network(layers))) for layers in (8, 16, 32))
     assert large - medium < 2.3 * (medium - small)
 
 
-def test_each_formula_stands_once():
-    code = source_of(LOGISTIC).split('"""', 2)[2]
-    assert [code.count(formula) for formula in ("= X.dot(w) + b", "= _sigmoid(", "_softplus(z) -")] == [1, 1, 1]
+def test_least_squares_is_short():
+    assert derive.load("least_squares").module_source().count("\n") <= 250
+
+
+def test_a_function_has_its_formulas_written_out():
+    functions = {node.name: node for node in ast.parse(source_of(LOGISTIC)).body if isinstance(node, ast.FunctionDef)}
+    for name in "L", "H", "value_and_grad":
+        assert "X @ w + b" in ast.unparse(functions[name].body[1:])
+
+
+def test_a_sign_does_not_copy_a_matrix():
+    X, _, w = regression(2000, 100)
+    assert peak_bytes(module_of("X: matrix(N, d)\nw: vector(d)\nr = -(X @ w)").r, X, w) < X.nbytes / 10
 
 
 def imports_of(source):
@@ -126,7 +138,7 @@ def test_the_trial_run_catches_a_wrong_template(tmp_path):
 
 
 def test_the_trial_run_catches_a_wrong_objective():
-    source = source_of(LEAST_SQUARES).replace("self._value_and_grad(w)", "self._value_and_grad(-w)")
+    source = source_of(LEAST_SQUARES).replace("dict(self._known), w=w)", "dict(self._known), w=-w)")
     with pytest.raises(InternalError, match="Objective gives"):
         try_module(source, answers_of(LEAST_SQUARES))
 

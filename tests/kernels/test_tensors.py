@@ -168,7 +168,7 @@ def test_a_tensor_goes_in_blocks(given, function):
     assert_close(module_of(text).Objective(given(X)).value_and_grad(W), want)
 
 
-def test_slices_along_the_rows_are_right_or_refused():
+def test_slices_along_the_rows_are_right():
     module = module_of("X: matrix(N, d)\nw: vector(d)\nz = X @ w\nL = sum((z[1:] - z[:-1])**2) / 2\nminimize L over w")
     rng = np.random.default_rng(0)
     X, w = rng.normal(size=(200_000, 3)), rng.normal(size=3)
@@ -176,8 +176,7 @@ def test_slices_along_the_rows_are_right_or_refused():
     want = ((steps @ w) ** 2).sum() / 2, steps.T @ (steps @ w)
     assert_close(module.Objective(X).value_and_grad(w), want)
     assert_close(module.value_and_grad(scipy.sparse.csr_array(X), w), want)
-    with pytest.raises(TypeError, match="does not split"):
-        module.value_and_grad(da.from_array(X), w)
+    assert_close(module.value_and_grad(da.from_array(X), w), want)
 
 
 @pytest.mark.parametrize("plain", [False, True])

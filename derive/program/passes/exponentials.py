@@ -20,6 +20,7 @@ from derive.core.op import Op
 from derive.core.sizes import ONE
 from derive.program import masks
 from derive.program import term_algebra as t
+from derive.program.calls import called
 from derive.program.dataflow import Axes, Axis, Kind, Node, Renewal, Term, axes_of, make, own_axes, walk
 from derive.program.passes.growth import LEVEL, Degree, Growth, complemented, growth_of, is_power_of_constant
 from derive.program.program import Program
@@ -245,6 +246,8 @@ class Exponentials:
             join = partial(make, Kind.JOIN, None, bound=bound, new=own_axes(term))
             exponents = join([self._exponent(part.shift) for part in parts])
             return Scaled((join([part.mantissa for part in parts]),)) * _exp(exponents)
+        if term.detail == "cumsum":
+            return self._accumulated(self._split(operands[0]), bound[0], own_axes(term))
         if term.kind is Kind.POWER:
             return self._raised(self._split(operands[0]), operands[1])
         if term.kind is Kind.TAKE:
@@ -277,6 +280,22 @@ class Exponentials:
         for axis in bound:
             peak = t.along("max", peak, axis) if axis in peak.axes else peak
         return self._lowered([Scaled(value.factors, inner)], peak, bound) * outer
+
+    def _accumulated(self, value: Scaled, axis: Axis, new: Axes) -> Scaled:
+        """Running sums, from the logarithms of those of the positive terms and of the negative ones."""
+        exponent = self._exponent(value.shift)
+
+        def log_of_sums(logs: Term) -> Term:
+            return called("logcumsumexp", [(logs, (axis,))], new)
+
+        if self._is_positive(value):
+            return _exp(log_of_sums(t.add([exponent, t.log(value.mantissa)])))
+        sides = []
+        for size in value.mantissa, t.scaled(-1, value.mantissa):
+            is_left_out = make(Kind.COMPARE, "<=", [size, t.number(0)])
+            sides.append(log_of_sums(t.apply(ops.where, is_left_out, MINUS_INFINITY, t.add([exponent, t.log(size)]))))
+        peak = t.apply(finite, t.apply(ops.maximum, *sides))
+        return Scaled((t.subtract(*(t.apply(ops.exp, t.subtract(side, peak)) for side in sides)),)) * _exp(peak)
 
     def _added(self, parts: list[Scaled]) -> Scaled:
         if all(part.shift == parts[0].shift for part in parts):

@@ -92,7 +92,7 @@ def _is_log_of_sum(term: Term, depth: int = 2) -> bool:
 
 def _carriers(term: Term) -> list[Term]:
     """The operands whose shifts pass through the operation."""
-    if term.kind in (Kind.ADD, Kind.PRODUCT, Kind.JOIN):
+    if term.kind in (Kind.ADD, Kind.PRODUCT, Kind.JOIN) or term.detail == "cumsum":
         return term.operands
     if term.kind in (Kind.POWER, Kind.TAKE) or (term.kind is Kind.MATRIX and masks.selection_of(term)):
         return term.operands[:1]

@@ -64,14 +64,10 @@ def share_exponentials(program: Program) -> Program:
     )
 
     def shared(term: Term) -> Term | None:
-        if term.kind is not Kind.ALONG or term.detail not in _FAMILY or len(family := next(families)) == 1:
+        if term.kind is not Kind.ALONG or term.detail not in _FAMILY or len(next(families)) == 1:
             return None
         (logits,), (axis,) = term.open()
-        if "logsumexp" in family:
-            logits = make(Kind.SHORT_FIRST, None, [logits]) if len(logits.axes) == 2 else logits
-            shifted = t.subtract(logits, t.along("max", logits, axis))
-        else:
-            shifted = t.along("shifted", logits, axis)
+        shifted = t.subtract(logits, t.along("max", logits, axis))
         weights = t.apply(ops.exp, shifted)
         total = t.product([weights], [axis])
         results = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from derive.core.answers import Answers
 from derive.program.passes import optimise
 from derive.targets.backend import Backend
+from derive.targets.checking import unused_checks
 from derive.targets.interface import Interface
 from derive.targets.library import shared_support
 from derive.targets.module import write_module
@@ -17,7 +18,9 @@ from derive.targets.printing import Printer
 from derive.targets.routines import Writer
 
 _FOR_FORMULAS = shared_support("special linear strided singular matrices")
-_FOR_INTERFACE = shared_support("threads shape_checks arguments binding row_blocks minimising fitting constrained")
+_FOR_INTERFACE = shared_support(
+    "tables arguments properties shape_checks flat squares minimising fitting charts constrained"
+)
 
 NUMPY = Backend(
     spellings=SPELLINGS,
@@ -27,7 +30,7 @@ NUMPY = Backend(
     writer=Writer,
     interface=Interface,
     template="python/body.py.j2",
-    in_blocks=True,
+    spared=unused_checks,
 )
 PLAIN = replace(
     NUMPY,
@@ -36,7 +39,6 @@ PLAIN = replace(
     support=_FOR_FORMULAS + shared_support("numpy_only"),
     template="python/plain.py.j2",
     plain=True,
-    in_blocks=False,
 )
 
 

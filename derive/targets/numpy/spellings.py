@@ -47,6 +47,7 @@ SPELLINGS: dict[str, str] = {
     # Along the last axis
     **_in("np", "prod cumsum", "#0, axis=-1"),
     **_in_support("prod_others"),
+    "logcumsumexp": "np.logaddexp.accumulate(#0, axis=-1)",
     "convolve": "np.convolve(#0, #1)",
     "correlate": "np.correlate(#0, #1)",
     # Only for a line of code that stands alone. A program has these as sums, products and views.

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.targets.support.binding import _Bound
-from derive.targets.support.fitting import Fit, FitError, Flat, _fit_result, _Outcome
+from derive.targets.support.charts import ChartedFlat
+from derive.targets.support.fitting import _Assumptions
+from derive.targets.support.flat import Fit, FitError, _raveled
 from derive.targets.support.minimising import _Search
 from derive.targets.support.special import Array
 
@@ -23,17 +24,23 @@ class _Constraint(NamedTuple):
 
     text: str
     kind: str
-    residual: _Bound
-    slope: _Bound
+    residual: Callable[..., Any]
+    slope: Callable[..., Any]
 
 
-class ConstrainedFlat(Flat):
+class ConstrainedFlat(ChartedFlat):
     """A `Flat` with the `bounds` and `constraints` that `scipy.optimize.minimize` takes."""
 
     def __init__(
-        self, value: _Bound, descent: _Bound, hvp: _Bound, sign: int, start: Sequence[Any], rules: Sequence[_Constraint]
+        self,
+        objective: Any,
+        sign: int,
+        start: dict[str, Any],
+        assumptions: _Assumptions,
+        structures: Sequence[str],
+        rules: Sequence[_Constraint],
     ) -> None:
-        super().__init__(value, descent, hvp, sign, start)
+        super().__init__(objective, sign, start, assumptions, structures)
         self.rules = rules
         self.lower, self.upper = np.full(len(self.x0), -math.inf), np.full(len(self.x0), math.inf)
         for rule in rules:
@@ -46,18 +53,10 @@ class ConstrainedFlat(Flat):
             if any(rule.kind == kind for rule in rules)
         ]
 
-    def in_float64(self) -> ConstrainedFlat:
-        wide = super().in_float64()
-        data = wide._descent.data
-        rules = [rule._replace(residual=rule.residual.on(data), slope=rule.slope.on(data)) for rule in self.rules]
-        return ConstrainedFlat(wide._value, wide._descent, wide._hvp, self.sign, wide.start, rules)
-
     def _tighten(self, bound: _Constraint) -> None:
         """Each residual of a bound is x[i] - lower or upper - x[i], so its slope along 1, 2, 3, ... tells which."""
         numbers = self._slopes([bound], self.x0, np.arange(1.0, len(self.x0) + 1)).astype(int)
-        at_zero = [
-            0 * array if chart.is_plain else array for chart, array in zip(self._charts, self.start, strict=True)
-        ]
+        at_zero = [0 * array if chart.is_plain else array for chart, array in zip(self.charts, self.start, strict=True)]
         offsets = np.ravel(bound.residual(*at_zero))
         np.maximum.at(self.lower, numbers[numbers > 0] - 1, 0 - offsets[numbers > 0])
         np.minimum.at(self.upper, -numbers[numbers < 0] - 1, offsets[numbers < 0])
@@ -71,8 +70,8 @@ class ConstrainedFlat(Flat):
         return np.clip(x, self.lower + margin, self.upper - margin)
 
     def residuals(self, kind: str, x: Array) -> Array:
-        parameters = self.listed(self.unpack(x))
-        return _raveled([rule.residual(*parameters) for rule in self.rules if rule.kind == kind])
+        parameters = self.arrays(x)
+        return _raveled([[], *(rule.residual(*parameters) for rule in self.rules if rule.kind == kind)])
 
     def jacobian(self, kind: str, x: Array) -> Array:
         rules = [rule for rule in self.rules if rule.kind == kind]
@@ -81,13 +80,9 @@ class ConstrainedFlat(Flat):
         return np.transpose([self._slopes(rules, x, direction) for direction in np.eye(len(x))])
 
     def _slopes(self, rules: Sequence[_Constraint], x: Array, direction: Array) -> Array:
-        parameters = self.listed(self.unpack(x))
-        directions = [chart.direction(part, along) for chart, part, along in self._parts(x, direction)]
+        parameters = self.arrays(x)
+        directions = [chart.direction(part, along) for chart, part, along in self.parts(x, direction)]
         return _raveled([rule.slope(*parameters, *directions) for rule in rules])
-
-
-def _raveled(arrays: Sequence[Any]) -> Array:
-    return np.concatenate([np.zeros(0), *map(np.ravel, arrays)])
 
 
 class _Round:
@@ -225,7 +220,6 @@ def _rounds(here: _Round, history: list[float], max_steps: int) -> tuple[_Round,
 
 
 def _fit_constrained(flat: ConstrainedFlat, max_steps: int) -> Fit:
-    flat = flat.in_float64()
     if (flat.lower > flat.upper).any():
         raise FitError("no point meets the constraints: a lower bound is above an upper one")
     start = np.clip(flat.x0, flat.lower, flat.upper)
@@ -246,8 +240,9 @@ def _fit_constrained(flat: ConstrainedFlat, max_steps: int) -> Fit:
             texts = ", ".join(rule.text for rule in flat.rules)
             raise FitError(f"no point was found that meets the constraints ({texts}): {reason}")
         slope = end.slope() * end.unit / end.scale
-    parameters = flat.unpack(end.x)
-    if broken := flat.broken(parameters):
-        raise FitError(f"the search ends where `assume {broken[0]}` does not hold: make that a constraint")
+    if broken := flat.broken(end.x):
+        raise FitError(f"the search ends where `assume {broken}` does not hold: make that a constraint")
     history = [flat.sign * value for value in history]
-    return _fit_result(_Outcome(parameters, history, reason, reason == _AT_A_KKT_POINT), [slope])
+    result = Fit(flat.unpack(end.x), history, reason, reason == _AT_A_KKT_POINT)
+    result.gradient_norm = float(np.linalg.norm(slope))
+    return result

@@ -10,28 +10,6 @@ import scipy.linalg
 import scipy.spatial
 
 from derive.targets.support.special import Array
-from derive.targets.support.threads import _THREADS
-
-
-def _matmul(a: Any, b: Any) -> Any:
-    """a @ b. A long product with a short side is up to twice as fast in slices that BLAS need not copy."""
-    if a.size * b.shape[1] < 50_000 and type(b) is np.ndarray:
-        return a.dot(b)  # the cheapest to call
-    (m, k), n = a.shape, b.shape[1]
-    step = _THREADS.uncopied() // (min(m, k) * n)
-    if not (type(a) is type(b) is np.ndarray and step >= 2 * min(m, k, n) and max(m, k) < 64 * step):
-        return a.dot(b) if m < k and type(b) is np.ndarray else a @ b  # `@` keeps the GIL if its result is small
-    end = max(m, k) // step * step
-    if m < k:
-        total = a[:, end:].dot(b[end:])
-        if end:
-            total += (a[:, :end].reshape(m, -1, step).swapaxes(0, 1) @ b[:end].reshape(-1, step, n)).sum(axis=0)
-        return total
-    b, result = np.ascontiguousarray(b), np.empty((m, n), np.result_type(a, b))
-    if end:
-        np.matmul(a[:end].reshape(-1, step, k), b, out=result[:end].reshape(-1, step, n))
-    np.matmul(a[end:], b, out=result[end:])
-    return result
 
 
 def _tensordot(a: Array, b: Array, summed: int, stack: int = 0) -> Any:
@@ -48,55 +26,10 @@ def _solve(a: Array, b: Array, columns: int) -> Any:
     return solved.reshape(*solved.shape[:-1], *b.shape[cut:])
 
 
-def _outer(*vectors: Array) -> Any:
-    """u @ v.T, summed over one pair of vectors after another, as a single matrix product."""
-    if len(vectors) > 2:
-        return np.array(vectors[::2]).T.dot(np.array(vectors[1::2]))
-    u, v = vectors
-    return u[:, None].dot(v[None]) if len(u) * len(v) < 250_000 else u[:, None] * v  # as in _inner
-
-
-def _inner(a: Array, b: Array) -> Any:
-    """The sum of a * b."""
-    if a.flags.f_contiguous:
-        a, b = a.T, b.T
-    if a.size < 200_000:
-        return np.vdot(a, b)
-    with _THREADS:  # BLAS would wake its threads for this, and they would then spin in the way of others
-        return np.vdot(a, b)
-
-
-def _sum_of_squares(a: Array) -> Any:
-    return _inner(a, a)
-
-
-_ONES = np.ones(4096), np.ones(4096, np.float32)
-
-
-def _sums(a: Any) -> Any:
-    """The sums along the last axis: as a product, they take a fraction of the time."""
-    length = a.shape[-1]
-    if length <= 4096:
-        return a.dot(_ONES[a.dtype.itemsize == 4][:length])
-    return a.sum() if a.ndim == 1 else a.dot(np.ones(length, a.dtype))
-
-
 def _gram(x: Any, weights: Any = None) -> Any:
-    """x.T @ diag(weights) @ x. The product of a matrix with itself takes half the work."""
-    if not isinstance(x, np.ndarray):
-        return (x.T @ (x if weights is None else x.multiply(weights[:, None]))).toarray()
-    size = x.shape[1]
-    if 4000 <= x.size < 2_000_000 and size <= 256 and _THREADS.uncopied():
-        result, weighted = np.empty((size, size), x.dtype), x if weights is None else x * weights[:, None]
-        for k in range(0, size, 32):  # strips of one triangle are thin products
-            result[k:, k : k + 32] = strip = _matmul(x[:, k:].T, weighted[:, k : k + 32])
-            result[k : k + 32, k:] = strip.T
-        return result
-    if weights is not None:
-        if x.size < 4000 or not weights.min() >= 0:
-            return (x.T * weights).dot(x)
-        x = x * np.sqrt(weights)[:, None]
-    return x.T.dot(x)
+    """x.T @ diag(weights) @ x, where x may be sparse."""
+    product = x.T @ x if weights is None else (x.T * weights) @ x
+    return product.toarray() if hasattr(product, "toarray") else product
 
 
 def _distances(a: Array, b: Array) -> Any:
@@ -114,18 +47,13 @@ def _differences(weights: Array, a: Array, b: Array) -> Any:
 
 def _pick(a: Array, positions: Array) -> Any:
     """One entry of each row."""
-    if a.ndim == 2 and a.flags.c_contiguous:
-        return a.take(np.arange(0, a.size, a.shape[1]) + positions)
-    return a[np.arange(len(a)), positions]
+    return np.asarray(a)[np.arange(len(a)), positions]
 
 
 def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
     """A copy, with an amount added to one entry of each row."""
-    a = a.copy(order="K")
-    if a.flags.c_contiguous:
-        a.ravel()[np.arange(0, a.size, a.shape[1]) + positions] += amounts
-    else:
-        a[np.arange(len(a)), positions] += amounts
+    a = np.array(a)
+    a[np.arange(len(a)), positions] += np.asarray(amounts, a.dtype)
     return a
 
 
@@ -134,12 +62,16 @@ def _sum_at(a: Array, labels: Array, classes: int) -> Any:
     shape = a.shape[labels.ndim :]
     width = math.prod(shape)
     places = labels[..., None] * width + np.arange(width)
-    return np.bincount(places.ravel(), a.ravel(), classes * width).reshape(classes, *shape).astype(a.dtype, copy=False)
+    return (
+        np.bincount(places.ravel(), np.asarray(a).ravel(), classes * width)
+        .reshape(classes, *shape)
+        .astype(a.dtype, copy=False)
+    )
 
 
 def _add_diagonal(a: Array, amounts: Any) -> Any:
-    a = a.copy()
-    a.reshape(-1)[:: len(a) + 1] += amounts
+    a = np.array(a)
+    a[np.diag_indices(len(a))] += np.asarray(amounts, a.dtype)
     return a
 
 
@@ -168,6 +100,7 @@ class _Factors:
     """
 
     def __init__(self, a: Array, name: str | None, declared: str = "") -> None:
+        a = np.asarray(a)
         self.prefix, self.kind, self.pivots = "s" if a.dtype == np.float32 else "d", declared, None
         if declared in ("lower", "upper"):
             self.factor, failed = a, not a.diagonal().all()
@@ -181,13 +114,10 @@ class _Factors:
             self.factor = np.full_like(a, np.nan)
 
     def lapack(self, routine: str, *arguments: Any, **options: Any) -> Any:
-        function = getattr(scipy.linalg.lapack, self.prefix + routine)
-        if not 500 < arguments[-1].size < 250_000:
-            return function(*arguments, **options)
-        with _THREADS:  # LAPACK would start threads for this much, and lose by them
-            return function(*arguments, **options)
+        return getattr(scipy.linalg.lapack, self.prefix + routine)(*arguments, **options)
 
     def solve(self, b: Array, transposed: bool = False) -> Any:
+        b = np.asarray(b)
         if b.ndim > 2:
             return self.solve(b.reshape(len(b), -1), transposed).reshape(b.shape)
         if self.kind == "spd":
@@ -200,13 +130,8 @@ class _Factors:
     def inv(self) -> Any:
         if self.kind != "spd":
             return self.solve(np.eye(len(self.factor), dtype=self.factor.dtype))
-        if len(self.factor) < 40:
-            root = self.lapack("trtri", self.factor, lower=True)[0]
-            return root.T.dot(root)
         half = self.lapack("potri", self.factor, lower=True)[0]
-        whole = np.add(half.T, half, order="C")
-        np.fill_diagonal(whole, half.diagonal())
-        return whole
+        return half + np.tril(half, -1).T
 
     def logdet(self) -> Any:
         return np.log(np.abs(self.factor.diagonal())).sum() * (2 if self.kind == "spd" else 1)

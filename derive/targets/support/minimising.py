@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -85,7 +85,7 @@ class _Search:
     def length(self, step: Array) -> Any:
         return np.linalg.norm(step / self.scale)
 
-    def steps(self) -> Iterator[_Point]:
+    def steps(self) -> Generator[_Point, None, str]:
         yield from islice(self.quasi_newton_steps(_LimitedBFGS, self.scale, self.point), 100)
         yield from islice(self.newton_steps(), 30)
         kind = _BFGS if len(self.scale) <= 1000 else _LimitedBFGS
@@ -103,6 +103,7 @@ class _Search:
         twice_as_far = self.at(2 * self.point.x - self.start.x)
         if 0 <= twice_as_far.value < self.point.value / 2:
             self.reason = _LEVELS_OFF
+        return self.reason
 
     def has_gained(self, before: float) -> bool:
         return before - self.point.value > 1e-10 * abs(before) + 1e-12 * self.unit

@@ -14,19 +14,6 @@ def _sigmoid(z: Any) -> Any:
     return np.exp(-np.logaddexp(0, -z))
 
 
-def _logsumexp(z: Array, axis: int = 0) -> Any:
-    return np.logaddexp.reduce(z, axis=axis)
-
-
-def _log_softmax(z: Array, axis: int = 0) -> Any:
-    shifted = z - z.max(axis=axis, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
-
-
-def _softmax(z: Array, axis: int = 0) -> Any:
-    return np.exp(_log_softmax(z, axis))
-
-
 def _normcdf(z: Any) -> Any:
     return np.vectorize(math.erfc, otypes=[float])(-z / 2**0.5) / 2
 
@@ -48,23 +35,6 @@ def _polygamma(order: float, z: Any) -> Any:
     for j, bernoulli in enumerate([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6], 1):
         series = series + bernoulli * math.factorial(2 * j + k - 1) / math.factorial(2 * j) * far ** -(2 * j + k)
     return (-1) ** (k + 1) * (steps + series)
-
-
-def _pick(a: Array, positions: Array) -> Any:
-    """One entry of each row."""
-    return a[np.arange(len(a)), positions]
-
-
-def _add_at(a: Array, amounts: Any, positions: Array) -> Any:
-    """A copy, with an amount added to one entry of each row."""
-    a = a.copy()
-    a[np.arange(len(a)), positions] += amounts
-    return a
-
-
-def _gram(x: Array, weights: Any = 1) -> Any:
-    """x.T @ diag(weights) @ x"""
-    return (x.T * weights) @ x
 
 
 def _distances(a: Array, b: Array) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from derive.targets.support.binding import _Data
+from derive.targets.support.arguments import _dense
 from derive.targets.support.threads import _THREADS
 
 _BLOCK = 500_000  # entries that stay in cache
@@ -47,9 +47,6 @@ def _over_rows(
     return work(_THREADS.map, *arrays)
 
 
-_IN_BLOCKS = {"over_rows": _over_rows}
-
-
 def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *arrays: Any) -> Sequence[Any]:
     count = arrays[0].shape[0]
     if count <= step or any(hasattr(array, "toarray") for array in arrays[:sparse]):
@@ -63,10 +60,6 @@ def _in_blocks(rows: _Rows, stacked: int, sparse: int, step: int, each: Any, *ar
     starts = range(0, count, step)
     length = -(-len(starts) // 32)
     return _added(each(run, [starts[k : k + length] for k in range(0, len(starts), length)]), stacked)
-
-
-def _dense(array: Any) -> Any:
-    return array.toarray() if hasattr(array, "toarray") else array
 
 
 def _added(results: Iterable[Sequence[Any]], stacked: int) -> Sequence[Any]:
@@ -100,7 +93,7 @@ def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stack
     return [*parts[0].compute(), *joined]
 
 
-def _compress(data: _Data, names: str) -> None:
+def _compress(data: Any, names: str) -> None:
     """Puts in place of these arrays a few rows with the same means and covariances, which is all that the sums need.
 
     The rows come from a QR factorisation: X.T @ X would lose half the digits near an exact fit.

@@ -1,4 +1,4 @@
-"""The sizes that the arguments have, and whether those fit together.
+"""Sizes that are sums or products. These definitions take the place of the simpler ones with the same names.
 
 A size is a text such as "n", "H*h" or "n-k+1". What is `known` holds each under its text: the length that an array
 has there, or None if it only has to be at least 1.
@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+from derive.targets.support.tables import _SYMBOLS
 
 
 @cache
@@ -40,20 +41,22 @@ def _spaced(size: str) -> str:
     return re.sub(r"(?<=.)([+-])", r" \1 ", size)
 
 
-def _require_sizes(sizes: Sequence[str], known: dict[str, Any]) -> None:
-    for size in sizes:
-        value = known.setdefault(size, None)
+def _sizes(*others: str, **given: Any) -> dict[str, Any]:
+    """What is known at first: the sizes that are given, and that some others must be at least 1."""
+    known = dict.fromkeys(others) | given
+    for size, value in given.items():
         if value is not None:
             if not isinstance(value, int | np.integer) or value < 1:
                 raise ValueError(f"{_spaced(size)} must be a whole number from 1, not {value!r:.60}")
             known[size] = int(value)
     _solve_sizes(known)
+    return known
 
 
 def _solve_sizes(known: dict[str, Any]) -> None:
     """Finds each name that is the one unknown in a length, and refuses sizes that do not fit."""
     for size, length in list(known.items()):
-        if size.isidentifier():
+        if size.isidentifier() or " " in size:
             continue
         monomials = _monomials(size)
         unknown = {name for _, names in monomials for name in names if known.get(name) is None}
@@ -75,9 +78,9 @@ def _solve_sizes(known: dict[str, Any]) -> None:
             _solve_sizes(known)  # the new name may reveal others
 
 
-def _shaped(name: str, array: Any, sizes: list[str], known: dict[str, Any]) -> Any:
-    """The array with these sizes, which become known. A column or a row serves as a vector."""
-    shape, before = array.shape, dict(known)
+def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
+    """The array with its declared sizes, which become known. A column or a row serves as a vector."""
+    sizes, shape, before = _SYMBOLS[name].split(), array.shape, dict(known)
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
         array = array.reshape((-1,) * len(sizes))
     fits = array.ndim == len(sizes)

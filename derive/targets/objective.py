@@ -1,0 +1,216 @@
+"""A module's `Objective`: the loss as a function of its parameters, on data that is checked once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from derive.core.expr import Symbol
+from derive.core.spelling import spell
+from derive.program.properties import is_sum_of_squares
+from derive.targets.assumptions import constraint_kind
+from derive.targets.checking import has_properties
+from derive.targets.plan import Bound
+from derive.targets.python_text import Class, Function, assignment, indented, listed, wrapped
+from derive.targets.routines import Routine
+from derive.targets.signatures import Parameters, Signatures
+
+
+class ObjectiveWriter:
+    """An Objective has its arguments in `_data`, their sizes and dtype in `_known`, and the rest in `_prepared`."""
+
+    def __init__(self, signatures: Signatures, bound: Bound) -> None:
+        self._signatures, self._bound, self._plan = signatures, bound, signatures.plan
+        assert self._plan.answers.optimisation
+        self._objective = self._plan.answers.optimisation.objective
+        self._directions = self._plan.answers.optimisation.directions
+        self._self = signatures.namer.new("self")
+        self._own = signatures.names(bound.parameters)
+        self._needed = (*signatures.typed(bound.data), *signatures.extras(bound.needed, bound.symbols))
+        others = (*signatures.extras([bound.hvp], bound.symbols), *signatures.typed(bound.only_assumed))
+        others += signatures.extras(bound.assumptions.values(), (*bound.symbols, *bound.only_assumed))
+        self._optional = {name: kind for name, kind in others if (name, kind) not in self._needed}
+        self._data = [*(name for name, _ in self._needed), *self._optional]
+        self._kept = signatures.kept(bound.routines, bound.data)
+        are_arrays = len(self._data) == len(bound.data) and not any(map(has_properties, bound.data))
+        self._is_simple = (
+            are_arrays and not bound.prepare and not self._plan.backend.in_blocks
+        )  # it only keeps its data
+        self._helpers: dict[Routine, Function] = {}
+
+    def written(self) -> Class:
+        bound, loss = self._bound, self._objective.loss.name
+        summary = f"{loss} as a function of {', '.join(p.name for p in bound.parameters)}."
+        methods = [
+            self._init(),
+            *([self._method("_prepare", bound.prepare, ())] if bound.prepare else []),
+            self._method("value", bound.value, bound.parameters),
+            self._method("value_and_grad", bound.value_and_grad, bound.parameters),
+            self._method("hvp", bound.hvp, (*bound.parameters, *self._directions)),
+            self._hessian(),
+            self._flat(),
+            self._fit(),
+        ]
+        documentation = wrapped(f"{summary} Make a new Objective if the data changes.")
+        return Class("Objective", tuple(documentation), (*methods, *self._helpers.values()))
+
+    def _parameters(self, symbols: Sequence[Symbol]) -> Parameters:
+        return ((self._self, ""), *self._signatures.typed(symbols))
+
+    def _init(self) -> Function:
+        signatures, bound, own = self._signatures, self._bound, self._self
+        optional = tuple((name, f"{kind} | None = None") for name, kind in self._optional.items())
+        known = signatures.known_sizes(bound.routines, (*self._needed, *optional))
+        body = [f"{own}._known = {known or '{}'}"]
+        if self._is_simple and not signatures.conversions(bound.data, self._kept):
+            body += listed(f"{own}._data = _checked(", [f"{own}._known", *(f"{x}={x}" for x in self._data)], ")")
+            return Function("__init__", ((own, ""), *self._needed), "None", tuple(body))
+        body += signatures.checks(bound.data, f"{own}._known")
+        for symbol in bound.only_assumed:
+            [name] = signatures.names([symbol])
+            lines = [*signatures.checks([symbol], f"{own}._known"), *signatures.conversions([symbol], self._kept)]
+            body += [f"if {name} is not None:", *indented(lines)]
+        body += signatures.conversions(bound.data, self._kept)
+        body += (f"{name} = int({name})" for name, _ in self._needed if name in signatures.sizes)
+        body += self._preparation()
+        return Function("__init__", ((own, ""), *self._needed, *optional), "None", tuple(body))
+
+    def _preparation(self) -> list[str]:
+        """The statements that keep the checked data, and do the work on it alone."""
+        copied = self._signatures.names(node.detail for node in self._bound.prepared_from)
+        kept = [f"_copied({name})" if name in copied else name for name in self._data]
+        lines = listed(f"{self._self}._data = [", kept, "]")
+        return [*lines, f"{self._self}._prepared = {self._self}._prepare()"] if self._bound.prepare else lines
+
+    def _unpacked_data(self) -> list[str]:
+        return assignment(self._data, f"{self._self}._data", as_tuple=True) if self._data else []
+
+    def _method(self, name: str, routine: Routine, symbols: Sequence[Symbol], summary: str = "") -> Function:
+        body = self._delegation(routine) or self._written_out(routine, symbols)
+        returns = self._signatures.written[routine].returns
+        return Function(name, self._parameters(symbols), returns, tuple(body), (summary,) if summary else ())
+
+    def _delegation(self, routine: Routine) -> list[str]:
+        """A call of the module's function with this routine, if it has one and checking the data again is cheap."""
+        signatures, symbols = self._signatures, self._bound.symbols
+        exports = [export for export in self._plan.exports if export.routine is routine and not export.pick]
+        if not exports or exports[0].symbols != symbols or not self._is_simple or any(map(has_properties, symbols)):
+            return []
+        name = signatures.namer.of(exports[0].named.name) if exports[0].named else "value_and_grad"
+        checked = [f"dict({self._self}._known)", *(f"{name}={name}" for name in self._own)]
+        return listed(f"return {name}(*{self._self}._data, *_checked(", checked, "))")
+
+    def _written_out(self, routine: Routine, symbols: Sequence[Symbol]) -> list[str]:
+        signatures, bound, own = self._signatures, self._bound, self._self
+        lines = self._unpacked_data()
+        if bound.prepare and routine.given:
+            prepared = [signatures.writer.variables[node].name for node in bound.prepare.nodes]
+            lines += assignment(prepared, f"{own}._prepared")
+        if optional := [f"{name}={name}" for name in signatures.reads(routine) if name in self._optional]:
+            lines += listed("_require(", optional, ")")
+        lines += signatures.checks(symbols, f"dict({own}._known)") if symbols else []
+        given = [s for s in bound.only_assumed if signatures.names([s])[0] in signatures.reads(routine)]
+        arrays = (*bound.data, *(bound.parameters if symbols else ()), *given)
+        is_lazy = bool(self._kept.lazy) and routine is not bound.prepare
+        return [*lines, *signatures.formulas(routine, arrays, f'{own}._known["dtype"]', is_lazy)]
+
+    def _helper(self, name: str, routine: Routine, symbols: Sequence[Symbol], summary: str) -> str:
+        """The code that names a private method."""
+        if routine not in self._helpers:
+            self._helpers[routine] = self._method(self._signatures.namer.new(name), routine, symbols, summary)
+        return f"{self._self}.{self._helpers[routine].name}"
+
+    @property
+    def _start(self) -> str:
+        return "{" + ", ".join(f'"{name}": {name}' for name in self._own) + "}"
+
+    def _hessian(self) -> Function:
+        flat, unit = self._signatures.namer.new("flat"), self._signatures.namer.new("unit")
+        rows = f"[{flat}.hessp({flat}.x0, {unit}) for {unit} in np.eye(len({flat}.x0))]"
+        body = [
+            *listed(f"{flat} = Flat(", [self._self, "1", self._start], ")"),
+            f'return np.array({rows}, {self._self}._known["dtype"])',
+        ]
+        summary = "The Hessian over all the parameters, with their entries in order, each array's row by row."
+        return Function("hessian", self._parameters(self._bound.parameters), "Array", tuple(body), (summary,))
+
+    @property
+    def _solver(self) -> str:
+        """The simplest function of the support code that can fit this problem."""
+        parameters = self._bound.parameters
+        if self._bound.constraints:
+            return "_fit_constrained"
+        if self._plan.assumptions:
+            return "_fit_within_assumptions"
+        is_free = not any(parameter.structure for parameter in parameters)
+        is_squares = is_sum_of_squares(self._bound.value.nodes[0], parameters)
+        return "_fit_squares" if is_free and is_squares and not self._optional else "_fit"
+
+    def _flat(self) -> Function:
+        parameters = self._bound.parameters
+        kind, arguments = "Flat", [self._self, "1" if self._objective.sense == "minimize" else "-1", self._start]
+        if self._solver != "_fit_squares":
+            kind, arguments = "SafeFlat", [*arguments, self._assumptions()]
+        if self._bound.constraints or any(parameter.structure for parameter in parameters):
+            structures = ", ".join(f'"{" ".join(parameter.structure.words)}"' for parameter in parameters)
+            kind, arguments = "ChartedFlat", [*arguments, f"[{structures}]"]
+        body = []
+        if self._bound.constraints:
+            constraints = self._signatures.namer.new("constraints")
+            body = [f"{constraints} = [", *indented(self._constraints()), "]"]
+            kind, arguments = "ConstrainedFlat", [*arguments, constraints]
+        body += listed(f"return {kind}(", arguments, ")")
+        summary = "The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."
+        return Function("flat", self._parameters(parameters), kind, tuple(body), (summary,))
+
+    def _assumptions(self) -> str:
+        entries = []
+        for assumption in self._plan.assumptions:
+            text, routine = spell(assumption), self._bound.assumptions.get(assumption)
+            summary = f"How many entries break {text}."
+            count = routine and self._helper("_breaches", routine, self._bound.parameters, summary)
+            entries.append(f"{text!r}: {count}")
+        return "{" + ", ".join(entries) + "}"
+
+    def _constraints(self) -> list[str]:
+        lines, parameters = [], self._bound.parameters
+        for constraint, (residual, slope) in self._bound.constraints.items():
+            text = spell(constraint.written)
+            arguments = [
+                repr(text),
+                repr(constraint_kind(constraint.written, parameters)),
+                self._helper("_residual", residual, parameters, f"The residual of {text}."),
+                self._helper(
+                    "_slope", slope, (*parameters, *self._directions), f"The change of the residual of {text}."
+                ),
+            ]
+            lines += listed("_Constraint(", arguments, "),")
+        return lines
+
+    def _fit(self) -> Function:
+        new = self._signatures.namer.new
+        wide, rate, max_steps = new("wide"), new("rate"), new("max_steps")
+        options = {max_steps: "int = 10_000"}
+        summary = f"{self._objective.sense.replace('ize', 'ise').capitalize()}s {self._objective.loss.name} from here"
+        if self._bound.constraints:
+            summary += ", in float64, under the constraints, which the start need not meet."
+        else:
+            options = {rate: "float | None = None", **options}
+            summary += f", in float64. With a `{rate}`, each step is that multiple of the gradient."
+        body = [
+            *self._in_float64(wide),
+            f"return {self._solver}({wide}.flat({', '.join(self._own)}), {', '.join(options)})",
+        ]
+        parameters = (*self._parameters(self._bound.parameters), ("*", ""), *options.items())
+        return Function("fit", parameters, "Fit", tuple(body), (summary,))
+
+    def _in_float64(self, wide: str) -> list[str]:
+        """The statements that give this name to the Objective, or to a copy of it in float64."""
+        if self._is_simple:
+            return [f"{wide} = Objective(*(array.astype(float, copy=False) for array in {self._self}._data))"]
+        widened = dict(zip(self._data, self._data, strict=True))
+        for symbol, name in zip(self._bound.data, self._signatures.names(self._bound.data), strict=True):
+            if symbol.axes and not symbol.classes:
+                is_symmetric = symbol.structure.is_symmetric and len(symbol.axes) > 1
+                widened[name] = f"_symmetric_part({name})" if is_symmetric else f"{name}.astype(float)"
+        start = f'{wide} = {self._self} if {self._self}._known["dtype"] is np.float64 else Objective('
+        return [*self._unpacked_data(), *listed(start, list(widened.values()), ")")]
