@@ -5,19 +5,25 @@ from itertools import product
 
 import numpy as np
 
+from derive import ops
 from derive.check.prover.trusted.algebra.constraints import Equation, Inequality
 from derive.check.prover.trusted.algebra.monomials import LITERAL, Delta, Extension, bound_in
 from derive.check.prover.trusted.atoms.bases import Sum
+from derive.check.prover.trusted.atoms.decompositions import Part
 from derive.check.prover.trusted.atoms.indicators import Null, Step
-from derive.check.prover.trusted.atoms.leaves import Declared, OneHot
-from derive.check.prover.trusted.atoms.matrices import Adjugate, Det, Inverse
+from derive.check.prover.trusted.atoms.inverses import Adjugate, Det, Inverse
+from derive.check.prover.trusted.atoms.leaves import Declared, IndexValue, OneHot
+from derive.check.prover.trusted.atoms.matrix_series import Series
+from derive.check.prover.trusted.atoms.maxima import Maximum
 from derive.check.prover.trusted.atoms.opaque_names import Defined, OpaqueDerivative
+from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
 from derive.check.prover.trusted.atoms.roots import Pseudo, Root
-from derive.check.prover.trusted.atoms.smooth_functions import Applied
+from derive.check.prover.trusted.atoms.sequences import Placeholder, Trajectory
+from derive.check.prover.trusted.atoms.smooth_functions import STOPPED, Applied
 from derive.check.prover.trusted.atoms.transcendental import Exp, GuardedLog, Log, Product
 from derive.core.expr import jacobian
 from derive.core.sizes import Size
-from tests.reference import adjugate, evaluate
+from tests.reference import FUNCTIONS, adjugate, evaluate
 
 OF_A_NUMBER = {
     Sum: lambda u: u,
@@ -44,8 +50,9 @@ OF_A_MATRIX = {Det: np.linalg.det, Inverse: inverse, Adjugate: adjugate}
 class Values:
     """`sizes` and `symbols` are a point, as the reference evaluator takes it."""
 
-    def __init__(self, sizes, symbols):
+    def __init__(self, sizes, symbols, placeholders=None, sequences=None):
         self.sizes, self.symbols, self.known = sizes, symbols, {}
+        self.placeholders, self.sequences = placeholders or {}, {} if sequences is None else sequences
 
     def lengths(self, indices):
         return [Size.of(i.size).at(self.sizes) for i in indices]
@@ -92,11 +99,71 @@ class Values:
                 return evaluate(atom.node, self.sizes, self.symbols)[places]
             case OpaqueDerivative(of=Defined()):
                 return evaluate(jacobian(atom.node, atom.by.node), self.sizes, self.symbols)[places]
-            case Applied():
-                return getattr(np, atom.function.name)(self(atom.body, at))
+            case IndexValue():
+                return places[0]
+            case Applied(function=function):
+                return self(atom.body, at) if function is STOPPED else FUNCTIONS[function.name](self(atom.body, at))
+            case Maximum():
+                return self.array(atom.body, atom.over, at).max()
+            case Part() | Pseudoinverse() | Series():
+                return of_a_matrix(atom, self.array(atom.body, atom.matrix.indices, at), places[: atom.own])
+            case Placeholder():
+                return self.placeholders.get((atom.role, atom.which), {}).get(places, 0.0)
+            case Trajectory():
+                key = atom.body.frozen(), places[atom.own :]
+                if key not in self.sequences:
+                    self.sequences[key] = self.run(atom, at)
+                return self.sequences[key][atom.which][places[: atom.own]]
             case Product():
                 return self.array(atom.body, [atom.over], at).prod()
             case Det() | Inverse() | Adjugate():
                 matrix = self.array(atom.body, atom.matrix.indices, at)
                 return np.asarray(OF_A_MATRIX[type(atom)](matrix))[places[: atom.own]]
         return OF_A_NUMBER[type(atom)](self(atom.body, at))
+
+    def run(self, atom, at):
+        """The entries of each sequence of the atom's loop, step by step."""
+        frame, states = atom.frame, {}
+        count, direction = Size.of(frame.steps).at(self.sizes), -1 if frame.is_backward else 1
+        found = [{} for _ in frame.states]
+
+        def compute(role, position, *time):
+            for which, sequence in enumerate(found):
+                for entry in np.ndindex(*self.lengths(frame.own_indices(which)[1:])):
+                    marked = {(role, which): {(*time, *entry): 1.0}}
+                    values = Values(self.sizes, self.symbols, states | marked, self.sequences)
+                    sequence[position, *entry] = values(atom.body, at)
+                    read_at = position - frame.is_backward
+                    states.setdefault(("state", which), {})[read_at, *entry] = sequence[position, *entry]
+
+        compute("start", count * frame.is_backward)
+        for time in range(count)[::direction]:
+            compute("step", time + (not frame.is_backward), time)
+        return found
+
+
+def of_a_matrix(atom, matrix, places):
+    match atom:
+        case Pseudoinverse():
+            value = np.linalg.pinv(matrix, rtol=1e-10)[places]
+        case Part(op=ops.diagonal):
+            value = np.diag(np.linalg.cholesky(matrix))[places]
+        case Part(op=ops.qr_q | ops.qr_r | ops.left_singular) if np.linalg.matrix_rank(matrix) < matrix.shape[1]:
+            raise ValueError
+        case Part(op=op):
+            value = FUNCTIONS[op.name](matrix)[places]
+        case Series(function=function):
+            value = series_entry(function, matrix, places)
+    if not np.isfinite(value):
+        raise ValueError
+    return value
+
+
+def series_entry(function, matrix, places):
+    """In the corner of the function of [[A, E], [0, A]], or of a longer chain, in which each E has a single 1."""
+    n, count = len(matrix), len(places) // 2
+    chain = np.kron(np.eye(count), matrix)
+    for k in range(1, count):
+        chain[(k - 1) * n + places[2 * k - 1], k * n + places[2 * k]] = 1
+    exponent = [np.array(function.exponent.at({"n": n}))] if function.op is ops.any_power else []
+    return FUNCTIONS[function.op.name](chain, *exponent)[places[0], (count - 1) * n + places[-1]].real

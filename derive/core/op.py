@@ -55,6 +55,7 @@ class Op:
     entries: Callable[..., Expr] | None = None  # an entry of the result, given the arguments and then its position
     expansion: Callable[[Call], Expr] | None = None  # the call in simpler operations
     slope: Callable[[Call], Expr] | None = None  # the derivative of an entrywise function by its first argument
+    increment: Callable[[Call], Expr] | None = None  # f(x + 1) - f(x), for x > 0
     partials: Callable[[Call], Sequence[Expr]] | None = None  # or its derivatives by each argument
     differential: Callable[[Call, Expr], Expr] | None = None  # of any other, for a change of its first argument
     linear: bool = False  # in each argument

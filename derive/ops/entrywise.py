@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from fractions import Fraction
+from math import factorial
 
 from derive.core.condition import Condition
 from derive.core.domain import nonzero
@@ -46,6 +47,11 @@ def _kink_at_tie(call: Call) -> list[tuple[Expr, Expr]]:
     return [(first, second) if rational(first) is None else (second, first)]
 
 
+def _increment_of_polygamma(call: Call) -> Expr:
+    order = int(rational(call.arguments[1]) or 0)
+    return (-factorial(order) if order % 2 else factorial(order)) / call.argument ** (order + 1)
+
+
 def _next_polygamma(call: Call) -> Expr:
     x, order = call.arguments
     return polygamma(x, wrap((rational(order) or 0) + 1))
@@ -76,6 +82,7 @@ polygamma: Op = Op(  # its order, a whole number from 1, is the second argument 
     BINARY,
     latex=r"\psi^{(#1)}(#0)",
     slope=_next_polygamma,
+    increment=_increment_of_polygamma,
     needs=positive_argument,
     spelling=lambda call: spell_call("polygamma", *reversed(call.arguments)),
 )
@@ -84,9 +91,17 @@ digamma = Op(
     UNARY,
     latex=r"\psi(#0)",
     slope=of_arguments(lambda x: polygamma(x, 1)),
+    increment=of_arguments(lambda x: 1 / x),
     needs=positive_argument,
 )
-gammaln = Op("gammaln", UNARY, latex=r"\log \Gamma(#0)", slope=of_arguments(digamma), needs=positive_argument)
+gammaln = Op(
+    "gammaln",
+    UNARY,
+    latex=r"\log \Gamma(#0)",
+    slope=of_arguments(digamma),
+    increment=of_arguments(log),
+    needs=positive_argument,
+)
 where = Op(
     "where",
     TERNARY,

@@ -15,7 +15,7 @@ def with_structure(symbol: Symbol, numbers: Array) -> Array:
     """A value that the symbol may have, made from free numbers. For `spd` they are L in L @ L.T."""
     structure = symbol.structure
     if structure & (Structure.BINARY | Structure.BIPOLAR):
-        return balls.balls(np.where(numbers > 0, 1, 0 if Structure.BINARY in structure else -1))
+        numbers = balls.balls(np.where(numbers > 0, 1, 0 if Structure.BINARY in structure else -1))
     if Structure.SPD in structure:
         factor = projected(numbers, Structure.LOWER)
         return factor @ factor.mT

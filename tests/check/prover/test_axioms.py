@@ -24,6 +24,9 @@ from tests.reference import evaluate, random_point
 NAMES = "a = tanh(A @ x / 4); b = a + sin(B @ a / 4) * x; L = sum(sin(b)) + a.T @ y"
 GAPS = "(x[:, None] - x[None, :])"
 SMALL = "M: matrix(2, 2); assert "
+TALL = "assume n >= m; "
+LOOP = "h[0] = x\nfor k in range(m):\n    h[k + 1] = sin(s * h[k]) + X[k]\n"
+BACKWARDS = "p[m] = s\nfor k in reversed(range(m)):\n    p[k] = p[k + 1] + u[k]\n"
 
 # For each axiom, claims that call for it. A false one makes the search go on, and so brings more instances.
 TRIALS = {
@@ -64,8 +67,42 @@ TRIALS = {
         "det(s * eye(n) + A @ B) == det(s * eye(n) + B @ A)",
         "det(diag(exp(x)) + x @ y.T + y @ y.T) == s",
     ],
+    "stopping_keeps_the_value": ["stop_gradient(x * y) == x"],
+    "shifted_index_value": ["sum(k * x[k + 1] for k in range(n - 1)) == sum(k * x[k] for k in range(n))"],
+    "_attained_once": ["grad(max(x), x) == y"],
+    "factor_is_orthonormal": ["lam, U = eigh(S); assert U @ U == A", f"{TALL}U, R = qr(X.T); assert U.T @ U == s * R"],
+    "decomposition": [
+        "lam, U = eigh(A + A.T); assert U == A",
+        "cholesky(S + x @ x.T) == A",
+        f"{TALL}U, R = qr(X.T); assert U == X.T",
+        f"{TALL}assert sum(svdvals(X.T)) == s",
+    ],
+    "penrose_conditions": ["pinv(X) == X.T", "pinv(x @ y.T) == A"],
+    "pseudoinverse_at_full_rank": [f"{TALL}assert pinv(X) == X.T", "pinv(A) == inv(A).T"],
+    "derivative_along_the_identity": [
+        *(f"grad(trace({f}(S)), S) == A" for f in ("expm", "logm", "sqrtm")),
+        "grad(trace(matrix_power(A, n)), A) == B",
+        "jvp(grad(trace(expm(A)), A), A, B) == A",
+    ],
+    "root_squared": ["sqrtm(S) == A"],
+    "trace_of_logarithm": ["logm(S) == A"],
+    "exponential_of_skew_is_orthogonal": ["expm(A - A.T) == B"],
+    "function_commutes": ["expm(s * A) @ inv(A + eye(n)) == jvp(expm(A), A, B)"],
+    "similarity": ["expm(Q @ A @ Q.T) == B", "jvp(logm(S), S, A) + jvp(sqrtm(S), S, B) == inv(S + eye(n)) * det(S)"],
+    "exponential_of_a_sum": ["expm(A / 2 - s * A + t * eye(n)) == expm(A + B)"],
+    "power_of_a_sum": ["matrix_power(A, n + 1) == B"],
+    "singular_values_by_eigenvalues": ["svdvals(A) == eigvalsh(S)"],
+    "eigenvalues_of_a_multiple": ["eigvalsh(s * eye(n) - 2 * S) == eigvalsh(exp(t) * S)"],
+    "eigenvalues_in_another_basis": ["eigvalsh(Q @ S @ Q.T) == 2 * eigvalsh(S)"],
+    "schur_complement": [
+        "det(block([[A, X.T], [X, s * eye(m)]])) == t",
+        "sum(inv(block([[A, X.T], [X, eye(m)]]))) == t",
+        "det(block([[A, X.T], [0 * X, s * eye(m)]])) == t",
+    ],
+    "recurrence": [f"{LOOP}assert h[1:] == X", f"{LOOP}assert grad(sum(h), s) == t", f"{BACKWARDS}assert p[1:] == u"],
+    "induction": [f"{BACKWARDS}assert p[:-1] == s + sum(u) - cumsum(u) + u"],
 }
-ALMOST_EVERYWHERE = {"_nonzero_off_the_diagonal"}
+ALMOST_EVERYWHERE = {"_nonzero_off_the_diagonal", "_attained_once", "pseudoinverse_at_full_rank"}
 
 
 def points(left, right, assumptions, ties):

@@ -34,7 +34,7 @@ from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero
 from derive.check.prover.trusted.atoms.bases import Sum
 from derive.check.prover.trusted.atoms.compound import Compound
-from derive.check.prover.trusted.atoms.matrices import MatrixValued
+from derive.check.prover.trusted.atoms.inverses import MatrixValued
 
 
 def by_completion(goal: Poly) -> Zero | None:

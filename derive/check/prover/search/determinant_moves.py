@@ -15,9 +15,9 @@ from derive.check.prover.trusted.algebra.monomials import DELTA, ZERO, Atom, Ter
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor
 from derive.check.prover.trusted.algebra.term_order import weight
 from derive.check.prover.trusted.algebra.zero import Zero
+from derive.check.prover.trusted.atoms.inverses import Det, det
 from derive.check.prover.trusted.atoms.known_signs import knowledge
 from derive.check.prover.trusted.atoms.leaves import Declared, declared
-from derive.check.prover.trusted.atoms.matrices import Det, det
 from derive.check.prover.trusted.atoms.substitution import rewritten
 from derive.check.prover.trusted.axioms.determinant_laws import det_by_invertible_factor, det_of_product, sylvester
 

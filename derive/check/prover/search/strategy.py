@@ -8,12 +8,17 @@ from functools import partial
 from derive.check.prover.search.comparisons import relate_comparisons
 from derive.check.prover.search.completion import by_completion
 from derive.check.prover.search.determinant_moves import with_simplest_determinants
+from derive.check.prover.search.structure import forms, is_structured
 from derive.check.prover.search.tactics import by_clearing, by_multiplying
 from derive.check.prover.search.trigonometry import with_angles_expanded
 from derive.check.prover.search.unfolding import stages
-from derive.check.prover.trusted.algebra.calculation import Calculation
+from derive.check.prover.trusted.algebra.calculation import Calculation, rewriter
+from derive.check.prover.trusted.algebra.constraints import Equation
+from derive.check.prover.trusted.algebra.normal_form import Poly
 from derive.check.prover.trusted.algebra.workspace import SIDE_CONDITION_STEPS, workspace
 from derive.check.prover.trusted.algebra.zero import Tactic, Zero
+from derive.check.prover.trusted.atoms.leaves import IndexValue, shifted_index_value
+from derive.check.prover.trusted.atoms.smooth_functions import stopping_keeps_the_value
 from derive.check.prover.trusted.atoms.substitution import rewritten
 from derive.check.prover.trusted.axioms.named_values import unfold_facts
 from derive.check.prover.trusted.axioms.sign_laws import logarithm_is_monotone
@@ -22,6 +27,10 @@ from derive.check.prover.trusted.lowered_claim import Claim
 _QUICK_TEST_STEPS = 5_000
 _UNFOLDING_STEPS = 300_000
 _TACTICS: Sequence[tuple[Tactic, int]] = ((by_multiplying, 150_000), (by_completion, 40_000))
+
+
+_STRUCTURE_STEPS = 450_000
+_TACTICS_FOR_A_FORM: Sequence[tuple[Tactic, int]] = ((by_multiplying, 50_000), (by_completion, 15_000))
 
 
 class Search:
@@ -48,10 +57,23 @@ class Search:
         """Tries the last stage, which knows most; the first, which is the smallest; and the two before the last."""
         workspace().attempt(SIDE_CONDITION_STEPS, unfold_facts)
         latest_first = self._stages[::-1]
+        if latest_first and is_structured(latest_first[0].value):
+            proof = workspace().attempt(_STRUCTURE_STEPS, partial(self._by_structure, latest_first[0]))
+            if proof is not None:
+                return proof
         chosen = dict.fromkeys([*latest_first[:1], *self._stages[:1], *latest_first[1:3]])
         for tactic, steps in _TACTICS:
             for stage in chosen:
                 proof = workspace().attempt(steps, partial(self._finish, stage, tactic))
+                if proof is not None:
+                    return proof
+        return None
+
+    def _by_structure(self, stage: Calculation) -> Zero | None:
+        """Tries each form that the theory of the goal's matrices and sequences gives it."""
+        for form in forms(self._prepare(stage)):
+            for tactic, steps in _TACTICS_FOR_A_FORM:
+                proof = workspace().attempt(steps, partial(self._finish, form, tactic))
                 if proof is not None:
                     return proof
         return None
@@ -63,7 +85,17 @@ class Search:
 
     def _prepare(self, stage: Calculation) -> Calculation:
         """Does the rewritings that are too dear to do at every stage."""
+        stage = rewritten(stage, stopping_keeps_the_value)
+        _relate_index_values(stage.value)
         stage = self._claim.thin_sets.left_out(stage)
         stage = rewritten(stage, logarithm_is_monotone)
         relate_comparisons(stage.value)
         return with_simplest_determinants(with_angles_expanded(stage)).reduced()
+
+
+def _relate_index_values(goal: Poly) -> None:
+    atoms = goal.within()
+    if any(isinstance(atom, IndexValue) for atom in atoms):
+        for atom in atoms:
+            if isinstance(atom, Equation):
+                rewriter().add(shifted_index_value(atom))

@@ -27,8 +27,8 @@ from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.tensors import Tensor, layout_of
 from derive.check.prover.trusted.atoms.bases import bases
 from derive.check.prover.trusted.atoms.compound import Compound
+from derive.check.prover.trusted.atoms.inverses import Det, Inverse
 from derive.check.prover.trusted.atoms.leaves import Declared, varies_freely
-from derive.check.prover.trusted.atoms.matrices import Det, Inverse
 from derive.check.prover.trusted.atoms.opaque_names import Variable, derivative, opaque_in
 from derive.check.prover.trusted.atoms.roots import Pseudo, Root
 from derive.check.prover.trusted.atoms.substitution import Substitution
@@ -47,6 +47,8 @@ def is_generic(poly: Poly, apart: Indices = (), depth: int = _DEEPEST) -> bool:
 def _base_is_generic(atom: Atom, indices: Indices, apart: Indices, depth: int) -> bool:
     if not atom.signs() & ZERO:
         return True
+    if any(inner.is_erratic for inner in atom.within):
+        return False
     if isinstance(atom, Declared):
         return varies_freely(atom.symbol) and (not atom.order or indices[-2] is indices[-1])
     if isinstance(atom, Root | Pseudo | Product):

@@ -11,6 +11,7 @@ from derive.check.prover.trusted.algebra.tensors import broadcast
 from derive.check.prover.trusted.algebra.workspace import SIDE_CONDITION_STEPS, Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import Zero
 from derive.check.prover.trusted.thin_sets import ThinSets
+from derive.check.prover.trusted.translation.infinities import without_infinity
 from derive.check.prover.trusted.translation.lowering import Lowering
 from derive.core.expr import Compare, Expr
 
@@ -22,6 +23,8 @@ class Claim:
         self, left: Expr, right: Expr, assumptions: Sequence[Compare], off_seams: bool, rewriter: Rewriter
     ) -> None:
         workspace().once(Rewriter, lambda: rewriter)
+        left, right, *stated = without_infinity([left, right, *assumptions])
+        assumptions = [assumption for assumption in stated if isinstance(assumption, Compare)]
         self._sides = left, right
         self._lower = Lowering(left, right, assumptions)
         self.thin_sets = ThinSets(self._lower, left, right, off_seams)

@@ -10,28 +10,32 @@ can sit on the seam of a derivative has to show that it does not.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 from derive.check.numeric.marked_comparisons import equalities
 from derive.check.prover.trusted.algebra.calculation import Calculation, rewriter
-from derive.check.prover.trusted.algebra.monomials import NONZERO, ZERO, Atom, Indices, sizes_of
+from derive.check.prover.trusted.algebra.definedness import conditions_of
+from derive.check.prover.trusted.algebra.monomials import NONZERO, ZERO, Atom, Indices, fresh, pairing, sizes_of
 from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor
 from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.workspace import SIDE_CONDITION_STEPS, workspace
-from derive.check.prover.trusted.algebra.zero import axiom
+from derive.check.prover.trusted.algebra.zero import axioms
 from derive.check.prover.trusted.atoms.bases import bases, factored_signs
-from derive.check.prover.trusted.atoms.indicators import Null, Step, null
-from derive.check.prover.trusted.atoms.known_signs import knowledge, learn
-from derive.check.prover.trusted.atoms.matrices import Adjugate
-from derive.check.prover.trusted.atoms.opaque_names import Seam, opaque_in, seams
+from derive.check.prover.trusted.atoms.indicators import Null, Step
+from derive.check.prover.trusted.atoms.inverses import Adjugate
+from derive.check.prover.trusted.atoms.known_signs import knowledge, learn, learn_nonzero_off_the_diagonal
+from derive.check.prover.trusted.atoms.maxima import Maximum
+from derive.check.prover.trusted.atoms.opaque_names import Opaque, Seam, opaque_in, seams
 from derive.check.prover.trusted.atoms.roots import Pseudo
-from derive.check.prover.trusted.atoms.substitution import Substitution, rewritten
+from derive.check.prover.trusted.atoms.substitution import Substitution, congruence, rewritten
 from derive.check.prover.trusted.atoms.transcendental import GuardedLog
 from derive.check.prover.trusted.axioms.named_values import unfold_facts
 from derive.check.prover.trusted.generic import is_generic
 from derive.check.prover.trusted.translation.lowering import Lowering
-from derive.check.prover.trusted.tree_queries import edges, has_jumps, has_seams
-from derive.core.expr import Expr, Pow, Symbol
+from derive.check.prover.trusted.tree_queries import edges, has_distinct_values, has_jumps, has_seams, stops_a_gradient
+from derive.core.expr import Compare, Expr, Pow, Symbol
+from derive.core.op import Call
 
 
 class ThinSets:
@@ -42,6 +46,11 @@ class ThinSets:
 
     def left_out(self, calculation: Calculation) -> Calculation:
         """The calculation, carried on with all that may be taken as nonzero so taken."""
+        if any(isinstance(atom, Maximum) for atom in calculation.value.within()):
+            for edge in self._edges:
+                if isinstance(edge, Call):
+                    workspace().attempt(SIDE_CONDITION_STEPS, partial(self._leave_out_ties, edge))
+            calculation = calculation.minus(congruence(calculation.value, lambda _: None, reduces=True))
         while True:
             tried_before = len(self._tried)
             for poly in self._candidates(calculation.value):
@@ -56,6 +65,8 @@ class ThinSets:
 
     def obligations_are_met(self) -> bool:
         """Whether all that was taken as nonzero is so, or may be taken so."""
+        if knowledge().needs_distinct_values and not has_distinct_values(*self._sides):
+            return False
         for poly in knowledge().obligations:
             if not _is_nonzero(poly):
                 self._needs_continuity = True
@@ -74,7 +85,10 @@ class ThinSets:
         if seam.variable in self._singled_out:
             return _is_nonzero(seam.base)
         # A symbol moves freely, so its seams are thin. A name, as `subs` makes too, may stand for 0 or relu(x).
-        return isinstance(seam.variable, Symbol) or is_generic(seam.base) or _is_nonzero(seam.base)
+        # And x - stop_gradient(x) moves with x, but is always 0.
+        if isinstance(seam.variable, Symbol) and not stops_a_gradient(*self._sides):
+            return True
+        return is_generic(seam.base) or _is_nonzero(seam.base)
 
     @cached_property
     def _singled_out(self) -> set[Expr]:
@@ -109,15 +123,18 @@ class ThinSets:
     @cached_property
     def _kinks(self) -> list[Poly]:
         """The bases that are zero at the kinks."""
-        derivatives = [node for node in self._lower.derivatives if node.variable not in self._singled_out]
         found = []
-        for derivative in derivatives:
-            for edge in edges(derivative):
-                if isinstance(edge, Pow):
-                    found.append(self._lower(edge.base).poly)
-                else:
-                    found += _compared_in(self._lower(edge).poly)
+        for edge in self._edges:
+            if isinstance(edge, Pow):
+                found.append(self._lower(edge.base).poly)
+            elif isinstance(edge, Compare):
+                found += _compared_in(self._lower(edge).poly)
         return found
+
+    @cached_property
+    def _edges(self) -> list[Compare | Pow | Call]:
+        derivatives = [node for node in self._lower.derivatives if node.variable not in self._singled_out]
+        return [edge for derivative in derivatives for edge in edges(derivative)]
 
     def _leave_out(self, poly: Poly) -> None:
         _, powers = bases(poly)
@@ -129,14 +146,28 @@ class ThinSets:
             if is_generic(base):
                 learn(base, NONZERO)
             elif len(pair) == 2 and len(set(sizes_of(pair))) == 1 and is_generic(base, apart=pair):
-                rewriter().add(_nonzero_off_the_diagonal(pair, atom, indices))
+                learn_nonzero_off_the_diagonal(base, pair)
+
+    def _leave_out_ties(self, call: Call) -> None:
+        """Those for the largest entry, in a maximum that is differentiated."""
+        for atom in _unfolded(self._lower(call).poly).atoms():
+            if isinstance(atom, Maximum) and atom.has_few_ties(is_generic) and not conditions_of(atom.body):
+                for zero in _attained_once(atom):
+                    rewriter().add(zero)
 
 
-@axiom
-def _nonzero_off_the_diagonal(pair: Indices, base: Atom, indices: Indices) -> Poly:
-    """[x[i] = x[j]] [i ≠ j] = 0, once the thin set of such ties is left out."""
-    i, j = pair
-    return null(base, indices) * (1 - delta((i,), (j,)))
+@axioms
+def _attained_once(atom: Maximum) -> Iterator[Poly]:
+    """Just one entry is the largest, once the thin set of ties is left out."""
+    is_largest, others = atom.is_attained(), fresh(sizes_of(atom.over))
+    yield is_largest.summed(atom.over) - 1
+    yield is_largest * (is_largest.renamed(pairing(atom.over, others)) - delta(atom.over, others))
+
+
+def _unfolded(poly: Poly) -> Poly:
+    while opaque_in(poly):
+        poly = Substitution(lambda atom: atom.unfolded() if isinstance(atom, Opaque) else None)(poly)
+    return poly
 
 
 def _compared_in(indicator: Poly) -> list[Poly]:

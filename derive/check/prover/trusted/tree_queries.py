@@ -14,6 +14,8 @@ from derive.core.walk import nodes, rational, remembered
 
 _remember = lru_cache(maxsize=64)
 _CONTINUOUS = (ops.abs_, ops.maximum, ops.minimum)  # although their expansions compare
+_WITH_SEAMS = (ops.max_, ops.pinv, ops.arcsin)
+_VALUES_OF = {ops.eigenvectors: ops.eigvalsh, ops.left_singular: ops.svdvals, ops.right_singular: ops.svdvals}
 
 
 def _reached(roots: Sequence[Expr], parts: Callable[[Expr], Sequence[Expr]]) -> Iterator[Expr]:
@@ -110,35 +112,68 @@ def _room_for_entries(root: Expr) -> frozenset[Size]:
     return frozenset(found)
 
 
-def has_jumps(*roots: Expr) -> bool:
-    """Whether a value may be discontinuous, other than at the kinks of what is differentiated."""
+def _written_parts(node: Expr) -> Sequence[Expr]:
+    if ops.is_sequence(node):
+        return [*node.children, *node.detail.loop.steps]
+    return [node.body] if isinstance(node, Named) else node.children
+
+
+def tests_in(*roots: Expr) -> Iterator[Expr]:
+    """The comparisons and the conditions at which a value may jump."""
 
     def parts(node: Expr) -> Sequence[Expr]:
         if isinstance(node, Call) and node.definition and node.op not in _CONTINUOUS:
             return [node.definition]
-        return [node.body] if isinstance(node, Named) else node.children
+        return _written_parts(node)
 
     for node in _reached(roots, parts):
         match node:
-            case Compare() as test if _is_real(test):
-                return True
-            case Call(ops.where, (test, _, _)) | Sum(condition=Expr() as test) if _is_real(test):
-                return True
-    return False
+            case (Compare() as test) | Call(ops.where, (test, _, _)) | Sum(condition=Expr() as test):
+                yield test
+
+
+def has_jumps(*roots: Expr) -> bool:
+    """Whether a value may be discontinuous, other than at the kinks of what is differentiated."""
+    return any(map(_is_real, tests_in(*roots)))
 
 
 def has_seams(*roots: Expr) -> bool:
-    """Whether a comparison of values or a root stands anywhere. Without one, all is smooth where it is defined."""
+    """Whether a comparison of values, a root or the like stands anywhere. If not, all is smooth where it is defined."""
 
     def parts(node: Expr) -> Sequence[Expr]:
-        if isinstance(node, Call) and node.definition:
-            return [node.definition]
-        return [node.body] if isinstance(node, Named) else node.children
+        return [node.definition] if isinstance(node, Call) and node.definition else _written_parts(node)
 
-    return has_jumps(*roots) or any(
-        _is_real(node) and (isinstance(node, Compare) or (isinstance(node, Pow) and _may_be_a_root(node)))
-        for node in _reached(roots, parts)
-    )
+    return has_jumps(*roots) or any(_is_real(node) and _has_a_seam(node) for node in _reached(roots, parts))
+
+
+def _has_a_seam(node: Expr) -> bool:
+    if isinstance(node, Call):
+        return node.op in (*_WITH_SEAMS, *_VALUES_OF.values(), *_VALUES_OF)
+    return isinstance(node, Compare) or (isinstance(node, Pow) and _may_be_a_root(node))
+
+
+def stops_a_gradient(*roots: Expr) -> bool:
+    return any(isinstance(node, Call) and node.op is ops.stop_gradient for node in _reached(roots, _written_parts))
+
+
+def has_distinct_values(*roots: Expr) -> bool:
+    """Whether no eigenvalues or singular values tie, but on a thin set.
+
+    Their vectors have a value only if they do not. And those of a symbol do not, since it moves freely.
+    """
+    sure = (node for root in roots for node in evaluated(root) if isinstance(node, Call) and not node.free)
+    distinct = {(_VALUES_OF[call.op], call.argument) for call in sure if call.op in _VALUES_OF}
+    for node in _reached(roots, _written_parts):
+        if isinstance(node, Call) and (op := _VALUES_OF.get(node.op, node.op)) in _VALUES_OF.values():
+            matrix = node.argument
+            is_free = isinstance(matrix, Symbol) and not matrix.structure.constraints and not _binds_symbols(*roots)
+            if not is_free and (op, matrix) not in distinct:
+                return False
+    return True
+
+
+def _binds_symbols(*roots: Expr) -> bool:
+    return any(isinstance(node, Subs) or ops.is_sequence(node) for node in nodes(*roots, enter=True))
 
 
 def _may_be_a_root(power: Pow) -> bool:
@@ -151,12 +186,12 @@ def _is_real(node: Expr) -> bool:
     return any(isinstance(variable, Symbol) and not variable.classes for variable in node.variables)
 
 
-def edges(derivative: Derivative) -> Iterator[Compare | Pow]:
-    """The comparisons and the powers at whose boundary what is differentiated is not smooth."""
+def edges(derivative: Derivative) -> Iterator[Compare | Pow | Call]:
+    """The comparisons, powers and maxima at whose boundary what is differentiated is not smooth."""
     variable = derivative.variable
     for node in evaluated(derivative.of, enter=lambda name: name is not variable and variable in name.variables):
         match node:
-            case Compare() if variable in node.variables:
+            case Compare() | Call(ops.max_) if variable in node.variables:
                 yield node
             case Pow(base) if variable in base.variables and _may_be_a_root(node):
                 yield node

@@ -102,12 +102,18 @@ class Atom(int):
     one_hot = False  # whatever its other indices are, it is 1 at exactly one value of the last
     is_constraint = False  # it is a linear condition on its indices
     order: tuple[int, int] | None = None  # it is zero unless the index at one position is at least that at the other
+    is_erratic = False  # its slope does not tell where it can be zero, so nothing that holds it is generic
     zero_with: Atom | None = None  # it is zero wherever that indicator is 1
     possible_signs = ANY_SIGN  # the signs that it may have, by its nature or by what the claim needs
 
     def __new__(cls, params: Indices, body: Terms | None = None, *_: Any) -> Self:
         indexed = params or (body and max(atoms_in(body), default=0) > _INDEXED)
         return super().__new__(cls, workspace().serial() + (_INDEXED if indexed else 0))
+
+    @classmethod
+    def ranked_below_data(cls) -> Self:
+        """An atom below all earlier ones that depend on data, and above those of indices alone."""
+        return int.__new__(cls, -workspace().serial())
 
     def __init__(self, params: Indices, body: Terms | None = None) -> None:
         self.params = params

@@ -35,6 +35,7 @@ class Compound(Atom):
     """A function of its `body`."""
 
     body: Poly
+    is_orthogonal = False  # as a square matrix over its own indices
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         """This power of the same function of another body."""
@@ -43,6 +44,14 @@ class Compound(Atom):
     def derivative(self, d: Differential) -> Poly:
         """Its derivative, given `d`, which differentiates any polynomial."""
         raise NotImplementedError
+
+    def seams(self) -> list[Poly]:
+        """Its rule for the derivative may fail where one of these is zero."""
+        return []
+
+    def determinant(self) -> Poly | None:
+        """That of the square matrix over its own indices, if a formula for it is known."""
+        return None
 
     def reciprocal_root(self, indices: Indices, exponent: Rational) -> Poly | None:
         """The reciprocal of this factor, if it is a root that is never zero."""

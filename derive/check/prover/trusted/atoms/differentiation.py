@@ -7,7 +7,6 @@ from collections.abc import Callable
 from derive.check.prover.trusted.algebra.monomials import Atom, bound_in, pairing, simplest, without
 from derive.check.prover.trusted.algebra.normal_form import Poly, splice
 from derive.check.prover.trusted.atoms.compound import Compound
-from derive.check.prover.trusted.atoms.indicators import OfBase
 
 
 class Differentiation:
@@ -42,6 +41,6 @@ class Differentiation:
     def _of_compound(self, atom: Compound) -> Poly | None:
         if not any(self._of_atom(inner) for inner in atom.body.atoms()):
             return None
-        if isinstance(atom, OfBase) and atom.has_seam:
-            self._note_seam(atom.body)
+        for base in atom.seams():
+            self._note_seam(base)
         return atom.derivative(self)

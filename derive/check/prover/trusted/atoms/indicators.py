@@ -61,6 +61,9 @@ class OfBase(Compound):
     def is_stale(self) -> bool:
         return not self.base.signs() & ZERO
 
+    def seams(self) -> list[Poly]:
+        return [self.body] if self.has_seam else []
+
     def mirrored(self) -> Poly:
         """f(-u), if it is not even."""
         return -factor(self)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from derive.check.prover.trusted.algebra.calculation import reduced, rewriter
 from derive.check.prover.trusted.algebra.monomials import ANY_SIGN, NEGATIVE, NONZERO, POSITIVE, ZERO, Atom, Indices
-from derive.check.prover.trusted.algebra.normal_form import Poly, factor
+from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor
 from derive.check.prover.trusted.algebra.sign_analysis import signs, signs_of_number, signs_of_power, signs_of_product
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import axiom, axioms
 from derive.check.prover.trusted.atoms.bases import Sum, bases, cases
 from derive.check.prover.trusted.atoms.compound import Compound
-from derive.check.prover.trusted.atoms.indicators import indicator, of_base
+from derive.check.prover.trusted.atoms.indicators import indicator, null, of_base
 from derive.check.prover.trusted.atoms.roots import Pseudo, Root
 
 
@@ -39,6 +39,7 @@ class _BaseFact:
 class Knowledge:
     facts: dict[Hashable, Fact] = field(default_factory=dict)
     obligations: list[Poly] = field(default_factory=list)  # taken as nonzero, which the proof has yet to justify
+    needs_distinct_values: bool = False  # whether an eigenvector or a singular vector was differentiated
 
 
 def knowledge() -> Knowledge:
@@ -78,6 +79,21 @@ def learn(poly: Poly, allowed: int) -> None:
             _restrict(atom, indices, signs_of_product(sign_of_the_known, allowed))
         case _ if allowed != NONZERO:
             rewriter().add(_excluded_signs(fact))
+
+
+def learn_nonzero_off_the_diagonal(poly: Poly, pair: Indices) -> None:
+    """Records that the polynomial is not zero where the two indices differ."""
+    _, powers = bases(poly)
+    for atom, indices, _ in powers:
+        if set(pair) <= set(indices):
+            rewriter().add(_nonzero_off_the_diagonal(pair, atom, indices))
+
+
+@axiom
+def _nonzero_off_the_diagonal(pair: Indices, base: Atom, indices: Indices) -> Poly:
+    """[x[i] = x[j]] [i ≠ j] = 0, where no two entries tie."""
+    i, j = pair
+    return null(base, indices) * (1 - delta((i,), (j,)))
 
 
 def _may_rest_on_an_obligation(poly: Poly) -> bool:

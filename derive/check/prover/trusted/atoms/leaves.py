@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from derive.check.prover.trusted.algebra.constraints import after
+from derive.check.prover.trusted.algebra.constraints import Equation, after
 from derive.check.prover.trusted.algebra.monomials import (
     LITERAL,
     NONNEGATIVE,
@@ -19,13 +19,15 @@ from derive.check.prover.trusted.algebra.monomials import (
     numbered,
     sizes_of,
 )
-from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor
+from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, extent, factor, total
 from derive.check.prover.trusted.algebra.tensors import Layout, Tensor, flat, layout_of, radix_of
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.core.expr import Symbol
 from derive.core.shapes import is_square
 from derive.core.structure import Structure
+
+_TWO_VALUED = Structure.BINARY | Structure.BIPOLAR
 
 
 def varies_freely(symbol: Symbol) -> bool:
@@ -56,8 +58,15 @@ def index_value(i: Index) -> Poly:
     return factor(workspace().once((IndexValue, i.size), lambda: IndexValue(numbered(PARAMETER, [i.size]))), (i,))
 
 
+@axiom
+def shifted_index_value(atom: Equation) -> Poly:
+    """Where j = i + 1 holds of two indices, it holds of them as numbers."""
+    form = atom.form(atom.params)
+    return factor(atom) * (total(index_value(i) * extent(step) for i, step in form.steps) + extent(form.offset))
+
+
 class Declared(Atom):
-    """An entry of a symbol. A diagonal matrix has one index for its rows and columns."""
+    """An entry of a symbol. A diagonal matrix has one index for its rows and columns. For y = ±1, it is [y = 1]."""
 
     def __init__(self, params: Indices, body: None, symbol: Symbol) -> None:
         super().__init__(params)
@@ -72,6 +81,8 @@ class Declared(Atom):
             self.order = {Structure.LOWER: (row, column), Structure.UPPER: (column, row)}.get(structure.subspace)
         if Structure.POSITIVE in structure or (Structure.SPD in structure and not params):
             self.possible_signs = NONNEGATIVE if self.order else POSITIVE
+        elif structure & _TWO_VALUED:
+            self.idempotent, self.possible_signs = True, NONNEGATIVE
         elif Structure.SIMPLEX in structure:
             self.possible_signs = NONNEGATIVE
 
@@ -116,7 +127,9 @@ class OneHot(Atom):
 
 def declared(symbol: Symbol) -> Tensor:
     layout = layout_of(symbol.shape)
-    structure = symbol.structure & ~Structure.POSITIVE
+    structure = symbol.structure & ~(Structure.POSITIVE | _TWO_VALUED)
+    if symbol.structure & _TWO_VALUED and len(symbol.structure & ~Structure.SYMMETRIC) > 1:
+        raise Unprovable("two values, and another structure")
     if structure:
         require_plain_matrices(layout)
     if len(structure) > 1 and structure & ~(Structure.SYMMETRIC | Structure.SPD | Structure.SIMPLEX):
@@ -126,6 +139,8 @@ def declared(symbol: Symbol) -> Tensor:
     if Structure.DIAGONAL in symbol.structure and indices:
         indices, mask = indices[:-1], delta(indices[-2:-1], indices[-1:])
     atom = workspace().once(symbol, lambda: Declared(numbered(PARAMETER, sizes_of(indices)), None, symbol))
+    if Structure.BIPOLAR in symbol.structure:
+        return Tensor(factor(atom, indices) * 2 - 1, layout)
     return Tensor(factor(atom, indices) * mask, layout)
 
 

@@ -26,6 +26,7 @@ from derive.check.prover.trusted.algebra.tensors import Layout, Tensor
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.atoms.differentiation import Differentiation
 from derive.check.prover.trusted.atoms.leaves import Declared, projected
+from derive.check.prover.trusted.atoms.sequences import Placeholder
 from derive.core.expr import Named, Symbol
 from derive.core.structure import Structure
 
@@ -149,6 +150,8 @@ def derivative(poly: Poly, by: Variable, direct: bool = False) -> Poly:
         if isinstance(atom, Declared) and atom.symbol is by.node:
             entry = atom.params + atom.params[-1:] if Structure.DIAGONAL in atom.symbol.structure else atom.params
             return projected(delta(entry, by.indices), by.indices, atom.symbol.structure)
+        if isinstance(atom, Placeholder):
+            return atom.change()
         if isinstance(atom, Defined) and atom.node is by.node:
             return delta(atom.params, by.indices)
         if isinstance(atom, Opaque) and not direct and by.node in atom.node.variables:

@@ -20,19 +20,23 @@ from derive.check.prover.trusted.algebra.monomials import (
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
-from derive.check.prover.trusted.atoms.bases import by_cases, cases
+from derive.check.prover.trusted.atoms.bases import by_cases, cases, factored_signs
 from derive.check.prover.trusted.atoms.compound import Compound, Differential, closure
 from derive.check.prover.trusted.atoms.roots import power
+
+_MOST_STEPS_BACK = 8
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """A function that is smooth everywhere. `parity` is 1 if it is even and -1 if it is odd."""
+    """A function that is smooth inside its domain. `parity` is 1 if it is even and -1 if it is odd."""
 
     name: str
     slope: Callable[[Poly], Poly]
     parity: int = 0
     at_zero: Rational | None = None
+    increment: Callable[[Poly], Poly] | None = None  # f(x + 1) - f(x), for x > 0
+    edges: Callable[[Poly], list[Poly]] = lambda _: []  # one of them is zero where the domain ends
 
 
 class Applied(Compound):
@@ -41,6 +45,13 @@ class Applied(Compound):
     def __init__(self, params: Indices, body: Poly, function: Smooth, mirrors: tuple[Permutation, ...]) -> None:
         super().__init__(params, body)
         self.function, self.mirrors = function, mirrors
+        self.is_erratic = function is STOPPED
+
+    def is_stale(self) -> bool:
+        return _takes_a_step_back(self.function, self.body)
+
+    def seams(self) -> list[Poly]:
+        return self.function.edges(self.body)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
         return power(applied(self.function, body), exponent)
@@ -67,7 +78,14 @@ class Applied(Compound):
 
 SIN: Smooth = Smooth("sin", lambda x: applied(COS, x), parity=-1, at_zero=0)
 COS: Smooth = Smooth("cos", lambda x: -applied(SIN, x), parity=1, at_zero=1)
+STOPPED = Smooth("stop_gradient", lambda _: Poly(), parity=-1, at_zero=0)
 _SINE_AFTER_QUARTER_TURNS = [(SIN, 1), (COS, 1), (SIN, -1), (COS, -1)]
+
+
+@axiom
+def stopping_keeps_the_value(atom: Atom) -> Poly:
+    """stop_gradient(u) = u. It is no relation, so it never acts on what is yet to be differentiated."""
+    return factor(atom) - atom.body if isinstance(atom, Applied) and atom.function is STOPPED else Poly()
 
 
 def pi() -> Poly:
@@ -86,6 +104,8 @@ def applied(function: Smooth, poly: Poly) -> Poly:
             quarter_turns += 1  # cos(x) = sin(x + π/2)
         wave, sign = _SINE_AFTER_QUARTER_TURNS[quarter_turns % 4]
         return applied(wave, rest) * sign
+    if function.increment and _takes_a_step_back(function, poly):
+        return applied(function, poly - 1) + function.increment(poly - 1)
     if not poly:
         return _applied_atom(function, (), poly, (), ()) if function.at_zero is None else constant(function.at_zero)
     form = closure(poly)
@@ -97,6 +117,11 @@ def applied(function: Smooth, poly: Poly) -> Poly:
         _applied_atom(COS, form.params, body, form.symmetries, form.mirrors)  # so that the sine ranks higher
     value = _applied_atom(function, form.params, body, form.symmetries, form.mirrors)
     return value.renamed(pairing(form.params, form.arguments)) * sign
+
+
+def _takes_a_step_back(function: Smooth, poly: Poly) -> bool:
+    """Whether f(u + 1) is to be written by f(u), as gammaln(u + 1) is gammaln(u) + log(u)."""
+    return bool(function.increment) and 0 < poly.get((), 0) <= _MOST_STEPS_BACK and factored_signs(poly - 1) == POSITIVE
 
 
 def _coefficient_of_pi(poly: Poly) -> Rational:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.check.prover.trusted.algebra.calculation import Calculation
+from derive.check.prover.trusted.algebra.calculation import Calculation, reduced
 from derive.check.prover.trusted.algebra.definedness import conditions_of
 from derive.check.prover.trusted.algebra.monomials import Atom, Rational
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor, substituted
@@ -15,13 +15,20 @@ from derive.check.prover.trusted.atoms.roots import power
 Equations = Callable[[Atom], Zero | None]  # for an atom, that it minus its value is zero
 
 
+Choice = Callable[[Atom], bool]
+
+
+def _always(_: Atom) -> bool:
+    return True
+
+
 def rewritten(calculation: Calculation, equations: Equations = lambda _: None) -> Calculation:
     """With atoms replaced by their values, and the others in the simplest form that their signs now allow."""
     return calculation.minus(congruence(calculation.value, equations))
 
 
 @axiom
-def congruence(poly: Poly, equations: Equations) -> Poly:
+def congruence(poly: Poly, equations: Equations, enters: Choice = _always, reduces: bool = False) -> Poly:
     """f(a) = f(b) if a = b. An equation is used only if it holds wherever its atom has a value."""
 
     def value_of(atom: Atom) -> Poly | None:
@@ -32,18 +39,21 @@ def congruence(poly: Poly, equations: Equations) -> Poly:
         is_general = all(condition.is_evident() for condition in further_conditions)
         return factor(atom) - equation.poly if is_general else None
 
-    new = Substitution(value_of)(poly)
+    new = Substitution(value_of, enters, reduces)(poly)
     return Poly() if new is poly else poly - new
 
 
 class Substitution:
     """Replaces atoms by values, and makes anew each compound atom that holds one, or that is stale.
 
-    A value is a polynomial over the atom's parameters. None leaves the atom as it is.
+    A value is a polynomial over the atom's parameters. None leaves the atom as it is. `enters` chooses the compound
+    atoms to look inside. With `reduces`, the relations that were found since an atom was made act on its body.
     """
 
-    def __init__(self, value_of: Callable[[Atom], Poly | None]) -> None:
-        self._value_of = value_of
+    def __init__(
+        self, value_of: Callable[[Atom], Poly | None], enters: Choice = _always, reduces: bool = False
+    ) -> None:
+        self._value_of, self._enters, self._reduces = value_of, enters, reduces
         self._powers: dict[tuple[Atom, Rational], Poly | None] = {}
         self._bodies: dict[Atom, Poly] = {}
 
@@ -65,9 +75,11 @@ class Substitution:
         return self._powers[atom, exponent]
 
     def _new_power(self, atom: Atom, exponent: Rational) -> Poly | None:
-        if isinstance(atom, Compound):
+        if isinstance(atom, Compound) and self._enters(atom):
             if atom not in self._bodies:
-                self._bodies[atom] = self(atom.body)
+                body = self(atom.body)
+                simpler = reduced(body) if self._reduces else body
+                self._bodies[atom] = body if simpler == body else simpler
             if self._bodies[atom] is not atom.body or atom.is_stale():
                 return atom.remade(self._bodies[atom], exponent)
         value = self._value_of(atom)

@@ -20,7 +20,7 @@ from derive.check.prover.trusted.algebra.monomials import (
 from derive.check.prover.trusted.algebra.normal_form import Poly, literals, normal, splice
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import inference
-from derive.check.prover.trusted.atoms.matrices import Inverse
+from derive.check.prover.trusted.atoms.inverses import Inverse
 
 
 def parts_by_deltas(goal: Poly) -> list[Poly]:

@@ -11,7 +11,7 @@ from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor,
 from derive.check.prover.trusted.algebra.tensors import Tensor
 from derive.check.prover.trusted.algebra.zero import axiom, axioms
 from derive.check.prover.trusted.atoms.bases import factored_signs
-from derive.check.prover.trusted.atoms.matrices import Det, det, expanded_det, inverse
+from derive.check.prover.trusted.atoms.inverses import Det, det, expanded_det, inverse
 from derive.check.prover.trusted.atoms.matrix_factors import is_diagonal, left_factors
 
 _MOST_COLUMNS = 4

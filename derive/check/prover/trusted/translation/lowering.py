@@ -7,7 +7,7 @@ Only primitives are known here by name. Any other operation is lowered by its de
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import matmul
 
@@ -31,14 +31,21 @@ from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delt
 from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.tensors import Tensor, broadcast, flat, layout_of, matched
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
-from derive.check.prover.trusted.atoms import matrices
+from derive.check.prover.trusted.atoms import inverses
 from derive.check.prover.trusted.atoms.indicators import indicator
 from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
 from derive.check.prover.trusted.atoms.leaves import declared, projected, require_plain_matrices, varies_freely
+from derive.check.prover.trusted.atoms.maxima import maximum
 from derive.check.prover.trusted.atoms.opaque_names import Defined, Names, Variable, derivative
 from derive.check.prover.trusted.atoms.roots import power
-from derive.check.prover.trusted.atoms.smooth_functions import COS, SIN, Smooth, applied, pi
-from derive.check.prover.trusted.atoms.transcendental import exp, is_whole, log, real_power
+from derive.check.prover.trusted.atoms.smooth_functions import COS, SIN, STOPPED, Smooth, applied, pi
+from derive.check.prover.trusted.atoms.transcendental import exp, is_whole, log, product_over, real_power
+from derive.check.prover.trusted.translation.loops import lowered_sequence
+from derive.check.prover.trusted.translation.matrix_calls import (
+    OF_A_MATRIX,
+    has_a_value_everywhere,
+    lowered_matrix_call,
+)
 from derive.check.prover.trusted.translation.subs_names import StandIns
 from derive.check.prover.trusted.translation.subscripts import Subscripts, may_be_empty
 from derive.check.prover.trusted.tree_queries import evaluated_names, may_merge_axes, size_conditions
@@ -46,9 +53,10 @@ from derive.core import expr as e
 from derive.core import facts
 from derive.core.op import Call
 from derive.core.structure import Structure
-from derive.core.walk import rational
+from derive.core.walk import rational, replace
 
-_OPEN_DOMAINS = {"positive": POSITIVE, "nonzero": NONZERO}
+_DOMAINS = {"positive": POSITIVE, "nonnegative": NONNEGATIVE, "nonzero": NONZERO}
+
 _SIGNS = {"<": NEGATIVE, "<=": NONPOSITIVE, ">": POSITIVE, ">=": NONNEGATIVE, "==": ZERO, "!=": NONZERO}
 
 
@@ -215,6 +223,12 @@ class Lowering:
 
     def _call(self, node: Call, guarded: bool) -> Tensor:
         function = node.op
+        if function in OF_A_MATRIX:
+            return self._matrix_call(node, guarded)
+        if function is ops.scan:
+            return lowered_sequence(node, [self(argument, guarded) for argument in node.arguments], self._formula)
+        if function in (ops.max_, ops.prod, ops.prod_others):
+            return self._along_axes(node, self(node.argument, guarded))
         if node.definition:
             if not function.branches:
                 # The arguments are evaluated, even where the definition takes only some entries, as that of tril does.
@@ -240,24 +254,47 @@ class Lowering:
                 return x.holding(log(x.poly, guarded))
             case ops.det | ops.inv | ops.adjugate:
                 return self._of_matrix(node, x, guarded)
-        smooth = {ops.sin: SIN, ops.cos: COS}.get(function) or self._smooth(node)
+        smooth = {ops.sin: SIN, ops.cos: COS, ops.stop_gradient: STOPPED}.get(function) or self._smooth(node)
         for condition in function.needs(node) if function.needs else ():
-            if condition.kind not in _OPEN_DOMAINS:
-                raise Unprovable(f"{function.name} may not be smooth at the edge of its domain")
-            self._require(condition.subject, _OPEN_DOMAINS[condition.kind], guarded)
+            self._require(condition.subject, _DOMAINS[condition.kind], guarded)
         return x.holding(applied(smooth, x.poly))
+
+    def _formula(self, formula: e.Expr, values: Mapping[e.Expr, Tensor]) -> Tensor:
+        """A formula whose symbols stand for these arrays. Nothing is required of it."""
+        new: dict[e.Expr, e.Expr] = {old: e.Symbol(f"argument {workspace().serial()}", old.shape) for old in values}
+        self._known |= {(new[old], True): value for old, value in values.items()}
+        return self(replace(formula, new), guarded=True)
+
+    def _along_axes(self, node: Call, array: Tensor) -> Tensor:
+        over = flat(array.axes[place] for place in node.along)
+        if node.op is ops.prod_others:
+            take_as_nonzero(array.poly)
+            return array.holding(reduce(product_over, over, array.poly) * power(array.poly, -1))
+        value = maximum(array.poly, over) if node.op is ops.max_ else reduce(product_over, over, array.poly)
+        return Tensor.shaped(
+            value, [axis for place, axis in enumerate(array.axes) if place not in node.along], node.shape
+        )
+
+    def _matrix_call(self, node: Call, guarded: bool) -> Tensor:
+        if (guarded or self._subscripts.any_rigid(node.argument)) and not has_a_value_everywhere(node):
+            raise Unprovable(f"{node.op.name} of a matrix that may have none")
+        self.may_jump |= guarded and node.op is ops.pinv  # where its rank drops, of which no condition then speaks
+        result = lowered_matrix_call(node, [self(argument, guarded) for argument in node.arguments])
+        if node.op is ops.eigvalsh and not guarded:
+            learn(result.poly, _declared_signs(node))
+        return result
 
     def _of_matrix(self, node: Call, matrix: Tensor, guarded: bool) -> Tensor:
         if not guarded:
             allowed = NONNEGATIVE if facts.is_semidefinite(node.argument) else ANY_SIGN
             if node.op is ops.inv or facts.is_definite(node.argument):
                 allowed &= NONZERO
-            learn(matrices.det(matrix), allowed)
+            learn(inverses.det(matrix), allowed)
         if node.op is ops.det:
-            return Tensor(matrices.det(matrix))
+            return Tensor(inverses.det(matrix))
         if node.op is ops.inv and guarded:
-            take_as_nonzero(matrices.det(matrix))
-        return matrices.inverse(matrix) if node.op is ops.inv else matrices.adjugate(matrix)
+            take_as_nonzero(inverses.det(matrix))
+        return inverses.inverse(matrix) if node.op is ops.inv else inverses.adjugate(matrix)
 
     def _smooth(self, node: Call) -> Smooth:
         """An entrywise primitive, of which only its record is known. Outside its domain it has some unknown value."""
@@ -266,14 +303,22 @@ class Lowering:
         if not slope or function.kinks or None in parameters:
             raise Unprovable(f"{function.name} is not covered")
 
-        def slope_at(x: Poly) -> Poly:
-            argument = e.Symbol(f"argument {workspace().serial()}")
-            self._known[argument, True] = Tensor(x)
-            return self(slope(node.with_arguments(argument, *node.arguments[1:])), guarded=True).poly
+        x = e.Symbol("argument")
+        call = node.with_arguments(x, *node.arguments[1:])
 
-        name = " ".join([function.name, *map(str, parameters)])
-        parity = function.facts.even - function.facts.odd
-        return Smooth(name, slope_at, parity, 0 if function.facts.odd else None)
+        def at(formula: e.Expr) -> Callable[[Poly], Poly]:
+            return lambda value: self._formula(formula, {x: Tensor(value)}).poly
+
+        needs = function.needs(call) if function.needs else ()
+        edges = [at(condition.subject) for condition in needs if condition.kind == "nonnegative"]
+        return Smooth(
+            " ".join([function.name, *map(str, parameters)]),
+            at(slope(call)),
+            parity=function.facts.even - function.facts.odd,
+            at_zero=0 if function.facts.odd else None,
+            increment=at(function.increment(call)) if function.increment else None,
+            edges=lambda value: [edge(value) for edge in edges],
+        )
 
     def _derivative(self, node: e.Derivative, guarded: bool) -> Tensor:
         if not guarded:

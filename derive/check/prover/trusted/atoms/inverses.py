@@ -19,6 +19,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     Indices,
     Permutation,
     Rational,
+    Renaming,
     pairing,
     permuted,
     quotient,
@@ -54,7 +55,7 @@ class Det(OfMatrix):
         own = len(self.matrix.indices)
         if params:
             self.symmetries = tuple(tuple(k - own for k in way[own:]) for way in form.symmetries)
-        self.declared = _declared_structure(self.matrix, params)
+        self.declared = declared_structure(self.matrix, params)
         if self.declared & (Structure.SPD | Structure.ORTHOGONAL):
             self.possible_signs = POSITIVE if Structure.SPD in self.declared else NONZERO
 
@@ -154,8 +155,19 @@ class Adjugate(MatrixValued):
         return d(det(self.matrix) * inverse(self.matrix).poly)
 
 
-def _declared_structure(matrix: Tensor, leading: Indices) -> Structure:
-    """That of the symbol, if the matrix is just a symbol or one matrix of a stack."""
+def _sole_compound(matrix: Tensor) -> tuple[Compound, Renaming] | None:
+    """The atom that the matrix or its transpose is, with the indices for its other parameters."""
+    match list(matrix.poly.items()):
+        case [([(Compound(own=2) as atom, indices, 1)], 1)] if sorted(indices[:2]) == sorted(matrix.indices):
+            if all(i.role != BOUND and i not in matrix.indices for i in indices[2:]):
+                return atom, pairing(atom.params[2:], indices[2:])
+    return None
+
+
+def declared_structure(matrix: Tensor, leading: Indices) -> Structure:
+    """That of the symbol or the factor, if the matrix is just that, or one matrix of a stack."""
+    if found := _sole_compound(matrix):
+        return Structure.ORTHOGONAL if found[0].is_orthogonal else Structure.NONE
     indices = leading + matrix.indices
     match matrix.poly.atoms():
         case [Declared() as atom] if atom.is_square and len(atom.params) == len(indices) == len(leading) + 2:
@@ -181,6 +193,10 @@ def _det(matrix: Tensor) -> Poly:
         return expanded_det(entries)
     if original := _inverted(matrix):
         return power(det(original), -1)
+    if found := _sole_compound(matrix):
+        function, renaming = found
+        if (value := function.determinant()) is not None:
+            return value.renamed(renaming)
     match split(matrix):
         case Scaled(scale, rest):
             return size_power(scale, axis) * det(rest)
@@ -206,6 +222,8 @@ def inverse(matrix: Tensor) -> Tensor:
         return matrix.holding(_expanded_adjugate(matrix, entries) * power(det(matrix), -1))
     if original := _inverted(matrix):
         return original
+    if (found := _sole_compound(matrix)) and found[0].is_orthogonal:
+        return matrix.T
     match split(matrix):
         case Scaled(scale, rest):
             return matrix.holding(power(scale, -1) * inverse(rest).poly)

@@ -1,0 +1,182 @@
+"""Which laws of decompositions and of functions of a matrix to use."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from fractions import Fraction
+from math import lcm
+from typing import TypeVar
+
+from derive import ops
+from derive.check.prover.trusted.algebra.calculation import Calculation, reduced, reduced_zero, rewriter
+from derive.check.prover.trusted.algebra.monomials import DELTA, Atom
+from derive.check.prover.trusted.algebra.normal_form import Poly, factor, total
+from derive.check.prover.trusted.algebra.tensors import Tensor
+from derive.check.prover.trusted.algebra.term_order import rank
+from derive.check.prover.trusted.algebra.zero import Zero
+from derive.check.prover.trusted.atoms.decompositions import Part, decomposition, part
+from derive.check.prover.trusted.atoms.inverses import Det, Inverse, OfMatrix, inverse, is_invertible
+from derive.check.prover.trusted.atoms.leaves import Declared
+from derive.check.prover.trusted.atoms.matrix_series import Series
+from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
+from derive.check.prover.trusted.atoms.substitution import congruence, rewritten
+from derive.check.prover.trusted.axioms.matrix_laws import (
+    commute,
+    eigenvalues_in_another_basis,
+    eigenvalues_of_a_multiple,
+    exponential_of_a_sum,
+    function_commutes,
+    power_of_a_sum,
+    pseudoinverse_at_full_rank,
+    similarity,
+    singular_values_by_eigenvalues,
+)
+from derive.core.sizes import ONE, Size
+
+Kind = TypeVar("Kind", bound=Atom)
+
+_MOST_ROUNDS = 3
+_MOST_FACTORS = 8  # in one exponential's product
+
+
+def _atoms(goal: Calculation, kind: type[Kind]) -> list[Kind]:
+    return [atom for atom in goal.value.within() if isinstance(atom, kind)]
+
+
+def _square_matrices(atoms: Iterable[Atom]) -> list[Tensor]:
+    """Those of the atoms that are one square matrix."""
+    square = (atom for atom in atoms if len(atom.params) == 2 and atom.params[0].size == atom.params[1].size)
+    matrices = (atom for atom in square if isinstance(atom, Declared) or atom.own == 2)
+    return [Tensor.of(factor(atom), atom.params[:1], atom.params[1:]) for atom in matrices]
+
+
+def _factor_count(poly: Poly) -> int:
+    return sum(atom is not DELTA for term in poly for atom, _, _ in term)
+
+
+# By commuting
+
+
+def with_exponents_split(goal: Calculation) -> Calculation:
+    """With all exponentials and powers as products of the smallest ones, and a rule for each pair that commutes."""
+    goal = _in_simpler_bases(goal)
+    _relate_commuting(goal)
+    functions = [atom for atom in _atoms(goal, Series) if not atom.degree]
+    exponentials = [atom for atom in functions if atom.function.op is ops.expm]
+    parts = lcm(*(number.denominator for atom in exponentials for number in atom.body.values()))
+    equations: dict[Atom, Zero] = {atom: exponential_of_a_sum(atom, _summands(atom, parts)) for atom in exponentials}
+    goal = rewritten(goal, equations.get)
+    for _ in range(_MOST_FACTORS):
+        if (shorter := rewritten(goal, _lower_power)).value == goal.value:
+            break
+        goal = shorter
+    _relate_commuting(goal)
+    return goal.reduced()
+
+
+def _summands(atom: Series, parts: int) -> list[tuple[Poly, int]]:
+    """The body as whole multiples of matrices that commute. Terms that do not commute stay together."""
+    groups: list[Poly] = []
+    for item in atom.body.items():
+        term = Poly([item])
+        clashing = [group for group in groups if not commute(atom.matrix.holding(group), atom.matrix.holding(term))]
+        groups = [*(group for group in groups if group not in clashing), total([term, *clashing])]
+    summands = []
+    for group in groups:
+        times = int(group[max(group, key=rank)] * parts)
+        summands.append((group * Fraction(1, times), times) if abs(times) <= _MOST_FACTORS else (group, 1))
+    return summands
+
+
+def _lower_power(atom: Atom) -> Zero | None:
+    """A^(r + s) is A^r A^s, and A^r is A A^(r - 1) as long as that exponent is not negative."""
+    if not isinstance(atom, Series) or atom.function.op is not ops.any_power or atom.function.exponent is ONE:
+        return None
+    exponent = atom.function.exponent
+    sizes = [Size.of(name) for name in exponent.names if exponent is not Size.of(name)]
+    return next(filter(None, (power_of_a_sum(atom, first) for first in (*sizes, ONE))), None)
+
+
+def _relate_commuting(goal: Calculation) -> None:
+    atoms = goal.value.within()
+    matrices = _square_matrices(atoms)
+    for atom in atoms:
+        if isinstance(atom, Series | Inverse):
+            others = [matrix.poly for matrix in matrices if matrix.layout == atom.matrix.layout]
+            for other in (atom.body, *others):
+                if atom not in other.atoms():
+                    rewriter().add(reduced_zero(function_commutes((atom, other)), rewriter()))
+
+
+def _in_simpler_bases(goal: Calculation) -> Calculation:
+    """With each function of P A P⁻¹ written by that of A."""
+
+    def simpler(atom: Atom) -> Zero | None:
+        if isinstance(atom, Series | Inverse | Det):
+            for basis in _bases_in(atom):
+                inner = reduced((inverse(basis) @ atom.matrix @ basis).poly)
+                if _factor_count(inner) < _factor_count(atom.body):
+                    return similarity(atom, basis)
+        return None
+
+    return goal.minus(congruence(goal.value, simpler, _is_no_part)).reduced()
+
+
+def _bases_in(atom: OfMatrix | Part) -> list[Tensor]:
+    matrices = (m for m in _square_matrices(atom.body.atoms()) if m.layout == atom.matrix.layout)
+    return [basis for matrix in matrices if is_invertible(matrix) for basis in (matrix, matrix.T)]
+
+
+def _is_no_part(atom: Atom) -> bool:
+    return not isinstance(atom, Part)
+
+
+# By decompositions
+
+
+def at_full_rank(goal: Calculation) -> Calculation:
+    return rewritten(goal, lambda atom: pseudoinverse_at_full_rank(atom) if isinstance(atom, Pseudoinverse) else None)
+
+
+def with_plain_eigenvalues(goal: Calculation) -> Calculation:
+    """If the goal has the values of several matrices, with those of multiples, shifts and rotations written by one."""
+
+    def rotated(atom: Atom) -> Zero | None:
+        if isinstance(atom, Part):
+            for basis in _bases_in(atom):
+                if _factor_count(reduced((basis.T @ atom.matrix @ basis).poly)) < _factor_count(atom.body):
+                    return eigenvalues_in_another_basis(atom, basis)
+        return None
+
+    parts = _atoms(goal, Part)
+    if len({atom.body.frozen() for atom in parts}) < 2 or any(atom.own > 1 for atom in parts):
+        return goal
+    for law in (singular_values_by_eigenvalues, eigenvalues_of_a_multiple):
+        equations: dict[Atom, Zero] = {atom: law(atom) for atom in _atoms(goal, Part)}
+        goal = rewritten(goal, equations.get).reduced()
+    return rewritten(goal, rotated).reduced()
+
+
+def in_the_factors(goal: Calculation) -> Calculation:
+    """With each matrix that is decomposed written as the product of its factors."""
+    return _decomposed(goal, _atoms(goal, Part)[::-1])
+
+
+def through_the_spectrum(goal: Calculation) -> Calculation:
+    """With the symmetric matrices of which it has functions written by their eigenvalues."""
+    matrices: dict[Hashable, Tensor] = {}
+    for atom in _atoms(goal, Series):
+        inputs = _square_matrices(inner for inner in atom.within if isinstance(inner, Declared))
+        for matrix in inputs if len(inputs) == 1 else [atom.matrix]:
+            if matrix.poly == matrix.T.poly and not any(isinstance(inner, Series) for inner in matrix.poly.within()):
+                matrices[matrix.poly.frozen()] = matrix
+    values = [atom for matrix in matrices.values() for atom in part(ops.eigvalsh, matrix).poly.atoms()]
+    return _decomposed(goal, [atom for atom in values if isinstance(atom, Part)]) if values else goal
+
+
+def _decomposed(goal: Calculation, parts: Iterable[Part]) -> Calculation:
+    for zero in [decomposition(atom) for atom in parts]:
+        rewriter().add(reduced_zero(zero, rewriter()))
+    for _ in range(_MOST_ROUNDS):
+        goal = _in_simpler_bases(goal.minus(congruence(goal.value, lambda _: None, _is_no_part, reduces=True)))
+    return goal

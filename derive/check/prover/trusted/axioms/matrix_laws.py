@@ -1,0 +1,165 @@
+"""Laws of functions of a matrix, of its spectrum and of its pseudoinverse. Each checks its own premise."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import combinations
+
+from derive import ops
+from derive.check.prover.trusted.algebra.affine import place
+from derive.check.prover.trusted.algebra.calculation import reduced
+from derive.check.prover.trusted.algebra.constraints import at_zero
+from derive.check.prover.trusted.algebra.definedness import conditions_of
+from derive.check.prover.trusted.algebra.feasibility import is_nonnegative
+from derive.check.prover.trusted.algebra.monomials import NEGATIVE, NONNEGATIVE, POSITIVE, Atom, fresh
+from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor, total
+from derive.check.prover.trusted.algebra.sign_analysis import signs
+from derive.check.prover.trusted.algebra.tensors import Tensor
+from derive.check.prover.trusted.algebra.zero import axiom
+from derive.check.prover.trusted.atoms.compound import closure
+from derive.check.prover.trusted.atoms.decompositions import Part, part
+from derive.check.prover.trusted.atoms.inverses import Det, Inverse, OfMatrix, det, inverse, is_invertible
+from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
+from derive.check.prover.trusted.atoms.matrix_factors import Scaled, split
+from derive.check.prover.trusted.atoms.matrix_series import Function, Pair, Series, pairs_of, series
+from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
+from derive.check.prover.trusted.atoms.roots import power
+from derive.check.prover.trusted.generic import is_generic
+from derive.core.sizes import Size
+
+
+def commute(first: Tensor, second: Tensor) -> bool:
+    return not reduced((first @ second).poly - (second @ first).poly)
+
+
+def _own_pairs(atom: OfMatrix) -> list[Pair]:
+    return pairs_of(atom.matrix, atom.own // 2 - 1)
+
+
+def _multiplied(left: Tensor | None, poly: Poly, pair: Pair, right: Tensor | None) -> Poly:
+    """The matrix product, in one pair of the polynomial's indices."""
+    row, column = pair
+    [inner] = fresh([row.size])
+    if left:
+        poly = left.at((row,), (inner,)).times(poly.renamed({row: inner}), [inner])
+    if right:
+        poly = poly.renamed({column: inner}).times(right.at((inner,), (column,)), [inner])
+    return poly
+
+
+def _fits(atom: Atom, other: Tensor) -> bool:
+    """Whether the atom is a function of one matrix, with no other indices, and the other is one more of that size."""
+    if not isinstance(atom, Series | Inverse | Det) or len(atom.params) > atom.own or len(atom.matrix.indices) != 2:
+        return False
+    return other.layout == atom.matrix.layout and set(other.poly.free()) <= set(other.indices)
+
+
+@axiom
+def function_commutes(subject: tuple[Series | Inverse, Poly]) -> Poly:
+    """What commutes with A commutes with its inverse, and with each of its powers in a series."""
+    atom, poly = subject
+    other, pair = atom.matrix.holding(poly), _own_pairs(atom)[0]
+    if not _fits(atom, other) or not commute(atom.matrix, other):
+        return Poly()
+    return _multiplied(other, factor(atom), pair, None) - _multiplied(None, factor(atom), pair, other)
+
+
+@axiom
+def similarity(atom: OfMatrix, basis: Tensor) -> Poly:
+    """f(A) = P f(P⁻¹ A P) P⁻¹, and det(A) = det(P⁻¹ A P)."""
+    if not _fits(atom, basis) or conditions_of(basis.poly) or not is_invertible(basis):
+        return Poly()
+    value = atom.remade((inverse(basis) @ atom.matrix @ basis).poly, 1)
+    for pair in _own_pairs(atom):
+        value = _multiplied(basis, value, pair, inverse(basis))
+    return factor(atom) - value
+
+
+@axiom
+def exponential_of_a_sum(atom: Series, summands: Sequence[tuple[Poly, int]]) -> Poly:
+    """expm(kA + lB) = expm(A)^k expm(B)^l, if A and B commute. Each summand comes with its whole multiple."""
+    matrices = [atom.matrix.holding(poly) for poly, _ in summands]
+    is_their_sum = total(poly * times for poly, times in summands) == atom.body
+    if atom.function.op is not ops.expm or atom.degree or not is_their_sum:
+        return Poly()
+    if any(conditions_of(poly) - conditions_of(atom.body) for poly, _ in summands):
+        return Poly()
+    if not all(commute(*pair) for pair in combinations(matrices, 2)):
+        return Poly()
+    value = atom.matrix.holding(delta(*atom.matrix.axes))
+    for matrix, (_, times) in zip(matrices, summands, strict=True):
+        exponential = matrix.holding(series(atom.function, matrix))
+        for _ in range(abs(times)):
+            value @= exponential if times > 0 else inverse(exponential)
+    return factor(atom) - value.poly
+
+
+@axiom
+def power_of_a_sum(atom: Series, first: Size) -> Poly:
+    """A^(r + s) = A^r A^s"""
+    exponents = first, atom.function.exponent - first
+    if atom.function.op is not ops.any_power or atom.degree or not all(map(is_nonnegative, exponents)):
+        return Poly()
+    left, right = (atom.matrix.holding(series(Function(ops.any_power, r), atom.matrix)) for r in exponents)
+    return factor(atom) - (left @ right).poly
+
+
+@axiom
+def pseudoinverse_at_full_rank(atom: Pseudoinverse) -> Poly:
+    """A⁺ = (AᵀA)⁻¹ Aᵀ or Aᵀ (AAᵀ)⁻¹, if that inverse exists almost everywhere. The verdict names the full rank."""
+    A = atom.matrix
+    for is_enough in (is_invertible, lambda gram: is_generic(det(gram))):
+        for is_tall, gram in ((True, A.T @ A), (False, A @ A.T)):
+            if is_enough(gram):
+                take_as_nonzero(det(gram))
+                return factor(atom) - (inverse(gram) @ A.T if is_tall else A.T @ inverse(gram)).poly
+    return Poly()
+
+
+def _reversed(row: Tensor) -> Poly:
+    [j] = row.indices
+    [other] = fresh([j.size])
+    return row.at((other,)).times(at_zero(place((j,)) + place((other,)) + 1 - Size.of(j.size)), [other])
+
+
+@axiom
+def singular_values_by_eigenvalues(atom: Part) -> Poly:
+    """They are the roots of the eigenvalues of AᵀA, in the other order."""
+    if atom.op is not ops.svdvals:
+        return Poly()
+    squares = part(ops.eigvalsh, atom.matrix.T @ atom.matrix)
+    if not conditions_of(atom.body):
+        learn(squares.poly, NONNEGATIVE)
+    return factor(atom) - power(_reversed(squares), Fraction(1, 2))
+
+
+@axiom
+def eigenvalues_of_a_multiple(atom: Part) -> Poly:
+    """λ(aS + bI) = a λ(S) + b, with the order reversed if a is negative."""
+    if atom.op is not ops.eigvalsh:
+        return Poly()
+    matrix, identity = atom.matrix, delta(*atom.matrix.axes)
+    shift = Poly()
+    for term, coefficient in atom.body.items():
+        entry = matrix.holding(Poly({term: coefficient})).at(matrix.axes[0], matrix.axes[0])
+        if set(matrix.indices).isdisjoint(entry.free()) and entry * identity == Poly({term: coefficient}):
+            shift += entry
+    rest = matrix.holding(atom.body - shift * identity)
+    if not rest.poly:
+        return factor(atom) - shift
+    scale = constant(closure(rest.poly, [rest.indices]).scale)
+    if isinstance(found := split(rest), Scaled) and signs(found.scale) in (POSITIVE, NEGATIVE):
+        scale = found.scale
+    values = part(ops.eigvalsh, rest.holding(rest.poly * power(scale, -1)))
+    return factor(atom) - scale * (values.poly if signs(scale) == POSITIVE else _reversed(values)) - shift
+
+
+@axiom
+def eigenvalues_in_another_basis(atom: Part, basis: Tensor) -> Poly:
+    """λ(S) = λ(QᵀSQ), for an orthogonal Q."""
+    if atom.op is not ops.eigvalsh or basis.layout != atom.matrix.layout or conditions_of(basis.poly):
+        return Poly()
+    if reduced((basis.T @ basis).poly) != delta(*basis.axes) or not set(basis.poly.free()) <= set(basis.indices):
+        return Poly()
+    return factor(atom) - part(ops.eigvalsh, basis.T @ atom.matrix @ basis).poly
