@@ -10,15 +10,17 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from derive import ops
 from derive.check.judge import judge
 from derive.check.numeric.evidence import NO_POINT, NumericCheck, has_a_point
 from derive.check.numeric.marked_comparisons import substitutes_in_a_derivative
 from derive.check.prover import prove
 from derive.check.steps.cuts import Cut
 from derive.check.steps.local_derivatives import LocalDerivatives
-from derive.core.expr import Compare, Derivative, Expr, Named, Subs
+from derive.core.expr import Compare, Derivative, Expr, Named, Subs, Unspecified
+from derive.core.op import Call
 from derive.core.verdict import Verdict
-from derive.core.walk import inputs, nodes
+from derive.core.walk import inputs, nodes, remembered, rewrite_all
 
 _GUARD_POINTS, _TEST_POINTS = 2, 10
 _TWIN_DEPTH = 4
@@ -91,7 +93,7 @@ class StepChecker:
         value = replace(name, body=body)
         twin = self._first_with_name.setdefault(name.name, value)
         if twin is not value and twin.shape == value.shape and body is not twin:
-            if verdict := self._locally(twin.body, body, _TWIN_DEPTH):
+            if verdict := self._locally(*_with_unknown_stops(twin.body, body), _TWIN_DEPTH):
                 value = twin
             if verdict and verdict.verdict == "tested":
                 self._tested_twins[name] = verdict
@@ -120,6 +122,24 @@ class StepChecker:
         renamed = dict(zip(old_names, names, strict=True))
         tried = tuple({renamed.get(name, name): size for name, size in sizes.items()} for sizes in verdict.sizes_tried)
         return replace(verdict, sizes_tried=tried)
+
+
+def _with_unknown_stops(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    """With an unknown function for `stop_gradient`. Sides that are equal even so have equal derivatives too."""
+
+    def unknown(node: Expr) -> Expr:
+        is_a_stop = isinstance(node, Call) and node.op is ops.stop_gradient
+        return Unspecified("stopped", 0, node.children[0]) if is_a_stop else node
+
+    new = rewrite_all([left, right], unknown, enter=_holds_a_stop)
+    return new[left], new[right]
+
+
+@remembered
+def _holds_a_stop(name: Named) -> bool:
+    parts = list(nodes(name.body))
+    is_its_own = any(isinstance(part, Call) and part.op is ops.stop_gradient for part in parts)
+    return is_its_own or any(_holds_a_stop(part) for part in parts if isinstance(part, Named))
 
 
 def _names_in(side: Expr) -> set[Named]:

@@ -69,6 +69,9 @@ TRIALS = {
     ],
     "stopping_keeps_the_value": ["stop_gradient(x * y) == x"],
     "shifted_index_value": ["sum(k * x[k + 1] for k in range(n - 1)) == sum(k * x[k] for k in range(n))"],
+    "index_counts_the_earlier": ["sum(k * x[k] for k in range(n)) == s"],
+    "pseudoinverse_is_unique": ["pinv(x @ y.T) == y @ x.T / (x @ x) / (y @ y)"],
+    "derivative_along_a_commutator": ["jvp(expm(A), A, B) == A"],
     "_attained_once": ["grad(max(x), x) == y"],
     "factor_is_orthonormal": ["lam, U = eigh(S); assert U @ U == A", f"{TALL}U, R = qr(X.T); assert U.T @ U == s * R"],
     "decomposition": [
@@ -100,7 +103,7 @@ TRIALS = {
         "det(block([[A, X.T], [0 * X, s * eye(m)]])) == t",
     ],
     "recurrence": [f"{LOOP}assert h[1:] == X", f"{LOOP}assert grad(sum(h), s) == t", f"{BACKWARDS}assert p[1:] == u"],
-    "induction": [f"{BACKWARDS}assert p[:-1] == s + sum(u) - cumsum(u) + u"],
+    "induction": [f"{BACKWARDS}assert p[:-1] == s + flip(cumsum(flip(u)))"],
 }
 ALMOST_EVERYWHERE = {"_nonzero_off_the_diagonal", "_attained_once", "pseudoinverse_at_full_rank"}
 

@@ -8,8 +8,9 @@ from math import lcm
 from typing import TypeVar
 
 from derive import ops
+from derive.check.prover.search.tactics import by_multiplying
 from derive.check.prover.trusted.algebra.calculation import Calculation, reduced, reduced_zero, rewriter
-from derive.check.prover.trusted.algebra.monomials import DELTA, Atom
+from derive.check.prover.trusted.algebra.monomials import DELTA, Atom, pairing, quotient
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor, total
 from derive.check.prover.trusted.algebra.tensors import Tensor
 from derive.check.prover.trusted.algebra.term_order import rank
@@ -22,12 +23,14 @@ from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
 from derive.check.prover.trusted.atoms.substitution import congruence, rewritten
 from derive.check.prover.trusted.axioms.matrix_laws import (
     commute,
+    derivative_along_a_commutator,
     eigenvalues_in_another_basis,
     eigenvalues_of_a_multiple,
     exponential_of_a_sum,
     function_commutes,
     power_of_a_sum,
     pseudoinverse_at_full_rank,
+    pseudoinverse_is_unique,
     similarity,
     singular_values_by_eigenvalues,
 )
@@ -66,7 +69,8 @@ def with_exponents_split(goal: Calculation) -> Calculation:
     parts = lcm(*(number.denominator for atom in exponentials for number in atom.body.values()))
     equations: dict[Atom, Zero] = {atom: exponential_of_a_sum(atom, _summands(atom, parts)) for atom in exponentials}
     goal = rewritten(goal, equations.get)
-    for _ in range(_MOST_FACTORS):
+    has_several_powers = sum(atom.function.op is ops.any_power for atom in functions) > 1
+    for _ in range(_MOST_FACTORS if has_several_powers else 0):
         if (shorter := rewritten(goal, _lower_power)).value == goal.value:
             break
         goal = shorter
@@ -90,7 +94,7 @@ def _summands(atom: Series, parts: int) -> list[tuple[Poly, int]]:
 
 def _lower_power(atom: Atom) -> Zero | None:
     """A^(r + s) is A^r A^s, and A^r is A A^(r - 1) as long as that exponent is not negative."""
-    if not isinstance(atom, Series) or atom.function.op is not ops.any_power or atom.function.exponent is ONE:
+    if not isinstance(atom, Series) or atom.function.op is not ops.any_power:
         return None
     exponent = atom.function.exponent
     sizes = [Size.of(name) for name in exponent.names if exponent is not Size.of(name)]
@@ -101,6 +105,8 @@ def _relate_commuting(goal: Calculation) -> None:
     atoms = goal.value.within()
     matrices = _square_matrices(atoms)
     for atom in atoms:
+        if isinstance(atom, Series):
+            rewriter().add(reduced_zero(derivative_along_a_commutator(atom), rewriter()))
         if isinstance(atom, Series | Inverse):
             others = [matrix.poly for matrix in matrices if matrix.layout == atom.matrix.layout]
             for other in (atom.body, *others):
@@ -132,6 +138,20 @@ def _is_no_part(atom: Atom) -> bool:
 
 
 # By decompositions
+
+
+def as_the_rest_of_the_goal(goal: Calculation) -> Calculation:
+    """If the goal is A⁺ - B, and B meets Penrose's conditions."""
+    for term, coefficient in goal.value.items():
+        match term:
+            case [(Pseudoinverse() as atom, indices, 1)] if len(indices) == 2 and sorted(indices) == [
+                *goal.value.free()
+            ]:
+                rest = Poly({term: 1}) - goal.value * quotient(1, coefficient)
+                rival = rest.renamed(pairing(indices, atom.params))
+                if equation := pseudoinverse_is_unique(atom, rival, by_multiplying):
+                    return goal.minus(Zero().plus(equation.multiple((), pairing(atom.params, indices)), coefficient))
+    return goal
 
 
 def at_full_rank(goal: Calculation) -> Calculation:

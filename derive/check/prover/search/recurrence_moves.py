@@ -33,28 +33,28 @@ from derive.check.prover.trusted.algebra.monomials import (
     quotient,
     sizes_of,
 )
-from derive.check.prover.trusted.algebra.normal_form import Poly, factor, normal
+from derive.check.prover.trusted.algebra.normal_form import Poly, constant, factor, normal
 from derive.check.prover.trusted.algebra.term_order import rank
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.algebra.zero import Zero
 from derive.check.prover.trusted.atoms.leaves import Declared
 from derive.check.prover.trusted.atoms.sequences import Trajectory, induction, recurrence
 from derive.check.prover.trusted.atoms.substitution import Substitution, congruence, rewritten
+from derive.core.sizes import Size
 
-_SHIFTS = (1, -1)
-_MOST_STEPS_FROM_THE_START = 3
+_MOST_STEPS_FROM_THE_START = 2
 
 
 def without_sequences(goal: Calculation) -> Iterator[Calculation]:
     """The goal, less as much as the recurrences account for."""
     if not _sequences_in(goal.value):
         return
-    yield goal.minus(_accounted_for(goal.value, []))
-    for equation in _inductions(goal.value):
-        yield rewritten(goal, equation.get).reduced()
     for is_thorough in (False, True):
         if seeds := list(_adjoint_equations(goal.value, is_thorough)):
             yield goal.minus(_accounted_for(goal.value, seeds))
+    yield goal.minus(_accounted_for(goal.value, list(_summed_equations(goal.value))))
+    for equation in _inductions(goal.value):
+        yield rewritten(goal, equation.get).reduced()
 
 
 def _sequences_in(poly: Poly) -> list[Trajectory]:
@@ -82,7 +82,7 @@ def _accounted_for(goal: Poly, seeds: Sequence[Zero]) -> Zero:
             new_terms = dict.fromkeys(term for row in new_rows for term in row.poly if term not in terms)
             rows += new_rows
             terms |= new_terms
-            waiting = [term for term in new_terms if any(_is_pinned(term, time) for time in _times(term, loop))]
+            waiting = [term for term in new_terms if any(_is_early(term, time, loop[0]) for time in _times(term, loop))]
 
     pivots: dict[Term, Zero] = {}
     for row in rows:
@@ -131,13 +131,21 @@ def _is_pinned(term: Term, time: Index) -> bool:
     return is_fixed or time.role == LITERAL
 
 
+def _is_early(term: Term, time: Index, sequence: Trajectory) -> bool:
+    """Whether the position is known to be the sequence's first, or one of the next few."""
+    frame = sequence.frame
+    distance = -place((time,)) + Size.of(frame.steps) if frame.is_backward else place((time,))
+    return _is_pinned(term, time) and is_nonnegative(-distance + _MOST_STEPS_FROM_THE_START, _rows_of(term))
+
+
 def _unrollings(term: Term, loop: Sequence[Trajectory]) -> Iterator[Zero]:
-    """One for each position that is pinned, and for each other that no later one follows in the loop's direction."""
-    times, direction = _times(term, loop), -1 if loop[0].frame.is_backward else 1
-    for time in times:
-        gaps = ((place((other,)) - place((time,))) * direction for other in times if other is not time)
+    """One for each position that no other follows in the loop's direction, so that a term spans one step at most."""
+    direction = -1 if loop[0].frame.is_backward else 1
+    all_times = _times(term, _sequences_in(Poly({term: 1})))
+    for time in _times(term, loop):
+        gaps = ((place((other,)) - place((time,))) * direction for other in all_times if other is not time)
         is_latest = not any(is_nonnegative(gap - 1, _rows_of(term)) for gap in gaps)
-        if (is_latest or _is_pinned(term, time)) and (row := _unrolled(term, time, loop)):
+        if (is_latest or _is_early(term, time, loop[0])) and (row := _unrolled(term, time, loop)):
             yield row
 
 
@@ -185,6 +193,13 @@ def _adjoint_equations(goal: Poly, is_thorough: bool) -> Iterator[Zero]:
                     yield _summed_with(equation, tangent, guess, outer, [*companions, *scale])
 
 
+def _summed_equations(goal: Poly) -> Iterator[Zero]:
+    """Each recurrence of a number, summed over time. That of a running total telescopes."""
+    for sequence in _sequences_in(goal):
+        if len(sequence.params) == 1:
+            yield _summed_with(recurrence(sequence), sequence, constant(1), (), ())
+
+
 def _may_be_adjoint(g: Trajectory, tangent: Trajectory) -> bool:
     return g.frame.is_backward != tangent.frame.is_backward and len(g.params) == g.own
 
@@ -215,13 +230,13 @@ def _scales(goal: Poly, adjoints: Sequence[Trajectory]) -> list[Term]:
 
 
 def _multipliers(g: Trajectory, tangent: Trajectory, is_thorough: bool) -> Iterator[Poly]:
-    """Guesses over the tangent's own indices: g itself, or else g at a neighbouring time, or a part of its step."""
+    """Guesses over the tangent's own indices: g itself, or else g a step earlier, or a part of its step."""
     position, *entry = tangent.params[: tangent.own]
     [time] = fresh([g.params[0].size])
     own = fresh(sizes_of(g.params[1:]))
     whole = [(factor(g, (time, *own)), own)]
     parts = [*whole, *_parts_of_step(g, time)] if is_thorough else whole
-    for (poly, axes), shift in choices(parts, (0, *_SHIFTS) if is_thorough else (0,)):
+    for (poly, axes), shift in choices(parts, (0, -1) if is_thorough else (0,)):
         if sizes_of(axes) == sizes_of(entry):
             is_then = at_zero(place((time,)) - place((position,)) - shift)
             yield poly.renamed(pairing(axes, entry)).times(is_then, [time])

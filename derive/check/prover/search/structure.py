@@ -7,6 +7,7 @@ from types import UnionType
 
 from derive.check.prover.search.block_moves import block_cuts, by_blocks
 from derive.check.prover.search.matrix_moves import (
+    as_the_rest_of_the_goal,
     at_full_rank,
     in_the_factors,
     through_the_spectrum,
@@ -17,13 +18,17 @@ from derive.check.prover.search.recurrence_moves import without_sequences
 from derive.check.prover.trusted.algebra.calculation import Calculation
 from derive.check.prover.trusted.algebra.normal_form import Poly
 from derive.check.prover.trusted.atoms.decompositions import Part
+from derive.check.prover.trusted.atoms.leaves import IndexValue, index_counts_the_earlier
 from derive.check.prover.trusted.atoms.matrix_series import Series
 from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
 from derive.check.prover.trusted.atoms.sequences import Trajectory
+from derive.check.prover.trusted.atoms.substitution import congruence
 
 
 def is_structured(goal: Poly) -> bool:
-    has_a_theory = any(isinstance(atom, Part | Series | Pseudoinverse | Trajectory) for atom in goal.within())
+    has_a_theory = any(
+        isinstance(atom, Part | Series | Pseudoinverse | Trajectory | IndexValue) for atom in goal.within()
+    )
     return has_a_theory or bool(block_cuts(goal))
 
 
@@ -34,7 +39,9 @@ def forms(goal: Calculation) -> Iterator[Calculation]:
     if _holds(goal, Series | Pseudoinverse | Part):
         yield goal
     moves = (
+        (IndexValue, _with_indices_counted),
         (Series, with_exponents_split),
+        (Pseudoinverse, as_the_rest_of_the_goal),
         (Pseudoinverse, at_full_rank),
         (Part, with_plain_eigenvalues),
         (Part, in_the_factors),
@@ -47,3 +54,7 @@ def forms(goal: Calculation) -> Iterator[Calculation]:
 
 def _holds(goal: Calculation, kind: type | UnionType) -> bool:
     return any(isinstance(atom, kind) for atom in goal.value.within())
+
+
+def _with_indices_counted(goal: Calculation) -> Calculation:
+    return goal.minus(congruence(goal.value, index_counts_the_earlier, enters=lambda _: False))

@@ -332,8 +332,13 @@ def _peeled(system: System) -> Rewritten:
 
 
 def _excess(form: Form) -> int:
-    """The standard constant is 0. But near the end of a fixed size, [i < 9] is measured from [i < 10]."""
+    """The standard constant is 0. But near the end of a fixed size, [i < 9] is measured from [i < 10].
+
+    So is [i < T] from [i < T + 1], if that is the size.
+    """
     match form.steps:
+        case [(i, _)] if isinstance(i.size, Size) and (from_the_end := (form.offset - i.size).fixed) is not None:
+            return from_the_end
         case [(i, _)] if isinstance(i.size, int) and form.offset.fixed and 2 * form.constant > i.size:
             return form.constant - i.size
     return form.constant

@@ -68,6 +68,11 @@ class Zero:
 Tactic: TypeAlias = Callable[[Poly], Zero | None]  # it proves a goal, or gives None
 
 
+def is_shown(tactic: Tactic, goal: Poly) -> bool:
+    proof = tactic(goal)
+    return proof is not None and proof.proves(goal)
+
+
 @runtime_checkable
 class HasRelations(Protocol):
     """An atom that is rewritten by axioms."""
@@ -110,10 +115,8 @@ def inference(
 
     @wraps(subgoals)
     def infer(tactic: Tactic, goal: Poly, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Zero | None:
-        for subgoal in subgoals(goal, *arguments, **named):
-            proof = tactic(subgoal)
-            if proof is None or not proof.proves(subgoal):
-                return None
+        if not all(is_shown(tactic, subgoal) for subgoal in subgoals(goal, *arguments, **named)):
+            return None
         return _instance(subgoals.__name__, goal, subject=goal)
 
     return infer

@@ -20,12 +20,13 @@ from derive.check.prover.trusted.algebra.tensors import Layout, Tensor
 from derive.check.prover.trusted.algebra.workspace import Unprovable, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
 from derive.check.prover.trusted.atoms.compound import Compound, Differential, closure
-from derive.check.prover.trusted.atoms.inverses import det, inverse
+from derive.check.prover.trusted.atoms.inverses import declared_structure, det, inverse
 from derive.check.prover.trusted.atoms.known_signs import knowledge, learn, learn_nonzero_off_the_diagonal
 from derive.check.prover.trusted.atoms.leaves import against_order
 from derive.check.prover.trusted.atoms.roots import power
 from derive.core.op import Op
 from derive.core.sizes import Size
+from derive.core.structure import Structure
 
 _HALF = Fraction(1, 2)
 _VALUES = (ops.eigvalsh, ops.svdvals, ops.diagonal)  # the last stands for the diagonal of a Cholesky factor
@@ -114,6 +115,8 @@ def part(op: Op, matrix: Tensor) -> Tensor:
     found = _interned(op, matrix.holding(reduced(matrix.poly)))
     if op is ops.qr_r:
         learn(det(found), NONZERO)
+    if op is ops.eigvalsh and Structure.SPD in declared_structure(matrix, ()):
+        learn(found.poly, POSITIVE)
     return found
 
 

@@ -7,6 +7,7 @@ becomes an atom. A matrix is known to be invertible when its determinant is know
 from __future__ import annotations
 
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import reduce
 
 from derive.check.prover.trusted.algebra.calculation import reduced
@@ -269,7 +270,10 @@ def _square(matrix: Tensor) -> Tensor:
 def _closure(matrix: Tensor) -> Closure:
     """Its canonical form, which it shares with its transpose."""
     rows, columns = matrix.axes
-    return closure(matrix.poly, [rows + columns, columns + rows])
+    poly = matrix.poly
+    if any(atom.is_constraint for atom in poly.atoms()) and not reduced(poly - matrix.T.poly):
+        poly = (poly + matrix.T.poly) * Fraction(1, 2)  # so that its symmetry shows, as that of L + Lᵀ may not
+    return closure(poly, [rows + columns, columns + rows])
 
 
 def _atom(kind: type[OfMatrix], matrix: Tensor, form: Closure, params: Indices) -> OfMatrix:

@@ -65,6 +65,15 @@ def shifted_index_value(atom: Equation) -> Poly:
     return factor(atom) * (total(index_value(i) * extent(step) for i, step in form.steps) + extent(form.offset))
 
 
+@axiom
+def index_counts_the_earlier(atom: Atom) -> Poly:
+    """j = Σ [i < j], over all i."""
+    if not isinstance(atom, IndexValue):
+        return Poly()
+    [j], [i] = atom.params, fresh(sizes_of(atom.params))
+    return factor(atom) - after(j, i).summed([i])
+
+
 class Declared(Atom):
     """An entry of a symbol. A diagonal matrix has one index for its rows and columns. For y = ±1, it is [y = 1]."""
 

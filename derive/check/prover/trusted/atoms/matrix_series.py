@@ -39,7 +39,7 @@ from derive.check.prover.trusted.atoms.matrix_factors import is_diagonal
 from derive.check.prover.trusted.atoms.roots import power
 from derive.check.prover.trusted.atoms.transcendental import exp, log, real_power
 from derive.core.op import Op
-from derive.core.sizes import Size
+from derive.core.sizes import ONE, Size
 
 _HALF = Fraction(1, 2)
 Pair: TypeAlias = tuple[Index, Index]
@@ -154,6 +154,8 @@ def series(function: Function, matrix: Tensor, order: int = 0) -> Poly:
     pairs = pairs_of(matrix, order)
     if function.op is ops.any_power and function.exponent is NOUGHT:
         return Poly() if order else delta(*matrix.axes)
+    if function.op is ops.any_power and function.exponent is ONE and not order:
+        return matrix.poly
     if order <= 1 and is_diagonal(matrix) and (entries := _of_diagonal(function, matrix, pairs)) is not None:
         return entries * product(delta((row,), (column,)) for row, column in pairs)
     if not matrix.poly:

@@ -28,7 +28,7 @@ from derive.check.prover.trusted.algebra.monomials import (
 from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor
 from derive.check.prover.trusted.algebra.tensors import Radix
 from derive.check.prover.trusted.algebra.workspace import workspace
-from derive.check.prover.trusted.algebra.zero import Tactic, axiom
+from derive.check.prover.trusted.algebra.zero import Tactic, axiom, is_shown
 from derive.check.prover.trusted.atoms.compound import Compound, Differential, closure
 from derive.check.prover.trusted.atoms.roots import power
 from derive.check.prover.trusted.atoms.substitution import Substitution
@@ -161,8 +161,6 @@ def induction(atom: Trajectory, rivals: Sequence[Poly], tactic: Tactic) -> Poly:
         is_closed = all(i in member.params or i.is_constant for i in rival.free()) and sibling == factor(member)
         if not is_closed or member.which != which or conditions_of(rival):
             return Poly()
-        defect = rival - member.advanced(rivals)
-        proof = tactic(defect)
-        if proof is None or not proof.proves(defect):
+        if not is_shown(tactic, rival - member.advanced(rivals)):
             return Poly()
     return factor(atom) - rivals[atom.which]

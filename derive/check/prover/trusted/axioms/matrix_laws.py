@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, permutations
 
 from derive import ops
 from derive.check.prover.trusted.algebra.affine import place
@@ -16,7 +16,7 @@ from derive.check.prover.trusted.algebra.monomials import NEGATIVE, NONNEGATIVE,
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor, total
 from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.tensors import Tensor
-from derive.check.prover.trusted.algebra.zero import axiom
+from derive.check.prover.trusted.algebra.zero import Tactic, axiom, is_shown
 from derive.check.prover.trusted.atoms.compound import closure
 from derive.check.prover.trusted.atoms.decompositions import Part, part
 from derive.check.prover.trusted.atoms.inverses import Det, Inverse, OfMatrix, det, inverse, is_invertible
@@ -63,6 +63,19 @@ def function_commutes(subject: tuple[Series | Inverse, Poly]) -> Poly:
     if not _fits(atom, other) or not commute(atom.matrix, other):
         return Poly()
     return _multiplied(other, factor(atom), pair, None) - _multiplied(None, factor(atom), pair, other)
+
+
+@axiom
+def derivative_along_a_commutator(atom: Series) -> Poly:
+    """The change of f(A) along AE - EA is f(A) E - E f(A)."""
+    if atom.degree != 1:
+        return Poly()
+    A, (first, second) = atom.matrix, _own_pairs(atom)
+    f = A.holding(series(atom.function, A))
+    on_the_left = f.at(first[:1], first[1:]) * delta(second[:1], second[1:])
+    on_the_right = delta(first[:1], first[1:]) * f.at(second[:1], second[1:])
+    change = _multiplied(None, factor(atom), first, A) - _multiplied(A, factor(atom), second, None)
+    return change - on_the_left + on_the_right
 
 
 @axiom
@@ -115,6 +128,21 @@ def pseudoinverse_at_full_rank(atom: Pseudoinverse) -> Poly:
                 take_as_nonzero(det(gram))
                 return factor(atom) - (inverse(gram) @ A.T if is_tall else A.T @ inverse(gram)).poly
     return Poly()
+
+
+@axiom
+def pseudoinverse_is_unique(atom: Pseudoinverse, rival: Poly, tactic: Tactic) -> Poly:
+    """No other matrix meets Penrose's conditions."""
+    if len(atom.params) > atom.own or not set(rival.free()) <= set(atom.params) or conditions_of(rival):
+        return Poly()
+    for first, second in permutations((atom.matrix, atom.array.holding(rival))):
+        projection = first @ second
+        if not all(
+            is_shown(tactic, gap)
+            for gap in (projection.poly - projection.T.poly, (projection @ first).poly - first.poly)
+        ):
+            return Poly()
+    return factor(atom) - rival
 
 
 def _reversed(row: Tensor) -> Poly:

@@ -46,7 +46,9 @@ def _holds_infinity(root: Expr) -> bool:
 
 def _may_be_infinite(node: Expr) -> bool:
     node = facts.inside(node)
-    if isinstance(node, e.Add | e.Neg | e.Mul | e.Div) or (isinstance(node, Call) and node.op is ops.where):
+    if isinstance(node, e.Add | e.Neg | e.Mul | e.Div | e.Entry | e.Build | e.Aligned) or (
+        isinstance(node, Call) and node.op is ops.where
+    ):
         return any(map(_may_be_infinite, node.children))
     return node is ops.inf()
 
@@ -60,13 +62,19 @@ def _with_masks(node: Expr) -> Expr:
     return node
 
 
-def _exponential(node: Expr) -> Expr:
-    """exp(node), with 0 for exp(-inf)."""
+def _exponential(node: Expr, divisor: Expr = e.UNIT) -> Expr:
+    """exp(node / divisor), with 0 for exp(-inf). The divisor is a positive scalar."""
     match facts.inside(node) if _may_be_infinite(node) else None:
         case e.Neg(Call(ops.inf)):
             return e.ZERO
         case e.Add(terms):
-            return e.Mul(tuple(map(_exponential, terms)))
+            return e.Mul(tuple(_exponential(term, divisor) for term in terms))
         case Call(ops.where, (test, yes, no)):
-            return ops.where(test, _exponential(yes), _exponential(no))
-    return ops.exp(node)
+            return ops.where(test, _exponential(yes, divisor), _exponential(no, divisor))
+        case e.Div(top, bottom) if not bottom.axes and not bottom.free and facts.is_positive(bottom):
+            if not _holds_infinity(bottom):
+                return _exponential(top, divisor * bottom)
+        case e.Entry() | e.Build() | e.Aligned() as view:
+            array, *positions = view.children
+            return view.with_children([_exponential(array, divisor), *positions])
+    return ops.exp(node / divisor)

@@ -8,6 +8,7 @@ Only primitives are known here by name. Any other operation is lowered by its de
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from functools import reduce
 from operator import matmul
 
@@ -204,6 +205,8 @@ class Lowering:
             return array.holding(real_power(base, exponent))
         if number < 0 and number.denominator == 1 and isinstance(node.base, e.Mul):
             return self(e.Mul(tuple(part**node.exponent for part in node.base.factors)), guarded)
+        if number % 2 == 0 and number > 0 and (square := _under_the_root(node.base)):
+            return array.holding(power(self(square, guarded).poly, number // 2))
         allowed = ANY_SIGN
         if number < 0:
             allowed &= NONZERO
@@ -367,6 +370,13 @@ def _declared_signs(node: e.Expr) -> int:
 
 def _unspecified(name: str, order: int) -> Smooth:
     return Smooth(f"{name} derived {order} times", lambda x: applied(_unspecified(name, order + 1), x))
+
+
+def _under_the_root(node: e.Expr) -> e.Expr | None:
+    """The u of sqrt(u), as in a norm. Squaring gives it back, with no case for where it is zero."""
+    while isinstance(node, Call) and node.op in (ops.norm, ops.sqrt) and node.definition:
+        node = node.definition
+    return node.base if isinstance(node, e.Pow) and rational(node.exponent) == Fraction(1, 2) else None
 
 
 def _square_halves(node: e.Expr) -> tuple[e.Expr, e.Expr] | None:
