@@ -13,6 +13,7 @@ from derive.check.prover.trusted.atoms.decompositions import Part
 from derive.check.prover.trusted.atoms.indicators import Null, Step
 from derive.check.prover.trusted.atoms.inverses import Adjugate, Det, Inverse
 from derive.check.prover.trusted.atoms.leaves import Declared, IndexValue, OneHot
+from derive.check.prover.trusted.atoms.matrix_powers import Powers
 from derive.check.prover.trusted.atoms.matrix_series import Series
 from derive.check.prover.trusted.atoms.maxima import Maximum
 from derive.check.prover.trusted.atoms.opaque_names import Defined, OpaqueDerivative
@@ -35,6 +36,7 @@ OF_A_NUMBER = {
     Log: lambda u: math.log(abs(u)),
     GuardedLog: lambda u: math.log(abs(u)) if u else 0.0,
 }
+SERIES_VALUES = {}  # SciPy takes long over each
 UNDEFINED = (ZeroDivisionError, ValueError, np.linalg.LinAlgError)
 
 
@@ -105,7 +107,7 @@ class Values:
                 return self(atom.body, at) if function is STOPPED else FUNCTIONS[function.name](self(atom.body, at))
             case Maximum():
                 return self.array(atom.body, atom.over, at).max()
-            case Part() | Pseudoinverse() | Series():
+            case Part() | Pseudoinverse() | Series() | Powers():
                 return of_a_matrix(atom, self.array(atom.body, atom.matrix.indices, at), places[: atom.own])
             case Placeholder():
                 return self.placeholders.get((atom.role, atom.which), {}).get(places, 0.0)
@@ -146,6 +148,8 @@ def of_a_matrix(atom, matrix, places):
     match atom:
         case Pseudoinverse():
             value = np.linalg.pinv(matrix, rtol=1e-10)[places]
+        case Powers():
+            value = np.linalg.matrix_power(matrix, places[2])[places[:2]]
         case Part(op=ops.diagonal):
             value = np.diag(np.linalg.cholesky(matrix))[places]
         case Part(op=ops.qr_q | ops.qr_r | ops.left_singular) if np.linalg.matrix_rank(matrix) < matrix.shape[1]:
@@ -166,4 +170,7 @@ def series_entry(function, matrix, places):
     for k in range(1, count):
         chain[(k - 1) * n + places[2 * k - 1], k * n + places[2 * k]] = 1
     exponent = [np.array(function.exponent.at({"n": n}))] if function.op is ops.any_power else []
-    return FUNCTIONS[function.op.name](chain, *exponent)[places[0], (count - 1) * n + places[-1]].real
+    key = function, chain.tobytes()
+    if key not in SERIES_VALUES:
+        SERIES_VALUES[key] = FUNCTIONS[function.op.name](chain, *exponent).real
+    return SERIES_VALUES[key][places[0], (count - 1) * n + places[-1]]

@@ -91,6 +91,8 @@ class Point:
                 known[node] = self._parent(node)
             elif self._unmoved and isinstance(node, Call) and node.op is ops.stop_gradient:
                 known[node] = self._unmoved(node)
+            elif isinstance(node, e.Sum) and node.index.size.at(self.setting.sizes) < 1:
+                known[node] = balls.filled(self.lengths(_extent(node)), ZERO)
             elif missing := [part for part in _needed_first(node) if part not in known]:
                 todo += missing
             else:

@@ -9,7 +9,7 @@ from functools import cached_property
 from random import Random
 
 from derive.check.numeric.climb import climb
-from derive.check.numeric.evaluate import OutOfWork, Work
+from derive.check.numeric.evaluate import NoEntries, OutOfWork, Work
 from derive.check.numeric.link import Link, Reading, Result
 from derive.check.numeric.marked_comparisons import comparisons, equalities, is_of_values
 from derive.check.numeric.marked_sizes import marked_sizes
@@ -18,6 +18,7 @@ from derive.check.numeric.sign_regions import Regions
 from derive.check.numeric.trials import Trial, large_trials, usual_trials
 from derive.core.domain import conditions
 from derive.core.expr import ZERO, Compare, Pow
+from derive.core.sizes import Size
 from derive.core.walk import nodes
 
 _LINK_WORK = 12_000_000  # operations on entries; a million take about a fifth of a second
@@ -63,6 +64,8 @@ class Search:
         of_values = [mark for mark in marks if is_of_values(mark)]
         of_sizes = [mark for mark in marks if not mark.variables and not is_of_values(mark)]
         starts = self._starts()
+        for length in self.space.ranges:
+            yield self._attempt_empty_range(length)
         for start in starts:
             yield from self._attempt_regions(of_values, start)
         if of_sizes and starts:
@@ -87,6 +90,13 @@ class Search:
     def _attempt_trial(self, trial: Trial) -> Result:
         sizes = trial.sizes_in(self.space, self._random)
         return Result.UNDEFINED if sizes is None else self._attempt(sizes, trial.style, trial.times)
+
+    def _attempt_empty_range(self, length: Size) -> Result:
+        sizes = Trial((2,)).sizes_in(self.space.with_empty(length), self._random)
+        with suppress(NoEntries):  # in a condition from inside the sum
+            if sizes is not None:
+                return self._attempt(sizes, ORDINARY)
+        return Result.UNDEFINED
 
     def _attempt_marked_sizes(self, sizes: Mapping[str, int], marks: Sequence[Compare]) -> Iterator[Result]:
         result = self._attempt(sizes, ORDINARY)

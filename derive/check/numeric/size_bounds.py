@@ -48,6 +48,14 @@ def bounds_of_arrays(every: Sequence[Expr]) -> tuple[Compare, ...]:
     return _nonnegative(margins)
 
 
+def ranges_that_may_be_empty(every: Sequence[Expr], roots: Sequence[Expr]) -> tuple[Size, ...]:
+    """The lengths that only sums run over, as n - 1 for `range(n - 1)`. A claim is made where one is 0 too."""
+    needed = {size for node in every for size in node.shape} | {i.size for root in roots for i in root.free}
+    needed |= {node.classes for node in every if isinstance(node, Symbol) and node.classes}
+    ranges = {node.index.size: None for node in every if isinstance(node, e.Sum)}
+    return tuple(size for size in ranges if size not in needed and not size.is_at_least(1))
+
+
 def bounds_of_entries(every: Sequence[Expr], roots: Sequence[Expr]) -> tuple[Compare, ...]:
     """With these, positions stay inside their axes: `x[7]` needs n > 7, and `x[i + j]` needs m + k - 1 <= n.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from random import Random
@@ -12,10 +12,18 @@ from flint import arb
 
 from derive.check.numeric import balls
 from derive.check.numeric.evaluate import NoEntries, Point, Setting, Work
-from derive.check.numeric.size_bounds import bounds_of_arrays, bounds_of_entries, fixed_numbers, size_names
+from derive.check.numeric.size_bounds import (
+    bounds_of_arrays,
+    bounds_of_entries,
+    fixed_numbers,
+    ranges_that_may_be_empty,
+    size_names,
+)
 from derive.check.numeric.unspecified import example_terms
 from derive.core import expr as e
 from derive.core.expr import Compare, Expr, Symbol
+from derive.core.positions import scalar_of
+from derive.core.sizes import Size
 from derive.core.walk import nodes, rational
 
 _ATTEMPTS = 200  # at sizes that meet the assumptions
@@ -31,6 +39,7 @@ class Space:
     size_bounds: tuple[Compare, ...]  # assumptions on sizes alone, and what the arrays imply
     value_bounds: tuple[Compare, ...]  # the other assumptions
     entry_bounds: tuple[Compare, ...]  # n > 7 for x[7], which need not hold where that entry is not taken
+    ranges: tuple[Size, ...]  # those that may be empty, although `size_bounds` says that they are not
     numbers: tuple[Fraction, ...]  # the magnitudes of those that are written, in increasing order
     rounded: tuple[e.Number, ...]  # those of them that may be a little off
     order: int  # of the highest derivative
@@ -56,11 +65,18 @@ class Space:
             size_bounds=(*bounds_of_arrays(every), *(bound for bound in relevant if not unknowns_in(bound))),
             value_bounds=tuple(bound for bound in relevant if unknowns_in(bound)),
             entry_bounds=bounds_of_entries(every, [*roots, *relevant]),
+            ranges=ranges_that_may_be_empty(every, [*roots, *relevant]),
             numbers=tuple(sorted({abs(number) for number in written if number})),
             rounded=tuple(node for node in every if isinstance(node, e.Number) and node.error),
             order=max(orders.values()),
             depth=max(depths.values()),
         )
+
+    def with_empty(self, length: Size) -> Space:
+        """The sizes at which this one of its ranges is empty."""
+        not_empty = {Compare(">=", scalar_of(size - 1), e.ZERO) for size in self.ranges}
+        others = (bound for bound in self.size_bounds if bound not in not_empty)
+        return replace(self, size_bounds=(*others, Compare("==", scalar_of(length), e.ZERO)))
 
     def allows(self, sizes: Mapping[str, int]) -> bool:
         return _first_broken(self.size_bounds, sizes) is None

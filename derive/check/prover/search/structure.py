@@ -19,15 +19,16 @@ from derive.check.prover.trusted.algebra.calculation import Calculation
 from derive.check.prover.trusted.algebra.normal_form import Poly
 from derive.check.prover.trusted.atoms.decompositions import Part
 from derive.check.prover.trusted.atoms.leaves import IndexValue, index_counts_the_earlier
+from derive.check.prover.trusted.atoms.matrix_powers import Powers, derivative_of_a_power
 from derive.check.prover.trusted.atoms.matrix_series import Series
 from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
 from derive.check.prover.trusted.atoms.sequences import Trajectory
-from derive.check.prover.trusted.atoms.substitution import congruence
+from derive.check.prover.trusted.atoms.substitution import congruence, rewritten
 
 
 def is_structured(goal: Poly) -> bool:
     has_a_theory = any(
-        isinstance(atom, Part | Series | Pseudoinverse | Trajectory | IndexValue) for atom in goal.within()
+        isinstance(atom, Part | Series | Pseudoinverse | Trajectory | IndexValue | Powers) for atom in goal.within()
     )
     return has_a_theory or bool(block_cuts(goal))
 
@@ -40,6 +41,7 @@ def forms(goal: Calculation) -> Iterator[Calculation]:
         yield goal
     moves = (
         (IndexValue, _with_indices_counted),
+        (Powers, _with_powers_summed),
         (Series, with_exponents_split),
         (Pseudoinverse, as_the_rest_of_the_goal),
         (Pseudoinverse, at_full_rank),
@@ -58,3 +60,7 @@ def _holds(goal: Calculation, kind: type | UnionType) -> bool:
 
 def _with_indices_counted(goal: Calculation) -> Calculation:
     return goal.minus(congruence(goal.value, index_counts_the_earlier, enters=lambda _: False))
+
+
+def _with_powers_summed(goal: Calculation) -> Calculation:
+    return rewritten(goal, lambda atom: derivative_of_a_power(atom) if isinstance(atom, Series) else None)

@@ -13,7 +13,7 @@ from functools import reduce
 from operator import matmul
 
 from derive import ops
-from derive.check.prover.trusted.algebra.feasibility import assume_nonnegative
+from derive.check.prover.trusted.algebra.feasibility import assume_nonnegative, is_nonnegative
 from derive.check.prover.trusted.algebra.monomials import (
     ANY_SIGN,
     NEGATIVE,
@@ -36,6 +36,8 @@ from derive.check.prover.trusted.atoms import inverses
 from derive.check.prover.trusted.atoms.indicators import indicator
 from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
 from derive.check.prover.trusted.atoms.leaves import declared, projected, require_plain_matrices, varies_freely
+from derive.check.prover.trusted.atoms.matrix_powers import powers
+from derive.check.prover.trusted.atoms.matrix_series import Function, series
 from derive.check.prover.trusted.atoms.maxima import maximum
 from derive.check.prover.trusted.atoms.opaque_names import Defined, Names, Variable, derivative
 from derive.check.prover.trusted.atoms.roots import power
@@ -53,6 +55,7 @@ from derive.check.prover.trusted.tree_queries import evaluated_names, may_merge_
 from derive.core import expr as e
 from derive.core import facts
 from derive.core.op import Call
+from derive.core.positions import affine
 from derive.core.structure import Structure
 from derive.core.walk import rational, replace
 
@@ -226,6 +229,8 @@ class Lowering:
 
     def _call(self, node: Call, guarded: bool) -> Tensor:
         function = node.op
+        if function is ops.any_power and node.arguments[1].free:
+            return self._power_by_an_index(self(node.argument, guarded), node.arguments[1])
         if function in OF_A_MATRIX:
             return self._matrix_call(node, guarded)
         if function is ops.scan:
@@ -277,6 +282,19 @@ class Lowering:
         return Tensor.shaped(
             value, [axis for place, axis in enumerate(array.axes) if place not in node.along], node.shape
         )
+
+    def _power_by_an_index(self, array: Tensor, exponent: e.Expr) -> Tensor:
+        """A^(k + c) is A^k A^c, so that all powers over one range are one atom."""
+        position = affine(exponent)
+        if not position or len(array.layout) > 2:
+            raise Unprovable("an exponent that is no position, or the powers of a stack")
+        lowest, highest = position.bounds
+        count = highest - lowest + 1
+        if not is_nonnegative(lowest) or not is_nonnegative(count - 1):
+            raise Unprovable("an exponent that may be negative")
+        [k] = fresh([count.fixed or count])
+        picked = self._subscripts.at(powers(array, k).poly, [(k,)], [(position - lowest).expr])
+        return array.holding(picked) @ array.holding(series(Function(ops.any_power, lowest), array))
 
     def _matrix_call(self, node: Call, guarded: bool) -> Tensor:
         if (guarded or self._subscripts.any_rigid(node.argument)) and not has_a_value_everywhere(node):
