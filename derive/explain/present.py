@@ -9,7 +9,7 @@ from typing import cast
 
 from derive import ops
 from derive.calculus.namer import Namer
-from derive.core.expr import Build, Compare, Expr, MatMul, Named, Transpose
+from derive.core.expr import Build, Compare, Entry, Expr, MatMul, Named, Transpose
 from derive.core.op import Call, Op
 from derive.core.walk import inputs, nodes
 from derive.indices.forms import operations
@@ -62,6 +62,8 @@ def _role(part: Expr, uses: int) -> str | None:
         return "basis"
     if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):
         return None
+    if not part.axes and operations(part) <= 2 and any(isinstance(x, Entry) for x in part.children):
+        return None  # as short as a name, as cos(x[1]) is
     if _calls(part, ops.softmax):
         return "shares"
     return "repeat" if operations(part) > 1 + isinstance(part, MatMul | Compare) else None  # Xᵀ r reads as a name

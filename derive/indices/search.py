@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from derive import ops
-from derive.core.expr import Compare, Entry, Expr, Named, wrap
-from derive.core.op import Call
+from derive.core.expr import Compare, Entry, Expr, Named, Symbol
 from derive.core.shapes import SCALAR, Shape
-from derive.core.walk import nodes
+from derive.core.walk import nodes, replace
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
 from derive.indices.polynomial import Polynomial
-from derive.indices.terms import is_delta
+from derive.indices.small_matrices import entries_of
 
 Move = Literal["start", "fold", "unfold", "multiply_out", "join"]
 
@@ -23,7 +22,6 @@ _PATIENCE = 3  # forms explored in a row without finding a shorter one
 _WORK = 5000  # factors that lifting may look at, in all the forms that are tried
 _LARGEST = 200  # factors in a polynomial that is worth moving
 _MOST_TERMS = 16
-_SMALL = 4  # rows or columns of a matrix that is shown entry by entry
 
 
 @dataclass(frozen=True)
@@ -54,28 +52,19 @@ def shorten(algebra: Algebra, start: Polynomial, shape: Shape) -> tuple[Form, ..
     polished = algebra.lift(algebra.folded_inside(algebra.lower.terms(best[-1].expr)), shape)
     if algebra.cost(polished) < least:
         best = (*best, Form(polished, "fold"))
-    explicit = _entry_by_entry(algebra, best[-1].expr)
-    return best if explicit is best[-1].expr else (*best, Form(explicit, "multiply_out"))
+    if rows := entries_of(best[-1].expr):
+        joined = (ops.concatenate(*(_shortest_entry(algebra, entry) for entry in row), detail=-1) for row in rows)
+        explicit = ops.concatenate(*joined, detail=-2)
+        return best if explicit is best[-1].expr else (*best, Form(explicit, "multiply_out"))
+    return best
 
 
-def _entry_by_entry(algebra: Algebra, matrix: Expr) -> Expr:
-    """A small matrix that is pieced together from explicit ones, as [[a, b], [c, d]]."""
-    lengths = [size.fixed for size in matrix.shape if size.fixed in range(2, _SMALL + 1)]
-    if len(lengths) != 2 or len(matrix.shape) != 2 or matrix.free or not any(map(_is_explicit, nodes(matrix))):
-        return matrix
-
-    def entry(row: int, column: int) -> Expr:
-        terms = algebra.lower.terms(Entry(matrix, (wrap(row), wrap(column))))
-        return shorten(algebra, algebra.expand(terms), SCALAR)[-1].expr
-
-    rows = ([entry(row, column) for column in range(lengths[1] or 0)] for row in range(lengths[0] or 0))
-    return ops.concatenate(*(ops.concatenate(*row, detail=-1) for row in rows), detail=-2)
-
-
-def _is_explicit(node: Expr) -> bool:
-    if isinstance(node, Call) and node.op is ops.concatenate:
-        return any(part.shape == SCALAR for part in node.arguments)
-    return isinstance(node, Entry) and is_delta(node.base)
+def _shortest_entry(algebra: Algebra, entry: Expr) -> Expr:
+    """Each x[0] counts as a symbol here, or it would become a product with a unit vector again."""
+    picked = (node for node in nodes(entry) if isinstance(node, Entry) and node.shape == SCALAR and not node.free)
+    symbols: dict[Expr, Expr] = {node: Symbol(str(node)) for node in picked}
+    short = shorten(algebra, algebra.lower.terms(replace(entry, symbols)), SCALAR)[-1].expr
+    return replace(short, {symbol: node for node, symbol in symbols.items()})
 
 
 def _only(atom: Expr, body: Polynomial) -> Callable[[Expr], Polynomial | None]:

@@ -1,0 +1,71 @@
+"""Small matrices that are pieced together from explicit ones, written entry by entry."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from derive import ops
+from derive.core.expr import Aligned, All, Constant, Delta, Entry, Expr, MatMul, Transpose, wrap
+from derive.core.facts import is_entrywise
+from derive.core.op import Call
+from derive.core.shapes import SCALAR
+from derive.core.sizes import ONE, Size
+from derive.core.walk import nodes
+from derive.indices.terms import is_delta
+
+_SMALL = 4  # rows or columns
+
+
+def entries_of(matrix: Expr) -> list[list[Expr]] | None:
+    """None unless it is small, and has an explicit part."""
+    if len(matrix.axes) != 2 or not _is_small(matrix) or matrix.free or not any(map(_is_explicit, nodes(matrix))):
+        return None
+    rows, columns = (range(size.fixed or 0) for size in matrix.shape)
+    return [[_entry(matrix, row, column) for column in columns] for row in rows]
+
+
+def _is_small(expr: Expr) -> bool:
+    return len(expr.shape) == 2 and all(size.fixed in range(1, _SMALL + 1) for size in expr.shape)
+
+
+def _is_explicit(node: Expr) -> bool:
+    if isinstance(node, Call) and node.op is ops.concatenate:
+        return any(part.shape == SCALAR for part in node.arguments)
+    return isinstance(node, Entry) and is_delta(node.base)
+
+
+def _entry(expr: Expr, row: int, column: int) -> Expr:
+    """Of an operand that broadcasts, too."""
+    rows, columns = expr.shape
+    row, column = (0 if rows is ONE else row), (0 if columns is ONE else column)
+    match expr:
+        case _ if expr.shape == SCALAR and not isinstance(expr, MatMul):
+            return expr
+        case Transpose(operand):
+            return _entry(operand, column, row)
+        case Aligned(operand) if operand.shape == expr.shape[::-1]:
+            return _entry(operand, column, row)
+        case MatMul((*first, last)) if all(map(_is_small, expr.children)):
+            left, inner = reduce(Expr.__matmul__, first), range(last.shape[0].fixed or 0)
+            return reduce(Expr.__add__, (_entry(left, row, k) * _entry(last, k, column) for k in inner))
+        case Call(ops.concatenate) as join:
+            return _entry_of_join(join, row, column)
+        case Entry(basis, positions) if is_delta(basis):
+            [fixed] = (position for position in positions if position is not All())
+            return Delta(fixed, wrap(row + column))
+        case Constant(kind):
+            return wrap(int(row == column if kind == "eye" else kind == "ones"))
+        case _ if is_entrywise(expr):
+            return expr.with_children(_entry(operand, row, column) for operand in expr.children)
+    positions = [wrap(place) for place, size in ((row, rows), (column, columns)) if size is not ONE]
+    return Entry(expr, tuple(positions)) if positions else expr
+
+
+def _entry_of_join(join: Call, row: int, column: int) -> Expr:
+    place = [row, column]
+    for part in join.arguments:
+        length: Size = part.shape[join.detail]
+        if length.is_at_least(place[join.detail] + 1):
+            break
+        place[join.detail] -= length.fixed or 0
+    return _entry(part, *place)
