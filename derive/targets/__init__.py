@@ -33,6 +33,7 @@ class Target:
 
 TARGETS = {
     "numpy": Target("NumPy", ".py", "derive.targets.numpy.module", "numpy", "numpy"),
+    "numba": Target("Numba", "_numba.py", "derive.targets.numba.module", "numba", "'derive[numba]'"),
 }
 
 

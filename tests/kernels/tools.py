@@ -1,6 +1,7 @@
 """What the tests of kernels share."""
 
 import inspect
+import os
 import tracemalloc
 from functools import cache
 from types import ModuleType
@@ -9,7 +10,9 @@ import numpy as np
 
 from derive.explain.results import derive
 from derive.readers.language.statements import read_problem
-from derive.targets.numpy.module import module_source
+from derive.targets import TARGETS
+
+TARGET = os.environ.get("TARGET", "numpy")  # CI runs the tests of values with `numba` too
 
 LINEAR = "X: matrix(N, d)\ny: vector(N)\nw: vector(d)\n"
 LEAST_SQUARES = LINEAR + "r = y - X @ w\nL = norm(r)**2 / N\nminimize L over w\nH = hessian(L, w)"
@@ -43,7 +46,7 @@ def answers_of(text):
 
 @cache
 def source_of(text, plain=False):
-    return module_source(answers_of(text), plain)
+    return TARGETS["numpy" if plain else TARGET].module_source(answers_of(text), plain, None)
 
 
 def imported(source):

@@ -1,0 +1,1 @@
+"""The fast target: fused loops over blocks of rows, compiled by Numba."""

@@ -1,0 +1,27 @@
+"""The fast module. It has the default module's names, checks and Objective."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from derive.core.answers import Answers
+from derive.core.errors import DeriveError
+from derive.targets.module import write_module
+from derive.targets.numba.writer import FusingWriter
+from derive.targets.numpy.module import NUMPY
+
+_SUPPORT = "values functions loops memory products compiling sweeps"
+
+NUMBA = replace(
+    NUMPY,
+    support=(*NUMPY.support, *(f"derive.targets.numba.support.{name}" for name in _SUPPORT.split())),
+    writer=FusingWriter,
+    in_blocks=True,
+)
+
+
+def module_source(answers: Answers, plain: bool = False, templates: str | Path | None = None) -> str:
+    if plain:
+        raise DeriveError("the target numba has no plain module: its loops need their support code")
+    return write_module(answers, NUMBA, templates)

@@ -1,0 +1,163 @@
+"""The compiled loops, against the formulas in NumPy's spelling. Compiling is slow, so only CI tries many problems."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import mpmath
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+
+import derive
+from derive import catalog
+from derive.readers.language.statements import read_problem
+from derive.targets import TARGETS
+from derive.targets.library import library
+from derive.targets.numba.module import NUMBA, module_source
+from tests import tensors
+from tests.kernels.tools import GAUSSIAN, LOGISTIC, SOFTMAX, answers_of, assert_close, call, imported, module_of
+from tests.reference import random_point
+
+IN_CI = bool(os.environ.get("CI"))
+pytestmark = pytest.mark.skipif(not IN_CI and not TARGETS["numba"].is_installed, reason="needs Numba")
+only_in_ci = pytest.mark.skipif(not IN_CI, reason="compiles for minutes: set CI=1")
+
+NETWORK = """X: tensor(B, N, d); W: matrix(d, K); V: matrix(K, d)
+C = X - mean(X, axis=1, keepdims=True)
+L = sum((tanh(C @ W) @ V - X)**2); minimize L over W, V"""
+SLICES = """X: matrix(N, d); w: vector(K)
+r[i, j] = sum(w[k] * X[i + k, j] for k in range(K))
+L = sum(softplus(r)) + sum((X[:, 1:] - X[:, :-1])**4); minimize L over X, w"""
+RECURRENCE = """X: matrix(N, d); W: matrix(d, d); start: vector(d); a: scalar
+h[0] = start
+s[0] = a
+for t in range(N):
+    h[t + 1] = tanh(W @ h[t] / d + s[t] * X[t])
+    s[t + 1] = s[t] / 2 + mean(h[t])
+L = sum(h**2); minimize L over W, start, a"""
+PAIRS = """X: matrix(N, d); W: matrix(d, d)
+L = sum(softmax(X @ W @ X.T / d, axis=1) @ X * X); minimize L over W"""
+
+
+@cache
+def compiled(text):
+    return imported(module_source(answers_of(text)))
+
+
+def point(text, **sizes):
+    """Arguments by name. They are not drawn by the reference, which is for small arrays."""
+    rng, known = np.random.default_rng(0), {}
+    for symbol in read_problem(text).symbols:
+        shape = [size.at(sizes) for size in symbol.axes]
+        known[symbol.name] = rng.integers(sizes["K"], size=shape) if symbol.classes else rng.normal(size=shape)[()]
+    if "S" in known:
+        known["S"] = known["S"] @ known["S"].T + np.eye(sizes["d"])
+    return known
+
+
+@pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, NETWORK, SLICES, RECURRENCE, PAIRS])
+def test_loops_agree_with_numpy_whatever_is_left_of_a_vector_a_tile_or_a_block(text):
+    assert "_COMPILED[" in module_source(answers_of(text))
+    for rows, columns, classes in (1, 2, 1), (7, 3, 2), (50, 17, 9), (701, 37, 35), (300, 261, 5):
+        known = point(text, B=2, N=rows, d=columns, K=classes)
+        assert_close(call(compiled(text).value_and_grad, known), call(module_of(text, True).value_and_grad, known))
+
+
+def test_a_hessian_is_exactly_symmetric():
+    known = point(LOGISTIC, N=3000, d=29)
+    hessian = call(compiled(LOGISTIC).H, known)
+    assert_close(hessian, call(module_of(LOGISTIC, True).H, known))
+    assert (hessian == hessian.T).all()
+
+
+@pytest.mark.parametrize(
+    "laid", [np.asfortranarray, lambda a: np.repeat(a, 2, axis=1)[:, ::2], scipy.sparse.csr_array], ids=str
+)
+def test_data_in_another_layout(laid):
+    known = point(LOGISTIC, N=333, d=11)
+    function = compiled(LOGISTIC).value_and_grad
+    assert_close(call(function, known | {"X": laid(known["X"])}), call(function, known))
+
+
+def test_a_long_sum_in_float32_keeps_its_precision_and_its_digits():
+    known = point(LOGISTIC, N=1_000_000, d=2)
+    value, gradients = call(compiled(LOGISTIC).value_and_grad, {k: v.astype("f4") for k, v in known.items()})
+    assert value.dtype == gradients[0].dtype == np.float32
+    assert_close((value, gradients), call(module_of(LOGISTIC, True).value_and_grad, known), 1e-5)
+
+
+EXACT = {
+    "exp": (mpmath.exp, np.exp),
+    "expm1": (mpmath.expm1, np.expm1),
+    "log": (mpmath.log, np.log),
+    "log1p": (mpmath.log1p, np.log1p),
+    "tanh": (mpmath.tanh, np.tanh),
+    "sigmoid": (lambda x: 1 / (1 + mpmath.exp(-x)), scipy.special.expit),
+    "softplus": (lambda x: mpmath.log1p(mpmath.exp(x)), lambda x: np.logaddexp(0, x)),
+    "relu": (lambda x: max(x, 0), lambda x: np.maximum(x, 0)),
+    "sin": (mpmath.sin, np.sin),
+}
+FUNCTIONS = f"x: vector(n)\nr = stack([{', '.join(f'{name}(x)' for name in EXACT)}])"
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_functions_are_right_to_the_last_digits_and_at_the_ends(dtype):
+    form = np.finfo(dtype)
+    sizes = np.r_[np.geomspace(1e-30, 80, 200), np.linspace(0.3, 3, 100)]
+    ordinary = np.r_[sizes, -sizes].astype(dtype)
+    edges = np.log([form.max, form.tiny, form.smallest_subnormal]) - 0.01
+    ends = np.array([0, 1, form.max, form.tiny, form.smallest_subnormal, 1e4, np.inf, np.nan, *edges], dtype)
+    ends = np.r_[ends, -ends]
+    function = compiled(FUNCTIONS).r
+    for (name, (exact, usual)), got, at_ends in zip(EXACT.items(), function(ordinary), function(ends), strict=True):
+        with mpmath.workdps(40), np.errstate(all="ignore"):
+            is_defined = np.isfinite(usual(ordinary))
+            want = [float(exact(mpmath.mpf(float(x)))) for x in ordinary[is_defined]]
+            np.testing.assert_allclose(got[is_defined], want, 3 * form.eps, err_msg=name)
+            np.testing.assert_allclose(at_ends, usual(ends), 4 * form.eps, form.tiny, err_msg=name)
+
+
+def test_results_are_the_same_to_the_bit_whoever_does_each_part():
+    known = point(LOGISTIC, N=100_000, d=9)
+    first = call(compiled(LOGISTIC).value_and_grad, known)
+    with ThreadPoolExecutor(3) as pool:
+        for result in pool.map(lambda _: call(compiled(LOGISTIC).value_and_grad, known), range(30)):
+            assert_close(result, first, 0)
+
+
+def test_a_module_in_a_file_stands_alone_compiles_once_and_survives_a_fork(tmp_path):
+    (tmp_path / "fast.py").write_text(module_source(answers_of("x: vector(n); L = sum(exp(x))")))
+    program = """import os, sys, numpy, fast
+x = numpy.zeros(1_000_000)
+assert fast.L(x) == len(x) and "derive" not in sys.modules
+if os.fork() == 0:
+    os._exit(int(fast.L(x) != len(x)))
+print(os.wait()[1], sum(len(loops.stats.cache_misses) for loops in fast._COMPILED.values()))"""
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    for compilations in "2", "0":
+        output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment, text=True)
+        assert output.split() == ["0", compilations]
+
+
+def test_the_loops_take_no_name_that_the_formulas_support_has():
+    own = tuple(module for module in NUMBA.support if ".numba." in module)
+    shared = tuple(module for module in NUMBA.support if module not in own)
+    assert not library(own)._definitions.keys() & library(shared)._definitions.keys()
+
+
+@only_in_ci
+@pytest.mark.parametrize("name", catalog.names())
+def test_the_catalog(name):
+    assert "def " in derive.load(name).module_source(target="numba")  # which is tried against the checker
+
+
+@only_in_ci
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(tensors.problems())
+def test_a_random_problem(text):
+    sizes, values = random_point(*read_problem(text).symbols, sizes={"b": 2, "h": 3, "m": 4, "n": 5})
+    assert_close(call(compiled(text).result, sizes | values), call(module_of(text, True).result, sizes | values))
