@@ -203,16 +203,17 @@ def _show(console: Console, problem: Problem, as_json: bool, **options: Any) -> 
 @commands.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @_given
+@click.option("--strict", is_flag=True, help="Fail if a document has a suspect link, or a claim that cannot be read.")
 @_as_json
 @click.pass_obj
-def verify(console: Console, /, files: tuple[str, ...], given: tuple[str, ...], as_json: bool) -> None:
+def verify(console: Console, /, files: tuple[str, ...], given: tuple[str, ...], strict: bool, as_json: bool) -> None:
     """Check the claims of problems, or the equations of documents.
 
     FILE is a .derive file, or a .md, .txt, .tex or .ipynb document. --given adds what a document leaves out.
     """
     from derive.cli.verifying import verify_files
 
-    verify_files(console, files, "\n".join(given), as_json)
+    verify_files(console, files, "\n".join(given), as_json, strict)
 
 
 @commands.command()

@@ -13,7 +13,7 @@ from derive.render.report import report, report_json
 from derive.review.findings import ClaimFinding
 
 
-def verify_files(console: Console, files: Sequence[str], given: str, as_json: bool) -> None:
+def verify_files(console: Console, files: Sequence[str], given: str, as_json: bool, strict: bool) -> None:
     claims: list[ClaimFinding] = []
     documents: list[dict[str, Any]] = []
     for done, file in enumerate(files):
@@ -24,7 +24,8 @@ def verify_files(console: Console, files: Sequence[str], given: str, as_json: bo
                 document = review(file, given)
                 documents.append(document_json(document))
                 found, text = document.claims, "" if as_json else document_report(document)
-                console.note(Status.SUCCESS if document.passes else Status.FAILED_CHECK)
+                passes = document.passes_strictly if strict else document.passes
+                console.note(Status.SUCCESS if passes else Status.FAILED_CHECK)
             else:
                 found = load(file).verify()
                 text = "" if as_json else report(found)

@@ -148,5 +148,6 @@ def _link_json(link: LinkFinding) -> dict[str, Any]:
         "column": link.place.column,
         **{key: spell(side) for key, side in sides.items() if side},
         **verdict_json(link.verdict),
+        **({"suspect": True} if link.suspect else {}),
         **({"hints": hints} if hints else {}),
     }

@@ -47,6 +47,8 @@ class LinkFinding:
     left: Expr | None = None
     right: Expr | None = None
     hints: tuple[Hint, ...] = ()
+    suspect: bool = False  # whether it is skipped because it fails only under a guessed reading
+    is_unread: bool = False  # whether it is skipped though it may be a claim
 
 
 @dataclass(frozen=True)

@@ -39,14 +39,25 @@ _MOST_DERIVATIVES = 3  # in a side whose value is worked out
 
 def repairs(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> tuple[Hint, ...]:
     """At most one change to the sides, one missing declaration, and the value of a derivative."""
-    if sum(1 for _ in nodes(left, right, enter=True)) > _MOST_NODES:
+    if _is_too_large(left, right):
         return ()
-    guesses = chain(islice(_edited(left, right, assumptions), _MOST_TRIED), _read_as_matrices(left, right))
-    change = next((hint for hint in guesses if _holds(hint.left, hint.right, assumptions)), None)
+    change = small_change(left, right, assumptions)
     derivative = _derivative(left, assumptions) or _derivative(right, assumptions)
     if change and derivative and str(derivative.right) in (str(change.left), str(change.right)):
         derivative = None  # the change shows it already
-    return tuple(filter(None, [change, _declaration(left, right, assumptions), derivative]))
+    return tuple(filter(None, [change, missing_declaration(left, right, assumptions), derivative]))
+
+
+def small_change(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hint | None:
+    """One change to a side that makes the link hold."""
+    if _is_too_large(left, right):
+        return None
+    guesses = chain(islice(_edited(left, right, assumptions), _MOST_TRIED), _read_as_matrices(left, right))
+    return next((hint for hint in guesses if _holds(hint.left, hint.right, assumptions)), None)
+
+
+def _is_too_large(left: Expr, right: Expr) -> bool:
+    return sum(1 for _ in nodes(left, right, enter=True)) > _MOST_NODES
 
 
 def _holds(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> bool:
@@ -93,7 +104,7 @@ def _read_as_matrices(left: Expr, right: Expr) -> Iterator[Hint]:
         yield Hint(kind, new[left], new[right], (changed[0],))
 
 
-def _declaration(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hint | None:
+def missing_declaration(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hint | None:
     """The fewest symbols that need the first property with which the link holds."""
     every = list(nodes(left, right, enter=True))
     plain = [node for node in every if isinstance(node, Symbol) and not node.structure and not node.classes]

@@ -102,6 +102,12 @@ def test_verify_a_document(run, text, status, options):
     assert run("verify", "notes.MD", *options).status == status
 
 
+@pytest.mark.parametrize(("more", "status"), [("", 0), (r"$$\nabla_x x^T S x = 2 S x$$", 1), (r"$$2A = \int A$$", 1)])
+def test_strict_fails_on_a_suspect_link_or_an_unread_claim(run, more, status):
+    Path("notes.md").write_text(NOTES + more)
+    assert (run("verify", "notes.md").status, run("verify", "notes.md", "--strict").status) == (0, status)
+
+
 def test_a_converted_document_is_a_problem(run):
     Path("notes.md").write_text(NOTES)
     assert "derive convert" in run("build", "notes.md").err

@@ -14,7 +14,7 @@ FOLDER = Path(__file__).with_name("documents")
 DOCUMENTS = {
     "attention_appendix.tex": (8, r"(\grad{\mS})^\top \mQ", r"(\grad{\mS}) \mQ"),
     "batch_norm.md": (8, r"\frac{-1}{2}", r"\frac{1}{2}"),
-    "chain_rule_blog.md": (11, r"\frac{da}{dz} = a(1-a)", r"\frac{da}{dz} = a(1+a)"),
+    "chain_rule_blog.md": (12, r"\frac{da}{dz} = a(1-a)", r"\frac{da}{dz} = a(1+a)"),
     "factorization_zh.md": (9, r"=E^TU+\lambda V", r"=EU+\lambda V"),
     "gauss_newton.tex": (8, r"= 2 a_i a_i\tran", r"= a_i a_i\tran"),
     "gaussian_process.tex": (7, r"\balpha^\top - K_y\inv) K_0", r"\balpha^\top + K_y\inv) K_0"),
@@ -35,8 +35,8 @@ DOCUMENTS = {
     "row_vectors.md": (7, r"\boldsymbol{h}^\top \boldsymbol{\delta}_1", r"\boldsymbol{\delta}_1^\top \boldsymbol{h}"),
     "softmax_jacobian.md": (14, "= -s_j s_i", "= s_j s_i"),
     "summation_convention.md": (9, r"x_j}{r^3}", r"x_j}{r^2}"),
-    "trace_tricks.md": (8, r"+ C^T A B^T", r"+ C A B^T"),
-    "univariate_gaussian.md": (7, r"+ n (\bar{x} - \mu)^2", r"+ (\bar{x} - \mu)^2"),
+    "trace_tricks.md": (9, r"+ C^T A B^T", r"+ C A B^T"),
+    "univariate_gaussian.md": (9, r"+ n (\bar{x} - \mu)^2", r"+ (\bar{x} - \mu)^2"),
     "word_processor.txt": (5, "= −A⁻¹Ωb", "= A⁻¹Ωb"),
 }
 

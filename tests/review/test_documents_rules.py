@@ -30,7 +30,7 @@ def outcomes(text, given=""):
         (r"$$\nabla_w L = \lambda v$$", "condition"),
         (r"$$L \approx y^T y$$", "approximation"),
         (r"$$(m \times n)(n \times 1) = m \times 1$$", "sizes"),
-        (r"$$\nabla_w L = B w$$", "shape of B"),
+        (r"$$\nabla_w L = B w$$", "condition"),
         (r"$$\nabla_w L = \mystery{w}$$", r"\newcommand"),
         (r"$$\frac{\partial r}{\partial X} = w^T$$", "by components"),
         (r"It is tempting to write $\nabla_w L = X^T y$.", "says that this is wrong"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import reduce
 
 from derive import ops
@@ -133,4 +134,15 @@ def power(base: Expr, exponent: Expr, choices: Choices) -> Expr:
         and choices.pick("square", False, True)
     ):
         return base**2
+    if is_matrix(base.shape) and is_square(base.shape) and rational(exponent) in (Fraction(1, 2), Fraction(-1, 2)):
+        if choices.pick("root", True, False):
+            return ops.sqrtm(base if rational(exponent) == Fraction(1, 2) else ops.inv(base))
+        return base**exponent
     return operators.power(Value(base), Value(exponent), caret=True).expr
+
+
+def exponential(exponent: Expr, choices: Choices) -> Expr:
+    """Of a square matrix, it is the matrix exponential or that of each entry."""
+    if is_matrix(exponent.shape) and is_square(exponent.shape) and choices.pick("exponential", False, True):
+        return ops.expm(exponent)
+    return ops.exp(exponent)

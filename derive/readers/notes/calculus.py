@@ -6,17 +6,18 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 
 from derive.core.errors import DeriveError
 from derive.core.expr import Entry, Expr, Named, Symbol
 from derive.core.walk import nodes
-from derive.readers.builder import builtins
+from derive.readers.builder import builtins, joining
 from derive.readers.builder.values import Value
 from derive.readers.notes import calls, derivatives, names, symbols
 from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import Mark, spelled
-from derive.readers.notes.scope import Function, value_of
-from derive.readers.notes.syntax import Node, is_d, parse
+from derive.readers.notes.scope import Function
+from derive.readers.notes.syntax import Node, derivative_parts, is_d, parse
 
 
 def read(reader: Reading, run: Run) -> Expr | None:
@@ -25,9 +26,11 @@ def read(reader: Reading, run: Run) -> Expr | None:
     if node.is_("NAME", "D") and len(run) > 1 and (node.mark.font == "upright" or not _has_meaning(reader, "D")):
         return _directional(reader, run.popleft(), run)
     if node.kind == "fraction":
-        top, bottom = node.parts[0].factors, node.parts[1].factors
-        if not (top and len(bottom) > 1 and is_d(top[0]) and is_d(bottom[0])):
+        if not derivative_parts(node):
             return None
+        if value := _chain_rule(reader, run):
+            return value
+        top, bottom = node.parts[0].factors, node.parts[1].factors
         run.popleft()
         variables = _variables(reader, top[0], bottom)
         if not top[1:]:
@@ -49,9 +52,38 @@ def read(reader: Reading, run: Run) -> Expr | None:
     if spelled(node.scripts) not in ("", "plus") or not _is_differential(reader, node):
         return None
     run.popleft()
-    of = reader.operand(run)
+    is_product = len(run) > 1 and run[0].kind == run[1].kind == "NAME" and not is_d(run[1])
+    of = reader.product(run) if is_product and reader.choices.pick("d's reach", False, True) else reader.operand(run)
     with _directly(reader, node):
         return derivatives.differential_of(reader, of)
+
+
+def _chain_rule(reader: Reading, run: Run) -> Expr | None:
+    """`∂L/∂y ∂y/∂W`, in either order, is the gradient carried back, even where the factors are no matrices."""
+    steps: list[tuple[Node, Node]] = []
+    for node in run:
+        parts = derivative_parts(node) if not node.scripts else None
+        if parts and [[part.kind for part in side] for side in parts] == [["NAME"], ["NAME"]]:
+            steps.append((parts[0][0], parts[1][0]))
+        elif not node.is_("INFIX", "cdot", "times", "star", "odot"):
+            break
+    path = _path(steps) or _path(steps[::-1])
+    if not path:
+        return None
+    along = [reader.operand(deque([node])) for node in path]
+    are_whole = all(isinstance(x, Symbol | Named) for x in along)
+    if not are_whole or along[0].axes or not any(x.axes for x in along) or reader.choices.pick("chain", False, True):
+        return None
+    for _ in steps:
+        while run.popleft().kind != "fraction":
+            pass
+    return derivatives.chained(reader, along)
+
+
+def _path(steps: Sequence[tuple[Node, Node]]) -> list[Node]:
+    """The names along the steps, if each is of the name that the one before is by."""
+    are_linked = all(names.whole(by).name == names.whole(of).name for (_, by), (of, _) in pairwise(steps))
+    return [steps[0][0], *(by for _, by in steps)] if len(steps) > 1 and are_linked else []
 
 
 def _directional(reader: Reading, operator: Node, run: Run) -> Expr:
@@ -141,8 +173,8 @@ def _applied(
     found = symbols.named(reader, run[0]) if run[0].kind == "NAME" else None
     function = found[1] if found and isinstance(found[1], Function) else None
     written = list(run)
-    is_call = bool(function) and len(run) > 1 and run[1].is_arguments
-    stops = run[0].kind == "bracket" or bool(function) or (found is not None and isinstance(found[1], Named))
+    is_call = len(run) > 1 and (run[1].is_arguments if function else names.looks_like_call(run[0], run[1]))
+    stops = run[0].kind == "bracket" or is_call or bool(function) or (found is not None and isinstance(found[1], Named))
     is_all = len(run) == 1 + is_call
     after: tuple[Mark, ...] = ()
     point: dict[Expr, Expr] = {}
@@ -181,12 +213,15 @@ def _point(reader: Reading, function: Function, bracket: Node, variables: list[E
 def _implied(reader: Reading, of: Expr, function: Function | None, written: Sequence[Node]) -> Expr:
     """The variable of a bare `\\nabla`: an argument of what follows it, or else any array that this depends on."""
     brackets = [node for node in written[1:2] if node.is_arguments and written[0].kind == "NAME"]
-    found = [symbols.named(reader, node) for b in brackets for part in b.parts if (node := names.lone_name(part))]
-    arguments: Sequence[Expr | None] = function.at if function else [value_of(known[1]) for known in found if known]
+    found = [symbols.value(reader, node) for b in brackets for part in b.parts if (node := names.lone_name(part))]
+    arguments: Sequence[Expr | None] = function.at if function else found
     own = [x for x in arguments if x and x in of.variables]
     earlier = [x for x in reversed(reader.scope.varied) if x in of.variables and isinstance(x, Symbol)]
     arrays = [x for x in nodes(of, enter=True) if isinstance(x, Symbol) and x.axes and not x.classes]
+    arrays = [x for x in arrays if x not in reader.scope.coefficients]
     options = own or list(dict.fromkeys([*earlier, *sorted(arrays, key=lambda x: len(x.axes))]))[:6]
+    if len(own) > 1 and not any(x.axes for x in own):
+        return joining.stack(tuple(map(Value, own))).expr
     if not options or (function and not own):
         raise DeriveError("nothing tells what this \\nabla differentiates by; give it a subscript")
     variable: Expr = reader.choices.pick(("variable", *options), *options)

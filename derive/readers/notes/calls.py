@@ -14,15 +14,14 @@ from derive.core.shapes import SCALAR, is_matrix, is_vector
 from derive.core.walk import nodes, replace, unfold
 from derive.readers.builder import builtins, operators
 from derive.readers.builder.values import Value
-from derive.readers.notes import arithmetic, components, names, symbols, vocabulary
+from derive.readers.notes import arithmetic, components, names, symbols, unknowns, vocabulary
 from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Marks, Use
-from derive.readers.notes.scope import Function, Meaning, value_of
+from derive.readers.notes.scope import Function, Meaning
 from derive.readers.notes.syntax import Node
 
 _AXES = {"rows": ops.UNIT, "row": ops.UNIT, "cols": ops.ZERO, "col": ops.ZERO}
-_FUNCTION_LETTERS = ("f", "g", "h", "phi", "psi", "sigma", "rho", "ell")
 
 
 def _primes(scripts: Marks) -> tuple[int, Marks]:
@@ -53,9 +52,12 @@ def named(reader: Reading, use: Use, meaning: Meaning, run: Run) -> Expr:
 
 
 def _is_product(reader: Reading, function: Function, use: Use, bracket: Node) -> bool:
-    """After `p(x) = ...`, `p(1 - p)` is a product."""
-    inside = any(node.is_("NAME", use.name.letter) for node in bracket.walk())
-    return bool(function.value) and inside and reader.choices.pick("product", True, False)
+    """After `p(x) = ...`, `p(1 - p)` is a product, and so may `K^{-1} (u + v)` be."""
+    is_inside = any(node.is_("NAME", use.name.letter) for node in bracket.walk())
+    if not function.value or names.lists_names(bracket):
+        return False
+    is_likely = is_inside or (bool(function.value.axes) and bool(use.operations))
+    return (is_likely or is_matrix(function.value.shape)) and reader.choices.pick("product", is_likely, not is_likely)
 
 
 def at_own_arguments(reader: Reading, value: Expr, scripts: Marks, run: Run) -> Expr:
@@ -63,9 +65,7 @@ def at_own_arguments(reader: Reading, value: Expr, scripts: Marks, run: Run) -> 
     base = value.base if isinstance(value, Entry) else value
     if isinstance(base, Named | Derivative) and run and run[0].is_("bracket", "(", "[") and not _primes(scripts)[0]:
         written = [names.lone_name(part) for part in run[0].parts]
-        found = [node and symbols.named(reader, node) for node in written]
-        own = all(written) and all(not known or value_of(known[1]) in base.variables for known in found)
-        if own and not any(known[0].operations for known in found if known):
+        if names.lists_names(run[0]) or all(node and symbols.value(reader, node) in base.variables for node in written):
             if len(written) > 1 or reader.choices.pick("own arguments", True, False):
                 scripts += run.popleft().scripts
         elif base.shape == SCALAR and len(written) == 1 and isinstance(base, Named):
@@ -118,7 +118,8 @@ def applied(reader: Reading, function: Function, given: Sequence[Expr | None]) -
         touched = [node for node in nodes(value.body) if node not in changed and node.variables & changed.keys()]
         if changed and all(old.shape == SCALAR for old in changed) and all(map(is_entrywise, touched)):
             return replace(value.body, changed)
-        if any(isinstance(node, Named | Derivative) for node in touched):
+        are_alike = all(old.shape == new.shape for old, new in changed.items())
+        if are_alike and any(isinstance(node, Named | Derivative) for node in touched):
             return substituted(value, changed)
     outer = reader.local, reader.bound
     values = {name: value for name, value in zip(function.parameters, given, strict=True) if value}
@@ -172,8 +173,11 @@ def builtin(reader: Reading, node: Node, run: Run) -> Expr | None:
     )
     is_sigmoid = word == "sigma" and bool(run) and run[0].is_("bracket", "(", "[")
     is_labelled = spelled(node.script("SUB")) not in ("", "odot")  # σ_n (a + b) is a product
+    is_labelled |= is_sigmoid and bool(node.script("SUP")) and not names.lists_names(run[0])
     is_sigmoid = is_sigmoid and not is_labelled and reader.scope.habits.sigma_is_logistic
-    name = "sigmoid" if is_sigmoid else vocabulary.FUNCTIONS.get(word.lower()) if len(word) > 1 else None
+    if is_sigmoid and reader.scope.assumed.get(names.Slot(names.Name("sigma"))) in reader.scope.used:
+        is_sigmoid = reader.choices.pick("logistic", True, False)
+    name = "sigmoid" if is_sigmoid else vocabulary.function(word)
     if word.lower() in vocabulary.UNAVAILABLE or (name in ("max", "min") and node.scripts):
         raise DeriveError(f"derive does not read {word} over a set or a variable")
     if name is None:
@@ -188,6 +192,8 @@ def builtin(reader: Reading, node: Node, run: Run) -> Expr | None:
             given, after = [reader.scripted(given[0], after)], ()
     else:
         given, after = [_unbracketed(reader, run, name)], ()
+    if is_sigmoid and given[0].axes and not order and reader.choices.pick("sigma", False, True):
+        name = "softmax"
     if order and len(given) == 1:
         return reader.scripted(_builtin_slope(reader, name, given[0], order), scripts + after)
     if name in ("log", "ln") and scripts and scripts[0].kind == "SUB":
@@ -213,6 +219,8 @@ def _call(reader: Reading, name: str, given: list[Expr], way: str = "") -> Expr:
         options["axis"] = Value(_AXES[way])
     elif name in ("softmax", "log_softmax", "logsumexp") and is_matrix(given[0].shape):
         options["axis"] = Value(reader.choices.pick("softmax", ops.UNIT, ops.ZERO))
+    if name == "exp" and len(given) == 1:
+        return arithmetic.exponential(given[0], reader.choices)
     if name == "diag" and given[0].shape == SCALAR and len(given[0].free) == 1:
         given = [Build(given[0].free, given[0])]
     function = ops.OPS.get(builtins.ALIASES.get(name, name))
@@ -242,16 +250,21 @@ def _unbracketed(reader: Reading, run: Run, name: str) -> Expr:
     return arithmetic.product(factors, reader.choices)
 
 
-def unspecified(reader: Reading, use: Use, run: Run) -> Expr | None:
-    """An undefined `f(z)` is any smooth function, applied entry by entry."""
-    if not run or not run[0].is_("bracket", "(", "["):
-        return None
-    if use.name.letter not in _FUNCTION_LETTERS and len(run[0].parts) == 1 and use.name.letter not in ("p", "q"):
-        return None
+def unspecified(reader: Reading, node: Node, like: Expr | None, run: Run) -> Expr | None:
+    """An undefined `f(z)` is any smooth function: of each entry, or else with values shaped `like` its name."""
+    use = names.whole(node)
     order, scripts = _primes(use.operations)
-    argument = reader.read(run[0].parts[0]) if len(run[0].parts) == 1 else None
-    if argument is None or (argument.axes and use.name.letter not in reader.scope.habits.primed):
-        raise DeriveError(f"nothing defines the function {use.name}")
-    return reader.scripted(
-        Unspecified(reader.scope.identifier(use.name), order, argument), scripts + run.popleft().scripts
-    )
+    bracket = run.popleft()
+    given = [reader.read(part) for part in bracket.parts]
+    shape = like.shape if like else SCALAR
+    is_of_entries = len(given) == 1 and (bool(order) or given[0].shape == shape == SCALAR)
+    if len(given) == 1 and given[0].axes and not order and (like is None or shape == given[0].shape):
+        is_usual = use.name.letter in ("sigma", "phi") or use.name.letter in reader.scope.habits.primed
+        is_of_entries = reader.choices.pick(("of entries", use.name), is_usual, not is_usual)
+    if is_of_entries:
+        value: Expr = Unspecified(reader.scope.identifier(use.name), order, given[0])
+    elif order:
+        raise DeriveError("a prime marks the derivative only of a function of one variable")
+    else:
+        value = unknowns.arbitrary(reader.scope, use.name, shape, given)
+    return reader.scripted(value, scripts + bracket.scripts)

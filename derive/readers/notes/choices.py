@@ -35,10 +35,11 @@ class Conventions:
     """A layout, and which of the habits a document has made matter."""
 
     layout: Layout
-    asked: set[str] = field(default_factory=set)
+    asked: list[str] = field(default_factory=list)
+    doubted: set[str] = field(default_factory=set)  # those that mattered to a formula that failed
 
     def has(self, habit: str) -> bool:
-        self.asked.add(habit)
+        self.asked.append(habit)
         return habit in self.layout.habits
 
 

@@ -19,6 +19,7 @@ from derive.readers.builder.values import Value
 from derive.readers.notes import names, symbols
 from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.habits import last_of_set, summed_letters
+from derive.readers.notes.inference import slots
 from derive.readers.notes.marks import Mark, spelled, split
 from derive.readers.notes.names import Marks
 from derive.readers.notes.syntax import Node, sum_of
@@ -40,6 +41,10 @@ def size_of(reader: Reading, letter: str, at: int) -> Size:
 def _indexed_size(reader: Reading, letter: str, trees: Iterable[Node]) -> Size | None:
     for node in (node for tree in trees for node in tree.walk() if node.kind == "NAME"):
         if letter in names.index_letters(node):
+            use = slots.use_of(reader.scope, node)
+            letters = [names.letter_of(position) for position in use.indices]
+            if letter in letters and (assumed := reader.scope.assumed.get(slots.slot_of(use))):
+                return assumed.axes[letters.index(letter)]
             for use, array in symbols.arrays(reader, node):
                 letters = [names.letter_of(position) for position in use.indices]
                 if letter in letters and isinstance(array, Expr):
@@ -151,25 +156,53 @@ def _loose_letters(term: Sequence[Node]) -> set[str]:
 
 def summed(reader: Reading, operator: Node, run: Run) -> Expr:
     """`\\sum` over the rest of the run. `\\prod` is read for positive factors, through their logarithms."""
+    operator = _with_index(reader, operator, run)
     letters = summed_letters(operator)
     if not letters or not all(letters) or len(set(letters)) < len(letters):
         raise DeriveError("a sum needs its index below it, as in \\sum_{i=1}^n")
-    size, tests = _limits(reader, operator)
-    outer, reader.bound = reader.bound, reader.bound | dict.fromkeys(letters)
-    for letter in letters:
-        declared = size and (not size.names or size.names[0] in reader.scope.sizes)
-        if found := size if declared else size and (_indexed_size(reader, letter, run) or size):
-            index(reader, letter, found)
-    body = reader.product(run)
-    indices = [index(reader, letter, size_of(reader, letter, operator.mark.at)) for letter in letters]
-    conditions = [reader.read_marks(test) for test in tests]
-    reader.bound = outer
+    indices, body, conditions = _bound(reader, operator, run)
     is_product = operator.mark.text == "prod"
     if is_product and body.axes:
         raise DeriveError("derive reads \\prod only of scalars")
     loops = list(map(Loop, indices))
     loops[-1].conditions += conditions
     return ops.exp(sum_over(loops, ops.log(body))) if is_product else sum_over(loops, body)
+
+
+def _with_index(reader: Reading, operator: Node, run: Run) -> Node:
+    """A bare `\\sum` runs over the one index of its terms, and `\\sum_{i \\ne j}` over the one that they use."""
+    used = _loose_letters(run) - reader.bound.keys()
+    below, others = operator.script("SUB"), tuple(script for script in operator.scripts if script.kind != "SUB")
+    if not below and len(used) == 1:
+        below = (Mark("NAME", used.pop(), operator.mark.at),)
+    elif len(below) == 3 and below[1].is_("RELATION", "!=") and below[2].text in used and below[0].text not in used:
+        below = below[::-1]
+    return replace(operator, scripts=(Mark("SUB", "_", operator.mark.at, inner=below), *others))
+
+
+def listed(reader: Reading, operator: Node, run: Run) -> Expr:
+    """The array of a listing with dots, whose members are its rows or its columns."""
+    indices, member, _ = _bound(reader, operator, run)
+    if len(member.axes) > 1:
+        raise DeriveError("derive does not read a row of matrices with dots in it")
+    stacked = Build(tuple(indices), member)
+    return stacked if operator.mark.text == "rows" else stacked.T
+
+
+def _bound(reader: Reading, operator: Node, run: Run) -> tuple[list[Index], Expr, list[Expr]]:
+    """The operator's indices, the rest of the run in terms of them, and the conditions on them."""
+    letters = summed_letters(operator)
+    size, tests = _limits(reader, operator)
+    outer, reader.bound = reader.bound, reader.bound | dict.fromkeys(letters)
+    for letter in letters:
+        if size:
+            is_declared = size.fixed or size.names[0] in reader.scope.sizes
+            index(reader, letter, size if is_declared else _indexed_size(reader, letter, run) or size)
+    body = reader.product(run)
+    indices = [index(reader, letter, size_of(reader, letter, operator.mark.at)) for letter in letters]
+    conditions = [reader.read_marks(test) for test in tests]
+    reader.bound = outer
+    return indices, body, conditions
 
 
 def _limits(reader: Reading, operator: Node) -> tuple[Size | None, list[Marks]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import PurePath
@@ -42,7 +42,12 @@ _UNREAD = re.compile(
     re.DOTALL,
 )
 _SECTIONS = {r"\chapter", r"\section", r"\subsection", r"\subsubsection", r"\paragraph"}
-_REFERENCES = {r"\label", r"\ref", r"\eqref", r"\cref", r"\cite", r"\usepackage"}
+_REFERENCES = {r"\label", r"\ref", r"\eqref", r"\cref", r"\cite", r"\usepackage", r"\input", r"\include"}
+_ITEMS = re.compile(r"\\(item|question|part)|\\begin\{(example|exercise|problem|question|theorem|lemma|proposition)\}")
+_INPUT = re.compile(r"\\(input|include|subfile|usepackage)\s*(?:\[[^\]]*\])?\{([^{}#\\]+)\}")
+_MOST_FILES = 200
+
+Files = Callable[[str], Source | None]  # a file by the name that the document gives it
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,30 @@ class Piece:
 class Pages:
     """A document's text, with a notebook's Markdown cells end to end, and the place of each offset."""
 
-    def __init__(self, text: str, file: str) -> None:
+    def __init__(self, text: str, file: str, files: Files = lambda _: None) -> None:
         self.file, self._suffix = file, PurePath(file).suffix.lower()
+        self.missing: list[tuple[str, Place]] = []  # the files that it names and that could not be had
         self._sources = _cells(text, file) if self._suffix == ".ipynb" else [Source(text, file)]
         self._lines = [(source, line) for source in self._sources for line in range(len(source.lines))]
+        if self._suffix == ".tex":
+            self._lines = list(self._with_inputs(self._sources[0], files, {file}))
         self._starts = [0, *accumulate(len(source.lines[line]) + 1 for source, line in self._lines)]
         if self._starts[-1] > limits.FILE_BYTES + 1:
             raise DeriveError(f"the text is too large: the limit is {limits.FILE_BYTES:,} bytes", Place(file))
+
+    def _with_inputs(self, source: Source, files: Files, taken: set[str]) -> Iterator[tuple[Source, int]]:
+        """The lines, with those of each file that a line names after it. A file is taken once."""
+        for line, text in enumerate(_without_verbatim(source.text).split("\n")[: len(source.lines)]):
+            yield source, line
+            for command, listed in _INPUT.findall(re.split(r"(?<!\\)%", text)[0]):
+                is_package = command == "usepackage"
+                for name in map(str.strip, listed.split(",")):
+                    found = files(f"{name}.sty") if is_package else files(f"{name}.tex") or files(name)
+                    if found is None and not is_package:
+                        self.missing.append((name, source.at(line + 1, 1, 1)))
+                    elif found and found.file not in taken and len(taken) < _MOST_FILES:
+                        taken.add(found.file)
+                        yield from self._with_inputs(found, files, taken)
 
     def place(self, at: int, width: int = 1) -> Place:
         row = min(bisect_right(self._starts, at), len(self._lines)) - 1
@@ -75,7 +97,7 @@ class Pages:
         macros, start = Macros(self.place), 0
         for source in self._sources:
             if self._suffix == ".tex":
-                yield from _latex(source.text, macros)
+                yield from _latex("\n".join(part.lines[line] for part, line in self._lines), macros)
             else:
                 yield from _markdown(source.text, start, macros, indented_code=self._suffix != ".txt")
             start += len(source.text) + 1
@@ -101,6 +123,10 @@ def _cells(text: str, file: str) -> list[Source]:
 
 def _blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
+
+
+def _without_verbatim(text: str) -> str:
+    return _UNREAD.sub(lambda match: match["kept"] or _blank(match[0]), text)
 
 
 def _markdown(text: str, start: int, macros: Macros, indented_code: bool) -> Iterator[Piece]:
@@ -158,7 +184,7 @@ def _without_code(text: str, indented_code: bool) -> tuple[str, list[int]]:
 
 
 def _latex(text: str, macros: Macros) -> Iterator[Piece]:
-    tokens = tokenize(_UNREAD.sub(lambda match: match["kept"] or _blank(match[0]), text))
+    tokens = tokenize(_without_verbatim(text))
     stream = Stream(macros.expand(t for t in tokens if t.text[0] != "%" or re.match(r"%+\s*derive:", t.text)))
     prose: list[Token] = []
     for token in stream:
@@ -170,7 +196,7 @@ def _latex(text: str, macros: Macros) -> Iterator[Piece]:
             prose = []
         elif token.text in _REFERENCES:
             stream.argument()
-        elif token.text in (r"\item", r"\par", "\\\\"):
+        elif token.text in (r"\par", "\\\\"):
             prose.append(Token("\n\n", token.at))
         elif token.text[0] not in "\\{}":
             prose.append(Token(" ", token.at) if token.text == "~" else token)
@@ -182,6 +208,8 @@ def _latex_piece(token: Token, stream: Stream) -> Piece | None:
     if text[0] == "%":
         before, _, given = text.partition("derive:")
         return Piece("given", at + len(before) + len("derive:"), given)
+    if _ITEMS.fullmatch(text):
+        return Piece("heading", at)
     if text in _SECTIONS or text == r"\title":
         stream.skip("*")
         return Piece("heading", at, re.sub(r"\\[a-zA-Z]+|[{}$\\]", "", joined(stream.argument())))

@@ -13,11 +13,12 @@ from derive.readers.notes import names
 from derive.readers.notes.habits import last_of_set, range_of
 from derive.readers.notes.marks import spelled, split
 from derive.readers.notes.names import Marks, Name
-from derive.readers.notes.outline import Formula, parsed
 from derive.readers.notes.scope import Scope, Space, value_of
+from derive.readers.notes.statements import Formula, parsed
 from derive.readers.notes.syntax import Node
 
 _STRUCTURES = ("diagonal", "spd", "symmetric", "lower", "upper", "orthogonal", "simplex")  # the first that fits counts
+_RANKS = {"scalar", "vector", "matrix", "denied"}
 _VALUES = {"0_1": "binary", "minus1_1": "signs", "minus1_plus1": "signs", "plus1_minus1": "signs", "1_minus1": "signs"}
 
 
@@ -45,9 +46,11 @@ def declare(scope: Scope, formula: Formula, rows: bool) -> list[Expr]:
         said |= {"spd"} if sign == "succ" else {"positive", "scalar"}
     space = _space(scope, formula.sides[1], rows) if sign == "in" and not range_of(formula)[0] else None
     again = []
+    for node in subjects(formula) if said & {*_STRUCTURES, "positive"} or (space and space.properties) else ():
+        scope.described[str(names.whole(node).name)] = formula
     for node in subjects(formula):
         if space:
-            again.append(_introduce(scope, node, replace(space, properties=space.properties | said), formula.at))
+            again.append(_introduce(scope, node, replace(space, properties=space.properties | said), formula))
         elif sign != "in":
             _describe(scope, node, said, formula.at)
     return [symbol for symbol in again if symbol]
@@ -101,10 +104,10 @@ def fitting(said: frozenset[str], shape: Shape) -> frozenset[str]:
     return said & ({"positive", "simplex"} if axes(shape) else {"positive"})
 
 
-def _introduce(scope: Scope, node: Node, space: Space, at: int) -> Expr | None:
-    said = space.properties
+def _introduce(scope: Scope, node: Node, space: Space, formula: Formula) -> Expr | None:
+    said, at = space.properties, formula.at
     space = replace(space, properties=fitting(said, space.shape))
-    use = next(names.uses(node))
+    use = names.uses(node)[0]
     for shorter in names.uses(node):
         letters = [names.letter_of(position) for position in shorter.indices]
         if letters and len(letters) + len(axes(space.shape)) <= 2 and scope.habits.running.issuperset(letters):
@@ -121,26 +124,27 @@ def _introduce(scope: Scope, node: Node, space: Space, at: int) -> Expr | None:
         return None
     name = _unsquared(use.name)
     old = value_of(scope.get(name)) or _family_as_array(scope, name, space.shape)
+    if old is not None and _is_example(space.shape, old.shape):
+        return None
     if old is not None and old.shape == space.shape:
         scope.names.setdefault(name, old)
         if isinstance(old, Symbol) and name in scope.names and str(name).replace("_", "") not in scope.given:
             scope.guessed.discard(old)
-            if space.properties or "denied" in said:
+            has_lapsed = scope.described.get(old.name, formula).section != formula.section
+            if space.properties or "denied" in said or has_lapsed:
                 return _with_properties(scope, old, space.properties, name, at)
         return old
     if old is not None:
         scope.forget(old)
-    scope.bind(name, scope.symbol(name, space), at)
+    properties = fitting(said | scope.said.pop(name, frozenset()), space.shape)
+    scope.bind(name, scope.symbol(name, replace(space, properties=properties)), at)
     return None
 
 
-def infer(scope: Scope, name: Name, space: Space, at: int) -> None:
-    """Declares a symbol whose shape the text only implies."""
-    symbol = scope.symbol(
-        name, replace(space, properties=fitting(space.properties | scope.said.get(name, set()), space.shape))
-    )
-    scope.inferred.add(symbol)
-    scope.bind(name, symbol, at)
+def _is_example(new: Shape, old: Shape) -> bool:
+    """Whether numbers take the place of sizes that had names, as in a worked example. The general sizes stay."""
+    pairs = list(zip(axes(new), axes(old), strict=False))
+    return len(axes(new)) == len(axes(old)) and any(a.fixed for a, _ in pairs) and not any(b.fixed for _, b in pairs)
 
 
 def _unsquared(name: Name) -> Name:
@@ -159,13 +163,10 @@ def _family_as_array(scope: Scope, name: Name, shape: Shape) -> Expr | None:
 
 
 def _describe(scope: Scope, node: Node, said: frozenset[str], at: int) -> None:
-    name = _unsquared(next(names.uses(node)).name)
+    name = _unsquared(names.uses(node)[0].name)
     old = value_of(scope.get(name))
-    is_new = scope.get(name) is None and not names.index_letters(node) and str(name) not in scope.sizes
-    if is_new and "scalar" in said and (not name.font or "positive" not in said):
-        scope.bind(name, scope.symbol(name, Space(SCALAR, fitting(said, SCALAR))), at)
-    elif is_new:
-        scope.said[name] = said
+    if scope.get(name) is None and not names.index_letters(node):
+        scope.said[name] = said if "denied" in said else said | scope.said.get(name, frozenset()) - _RANKS
     elif isinstance(old, Symbol) and not old.classes and (properties := fitting(said, old.shape)):
         _with_properties(scope, old, fitting(properties | {*old.structure.words}, old.shape), name, at)
 
@@ -178,10 +179,23 @@ def _with_properties(scope: Scope, old: Symbol, properties: frozenset[str], name
     return new
 
 
-def impose(scope: Scope, symbol: Symbol, word: str, at: int) -> bool:
+def impose(scope: Scope, symbol: Symbol, word: str, formula: Formula) -> bool:
     """Gives a symbol the property that an equation such as `A = A^T` states, if it can have it and lacks it."""
     properties = fitting(frozenset({*symbol.structure.words, word}), symbol.shape)
-    owners = [name for name, meaning in scope.names.items() if meaning is symbol]
-    if is_news := bool(owners) and Structure.of(properties) != symbol.structure:
-        _with_properties(scope, symbol, properties, owners[0], at)
-    return is_news
+    if Structure.of(properties) == symbol.structure:
+        return False
+    for name in [name for name, meaning in scope.names.items() if meaning is symbol][:1]:
+        _with_properties(scope, symbol, properties, name, formula.at)
+    for slot in [slot for slot, array in scope.assumed.items() if array is symbol]:
+        scope.said[slot.name] = properties
+    scope.described[symbol.name] = formula
+    return True
+
+
+def declare_parameters(scope: Scope, head: Node, parameters: list[Node]) -> None:
+    """After `f: \\mathbb{R}^n \\to \\mathbb{R}`, the `x` of `f(x) = ...` is a vector."""
+    for node, space in zip(parameters, scope.domains.pop(names.whole(head).name, ()), strict=False):
+        known = value_of(scope.get(name := names.whole(node).name))
+        if known is None or (known.shape != space.shape and not parameters[1:]):
+            properties = fitting(space.properties | scope.said.get(name, frozenset()), space.shape)
+            scope.bind(name, scope.symbol(name, replace(space, properties=properties)), head.mark.at)

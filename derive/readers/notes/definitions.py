@@ -5,17 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from derive import ops
-from derive.core.errors import Place
 from derive.core.expr import Build, Entry, Expr, Named, Symbol
 from derive.core.shapes import is_row
-from derive.readers.notes import components, declarations, names, symbols, vocabulary
+from derive.readers.notes import components, guesses, names, symbols, vocabulary
 from derive.readers.notes.choices import Choices
 from derive.readers.notes.formula_state import Context
+from derive.readers.notes.inference import slots
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Name
 from derive.readers.notes.reader import Reader
-from derive.readers.notes.scope import Function, Meaning, Scope, Space, Unreadable, value_of
-from derive.readers.notes.sides import Side, only_fit, read_side
+from derive.readers.notes.scope import Function, Meaning, Scope, Space, value_of
+from derive.readers.notes.sides import Side, read_side
+from derive.readers.notes.statements import Formula
 from derive.readers.notes.syntax import Node
 
 
@@ -42,7 +43,7 @@ def target_of(context: Context, tree: Node | None, body: Node | None) -> Target 
     if node is None or node.kind != "NAME" or len(rest) > 1:
         return None
     reader = Reader(context, Choices())
-    found = symbols.named(reader, node)
+    found = None if guesses.is_assumed(reader, node) else symbols.named(reader, node)
     target = Target(node, rest[0] if rest else None, logarithm)
     if rest:
         is_list = rest[0].is_("bracket", "(", "[") and len(target.parameters) == len(rest[0].parts)
@@ -65,9 +66,14 @@ def target_of(context: Context, tree: Node | None, body: Node | None) -> Target 
         if on_the_right.isdisjoint(map(names.letter_of, use.indices)) and len(use.indices) == 1 and body:
             return target  # `X_c = X - ...` is no row of `X`
         return replace(target, name=use.name, meaning=array, exact=use.name.letter == node.mark.text)
-    use = names.whole(node)
-    if (symbol := Symbol(str(use.name))) in context.scope.guessed and symbol in context.scope.used and not rest:
-        return None if use.operations else replace(target, name=use.name, meaning=symbol, exact=True)
+    use = slots.use_of(context.scope, node)
+    assumed = context.scope.assumed.get(slots.slot_of(use))
+    if any(spelled(script.inner) in ("T", "top", "minus1") for script in use.operations):
+        return None  # `A^T = ...` is about `A`
+    if use.operations and assumed in context.scope.used and not use.name.is_estimate:
+        return None
+    if isinstance(assumed, Symbol) and assumed in context.scope.used and not rest:
+        return replace(target, name=use.name, meaning=assumed, exact=True)
     return target
 
 
@@ -76,20 +82,9 @@ def _is_explained(target: Target) -> bool:
     return target.node.mark.text.lower() in ("softmax", "relu", "sigmoid", "softplus", "lse", "logsumexp")
 
 
-def declare_implied(context: Context, target: Target, body: Node | None) -> None:
-    """Gives shapes to a definition's undeclared arrays: from the function's domain, or as they must be to fit."""
-    scope, at = context.scope, target.node.mark.at
-    for node, space in zip(target.parameters, scope.domains.pop(names.whole(target.node).name, ()), strict=False):
-        known = value_of(scope.get(name := names.whole(node).name))
-        if known is None or (known.shape != space.shape and not target.parameters[1:]):
-            declarations.infer(scope, name, space, at)
-    for name, shape in only_fit(context, body).items() if body else ():
-        declarations.infer(scope, name, Space(shape), at)
-
-
-def define(context: Context, target: Target, body: Node | None, side: Side, place: Place) -> str:
-    """Gives the name its meaning, or says why that cannot be done."""
-    scope, at = context.scope, target.node.mark.at
+def define(context: Context, target: Target, formula: Formula, side: Side) -> str:
+    """Gives the name the meaning of the formula's second side, or says why that cannot be done."""
+    scope, at, body = context.scope, target.node.mark.at, formula.trees[1]
     readings = [ops.exp(reading) if target.logarithm else reading for reading in side.readings]
     name, arrays = _arrays(target, readings)
     value = Named(scope.identifier(name), arrays[0]) if arrays else None
@@ -98,22 +93,28 @@ def define(context: Context, target: Target, body: Node | None, side: Side, plac
         scope.alternatives[value] = [replace(value, body=other) for other in arrays[1:4] if other.shape == value.shape]
         if name.family and is_row(readings[0].shape):
             scope.members[name] = Space(readings[0].shape)
-    if target.arguments and body and not name.family and not target.logarithm:
+    if target.arguments and body and readings and not name.family and not target.logarithm:
         scope.bind(name, _function(context, target, body, value), at)
     elif value:
-        _supersede(scope, target, name, value)
+        name = _supersede(scope, target, name, value)
     else:
-        if not isinstance(target.meaning, Symbol) and not side.is_listing:
-            scope.bind(_name_with_indices(scope, target.node), Unreadable(place), at)
+        _leave_unknown(scope, target)
         return side.problem or f"an index on the right is neither summed over nor on the left of {name}"
-    return (
-        ""
-        if value or any(not symbols.is_known(Reader(context, Choices()), p) for p in target.parameters)
-        else side.problem
-    )
+    scope.origins.pop(name, None)
+    scope.origins[name] = formula
+    scope.doubts.pop(scope.identifier(name), None)
+    return ""
 
 
-def _supersede(scope: Scope, target: Target, name: Name, value: Named) -> None:
+def _leave_unknown(scope: Scope, target: Target) -> None:
+    """A name whose definition cannot be read is a symbol from here on, and any earlier definition of it ends."""
+    name = target.name if target.name and target.exact else slots.use_of(scope, target.node).name
+    if name in scope.origins:
+        scope.names.pop(name, None)
+        del scope.origins[name]
+
+
+def _supersede(scope: Scope, target: Target, name: Name, value: Named) -> Name:
     """A symbol that was only declared, and is now defined, takes its definition wherever it was used."""
     old = target.meaning
     if (
@@ -126,6 +127,7 @@ def _supersede(scope: Scope, target: Target, name: Name, value: Named) -> None:
         name, value = target.name, Named(old.name, value.body if old.shape == value.shape else value.body.T)
         scope.replace(old, value)
     scope.bind(name, value, target.node.mark.at)
+    return name
 
 
 def _arrays(target: Target, readings: list[Expr]) -> tuple[Name, list[Expr]]:
@@ -135,13 +137,14 @@ def _arrays(target: Target, readings: list[Expr]) -> tuple[Name, list[Expr]]:
         for script in (target.arguments.scripts if target.arguments else ())
         for position in names.positions(script)
     ]
-    first = next(names.uses(target.node)).name
-    for use in reversed(list(names.uses(target.node))):
+    first = names.uses(target.node)[0].name
+    for use in reversed(names.uses(target.node)):
         letters = [names.letter_of(position) for position in (*use.indices, *outer)]
         arrays = []
         for reading in readings:
             free = {index.name.rstrip("_"): index for index in reading.free}
-            if set(letters) == free.keys() and not use.operations:
+            is_too_wide = len(set(letters)) < len(letters) and bool(reading.axes or letters[2:])
+            if set(letters) == free.keys() and not use.operations and not is_too_wide:
                 arrays.append(components.built([free[letter] for letter in letters], reading))
         if arrays:
             return replace(use.name, family=use.name.family or bool(use.indices)), list(map(_plain, arrays))
@@ -154,13 +157,6 @@ def _plain(array: Expr) -> Expr:
         case Build(indices, Entry(base, positions)) if indices == positions:
             return base
     return array
-
-
-def _name_with_indices(scope: Scope, node: Node) -> Name:
-    for use in reversed(list(names.uses(node))):
-        if use.indices and scope.habits.running.issuperset(map(names.letter_of, use.indices)):
-            return replace(use.name, family=True)
-    return next(names.uses(node)).name
 
 
 def _function(context: Context, target: Target, body: Node, value: Named | None) -> Function:

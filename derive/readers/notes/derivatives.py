@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
 
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError
 from derive.core.expr import Add, All, Derivative, Entry, Expr, Named, Subs, Symbol, Transpose, hessian, jacobian
 from derive.core.facts import inside, is_entrywise
+from derive.core.op import Call
 from derive.core.shapes import SCALAR, is_matrix, is_row, is_vector
 from derive.core.structure import Structure
-from derive.core.walk import nodes, rewrite
+from derive.core.walk import inputs, nodes, rewrite
 from derive.core.walk import replace as substituted_in
-from derive.readers.builder import derivative_calls, operators
+from derive.readers.builder import derivative_calls, joining, operators
 from derive.readers.builder.values import Value
 from derive.readers.notes import choices, names, symbols
 from derive.readers.notes.formula_state import Reading
@@ -24,6 +27,8 @@ from derive.readers.notes.syntax import is_d
 def derivative_of(reader: Reading, of: Expr, variables: list[Expr], style: str) -> Expr:
     if len(variables) > limits.DERIVATIVE_ORDER:
         raise DeriveError(f"this derivative's order is too large: the limit is {limits.DERIVATIVE_ORDER}")
+    if all(map(_is_list, variables)) and of.shape == SCALAR:
+        return _by_each(reader, of, variables)
     plain = [x.operand if isinstance(x, Transpose) else x for x in variables]
     if len(plain) == 2 and of.shape == SCALAR and all(x.axes and isinstance(x, Symbol | Named) for x in plain):
         for x in plain:
@@ -33,6 +38,19 @@ def derivative_of(reader: Reading, of: Expr, variables: list[Expr], style: str) 
     for x in reversed(variables):
         of = _first(reader, of, x, style)
     return of
+
+
+def _is_list(x: Expr) -> bool:
+    """Whether it is a vector of separate variables, as `(s, t)` is."""
+    return isinstance(x, Call) and x.op is ops.concatenate and not any(part.axes for part in x.arguments)
+
+
+def _by_each(reader: Reading, of: Expr, lists: list[Expr]) -> Expr:
+    """The gradient or the Hessian of a function of several numbers."""
+    if not lists:
+        return of
+    slopes = (_by_each(reader, _of_arrays(reader, of, x), lists[1:]) for x in lists[0].children)
+    return joining.stack(tuple(map(Value, slopes))).expr
 
 
 def flat(derivative: Expr) -> Expr:
@@ -54,10 +72,7 @@ def _first(reader: Reading, of: Expr, by: Expr, style: str) -> Expr:
     if not by.axes:
         return value
     if not of.axes:
-        habit = choices.TURNED_MATRICES if is_matrix(by.shape) else choices.ROW_DERIVATIVES
-        if style == "nabla":
-            return value.T if is_vector(by.shape) and has(choices.ROW_GRADIENTS) else value
-        return value.T if has(habit) else value
+        return _laid_out(reader, value, style)
     if (
         of.shape == by.shape
         and style == "partial"
@@ -80,9 +95,41 @@ def _of_arrays(reader: Reading, of: Expr, by: Expr) -> Expr:
     derivative_calls.variable(of, Value(x))
     reader.scope.varied.pop(x, None)
     reader.scope.varied[x] = None
-    if reader.direct:
+    if reader.direct or (_has_other_paths(of, x) and reader.choices.pick("partial", False, True)):
         return _held(of, x, lambda body, u: _by_part(reader, body, u, substituted_in(by, {x: u})))
     return _by_part(reader, of, x, by)
+
+
+def _has_other_paths(of: Expr, x: Expr) -> bool:
+    """Whether a step such as `y = (x - mu) / s` uses `x` itself and through other names, which `∂` may hold fixed."""
+    named = of.base if isinstance(of, Entry) else of
+    if not isinstance(named, Named) or (x.axes and not named.axes):
+        return False
+    used = inputs(named.body)
+    return x in used and any(other is not x and x in other.variables for other in used)
+
+
+def chained(reader: Reading, names_along: Sequence[Expr]) -> Expr:
+    """The chain rule's product along a path of names, from a scalar down to a variable, however many axes they have."""
+    loss, first, *rest = names_along
+    gradient: Expr = Derivative("grad", in_terms_of(reader, loss, first), first)
+    derivative_calls.variable(gradient.children[0], Value(first))
+    for of, by in pairwise([first, *rest]):
+        of = in_terms_of(reader, of, by)
+        variable = derivative_calls.variable(of, Value(by))
+        if _has_other_paths(of, by) and reader.choices.pick("partial steps", True, False):
+            gradient = _held(of, by, partial(Derivative, "vjp", along=gradient))
+        else:
+            gradient = Derivative("vjp", of, variable, gradient)
+    return _laid_out(reader, gradient, "partial")
+
+
+def _laid_out(reader: Reading, gradient: Expr, style: str) -> Expr:
+    has = reader.context.conventions.has
+    if style == "nabla":
+        return gradient.T if is_vector(gradient.shape) and has(choices.ROW_GRADIENTS) else gradient
+    habit = choices.TURNED_MATRICES if is_matrix(gradient.shape) else choices.ROW_DERIVATIVES
+    return gradient.T if gradient.axes and has(habit) else gradient
 
 
 def _held(of: Expr, x: Expr, derivative: Callable[[Expr, Expr], Expr]) -> Expr:
@@ -135,18 +182,17 @@ def in_terms_of(reader: Reading, of: Expr, x: Expr) -> Expr:
     of = _written_out(reader, of, x)
     if x in of.variables:
         return of
-    if isinstance(x, Named):
 
-        def folded(node: Expr) -> Expr:
-            return x if node is x.body else node
+    def folded(node: Expr) -> Expr:
+        return x if isinstance(x, Named) and node is x.body else node
 
-        def reformed(node: Expr) -> Expr:
-            return next((form for form in reader.scope.forms.get(node, ()) if x in form.variables), node)
+    def reformed(node: Expr) -> Expr:
+        return next((form for form in reader.scope.forms.get(node, ()) if x in form.variables), node)
 
-        for rule in (folded, reformed):
-            if x in (new := rewrite(of, rule, enter=True)).variables:
-                return new
-    elif isinstance(x, Symbol) and isinstance(of.base if isinstance(of, Entry) else of, Symbol | Named):
+    for rule in (folded, reformed):
+        if x in (new := rewrite(of, rule, enter=True)).variables:
+            return new
+    if isinstance(x, Symbol) and isinstance(of.base if isinstance(of, Entry) else of, Symbol | Named):
         raise DeriveError(f"nothing says how {of} depends on {x}: define it by an equation")
     return of
 
@@ -180,6 +226,11 @@ def _varied(reader: Reading) -> list[Expr]:
         for name, meaning in reader.scope.names.items()
         if isinstance(value := value_of(meaning), Symbol) and name.letter in reader.scope.habits.differentials
     ]
+    elsewhere += [
+        x
+        for slot, x in reader.scope.assumed.items()
+        if slot.name.letter in reader.scope.habits.differentials and isinstance(x, Symbol)
+    ]
     options = [option for option in (inner, elsewhere) if option] or [[]]
     return reader.choices.pick("varied", *options)
 
@@ -188,6 +239,10 @@ def _with_d(reader: Reading) -> Iterator[Expr]:
     for node in (node for tree in reader.context.trees for node in tree.walk() if node.kind == "product"):
         for d, following in zip(node.parts, node.parts[1:], strict=False):
             name = names.lone_name(following.parts[0]) if following.kind == "bracket" else following
-            found = symbols.named(reader, name) if is_d(d) and name and name.kind == "NAME" else None
-            if found and isinstance(value := value_of(found[1]), Symbol | Named):
+            if (
+                is_d(d)
+                and name
+                and name.kind == "NAME"
+                and isinstance(value := symbols.value(reader, name), Symbol | Named)
+            ):
                 yield value

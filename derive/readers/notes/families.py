@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from derive.core.errors import DeriveError
 from derive.core.expr import Entry, Expr
 from derive.core.shapes import axes, is_matrix, is_row, is_square
 from derive.readers.notes import components, names
 from derive.readers.notes.formula_state import Reading
 from derive.readers.notes.marks import spelled
-from derive.readers.notes.names import Name, Use
-from derive.readers.notes.scope import Meaning, Space, Unreadable
+from derive.readers.notes.names import Use
+from derive.readers.notes.scope import Space
 from derive.readers.notes.syntax import Node
 
 
-def readable(name: Name, meaning: Meaning) -> Meaning:
-    if isinstance(meaning, Unreadable):
-        raise DeriveError(f"the definition of {name} in line {meaning.place.line} could not be read")
-    return meaning
-
-
-def part_of(reader: Reading, node: Node, use: Use, found: Expr | Space | Unreadable) -> tuple[Expr, names.Marks]:
+def part_of(reader: Reading, node: Node, use: Use, found: Expr | Space) -> tuple[Expr, names.Marks]:
     """The entry or the row, and the scripts that are still to be applied to it."""
-    array = readable(use.name, found)
-    if isinstance(array, Space):
-        array = family_array(reader, use, array, node.mark.at)
-    assert isinstance(array, Expr)
+    array = family_array(reader, use, found, node.mark.at) if isinstance(found, Space) else found
     first = spelled(use.operations[0].inner) if use.operations else ""
     if is_matrix(array.shape) and len(use.indices) == 2 and not any(map(names.is_whole_axis, use.indices)):
         inverse = first == "minus1" and is_square(array.shape) and reader.choices.pick("inverse entry", True, False)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from derive.core.expr import Expr, Index
-from derive.core.shapes import Shape
 from derive.core.sizes import Size
 from derive.readers.builder.index_scope import IndexScope
 from derive.readers.notes.choices import Choices, Conventions
+from derive.readers.notes.habits import derivatives_in
 from derive.readers.notes.marks import Mark
 from derive.readers.notes.names import Marks, Name
 from derive.readers.notes.scope import Meaning, Scope
@@ -28,34 +29,38 @@ class Context:
     conventions: Conventions
     trees: Sequence[Node]
     free: dict[str, Size] = field(default_factory=dict)  # what each free index runs over
+    constants: Mapping[int, Size] = field(default_factory=dict)  # by its offset, the size inferred for an I or a 1
+    variables: dict[Name, list[Expr]] = field(default_factory=dict)  # of each undefined function, once it is met
+    nearby: list[Size] = field(default_factory=list)  # the sizes that the others may have, once they are needed
+
+    @cached_property
+    def differentiated(self) -> list[Name]:
+        return [of for tree in self.trees for of, _ in derivatives_in(tree)]
 
 
 class Reading(ABC):
-    def __init__(self, context: Context, choices: Choices) -> None:
+    def __init__(self, context: Context, choices: Choices, resolving: Iterable[Name] = ()) -> None:
         self.context, self.scope, self.choices = context, context.scope, choices
         self.indices = IndexScope()
         self.free = dict(context.free)
         self.local: Mapping[Name, Meaning] = {}  # a function's parameters, and the names as they were at its definition
         self.bound: dict[str, Index | None] = {}  # summed letters; None until something tells their size
-        self.fitted: dict[Name, Shape] | None = None  # shapes on trial for undeclared arrays, where that is wanted
+        self.resolving = set(resolving)  # undefined functions whose variables are being read
         self.direct = False  # whether the derivative being read holds other definitions constant
         self.doubt = ""  # why a failure of this reading would prove nothing
-        self.guessed = False  # whether the shape of some symbol is a guess
         self._depth = self.steps = 0
 
     def lookup(self, name: Name) -> Meaning | None:
         return self.local.get(name) or self.scope.get(name)
-
-    def guess(self, name: Name, shape: Shape) -> Expr:
-        symbol = self.scope.guess(name, shape)
-        self.guessed |= self.scope.is_unsure(symbol)
-        return symbol
 
     @abstractmethod
     def read(self, node: Node) -> Expr: ...
 
     @abstractmethod
     def read_marks(self, marks: Sequence[Mark]) -> Expr: ...
+
+    @abstractmethod
+    def whole_array(self, node: Node) -> Expr: ...
 
     @abstractmethod
     def product(self, run: Run) -> Expr: ...

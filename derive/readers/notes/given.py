@@ -56,4 +56,5 @@ def _adopt(scope: Scope, meaning: Symbol | Named | UnspecifiedFunction, at: int)
         elif old:
             scope.forget(old)
     scope.given[key] = meaning
+    scope.guessed -= {meaning}
     scope.history.append((Name(meaning.name), meaning, at))

@@ -1,95 +1,58 @@
-"""Names that nothing declares or defines, and what they can safely be taken for."""
+"""Names that nothing declares or defines. Their shapes were inferred before the formula is read."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import product
 
 from derive.core.errors import DeriveError
-from derive.core.expr import Expr, Symbol, wrap
-from derive.core.shapes import SCALAR, axes, is_matrix, is_vector
-from derive.core.sizes import ONE
+from derive.core.expr import Expr, wrap
+from derive.core.shapes import SCALAR, axes, is_matrix
 from derive.readers.builder import indexing
 from derive.readers.builder.values import Value
-from derive.readers.notes import calls, families, names
+from derive.readers.notes import calls, families, names, unknowns
 from derive.readers.notes.formula_state import Reading, Run
-from derive.readers.notes.names import Name
-from derive.readers.notes.scope import Scope, Space, value_of
+from derive.readers.notes.inference import slots
+from derive.readers.notes.names import Name, Slot
+from derive.readers.notes.scope import Space, value_of
 from derive.readers.notes.syntax import Node
 
 
+def is_assumed(reader: Reading, node: Node) -> bool:
+    """Whether the name was found to be an array of its own, rather than a part or a twin of one of the author's."""
+    use = slots.use_of(reader.scope, node)
+    is_own = not any(name in reader.local for name in slots.kin(slots.slot_of(use)))
+    return is_own and reader.lookup(use.name) is None and slots.slot_of(use) in reader.scope.assumed
+
+
 def undeclared(reader: Reading, node: Node, run: Run) -> Expr:
-    """The whole of a family, one more point like a declared one, an unspecified function, or a scalar."""
-    scope, use = reader.scope, names.whole(node)
-    name = use.name
-    if value := _whole_family(reader, name):
-        return calls.at_own_arguments(reader, value, use.operations, run)
-    is_scalar = bool(name.below) and any(str(known) == str(name) for known in scope.guessed)  # σ_n (a + b)
-    if not is_scalar and (value := calls.unspecified(reader, use, run)):
-        return value
-    if set(names.index_letters(node)) & (scope.habits.running | reader.bound.keys()) or name.letter in reader.bound:
-        if name.letter in reader.bound or name.letter in scope.habits.arrays or name.font or not name.letter.islower():
-            raise _needs_shape(name.plain)
-        return _undeclared_family(reader, node)
-    if (
-        name != name.plain
-        and (like := value_of(reader.lookup(name.plain) or reader.lookup(name.plain.twin)))
-        and like.axes
-    ):
-        return reader.scripted(_like(reader, name, like), use.operations)
-    if not may_be_scalar(scope, replace(node, scripts=())):
-        return reader.scripted(_fitted(reader, name), use.operations)
-    return reader.scripted(reader.guess(name, SCALAR), use.operations)
-
-
-def may_be_scalar(scope: Scope, node: Node) -> bool:
-    """Whether this name is taken for a scalar if nothing declares it."""
-    letter = node.mark.text
-    is_array = node.mark.font not in ("", "upright") or letter in scope.habits.arrays or names.index_letters(node)
-    return not is_array and (letter[0].islower() or letter == "C")
-
-
-def _like(reader: Reading, name: Name, like: Expr) -> Expr:
-    """Beside a declared `w`, `w^*` and `w_k` are other points. `w_1` may also be its entry, and `w_0` an offset."""
+    """The whole of a family, an unspecified function, a numbered entry, or a symbol of the inferred shape."""
     scope = reader.scope
-    if name.below + name.above.strip("()") in scope.habits.stepped:  # an iterate is as free as the variable itself
-        return scope.symbol(name, Space(like.shape))
-    numbers = [int(digit) for digit in name.below if digit.isdecimal()]
-    if (
-        name.below.isdecimal()
-        and name == replace(name.plain, below=name.below)
-        and reader.choices.pick(name, True, False)
-    ):
-        if len(numbers) == len(like.axes) and all(numbers):
-            return indexing.entry(reader.indices, Value(like), [wrap(number - 1) for number in numbers])
-        if not name.font and is_vector(like.shape):
-            return reader.guess(name, SCALAR)
-    scope.points.add(point := reader.guess(name, like.shape))
-    return point
+    use = slots.use_of(scope, node)
+    array = scope.assumed.get(slots.slot_of(use))
+    family = None if use.indices else _whole_family(reader, use.name)
+    if family and (array is None or reader.choices.pick(("family", use.name), False, True)):
+        return calls.at_own_arguments(reader, family, use.operations, run)
+    if run and names.looks_like_call(node, run[0]) and (value := calls.unspecified(reader, node, array, run)):
+        return value
+    if use.name.letter in reader.bound and not use.indices:
+        raise DeriveError(f"derive does not read the index {use.name} as a number")
+    if use.indices:
+        if array is None:
+            raise DeriveError(f"nothing tells what the indices of {use.name} run over")
+        return reader.scripted(*families.part_of(reader, node, use, unknowns.as_differentiated(reader, node, array)))
+    array = array or scope.guess(use.name, Space(SCALAR))
+    value = _numbered_entry(reader, use.name, array) or unknowns.as_differentiated(reader, node, array)
+    return reader.scripted(value, use.operations)
 
 
-def _fitted(reader: Reading, name: Name) -> Expr:
-    """An array that nothing declares, in each of the shapes that it may have, if the reader is looking for one."""
-    if reader.fitted is None:
-        raise _needs_shape(name)
-    sizes = list(reversed(reader.scope.sizes.values()))[:4]
-    if not sizes or len(reader.fitted.keys() | {name}) > 2:
-        raise _needs_shape(name)
-    shapes = list(product(sizes, sizes if name.letter[0].isupper() else [ONE]))
-    reader.fitted[name] = reader.choices.pick(name, *shapes)
-    return Symbol(str(name), reader.fitted[name])
-
-
-def _undeclared_family(reader: Reading, node: Node) -> Expr:
-    """Numbers `y_i` or `x_{ij}` that nothing declares: their indices tell their shape."""
-    use = [use for use in names.uses(node) if use.indices and all(map(names.letter_of, use.indices))][-1:]
-    if not use or len(use[0].indices) > 2:
-        raise _needs_shape(names.whole(node).name)
-    family = replace(use[0], name=replace(use[0].name, family=True))
-    array = families.family_array(reader, family, Space(SCALAR), node.mark.at)
-    reader.scope.guessed.add(array)
-    reader.guessed = True
-    return reader.scripted(*families.part_of(reader, node, family, array))
+def _numbered_entry(reader: Reading, name: Name, symbol: Expr) -> Expr | None:
+    """Beside a vector `w`, `w_1` may be its first entry, and beside a matrix `W`, so may `w_{11}`."""
+    numbers = [int(digit) for digit in name.below] if name.below.isdecimal() and not symbol.axes else [0]
+    for other in slots.kin(Slot(replace(name, below=""), len(numbers))) if all(numbers) else ():
+        array = value_of(reader.lookup(other)) or reader.scope.assumed.get(Slot(other))
+        if array and len(array.axes) == len(numbers) and reader.choices.pick("numbered entry", True, False):
+            return indexing.entry(reader.indices, Value(array), [wrap(number - 1) for number in numbers])
+    return None
 
 
 def _whole_family(reader: Reading, name: Name) -> Expr | None:
@@ -104,8 +67,3 @@ def _whole_family(reader: Reading, name: Name) -> Expr | None:
         if array is not None and (not is_capital or is_matrix(array.shape)):
             return array.T if is_capital and reader.choices.pick(("stacked", name), False, True) else array
     return None
-
-
-def _needs_shape(name: Name) -> DeriveError:
-    example = "\\mathbb{R}^{m \\times n}" if name.letter[0].isupper() else "\\mathbb{R}^n"
-    return DeriveError(f"nothing gives the shape of {name}: write it in the text, as in \\in {example}, or use --given")

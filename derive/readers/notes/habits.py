@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from derive.readers.notes import names, words
 from derive.readers.notes.marks import Mark, spelled, split
-from derive.readers.notes.names import Marks
-from derive.readers.notes.outline import Formula
-from derive.readers.notes.syntax import Node
+from derive.readers.notes.names import Marks, Name
+from derive.readers.notes.statements import Formula, parsed
+from derive.readers.notes.syntax import Node, derivative_parts
+
+_MOST_VARIABLES = 24
 
 
 def summed_letters(operator: Node) -> list[str]:
@@ -42,6 +44,20 @@ def range_of(formula: Formula) -> tuple[list[str], Marks]:
     return (letters, last) if last else ([], ())
 
 
+def derivatives_in(tree: Node) -> Iterator[tuple[Name, Node]]:
+    """Each name that is differentiated as it stands, as in `\\partial L / \\partial w`, with its variable."""
+    for node in tree.walk():
+        if parts := derivative_parts(node):
+            top, bottom = parts
+            if len(top) == len(bottom) == 1 and top[0].kind == bottom[0].kind == "NAME":
+                yield names.whole(top[0]).name, bottom[0]
+        elif node.kind == "product":
+            for operator, of, *rest in (node.parts[k:] for k in range(len(node.parts) - 1)):
+                by = names.lone_name(parsed(operator.script("SUB"))) if operator.is_("OPERATOR", "nabla") else None
+                if by and of.kind == "NAME" and not rest and not of.script("SUP"):
+                    yield names.whole(of).name, by
+
+
 class Habits:
     def __init__(self, formulas: Iterable[Formula], prose: str) -> None:
         self.sigma_is_logistic = bool(words.LOGISTIC.search(prose) or not words.ACTIVATION.search(prose))
@@ -50,13 +66,22 @@ class Habits:
         self.differentials: set[str] = set()  # letters that follow a d
         self.running: set[str] = set()  # letters that are summed over or given a range
         self.stepped: set[str] = set()  # letters that count iterations, as in x_{k+1}
-        self.arrays: set[str] = set()  # letters that are transposed or measured, so cannot be taken for scalars
+        self.letters: set[str] = set()  # all that stand anywhere
+        self._functions: set[str] = set()
+        self._parameters: set[Name] = set()
+        self._variables: dict[Name, list[Node]] = {}
         self.sizes: set[str] = set()  # the bounds of sums
         self._bounds: dict[str, list[tuple[int, Marks]]] = {}
         for formula in formulas:
             self._note_range(*range_of(formula), formula.at)
-            for tree in formula.trees:
-                for node in tree.walk() if tree else ():
+            self.letters.update(part.text for side in formula.sides for mark in side for part in (mark, *mark.inner))
+            for tree in filter(None, formula.trees):
+                if len(tree.factors) == 2 and names.lists_names(tree.factors[1]) and tree is formula.trees[0]:
+                    self._functions.add(tree.factors[0].mark.text)
+                    self._parameters.update(names.listed_names(tree.factors[1]))
+                for of, by in derivatives_in(tree):
+                    self._variables.setdefault(of, []).append(by)
+                for node in tree.walk():
                     self._note(node)
         for bounds in self._bounds.values():
             bounds.sort(key=lambda bound: bound[0])
@@ -66,6 +91,19 @@ class Habits:
         bounds = self._bounds.get(letter, [(0, ())])
         return bounds[min(bisect_left(bounds, at, key=lambda bound: bound[0]), len(bounds) - 1)][1]
 
+    def is_defined_as_function(self, letter: str) -> bool:
+        return letter in self._functions
+
+    def variables_of(self, name: Name, at: int) -> list[Node]:
+        """What the name is differentiated by, near this offset."""
+        nearest = sorted(self._variables.get(name, ()), key=lambda node: abs(node.mark.at - at))[:_MOST_VARIABLES]
+        distinct = {names.whole(node).name: node for node in nearest}
+        return sorted(distinct.values(), key=lambda node: node.mark.at)
+
+    def is_variable(self, name: Name) -> bool:
+        written = (node for nodes in self._variables.values() for node in nodes)
+        return name in self._parameters or any(names.whole(node).name == name for node in written)
+
     def _note_range(self, letters: list[str], last: Marks, at: int) -> None:
         self.running.update(letters)
         if last and not any(mark.kind == "SIGN" for mark in last) and spelled(last) not in self.running - self.sizes:
@@ -74,10 +112,8 @@ class Habits:
                 self._bounds.setdefault(letter, []).append((at, last))
 
     def _note(self, node: Node) -> None:
-        if node.is_("OPERATOR", "sum", "prod"):
+        if node.is_("OPERATOR", "sum", "prod", "rows", "columns"):
             self._note_range(summed_letters(node), node.script("SUP"), node.mark.at)
-        elif node.is_("bracket", "‖") and (inner := names.lone_name(node.parts[0])):
-            self.arrays.add(inner.mark.text)
         elif node.kind == "product":
             pairs = zip(node.parts, node.parts[1:], strict=False)
             self.differentials.update(name.mark.text for d, name in pairs if d.is_("NAME", "d"))
@@ -86,7 +122,5 @@ class Habits:
                 inner_marks = names.bracketed(script) or script.inner
                 if script.kind == "PRIME":
                     self.primed.add(node.mark.text)
-                elif script.kind == "SUP" and spelled(script.inner) in ("T", "top"):
-                    self.arrays.add(node.mark.text)
                 elif len(inner_marks) == 3 and spelled(inner_marks[1:]) in ("plus1", "minus1"):
                     self.stepped.add(inner_marks[0].text)

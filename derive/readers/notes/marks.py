@@ -12,7 +12,8 @@ from derive.readers.notes import words
 from derive.readers.notes.tex import Stream, Token, check_depth, joined, tokenize
 
 SCRIPTS = ("SUB", "SUP", "PRIME")
-_EQUATION_NUMBER = re.compile(r"\s*\(\d+(\.\d+)?\)\s*($|\\\\|\\end)")  # typed by hand, at the end of a row
+_EQUATION_NUMBER = re.compile(r"\s*\(\d+(\.\d+)?\)(\\ |\s)*($|\\\\|\\end|//|&|\\quad|\\text)")  # typed by hand
+_GRIDS = ("array", "matrix")  # whose meaning is that of the bracket before them
 _ENDS_A_VALUE = ("NAME", "NUMBER", "CLOSE", "CASES", "UNKNOWN", *SCRIPTS)
 
 
@@ -59,7 +60,26 @@ def split(marks: Sequence[Mark], *kinds: str) -> tuple[list[list[Mark]], list[Ma
 
 
 def _grouped(marks: list[Mark], at: int) -> list[Mark]:
-    return [Mark("OPEN", "group", at), *marks, Mark("CLOSE", "group", marks[-1].at if marks else at)]
+    return _bracketed(marks, "group", at)
+
+
+def _bracketed(marks: list[Mark], bracket: str, at: int) -> list[Mark]:
+    return [Mark("OPEN", bracket, at), *marks, Mark("CLOSE", bracket, marks[-1].at if marks else at)]
+
+
+def _matrix(body: list[Mark], at: int) -> list[Mark]:
+    """A "matrix" bracket that lists "row" brackets, which list the cells."""
+    cells, gaps = split(body, "GAP", "COMMA")
+    has_columns = any(cell and gap.text == "&" for cell, gap in zip(cells, gaps, strict=False))
+    rows: list[list[Mark]] = [[]]
+    for cell, gap in zip(cells, [*gaps, None], strict=True):
+        is_blank = not cell and gap is not None and gap.text == "&"
+        if cell or (is_blank and has_columns):
+            rows[-1] += [Mark("COMMA", ",", at), *(cell or [Mark("NUMBER", "0", at)])]
+        if gap and gap.text == "row":
+            rows.append([])
+    listed = [mark for row in rows if row for mark in (Mark("COMMA", ",", at), *_bracketed(row[1:], "row", at))]
+    return _bracketed(listed[1:], "matrix", at)
 
 
 def _is_one_name(marks: Sequence[Mark]) -> bool:
@@ -78,12 +98,25 @@ class _Scanner:
             if token.text == r"\over":
                 top, bottom = _grouped(self.found, token.at), self._inner(list(self.stream))
                 return [Mark("FRACTION", "/", top[1].at), *top, *_grouped(bottom, token.at)]
-            if token.text in known.IGNORED and _EQUATION_NUMBER.match(self.stream.ahead(12)):
+            if token.text in known.IGNORED and _EQUATION_NUMBER.match(self.stream.ahead(16)):
                 self.found.append(Mark("GAP", "wide", token.at))
             elif not token.text.isspace() and token.text not in known.IGNORED and token.text[0] != "%":
                 marks = self._read(token)
+                if marks and marks[0].kind == "CLOSE" and marks[0].text in ("(", "["):
+                    self._end_condition()
                 self.found += marks
         return self.found
+
+    def _end_condition(self) -> None:
+        """A bar that is still open where its bracket ends was that of `p(y | x)`."""
+        depth = 0
+        for k in reversed(range(len(self.found))) if self.open_bars[-1:] == ["|"] else ():
+            depth += (self.found[k].kind == "CLOSE") - (self.found[k].kind == "OPEN")
+            if depth < 0:
+                if self.found[k].text == "|":
+                    self.found[k] = replace(self.found[k], kind="COMMA", text=",")
+                    self.open_bars.pop()
+                return
 
     def _inner(self, tokens: list[Token], font: str = "") -> list[Mark]:
         return marks_of(tokens, "bold" if self.font == "bold" else font or self.font, self.depth + 1)
@@ -158,12 +191,25 @@ class _Scanner:
             return [Mark("SUB", "_", token.at, inner=tuple(inner))] if inner else []
         if all(mark.kind == "PRIME" for mark in inner):
             return inner
+        if inner[0].is_("OPEN", "angle") and inner[-1].is_("CLOSE", "angle"):  # a step in time
+            inner = _bracketed(inner[1:-1], "(", token.at)
+        elif self._is_counter(inner):
+            inner = _bracketed(inner, "(", token.at)
         # In `x^{(i)T}` and `w^{*T}` the transpose is a second script.
         label_then_transpose = (
             len(inner) > 1 and inner[-1].is_("NAME", "T", "top") and inner[-2].kind in ("CLOSE", "INFIX")
         )
         parts = [inner[:-1], inner[-1:]] if label_then_transpose else [inner]
         return [Mark("SUP", "^", token.at, inner=tuple(part)) for part in parts]
+
+    def _is_counter(self, above: list[Mark]) -> bool:
+        """Whether this superscript numbers a layer or a sample, as in `W^l`, `x^i` and `z_j^{n-1}`, and is no power."""
+        base = next((mark for mark in reversed(self.found) if mark.kind != "SUB"), None)
+        if not base or base.kind != "NAME" or base.text == "e" or base.font == "blackboard" or above[0].kind != "NAME":
+            return False
+        has_no_powers = base.text in ("W", "delta") or (base.font == "bold" and base.text.islower())
+        letters = "l|L|ell|i|j|k|n|m" if has_no_powers or self.found[-1].kind == "SUB" else "l|L|ell|i"
+        return bool(re.fullmatch(rf"({letters})((plus|minus)\d)?", spelled(above)))
 
     def _group(self, inner: list[Mark], at: int) -> list[Mark]:
         """Braces group a value, but are nothing around one name, or around a whole equation."""
@@ -188,6 +234,8 @@ class _Scanner:
             closes = self.open_bars[-1:] == [mark.text] and last.kind in _ENDS_A_VALUE
             self.open_bars = self.open_bars[:-1] if closes else [*self.open_bars, mark.text]
             return [replace(mark, kind="CLOSE" if closes else "OPEN")]
+        if mark.text == "/" and self.stream.skip("/"):  # a remark follows
+            return [Mark("TEXT", "because", mark.at)]
         if mark.text == "." and self.stream.ahead(2) == "..":
             self.stream.skip("."), self.stream.skip(".")
             return [Mark("DOTS", "...", mark.at)]
@@ -207,7 +255,9 @@ class _Scanner:
         stream = self.stream
         if text in known.FONTS:
             stream.skip("*")
-            return self._group(self._inner(self._argument(), known.FONTS[text]), at)
+            inner = self._inner(self._argument(), known.FONTS[text])
+            are_letters = all(mark.kind in ("NAME", *SCRIPTS) for mark in inner)  # of `\mathbf{ab}^T`, b is transposed
+            return inner if are_letters else self._group(inner, at)
         if text in known.SWITCHES:
             self.font = known.SWITCHES[text]
             return []
@@ -236,7 +286,15 @@ class _Scanner:
             return self._environment(token)
         if text[1:].lower() in known.FUNCTIONS:
             return [Mark("NAME", text[1:], at)]
-        return [Mark("UNKNOWN", text, at)]
+        return self._undefined(token)
+
+    def _undefined(self, token: Token) -> list[Mark]:
+        """A macro from a file that is not at hand. Most are bold letters, and their names show it."""
+        if self.stream.peek() == "{" and known.BOLD_MACRO.fullmatch(token.text):
+            return self._group(self._inner(self.stream.argument(), "bold"), token.at)
+        if letter := known.undefined_letter(token.text):
+            return [Mark("NAME", letter, token.at, "bold")]
+        return [Mark("UNKNOWN", token.text, token.at)]
 
     def _stacked(self, note: str, inner: list[Mark]) -> list[Mark]:
         if len(inner) != 1 or not inner[0].is_("RELATION", "="):
@@ -250,16 +308,17 @@ class _Scanner:
         self.is_one_row |= name in ("multline", "multlined")
         if token.text in known.WITH_COLUMNS:
             self.stream.argument()
-        if token.text.startswith(r"\end") or not name.endswith(("cases", "matrix")):
+        opened = self.found[-1].text if self.found and self.found[-1].kind == "OPEN" else ""
+        kind = {"(": "matrix", "[": "matrix", "|": "matrix", "{": "cases"}.get(opened, name) if name in _GRIDS else name
+        if token.text.startswith(r"\end") or not kind.endswith(("cases", "matrix")):
             return []
-        body = self.stream.until(rf"\end{{{name}}}", token.text)
-        if name.endswith("matrix"):
-            is_listing = any(known.SYMBOLS.get(part.text, "") == ("DOTS", "...") for part in body)
-            return [
-                Mark("UNKNOWN", "a matrix written out entry by entry", token.at),
-                *[Mark("DOTS", "...", token.at)] * is_listing,
-            ]
-        return [Mark("CASES", "cases", token.at, inner=tuple(self._inner(body)))]
+        body = self._inner(self.stream.until(rf"\end{{{name}}}", token.text))
+        if kind.endswith("cases"):
+            if opened == "{":
+                self.found.pop()
+            return [Mark("CASES", "cases", token.at, inner=tuple(body))]
+        matrix = _matrix(body, token.at)
+        return _bracketed(matrix, "|", token.at) if name == "vmatrix" else matrix
 
     def _text(self, tokens: list[Token], at: int) -> list[Mark]:
         """One word is a name, as in `\\text{MSE}`; anything else is prose, and may hold math of its own."""

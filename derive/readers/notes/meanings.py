@@ -6,42 +6,51 @@ from dataclasses import replace
 
 from derive import ops
 from derive.core.errors import DeriveError
-from derive.core.expr import Dimension, Expr, eye
+from derive.core.expr import Dimension, Expr, Symbol, eye
 from derive.core.shapes import SCALAR, is_vector
 from derive.core.sizes import Size
-from derive.readers.notes import calls, components, families, guesses, names, symbols
+from derive.readers.notes import arithmetic, calls, components, families, guesses, names, symbols, unknowns
 from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import spelled
 from derive.readers.notes.names import Use
-from derive.readers.notes.scope import Meaning, Space, Unreadable, value_of
+from derive.readers.notes.scope import Meaning, Space, value_of
 from derive.readers.notes.syntax import Node
 
 
 def read(reader: Reading, node: Node, run: Run) -> Expr:
+    if _is_expectation(node, run):
+        raise DeriveError("derive does not read expectations, variances or sets")
     found = symbols.named(reader, node)
-    if (
-        found
-        and found[0].name not in reader.local
-        and {found[0].name.below, found[0].name.above.strip("()")} & reader.bound.keys()
-    ):
-        if not any(symbols.parts(reader, node)):
-            raise DeriveError(
-                f"derive does not read sums over a family of matrices or functions, such as {found[0].name}"
-            )
-    elif found:
+    is_assumed = guesses.is_assumed(reader, node)
+    if found and not is_assumed:
         use, meaning = found
-        reader.guessed |= any(map(reader.scope.is_unsure, value.variables)) if (value := value_of(meaning)) else False
-        if value := _instead(reader, node, use, meaning):
-            return value
-        return calls.named(reader, use, families.readable(use.name, meaning), run)
+        is_summed = {use.name.below, use.name.above.strip("()")} & reader.bound.keys() and use.name not in reader.local
+        if not is_summed:
+            return _instead(reader, node, use, meaning) or _stated(reader, node, use, meaning, run)
+        if not any(symbols.parts(reader, node)):
+            raise DeriveError(f"derive does not read sums over a family of matrices or functions, such as {use.name}")
     if value := _delta(reader, node):
         return value
-    if wholes := list(symbols.parts(reader, node)):
-        use, array = reader.choices.pick(
-            ("array", node.mark.text, node.mark.font, len(wholes)), *_unique(reader, wholes)
-        )
+    wholes = list(symbols.parts(reader, node))
+    if wholes and not (is_assumed and reader.choices.pick(("assumed", node.mark.text), True, False)):
+        doubt = ("array", node.mark.text, node.mark.font, len(wholes))
+        use, array = reader.choices.pick(doubt, *_unique(reader, wholes))
         return calls.at_own_arguments(reader, *families.part_of(reader, node, use, array), run)
     return calls.builtin(reader, node, run) or _well_known(reader, node, run) or guesses.undeclared(reader, node, run)
+
+
+def _is_expectation(node: Node, run: Run) -> bool:
+    if node.mark.font == "blackboard":
+        return node.mark.text != "I"
+    return node.mark.text in ("E", "V") and bool(run) and run[0].is_("bracket", "[")
+
+
+def _stated(reader: Reading, node: Node, use: Use, meaning: Meaning, run: Run) -> Expr:
+    if not isinstance(meaning, Symbol):
+        return calls.named(reader, use, meaning, run)
+    if run and names.lists_names(run[0]) and (value := calls.unspecified(reader, node, meaning, run)):
+        return value
+    return reader.scripted(unknowns.as_differentiated(reader, node, meaning), use.operations)
 
 
 def _instead(reader: Reading, node: Node, use: Use, meaning: Meaning) -> Expr | None:
@@ -50,22 +59,20 @@ def _instead(reader: Reading, node: Node, use: Use, meaning: Meaning) -> Expr | 
         return None
     exponent = use.operations[0].inner if use.operations else ()
     if str(use.name) == "e" and exponent and spelled(exponent) not in ("T", "top", "2"):
-        return reader.scripted(ops.exp(reader.read_marks(exponent)), use.operations[1:])
+        return reader.scripted(arithmetic.exponential(reader.read_marks(exponent), reader.choices), use.operations[1:])
     if reader.lookup(use.name) is None and not use.name.font:
         is_size = str(use.name) in reader.scope.sizes
         if reader.choices.pick(("twin", use.name), is_size, not is_size):
-            other = Dimension(Size.of(str(use.name))) if is_size else reader.guess(use.name, SCALAR)
+            other = Dimension(Size.of(str(use.name))) if is_size else reader.scope.guess(use.name, Space(SCALAR))
             return reader.scripted(other, use.operations)
     elif str(use.name) in reader.scope.sizes and not use.name.font and reader.choices.pick(node, False, True):
         return reader.scripted(Dimension(Size.of(str(use.name))), use.operations)
     return None
 
 
-def _unique(
-    reader: Reading, parts: list[tuple[Use, Expr | Space | Unreadable]]
-) -> list[tuple[Use, Expr | Space | Unreadable]]:
+def _unique(reader: Reading, parts: list[tuple[Use, Expr | Space]]) -> list[tuple[Use, Expr | Space]]:
     """The candidates worth trying. Beside a family `x^{(i)}`, `x_j` may be an entry of any one member."""
-    use, first = parts[0]
+    use, _ = parts[0]
     member = reader.scope.members.get(use.name)
     if (
         member
@@ -78,7 +85,7 @@ def _unique(
             parts[0],
             (replace(use, name=single), value_of(reader.lookup(single)) or reader.scope.symbol(single, member)),
         ]
-    return parts[:1] if use.name.family or isinstance(first, Unreadable) else parts[:3]
+    return parts[:1] if use.name.family else parts[:3]
 
 
 def _delta(reader: Reading, node: Node) -> Expr | None:
@@ -100,7 +107,7 @@ def _well_known(reader: Reading, node: Node, run: Run) -> Expr | None:
         if len(parts) == 2 and all(names.letter_of(part) and spelled(part) not in reader.scope.sizes for part in parts):
             return components.delta(reader, *parts)
         return reader.indicator(node, run) or reader.constant(node, eye)
-    if letter == "e" and scripts and scripts[0].kind == "SUB":
+    if letter == "e" and scripts and scripts[0].kind == "SUB" and reader.choices.pick("unit vector", True, False):
         place = scripts[0].inner
         index = names.letter_of(place)
         size = (
@@ -109,8 +116,14 @@ def _well_known(reader: Reading, node: Node, run: Run) -> Expr | None:
             else reader.choices.pick(node, *symbols.sizes_nearby(reader))
         )
         return reader.scripted(components.entry(reader, eye(size), [place], rows_only=True), scripts[1:])
-    if letter == "e" and scripts and node.mark.font != "bold" and spelled(scripts[0].inner) not in ("T", "top"):
-        return reader.scripted(ops.exp(reader.read_marks(scripts[0].inner)), scripts[1:])
+    if (
+        letter == "e"
+        and scripts
+        and scripts[0].kind == "SUP"
+        and node.mark.font != "bold"
+        and spelled(scripts[0].inner) not in ("T", "top")
+    ):
+        return reader.scripted(arithmetic.exponential(reader.read_marks(scripts[0].inner), reader.choices), scripts[1:])
     use = names.whole(node)
     if str(use.name) == "pi":
         return reader.scripted(ops.pi(), use.operations)

@@ -5,12 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from derive.readers.notes import vocabulary
 from derive.readers.notes.marks import SCRIPTS, Mark, spelled, split
 from derive.readers.notes.syntax import Node
 
 Marks = tuple[Mark, ...]
+
+_FUNCTION_LETTERS = ("f", "g", "h", "phi", "psi", "sigma", "rho", "ell")
+_ESTIMATES = ("hat", "star", "opt", "ml", "mle", "map", "ls", "ols", "ridge")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,29 @@ class Name:
     def plain(self) -> Name:
         return Name(self.letter.partition("_")[0], self.font)
 
+    @property
+    def is_letter(self) -> bool:
+        """Whether it is one letter, Latin or Greek, and no word such as `MSE`."""
+        return len(self.plain.letter) == 1 or self.plain.letter in vocabulary.LETTERS.values()
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether it is written as a best value is: `w^*`, `\\hat{w}` or `w_{ML}`."""
+        return any(part.lower() in _ESTIMATES for part in (self.letter.partition("_")[2], self.below, self.above))
+
+    @property
+    def is_point(self) -> bool:
+        """Whether it looks like another value of the plain name, as `w^*`, `\\Delta w` and `w_{t+1}` do."""
+        is_step = re.fullmatch(r"\(?([kt](plus1|minus1)?|0|old|new)\)?", self.below + self.above)
+        return not self.family and (self.is_estimate or "_" in self.letter or bool(is_step))
+
+
+class Slot(NamedTuple):
+    """A name with this many indices."""
+
+    name: Name
+    indices: int = 0
+
 
 @dataclass(frozen=True)
 class Use:
@@ -66,6 +94,11 @@ def is_whole_axis(position: Marks) -> bool:
     return len(position) == 1 and (position[0].is_("RELATION", ":") or position[0].is_("INFIX", "cdot", "star"))
 
 
+def is_label_position(position: Marks) -> bool:
+    """Whether it is like the `y_i` of `p_{y_i}`."""
+    return len(position) > 1 and position[0].kind == "NAME" and position[1].kind in ("SUB", "SUP")
+
+
 def letter_of(position: Sequence[Mark]) -> str:
     """The name of the index, if this is one small letter, perhaps primed."""
     if not position or position[0].kind != "NAME" or any(mark.kind != "PRIME" for mark in position[1:]):
@@ -78,6 +111,8 @@ def letter_of(position: Sequence[Mark]) -> str:
 def bracketed(script: Mark) -> Marks:
     """The `i` of `^{(i)}` or `^{[i]}`."""
     inner = script.inner
+    if script.kind == "SUP" and [mark.kind for mark in inner] == ["OPEN", "NUMBER", "CLOSE", "OPEN", "NAME", "CLOSE"]:
+        return inner[1:2]  # the layer of `a^{[1](i)}`, for any one sample
     is_bracket = (
         len(inner) > 2 and inner[0].is_("OPEN", "(", "[") and len(split(inner, "CLOSE")[0][0]) == len(inner) - 1
     )
@@ -93,8 +128,13 @@ def is_label(script: Mark) -> bool:
     return bool(bracketed(script)) or (is_word and len(inner[0].text) > 1 and inner[0].text not in ("top", "dagger"))
 
 
-def uses(node: Node) -> Iterator[Use]:
+@lru_cache(maxsize=1 << 14)
+def uses(node: Node) -> tuple[Use, ...]:
     """The ways to take the scripts, from the longest name to the shortest."""
+    return tuple(_uses(node))
+
+
+def _uses(node: Node) -> Iterator[Use]:
     below = next((script for script in node.scripts if script.kind == "SUB"), None)
     above = next((script for script in node.scripts if script.kind != "SUB"), None)
     is_all = below is not None and spelled(below.inner[:2]) == "1to"  # x_{1:N} is every x_i
@@ -102,7 +142,7 @@ def uses(node: Node) -> Iterator[Use]:
     others = tuple(script for script in node.scripts if script is not below and script is not above)
     ways: list[tuple[str, tuple[Marks, ...], Marks]] = []
     if above:
-        label = spelled(above.inner or [above])
+        label = spelled(bracketed(above) or above.inner or [above])
         ways.append((f"({label})" if bracketed(above) else label, (), others))
         if bracketed(above):
             ways.append(("", (bracketed(above),), others))
@@ -115,6 +155,7 @@ def uses(node: Node) -> Iterator[Use]:
             yield Use(name, (*first, *parts[cut:]), operations)
 
 
+@lru_cache(maxsize=1 << 14)
 def whole(node: Node) -> Use:
     """The name with every script that cannot be an operation."""
     labelled = any(script.kind == "SUP" and is_label(script) for script in node.scripts[:2])
@@ -125,6 +166,32 @@ def lone_name(tree: Node | None) -> Node | None:
     """The name, with its scripts, that is all of this sum."""
     factors = tree.factors if tree else ()
     return factors[0] if len(factors) == 1 and factors[0].kind == "NAME" else None
+
+
+def listed_names(bracket: Node) -> tuple[Name, ...]:
+    """The names that a bracket lists, if it holds nothing else."""
+    found = [node for part in bracket.parts if (node := lone_name(part)) and not whole(node).operations]
+    return tuple(whole(node).name for node in found) if len(found) == len(bracket.parts) else ()
+
+
+def lists_names(bracket: Node) -> bool:
+    """Whether it is like `(x)` or `(a, b)`, which nobody writes as a factor."""
+    return (
+        bracket.is_("bracket", "(", "[")
+        and not bracket.script("SUP")
+        and bool(bracket.parts[1:] or listed_names(bracket))
+    )
+
+
+def looks_like_call(node: Node, following: Node) -> bool:
+    if node.kind != "NAME" or not following.is_("bracket", "(", "["):
+        return False
+    name = whole(node).name
+    if name.letter == "sigma" and (name.below or name.above or node.script("SUP")):  # σ_n (a + b)
+        return False
+    is_inside = any(part.is_("NAME", name.letter) for part in following.walk())  # h (1 - h)
+    is_usual = name.letter in _FUNCTION_LETTERS or not name.is_letter
+    return lists_names(following) or (is_usual and not is_inside and not following.script("SUP")[1:])
 
 
 def index_letters(node: Node) -> list[str]:

@@ -3,58 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import groupby, pairwise, takewhile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from derive.core.errors import DeriveError
-from derive.readers.notes import words
+from derive.readers.notes import spellings, words
 from derive.readers.notes.containers import Pages, Piece
-from derive.readers.notes.marks import SCRIPTS, Mark, marks_of, spelled, split
+from derive.readers.notes.listings import without_dots
+from derive.readers.notes.marks import Mark, marks_of, split
 from derive.readers.notes.names import Marks, bracketed
-from derive.readers.notes.syntax import Node, parse
+from derive.readers.notes.statements import Formula, Statement, is_name, parsed
 
 _CODES = {"NAME": "x", "SUB": "_", "SUP": "_", "COMMA": ",", "DOTS": "."}
 _LISTING = re.compile(r"(x_,){1,3}\.,?x_")
-
-
-@dataclass(frozen=True, eq=False)
-class Formula:
-    """Sides with relations between them. In `a, b \\in S`, `a` is `listed`; in `i = 1, \\dots, n`, `n` is `last`."""
-
-    sides: tuple[Marks, ...]
-    signs: Marks = ()
-    listed: tuple[Marks, ...] = ()
-    last: Marks = ()
-    display: bool = False
-    before: str = ""  # the prose of its sentence, back to the formula before
-    after: str = ""
-    opening: str = ""  # the prose that its sentence begins with
-    section: int = 0
-    sentence: int = 0
-    properties: frozenset[str] = field(default=frozenset())
-
-    @cached_property
-    def trees(self) -> tuple[Node | None, ...]:
-        """Each side's syntax, if it has any."""
-        return tuple(map(parsed, self.sides))
-
-    @property
-    def at(self) -> int:
-        return (self.sides[0] or self.signs)[0].at
-
-    @property
-    def is_mention(self) -> bool:
-        return not self.signs and is_name(self.sides[0])
-
-    @property
-    def subjects(self) -> tuple[Marks, ...]:
-        """The names that it is about."""
-        return tuple(name for name in (*self.listed, self.sides[0]) if is_name(name))
-
-
-Statement = Formula | Piece  # a piece is a comment in the .derive language
 
 
 @dataclass(frozen=True)
@@ -64,22 +26,12 @@ class Outline:
     prose: str
 
 
-def parsed(marks: Sequence[Mark]) -> Node | None:
-    try:
-        return parse(tuple(marks))
-    except DeriveError:
-        return None
-
-
-def is_name(marks: Sequence[Mark]) -> bool:
-    return bool(marks) and marks[0].kind == "NAME" and all(mark.kind in SCRIPTS for mark in marks[1:])
-
-
 def outline(pages: Pages) -> Outline:
     pieces = list(pages.pieces())
     statements: list[Statement] = []
     for _, run in groupby(
-        _with_words(_with_prose(_flow(pieces, pages))), lambda s: s.sentence if isinstance(s, Formula) else -1
+        spellings.settled(_with_prose(_flow(pieces, pages))),
+        lambda s: s.sentence if isinstance(s, Formula) else -1,
     ):
         sentence = list(run)
         formulas = [statement for statement in sentence if isinstance(statement, Formula)]
@@ -97,14 +49,26 @@ def _flow(pieces: Iterable[Piece], pages: Pages) -> Iterator[Statement | str]:
             if k and pieces[k - 1].kind == "display" and text[:1].isupper():
                 yield ". "
             text = text.rstrip() if k + 1 < len(pieces) and pieces[k + 1].kind == "display" else text
+            is_in_a_line = k > 0 and pieces[k - 1].kind == "inline"
+            if any(item.start() or not is_in_a_line for item in words.NEW_ITEM.finditer(text)):
+                yield re.sub(r"\n[^\S\n]*\n", " . ", text[: (start := _last_item(text))])
+                yield Piece("heading", piece.at)
+                text = text[start:]
             yield re.sub(r"\n[^\S\n]*\n", " . ", text)
         elif piece.kind in ("heading", "given"):
             yield piece
         else:
+            is_boxed = any(token.text == r"\boxed" for token in piece.tokens)
             try:
-                yield from _formulas(_without_listings(marks_of(piece.tokens)), piece.kind == "display")
+                marks = without_dots(_without_listings(marks_of(piece.tokens)))
             except DeriveError as error:
                 raise DeriveError(error.message, pages.place(piece.at)) from None
+            for item in _formulas(marks, piece.kind == "display"):
+                yield replace(item, is_boxed=is_boxed) if isinstance(item, Formula) else item
+
+
+def _last_item(text: str) -> int:
+    return max(item.end() for item in words.NEW_ITEM.finditer(text))
 
 
 def _without_listings(marks: list[Mark]) -> list[Mark]:
@@ -189,7 +153,7 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
     found: list[Statement] = []
     prose: list[str] = []
     section = sentence = 0
-    opening = ""
+    opening = lead = ""
     chain = -1  # the latest equation
     for item in [*flow, None]:
         if isinstance(item, str):
@@ -199,9 +163,11 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
         prose = []
         if found and isinstance(previous := found[-1], Formula) and previous.sentence == sentence:
             found[-1] = replace(previous, after=previous.after + sentences[0])
-        sentence += len(sentences) > 1 or isinstance(item, Piece)
+        sentence += (len(sentences) > 1 or isinstance(item, Piece)) + sum(
+            bool(text.strip()) for text in sentences[1:-1]
+        )
         if isinstance(item, Piece):
-            section, opening = section + (item.kind == "heading"), ""
+            section, opening, lead = section + (item.kind == "heading"), "", ""
             found += [item] * (item.kind == "given")
         elif item and not item.sides[0] and chain >= 0 and isinstance(start := found[chain], Formula):
             if start.section == section and item.display:
@@ -210,55 +176,10 @@ def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:
             before = next((text for text in sentences[:-3:-1] if text.strip()), "") if item.display else sentences[-1]
             chain = len(found) if item.signs and item.display else chain
             opening = before if len(sentences) > 1 or not opening else opening
-            found.append(replace(item, before=before, opening=opening, section=section, sentence=sentence))
+            lead = f"{lead} {before}" if len(sentences) == 1 else before
+            found.append(replace(item, before=before, lead=lead, opening=opening, section=section, sentence=sentence))
+            lead *= not item.display
     return found
-
-
-def _with_words(statements: list[Statement]) -> list[Statement]:
-    """Makes one name of the `MSE` in `MSE(w) = ...`, where some letter of it never stands for anything alone."""
-    formulas = [statement for statement in statements if isinstance(statement, Formula)]
-    heads = {"".join(mark.text for mark in word) for f in formulas if f.signs and (word := _leading_word(f.sides[0]))}
-    gradients = {head for head in heads if _is_d_word(head)}
-    heads -= gradients
-    sides = [side for formula in formulas for side in (*formula.listed, *formula.sides)] if heads else []
-    alone = {mark.text for side in sides for mark in _with_names(side, heads)}
-    found = {head for head in heads if not alone.issuperset(head)}
-    if any(map(_names_a_gradient, formulas)):
-        found |= {word for word in gradients if word[0] == "d"}
-    return [
-        replace(s, sides=tuple(_with_names(side, found) for side in s.sides)) if found and isinstance(s, Formula) else s
-        for s in statements
-    ]
-
-
-def _leading_word(side: Marks) -> Marks:
-    word = tuple(takewhile(lambda mark: mark.kind == "NAME" and len(mark.text) == 1 and not mark.font, side))
-    is_head = not side[len(word) :] or side[len(word)].kind == "SUB" or side[len(word)].is_("OPEN", "(")
-    is_typed_as_one = len(word) > 1 and word[-1].at - word[0].at == len(word) - 1
-    return word if is_head and is_typed_as_one else ()
-
-
-def _is_d_word(word: str) -> bool:
-    return len(word) == 2 and word[0] in "dD"
-
-
-def _names_a_gradient(formula: Formula) -> bool:
-    """Whether this is `dW = ...` with no differential on the right, so that `dW` is a name, as in a program."""
-    word = "".join(mark.text for mark in _leading_word(formula.sides[0])) if formula.signs else ""
-    if not _is_d_word(word) or formula.signs[0].text not in ("=", ":=") or spelled(formula.sides[1]) == "0":
-        return False
-    return not any(a.is_("NAME", "d") and b.kind in ("NAME", "OPEN") for a, b in pairwise(formula.sides[1]))
-
-
-def _with_names(side: Marks, found: Collection[str]) -> Marks:
-    result: list[Mark] = []
-    for mark in side:
-        result.append(mark)
-        for length in range(min(len(result), 12), 1, -1) if mark.kind == "NAME" else ():
-            if (word := "".join(part.text for part in result[-length:])) in found and len(word) == length:
-                result[-length:] = [replace(result[-length], text=word)]
-                break
-    return tuple(result)
 
 
 def _described(sentence: list[Formula]) -> list[Formula]:
@@ -274,6 +195,7 @@ def _described(sentence: list[Formula]) -> list[Formula]:
             before = clauses[-1]
         said[k] = (
             formula.properties
+            | words.ranks(formula.before, formula.after)
             | words.properties(before)
             | words.properties(("not " if words.denies(before) else "") + after)
         )
@@ -287,7 +209,7 @@ def _described(sentence: list[Formula]) -> list[Formula]:
     remarks = [formula for formula in described if formula.is_mention and formula.properties]
     declarations = [f for f in described if f.signs and f.signs[0].text in ("in", "succ") and f.subjects]
     glosses = [f for f in described[1:] if f.signs and f.subjects and words.WHERE.search(f.before)]
-    return list(dict.fromkeys([*declarations, *remarks, *glosses, *(f for f in described if f.signs)]))
+    return list(dict.fromkeys([*declarations, *remarks, *glosses, *described]))
 
 
 def _with_shapes(sentence: list[Formula]) -> list[Formula]:

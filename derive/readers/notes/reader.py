@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import cast
@@ -11,12 +12,13 @@ from typing import cast
 from derive import ops
 from derive.core import limits
 from derive.core.errors import DeriveError
-from derive.core.expr import Compare, Expr, Neg, Number, Relation, ones, zeros
+from derive.core.expr import Compare, Entry, Expr, Neg, Number, Relation, Transpose, ones, zeros
 from derive.core.shapes import SCALAR, is_matrix, is_square
 from derive.core.sizes import ONE, Size
 from derive.readers.builder import builtins, operators
 from derive.readers.builder.values import Value
-from derive.readers.notes import arithmetic, calculus, components, meanings, symbols
+from derive.readers.notes import arithmetic, arrays, calculus, components, meanings, symbols
+from derive.readers.notes.choices import Choices
 from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import Mark, spelled, split
 from derive.readers.notes.names import Marks
@@ -40,6 +42,13 @@ class Reader(Reading):
 
     def read_marks(self, marks: Sequence[Mark]) -> Expr:
         return self.read(parse(tuple(marks)))
+
+    def whole_array(self, node: Node) -> Expr:
+        """The array that a name stands for, or is an entry of. Its indices are not kept."""
+        value = Reader(replace(self.context, free={}), Choices(), self.resolving).operand(deque([node]))
+        while isinstance(value, Entry | Transpose):
+            value = value.children[0]
+        return value
 
     def product(self, run: Run) -> Expr:
         """All that is left of the run."""
@@ -72,6 +81,8 @@ class Reader(Reading):
     def _plain(self, node: Node, run: Run) -> Expr:
         if node.kind == "NAME":
             return meanings.read(self, node, run)
+        if node.is_("OPERATOR", "rows", "columns"):
+            return components.listed(self, node, run)
         if node.kind == "OPERATOR":
             return components.summed(self, node, run)
         if node.kind == "NUMBER":
@@ -86,9 +97,12 @@ class Reader(Reading):
             value = arithmetic.quotient(self.read(node.parts[0]), self.read(node.parts[1]), self.choices)
         elif node.kind == "CASES":
             value = self._cases(node.mark.inner)
+        elif node.mark.text == "matrix" or (node.mark.text in ("(", "[") and len(node.parts) > 1):
+            value = arrays.written_out(self, node)
         elif node.mark.text == "angle" and len(node.parts) == 2:
             left, right = map(self.read, node.parts)
             value = ops.trace(left.T @ right) if is_matrix(left.shape) else ops.dot(left, right)
+            return self.scripted(value, tuple(script for script in node.scripts if script.kind != "SUB"))
         else:
             value = self.read(self.only(node))
         return self.scripted(value, node.scripts)
@@ -133,7 +147,8 @@ class Reader(Reading):
         below = next((script for script in node.scripts if script.kind == "SUB"), None)
         rest = tuple(script for script in node.scripts if script is not below)
         if below is None:
-            return self.scripted(of_size(self.choices.pick(node, *symbols.sizes_nearby(self))), rest)
+            inferred = None if self.local else self.context.constants.get(node.mark.at)
+            return self.scripted(of_size(inferred or self.choices.pick(node, *symbols.sizes_nearby(self))), rest)
         sizes = [self.scope.size(tuple(part)) for part in split(below.inner, "INFIX")[0]]
         value = of_size(sizes[0])
         return self.scripted(value if len(sizes) == 1 or is_square(value.shape) else value @ of_size(sizes[1]).T, rest)
@@ -167,6 +182,8 @@ class Reader(Reading):
     def scripted(self, value: Expr, scripts: Marks) -> Expr:
         for script in scripts:
             text = spelled(script.inner)
+            if script.kind == "SUB" and any(mark.is_("INFIX", "times") for mark in script.inner):
+                continue  # it only notes the shape
             if script.kind == "SUB":
                 value = ops.relu(value) if text == "plus" else components.indexed(self, value, script)
             elif script.kind == "PRIME" and value.shape == SCALAR:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 
 from derive import ops
-from derive.core.errors import DeriveError, Place
+from derive.core.errors import DeriveError
 from derive.core.expr import Compare, Expr, Named, Symbol, wrap
 from derive.core.problem import UnspecifiedFunction
 from derive.core.shapes import Shape, axes, is_matrix, is_vector
@@ -16,10 +17,9 @@ from derive.core.walk import rewrite_all
 from derive.readers.builder.size_arithmetic import size_of
 from derive.readers.notes.habits import Habits
 from derive.readers.notes.marks import spelled
-from derive.readers.notes.names import Marks, Name
+from derive.readers.notes.names import Marks, Name, Slot
+from derive.readers.notes.statements import Formula
 from derive.readers.notes.syntax import Node
-
-_USUAL_SCALARS = ("alpha", "gamma", "epsilon", "eta", "kappa", "lambda", "rho", "sigma", "tau")
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,7 @@ class Function:
     value: Named | None = None
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    """A name whose definition could not be read."""
-
-    place: Place
-
-
-Meaning = Expr | Space | Function | UnspecifiedFunction | Unreadable
+Meaning = Expr | Space | Function | UnspecifiedFunction
 
 
 def symbols_of(*exprs: Expr) -> frozenset[Symbol]:
@@ -69,10 +62,15 @@ class Scope:
         self.given: dict[str, Meaning] = {}  # in the .derive language, which has no fonts and may drop a `_`
         self.sizes: dict[str, Size] = {}  # those of declarations, the latest last
         self.members: dict[Name, Space] = {}  # of the families that were declared
-        self.guessed: set[Expr] = set()  # symbols that nothing declares
-        self.points: set[Expr] = set()  # those of them that may be special values of another, as w^* is of w
-        self.inferred: set[Expr] = set()  # symbols that nothing declares, but that fit in only one shape
-        self.said: dict[Name, frozenset[str]] = {}  # the properties of names that have no shape yet
+        self.origins: dict[Name, Formula] = {}  # the equation that defines each defined name
+        self.assumed: dict[Slot, Expr] = {}  # the arrays that were inferred for what nothing declares
+        self.guessed: set[Expr] = set()  # every symbol that has been among them
+        self.invented: set[Size] = set()  # the sizes that only they have
+        self.arbitrary: dict[tuple[Name, Shape, tuple[Expr, ...]], Named] = {}  # undefined functions, at each point
+        self.coefficients: dict[Expr, Name] = {}  # the symbols that those are made of
+        self.doubts: dict[str, str] = {}  # by a symbol's name, why it may not be as free as it seems
+        self.said: dict[Name, frozenset[str]] = {}  # what the prose says of names that have no declared shape
+        self.described: dict[str, Formula] = {}  # by a symbol's name, where it was last given properties
         self.domains: dict[Name, list[Space]] = {}  # from `f: \mathbb{R}^n \to \mathbb{R}`
         self.used: set[Expr] = set()  # by a definition or a claim
         self.forms: dict[Expr, list[Expr]] = {}  # what a definition was shown to equal
@@ -82,6 +80,28 @@ class Scope:
         self.history: list[tuple[Name, Meaning, int]] = []  # every meaning that was given, with its offset
         self.extents: dict[Expr, tuple[int, int]] = {}  # each node's order as a derivative, and its depth
         self._owners: dict[str, Name] = {}
+
+    def fork(self) -> Scope:
+        """A scope in which names can be given other meanings on trial."""
+        fork = copy(self)
+        vars(fork).update(
+            {key: copy(value) for key, value in vars(self).items() if isinstance(value, dict | set | list)}
+        )
+        return fork
+
+    def adopt(self, fork: Scope) -> None:
+        vars(self).update(vars(fork))
+
+    @property
+    def defined(self) -> list[Expr]:
+        return [value for name in self.origins if (value := value_of(self.names.get(name)))]
+
+    @property
+    def declared(self) -> set[Expr]:
+        return {meaning for meaning in self.names.values() if isinstance(meaning, Symbol)}
+
+    def value(self, name: Name) -> Expr | None:
+        return value_of(self.get(name))
 
     def get(self, name: Name) -> Meaning | None:
         found = self.names.get(name)
@@ -126,13 +146,9 @@ class Scope:
             ]
         return symbol
 
-    def guess(self, name: Name, shape: Shape) -> Symbol:
-        self.guessed.add(symbol := Symbol(self.identifier(name), shape))
+    def guess(self, name: Name, space: Space) -> Symbol:
+        self.guessed.add(symbol := self.symbol(name, space))
         return symbol
-
-    def is_unsure(self, symbol: Expr) -> bool:
-        """Whether its shape is a guess that may well be wrong."""
-        return symbol in self.guessed and (bool(symbol.axes) or str(symbol).partition("_")[0] not in _USUAL_SCALARS)
 
     def stacked(self, name: Name, size: Size, member: Shape) -> Expr | None:
         """The declared array whose entries, rows or columns the family `name` must be."""
@@ -153,6 +169,7 @@ class Scope:
         renewed = rewrite_all([*roots, *forms], lambda node: new if node is old else node, lambda n: old in n.variables)
         for root in roots:
             self.forms[renewed[root]] = [renewed[form] for form in self.forms.get(root, ())]
+        self.assumed = {slot: array for slot, array in self.assumed.items() if old not in array.variables}
         self.used.update(renewed[node] for node in list(renewed) if node in self.used)
         for name, meaning in self.names.items():
             if isinstance(meaning, Expr):

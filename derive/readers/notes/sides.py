@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from derive.core import limits
 from derive.core.errors import DeriveError, ShapeError
 from derive.core.expr import Derivative, Expr, Named
-from derive.core.shapes import Shape
 from derive.core.walk import nodes
 from derive.readers.notes.choices import Choices
 from derive.readers.notes.formula_state import Context
-from derive.readers.notes.names import Marks, Name
+from derive.readers.notes.names import Marks
 from derive.readers.notes.reader import Reader
 from derive.readers.notes.scope import Scope
-from derive.readers.notes.syntax import Node, parse
+from derive.readers.notes.syntax import parse
 
-ATTEMPTS = 300  # ways through one side's doubts
+ATTEMPTS = 120  # ways through one side's doubts
 READINGS = 16
 TOO_MANY = "it has too many readings to try: add brackets, and give each I and 1 its size"
 
@@ -41,7 +39,7 @@ def read_side(context: Context, marks: Marks) -> Side:
     choices, steps = Choices(), 0
     found: dict[Expr, Reader] = {}
     strain: dict[Expr, int] = {}
-    failures: list[tuple[DeriveError, Reader]] = []
+    failures: list[DeriveError] = []
     for _ in range(ATTEMPTS):
         reader = Reader(context, choices)
         try:
@@ -49,37 +47,21 @@ def read_side(context: Context, marks: Marks) -> Side:
             found.setdefault(reading, reader)
             strain.setdefault(reading, choices.strain)
         except DeriveError as error:
-            failures.append((error, reader))
+            failures.append(error)
         steps += reader.steps
         if not (more := choices.advance()) or len(found) == READINGS or steps > limits.NODES:
             break
+    if not found and any(mark.at in context.constants for mark in marks):
+        return read_side(replace(context, constants={}), marks)
     if not found:
-        first, reader = failures[0]
-        return Side(problem=first.message, misfit=isinstance(first, ShapeError) and not more and not reader.guessed)
+        first = failures[0]
+        return Side(problem=first.message, misfit=isinstance(first, ShapeError) and not more)
     readings = sorted(found, key=strain.__getitem__)
     first_reader, *others = map(found.__getitem__, readings)
     context.free.update(
         item for item in first_reader.free.items() if all(item in other.free.items() for other in others)
     )
     return Side(tuple(readings), doubt=TOO_MANY if more else first_reader.doubt)
-
-
-def only_fit(context: Context, tree: Node) -> dict[Name, Shape]:
-    """The shapes of the undeclared arrays in a formula, if there is just one way to make it fit."""
-    choices, steps = Choices(), 0
-    found: list[dict[Name, Shape]] = []
-    for _ in range(ATTEMPTS):
-        reader = Reader(context, choices)
-        reader.fitted = {}
-        with suppress(DeriveError):
-            reader.read(tree)
-            found += [reader.fitted] * (reader.fitted not in found)
-        steps += reader.steps
-        if len(found) > 1 or steps > limits.NODES:
-            break
-        if not choices.advance():
-            return found[0] if found else {}
-    return {}
 
 
 def _within_limits(expr: Expr, scope: Scope) -> Expr:

@@ -9,9 +9,10 @@ from derive.core.expr import Expr
 from derive.core.sizes import Size
 from derive.readers.notes import names
 from derive.readers.notes.formula_state import Reading
+from derive.readers.notes.inference import slots
 from derive.readers.notes.marks import spelled
-from derive.readers.notes.names import Use
-from derive.readers.notes.scope import Meaning, Space, Unreadable, value_of
+from derive.readers.notes.names import Slot, Use
+from derive.readers.notes.scope import Meaning, Space, value_of
 from derive.readers.notes.syntax import Node
 
 
@@ -24,7 +25,15 @@ def named(reader: Reading, node: Node) -> tuple[Use, Meaning] | None:
     return None
 
 
-def arrays(reader: Reading, node: Node) -> Iterator[tuple[Use, Expr | Space | Unreadable]]:
+def value(reader: Reading, node: Node) -> Expr | None:
+    """What the name stands for without its operations, whether the author says so or it is assumed."""
+    whole, found = names.whole(node).name, named(reader, node)
+    if reader.lookup(whole) is None and Slot(whole) in reader.scope.assumed:
+        return reader.scope.assumed[Slot(whole)]
+    return value_of(found[1]) if found else None
+
+
+def arrays(reader: Reading, node: Node) -> Iterator[tuple[Use, Expr | Space]]:
     """What the name may be a part of: `x_i` of a family, of the vector `x` or of the matrix `X`, likeliest first."""
     for use in names.uses(node):
         if not use.indices or not all(map(may_index, use.indices)):
@@ -33,23 +42,23 @@ def arrays(reader: Reading, node: Node) -> Iterator[tuple[Use, Expr | Space | Un
         same, capitals = [use.name, use.name.twin], [use.name.capital, use.name.twin.capital]
         for name in dict.fromkeys([family, family.twin, *(capitals + same if use.name.font else same + capitals)]):
             meaning = reader.lookup(name)
-            if isinstance(meaning, Space | Unreadable):
+            if isinstance(meaning, Space):
                 yield replace(use, name=name), meaning
             elif (array := value_of(meaning)) and len(array.axes) >= len(use.indices):
                 yield replace(use, name=name), array
 
 
 def may_index(position: names.Marks) -> bool:
-    is_label = len(position) > 1 and position[0].kind == "NAME" and position[1].kind in ("SUB", "SUP")
+    is_label = names.is_label_position(position)
     return bool(names.letter_of(position)) or names.is_whole_axis(position) or is_label or spelled(position).isdecimal()
 
 
 def is_known(reader: Reading, node: Node) -> bool:
     found = named(reader, node)
-    return (found is not None and not isinstance(found[1], Unreadable)) or any(True for _ in parts(reader, node))
+    return found is not None or any(True for _ in parts(reader, node))
 
 
-def parts(reader: Reading, node: Node) -> Iterator[tuple[Use, Expr | Space | Unreadable]]:
+def parts(reader: Reading, node: Node) -> Iterator[tuple[Use, Expr | Space]]:
     """The arrays that the name is a part of. `w_0` and the iterate `w_k` are other points, not entries."""
     habits = reader.scope.habits
     for use, array in arrays(reader, node):
@@ -62,16 +71,18 @@ def parts(reader: Reading, node: Node) -> Iterator[tuple[Use, Expr | Space | Unr
 
 def sizes_nearby(reader: Reading) -> list[Size]:
     """The sizes that an identity or a vector of ones may have: those of the formula's names first."""
+    if not reader.context.nearby:
+        reader.context.nearby += _sizes_nearby(reader)
+    return reader.context.nearby
+
+
+def _sizes_nearby(reader: Reading) -> list[Size]:
     nodes = (node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME")
     found: list[Size] = []
     for node in nodes:
-        meaning = named(reader, node)
-        value = value_of(meaning[1]) if meaning else None
-        found += (
-            value.axes
-            if value
-            else [reader.scope.sizes[node.mark.text]]
-            if node.mark.text in reader.scope.sizes
-            else []
-        )
+        array = value(reader, node) or reader.scope.assumed.get(slots.slot_of(slots.use_of(reader.scope, node)))
+        if array:
+            found += array.axes
+        elif node.mark.text in reader.scope.sizes:
+            found.append(reader.scope.sizes[node.mark.text])
     return list(dict.fromkeys([*found, *reversed(reader.scope.sizes.values())]))[:6] or [Size.of("n")]

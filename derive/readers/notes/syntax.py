@@ -61,6 +61,14 @@ def is_d(node: Node) -> bool:
     return (is_letter or node.is_("OPERATOR", "partial")) and not node.script("SUB")
 
 
+def derivative_parts(node: Node) -> tuple[tuple[Node, ...], tuple[Node, ...]] | None:
+    """Of `\\frac{\\partial y}{\\partial x}`, the factors after each `\\partial`."""
+    if node.kind != "fraction":
+        return None
+    top, bottom = node.parts[0].factors, node.parts[1].factors
+    return (top[1:], bottom[1:]) if top and bottom[1:] and is_d(top[0]) and is_d(bottom[0]) else None
+
+
 def sum_of(*terms: Sequence[Node]) -> Node:
     return Node("sum", terms[0][0].mark, tuple(Node("product", term[0].mark, tuple(term)) for term in terms))
 

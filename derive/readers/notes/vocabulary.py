@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 
 from derive.readers.builder import builtins
@@ -24,6 +25,12 @@ for _name in _GREEK.split():
         _character = unicodedata.lookup(f"GREEK {_case} LETTER {_name.replace('lambda', 'lamda')}")
         LETTERS |= dict.fromkeys((_character, rf"\{_cased}", rf"\var{_cased}", rf"\up{_cased}"), _cased)
 
+_LETTER = "|".join(["[A-Za-z]", *_GREEK.split(), *_GREEK.title().split()])
+_LETTER_MACRO = re.compile(rf"(?:[bvm]|b[fms]|vec|mat|bold)?({_LETTER})|({_LETTER})(?:[bvm]|bf|vec|mat|\2)")
+_NO_LETTERS = _words(r"\pm \mp \ll \gg \E \P \N \Z \C \Q \EE \PP \NN \ZZ \CC \Im")
+BOLD_MACRO = re.compile(r"\\([bvm]|[bvm][a-z]|vec\w+|\w+vec|mat(r|rix|x)?|bold\w+)")  # undefined, with an argument
+LETTERS |= {r"\varsigma": "varsigma", "ς": "varsigma"}
+
 FONTS = _each({
     "bold": r"\mathbf \boldsymbol \bm \pmb \bold \mathbfit \symbf \symbfit \vec \underline \vb \textbf",
     "cal": r"\mathcal \mathscr \mathfrak",
@@ -42,7 +49,8 @@ IGNORED = _words(r"""\, \; \: \! \> ~ \displaystyle \textstyle \scriptstyle \scr
     \limits \nolimits \nonumber \notag \square \blacksquare \qed \checkmark
     \thinspace \enspace \medspace \allowbreak \displaybreak \middle \strut \mathstrut \qedhere \big \Big \bigg \Bigg
     \small \large \Large \footnotesize \normalsize \hfill \relax \protect \xspace \/ \boxed \ensuremath \smash \mathord
-    \mathbin \mathrel \mathclap \lefteqn \cancel \shoveleft \shoveright \fbox \MoveEqLeft""") | {
+    \mathbin \mathrel \mathclap \lefteqn \cancel \shoveleft \shoveright \fbox \MoveEqLeft
+    \hline \scriptsize \tiny \nobreak \noindent \Huge \LARGE \huge""") | {
     "\\ ",
     "\\\n",
     "\u200b",
@@ -62,7 +70,11 @@ WITH_COLUMNS = frozenset(rf"\begin{{{name}}}" for name in ("array", "alignat", "
 
 # Commands of common packages and of web renderers, which a document may use without defining.
 SHORTHANDS = {
-    r"\R": r"\mathbb{R}", r"\reals": r"\mathbb{R}", r"\Reals": r"\mathbb{R}", r"\Re": r"\mathbb{R}",
+    r"\R": r"\mathbb{R}",
+    r"\RR": r"\mathbb{R}", r"\real": r"\mathbb{R}", r"\d": r"\mathrm{d}", r"\eps": r"\epsilon",
+    r"\ip": r"\langle #1, #2\rangle", r"\inner": r"\langle #1, #2\rangle",
+    r"\trans": r"^\top", r"\pd": r"\frac{\partial #1}{\partial #2}", r"\part": r"\partial",
+    r"\reals": r"\mathbb{R}", r"\Reals": r"\mathbb{R}", r"\Re": r"\mathbb{R}",
     r"\norm": r"\lVert #1\rVert", r"\abs": r"\lvert #1\rvert", r"\dd": r"\mathrm{d}",
     r"\pdv": r"\frac{\partial #1}{\partial #2}", r"\dv": r"\frac{\mathrm{d}#1}{\mathrm{d}#2}",
     "½": r"\frac12", "ᵀ": "^T", "⁻": "^-", "″": "''", "”": "''",
@@ -94,7 +106,7 @@ _KINDS = {
     "COMMA": {",": r", ; ， \mid"},
     "PRIME": {"prime": r"' ’ ′ ‘ \prime"},
     "NAME": {"top": r"\top \intercal ⊤ \transpose \T", "dagger": r"\dagger †", "infinity": r"\infty ∞"},
-    "DOTS": {"...": r"\dots \ldots \cdots \dotsc \dotsb \vdots …"},
+    "DOTS": {"...": r"\dots \ldots \cdots \dotsc \dotsb \vdots \ddots … ⋯ ⋮"},
     "GAP": {"row": r"\\ \cr \newline", "wide": r"\quad \qquad", "&": "&"},
     "TEXT": {
         "implies": r"\Rightarrow \implies \Longrightarrow \iff \Leftrightarrow \Longleftrightarrow \therefore ⇒ ⇔ ⟹",
@@ -104,10 +116,22 @@ _KINDS = {
 SYMBOLS = {spelling: (kind, text) for kind, table in _KINDS.items() for spelling, text in _each(table).items()}
 
 # From a function's written name, in small letters, to its name in the language.
-FUNCTIONS = {name.replace("_", ""): name for name in builtins.NAMES - {"pi", "delta", "dot", "diff", "grad", "power"}}
+_NO_FUNCTIONS = {"pi", "delta", "dot", "diff", "grad", "power", "gamma", "psi", "beta", "var", "prod"}
+FUNCTIONS = {name.replace("_", ""): name for name in builtins.NAMES - _NO_FUNCTIONS}
 FUNCTIONS |= _each({
     "trace": "tr spur sp", "sign": "sgn", "sigmoid": "sigm logistic", "logsumexp": "lse", "log": "ln",
 })  # fmt: skip
 UNAVAILABLE = _words("argmin argmax arg lim sup inf int rank var cov minimize maximize")
 # Words that are one name even when typed as bare letters.
 BARE_WORDS = _words("""log exp det diag trace softmax sigmoid softplus relu ReLU tanh sin cos sign vec const""")
+
+
+def function(word: str) -> str | None:
+    """The language's name for a function's written name."""
+    return FUNCTIONS.get(word.lower()) if len(word) > 1 else None
+
+
+def undefined_letter(command: str) -> str | None:
+    """The letter that a macro such as `\\vx`, `\\bW` or `\\btheta` most likely is, where another file defines it."""
+    match = _LETTER_MACRO.fullmatch(command[1:])
+    return match[1] or match[2] if match and command not in _NO_LETTERS else None

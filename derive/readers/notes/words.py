@@ -25,8 +25,13 @@ _PROPERTIES = {
         | 원[\s-]?핫 | 独热 | ワンホット"""),
     "positive": _any(r"""(?<!definie\s)(?<!définie\s)(?<!definida\s)\bpositi[vf]\w*\b(?![\s-]+(semi|defin|class
         |exam)) | 양수"""),
-    "scalar": _any(r"s[ck]alar | scalaire | escalar | скаляр | 스칼라 | 标量 | スカラー"),
 }  # fmt: skip
+_RANKS = {
+    "scalar": "s[ck]alars? | scalaires? | escalar | скаляр\\w* | 스칼라 | 标量 | スカラー",
+    "vector": "ve[ck]tors? | vecteurs? | vetor | вектор\\w* | 벡터 | 向量 | ベクトル",
+    "matrix": "matri[xz] | matrices? | ma\\s+trận | матриц\\w* | 행렬 | 矩阵 | 行列",
+}
+_IS_A = r"\s*((is|are|be|ist|est|es|là|—|은|는|是|为|は|を)\s*)((an?|the|eine?|une?|một|一个)\s*)?([a-z-]+\s+){0,2}"
 _NEGATION = _any(
     r"\b(not|no|non|never|without|nicht|kein\w*|pas|não|не)\b | n['’]t | 않 | 아니 | 아닌 | 없 | 不 | 未必 | ない"
 )
@@ -55,6 +60,12 @@ EINSTEIN = _any(
 )
 LOGISTIC = _any(r"sigmo | logist | сигмои | логист | 시그모이드 | 로지스틱 | シグモイド | 逻辑")
 ACTIVATION = _any(r"a[ck]tiv(at|ie|ac) | non-?linearit | активац | 활성 | 激活 | 活性化")
+GRADIENT = _any(r"gradient | градиент | 그래디언트 | 기울기 | 梯度 | 勾配")
+WITH_RESPECT_TO = _any(r"(respect\s+to | w\.?r\.?t\.? | nach | rapport\s+à)\s*$")
+NEW_ITEM = re.compile(  # an entry of a numbered list, an example or an exercise
+    r"^[ \t]*(\(?\d{1,2}[.)]|\(?[a-h]\)|[*_]{2}(Example|Exercise|Problem|Question|Theorem|Lemma)\b)(?=\s|[*_.:])",
+    re.MULTILINE,
+)
 OF_ONE_AXIS = _any(r"-?\s*(dimensional|vector|차원|维|次元)")
 DENOMINATOR_LAYOUT = _any(r"denominator[\s-]+(layout|convention) | 분모\s*(중심|표기|레이아웃) | 分母(布局|レイアウト)")
 
@@ -70,3 +81,20 @@ def properties(clause: str) -> frozenset[str]:
 
 def denies(clause: str) -> bool:
     return bool(_NEGATION.search(clause))
+
+
+def ranks(before: str, after: str) -> frozenset[str]:
+    """What a name is called by the words right beside it: "the vector x", or "x is a scalar"."""
+    return frozenset(
+        rank
+        for rank, word in _RANKS.items()
+        if _any(rf"({word})\s*$").search(before) or _any(rf"{_IS_A}({word})(?![\s-]+(function|valued))").match(after)
+    )
+
+
+def names_the_logistic(before: str, after: str) -> bool:
+    """Whether the words beside a function's name say that it is the logistic function."""
+    word = r"(sigmoid|logistic)(\s+activation)?(\s+function)?"
+    return bool(
+        _any(rf"{word}\s*$").search(before) or _any(rf"\s*(is|be|we\s+\w+|denotes)\s+(the|a)\s+{word}").match(after)
+    )

@@ -14,15 +14,28 @@ from derive.core.errors import ShapeError
 from derive.core.expr import Build, Derivative, Entry, Expr, Index, Named, Subs, Symbol, Transpose, grad
 from derive.core.shapes import SCALAR
 from derive.core.walk import rewrite
+from derive.readers.notes.statements import Formula
 
 
 @dataclass(frozen=True)
 class Belief:
-    """That `subject` equals `value`. `reason` is what to say of a line that rests on it."""
+    """That `subject` equals `value`. `reason` is what to say of a line that rests on it.
+
+    What the author may rightly suppose is granted throughout its `section`, and one case only in its `sentence`.
+    """
 
     subject: Expr
     value: Expr
     reason: str
+    section: int | None = None
+    sentence: int | None = None
+
+    @property
+    def is_a_case(self) -> bool:
+        return self.sentence is not None
+
+    def is_granted_in(self, formula: Formula) -> bool:
+        return formula.section == self.section or formula.sentence == self.sentence
 
     def granted(self, left: Expr, right: Expr) -> Iterator[tuple[Expr, Expr]]:
         """The link as it may stand for an author who holds this belief."""

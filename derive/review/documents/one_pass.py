@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from derive.core.errors import Place
 from derive.core.expr import Compare, Constant, Entry, Expr, MatMul, Named, Sum, Symbol, Transpose
 from derive.core.positions import is_position
 from derive.core.problem import Claim
 from derive.core.verdict import Verdict
 from derive.core.walk import rational
-from derive.readers.notes import declarations, definitions, guesses, names, symbols
+from derive.readers.notes import declarations, definitions, names, settings, symbols, words
 from derive.readers.notes.choices import ROW_VECTORS, Choices, Conventions
 from derive.readers.notes.containers import Pages
 from derive.readers.notes.definitions import Target
 from derive.readers.notes.formula_state import Context
 from derive.readers.notes.given import add_given
 from derive.readers.notes.habits import Habits, range_of
-from derive.readers.notes.outline import Formula, Statement
 from derive.readers.notes.reader import Reader
-from derive.readers.notes.scope import Scope, symbols_of, value_of
+from derive.readers.notes.scope import Scope, value_of
 from derive.readers.notes.sides import Side, read_side
+from derive.readers.notes.statements import Formula, Statement
 from derive.readers.notes.syntax import Node
 from derive.review.claims import review_claim
-from derive.review.documents.chains import EQUALITIES, NOT_CLAIMS, Chains
+from derive.review.documents import blame
+from derive.review.documents.chains import NOT_CLAIMS, Chains
 from derive.review.documents.links import Links
+from derive.review.documents.properties import with_assumptions_named
+from derive.review.documents.read_formula import EQUALITIES, Chain
 from derive.review.documents.roles import Role, Roles
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
 
@@ -37,25 +39,26 @@ class Pass:
     """Reads and judges the statements in order, under one layout."""
 
     def __init__(self, pages: Pages, habits: Habits, conventions: Conventions, links: Links) -> None:
-        self.pages, self.conventions, self.links = pages, conventions, links
+        self.pages, self.conventions = pages, conventions
         self.scope = Scope(habits)
-        self.chains = Chains(links, self.scope)
+        self.chains = Chains(links)
         self.claims: list[tuple[int, ClaimFinding]] = []  # each with its offset
         self._statements: Sequence[Statement] = ()
         self._done: set[int] = set()
-        self._roles = Roles(self.chains, conventions)
+        self._section = 0
+        self._roles = Roles(self.chains)
 
     def run(self, statements: Sequence[Statement], given: str) -> None:
         self._statements = statements
         self._given(given, "--given", -1)
         for k in range(len(statements)):
-            self._take(k, range(k + 1, min(k + _LOOKAHEAD, len(statements))))
+            self._take(k)
 
     def _given(self, text: str, file: str, at: int) -> None:
         for claim in add_given(self.scope, text, file, at) if text.strip() else ():
             self.claims.append((at, review_claim(claim, self.scope.assumptions)))
 
-    def _take(self, k: int, window: range) -> None:
+    def _take(self, k: int) -> None:
         if k in self._done:
             return
         self._done.add(k)
@@ -63,17 +66,30 @@ class Pass:
         if not isinstance(statement, Formula):
             place = self.pages.place(statement.at)
             self._given("\n" * (place.line - 1) + " " * (place.column - 1) + statement.text, place.file, statement.at)
-        elif declarations.is_declaration(statement):
+            return
+        if statement.section != self._section:
+            self._section = statement.section
+            settings.begin_section(self.scope)
+        if declarations.is_declaration(statement):
             for again in declarations.declare(self.scope, statement, ROW_VECTORS in self.conventions.layout.habits):
                 self._roles.declared[str(again)] = statement.at
-        elif any(sign.text in (*EQUALITIES, *NOT_CLAIMS) for sign in statement.signs) and not self._is_about_indices(
-            statement
-        ):
-            self._look_ahead(statement, window)
+        elif self._is_equation(statement):
+            self._look_ahead(statement, k)
+            asked, failures = len(self.conventions.asked), self.chains.failures
             self._equation(statement, k)
+            if self.chains.failures > failures:
+                self.conventions.doubted.update(self.conventions.asked[asked:])
 
-    def _context(self, formula: Formula) -> Context:
-        return Context(self.scope, self.conventions, [tree for tree in formula.trees if tree])
+    def _is_equation(self, formula: Formula) -> bool:
+        has_a_sign = any(sign.text in (*EQUALITIES, *NOT_CLAIMS) for sign in formula.signs)
+        return has_a_sign and not self._is_about_indices(formula)
+
+    def _following(self, formula: Formula, k: int) -> Iterator[tuple[int, Formula]]:
+        """The next few formulas of its section that are still to be taken."""
+        for j in range(k + 1, min(k + _LOOKAHEAD, len(self._statements))):
+            later = self._statements[j]
+            if j not in self._done and isinstance(later, Formula) and later.section == formula.section:
+                yield j, later
 
     def _is_about_indices(self, formula: Formula) -> bool:
         """`i = 1, \\dots, n` and `i = j` only say which entries are meant."""
@@ -81,104 +97,147 @@ class Pass:
         is_index = letter in self.scope.habits.running | {"i", "j"} and len(formula.sides[1]) <= 2
         return bool(range_of(formula)[0]) or (is_index and self.scope.get(names.Name(letter)) is None)
 
-    def _look_ahead(self, formula: Formula, window: range) -> None:
+    def _look_ahead(self, formula: Formula, k: int) -> None:
         """Takes first the statements that explain the names which this one uses."""
-        reader = Reader(self._context(formula), Choices())
-        head = _heads(formula)
+        reader = Reader(settings.context_of(self.scope, self.conventions, formula), Choices())
         used = (node for tree in reader.context.trees for node in tree.walk() if node.kind == "NAME")
-        unknown = [
-            n for n in used if n not in head and n.mark.text not in self.scope.sizes and not symbols.is_known(reader, n)
-        ]
-        for j in window if unknown else ():
-            later = self._statements[j]
-            if j in self._done or not isinstance(later, Formula) or later.section != formula.section:
-                continue
-            # A scalar reads well unexplained, and a later equation for it is more likely a solution than a definition.
-            is_gloss = later.sentence <= formula.sentence + (not later.display) or declarations.is_declaration(later)
-            wanted = [node for node in unknown if is_gloss or not guesses.may_be_scalar(self.scope, node)]
-            if any(
-                _explains(name, node) and not symbols.is_known(reader, node)
-                for name in _heads(later)
-                for node in wanted
-            ):
-                self._take(j, window)
+        others = [node for node in used if node not in _heads(formula) and node.mark.text not in self.scope.sizes]
+        others = [node for node in others if symbols.value(reader, node) not in self.scope.used]
+        for j, later in self._following(formula, k):
+            explained = (node for head in _heads(later) for node in others if _explains(head, node))
+            if any(not symbols.is_known(reader, node) and self._is_gloss(later, formula, node) for node in explained):
+                self._take(j)
+
+    def _is_gloss(self, later: Formula, formula: Formula, node: Node) -> bool:
+        """A shape may come late. A property or a definition has to be near, and a variable's equation is a solution."""
+        distance, name = later.sentence - formula.sentence, names.whole(node).name
+        if declarations.is_declaration(later):
+            return distance <= 1 or (bool(later.signs) and later.signs[0].text == "in" and not later.properties)
+        if name.is_estimate or self.scope.habits.is_variable(name):
+            return distance == 0 and bool(words.WHERE.search(later.before))
+        return distance <= (not later.display) or bool(words.WHERE.search(later.opening + later.before))
 
     def _equation(self, formula: Formula, k: int) -> None:
-        context = self._context(formula)
-        places = [self.pages.place(at) for at in (formula.at, *(sign.at for sign in formula.signs))]
-        target = definitions.target_of(context, *formula.trees[:2]) if formula.signs[0].text in EQUALITIES else None
-        if target:
-            definitions.declare_implied(context, target, formula.trees[1])
-        is_new = target is not None and not isinstance(value_of(target.meaning), Symbol | Named)
-        sides = [Side() if is_new and not j else read_side(context, marks) for j, marks in enumerate(formula.sides)]
-        if len(sides) == 2 and self._states_property(sides, formula.at):
+        chain, target = self._read(formula, k)
+        if len(chain.sides) == 2 and self._states_property(chain):
             return
-        guards = self._guards(formula, k, context)
         links: list[LinkFinding] = []
-        start = 0
-        if target and (role := self._roles.of(formula, target, sides, places[1], guards)) != Role.CLAIM:
-            reason = role.value
-            if role == Role.DEFINITION or (role in (Role.UPDATE, Role.SET) and self._is_free(target)):
-                problem = self._define(formula, context, target, sides[1], places[1])
-                reason = reason or problem
-            links += [LinkFinding(places[1], Verdict("skipped", reason))] * bool(reason)
-            start, sides[0] = 1, Side(problem=reason)
-        if len(sides) > start + 1 and self._names_its_value(formula, context, sides, places[-1]):
-            formula = replace(formula, signs=formula.signs[:-1])
-        links += self.chains.judge(formula, sides, places, guards, start)
-        if links:
-            read = [link for link in links if link.left and link.right]
-            chain = [side for link in read[:1] if (side := link.left)] + [side for link in read if (side := link.right)]
-            claim = Claim(tuple(chain), replace(links[0].place, column=1), tuple(link.place for link in read))
-            verdict = weakest(link.verdict for link in links)
-            equations = tuple(link for link in links if link.verdict.reason not in (Role.UPDATE.value, Role.SET.value))
-            self.claims.append((formula.at, ClaimFinding(claim, verdict, equations)))
+        role = Role.CLAIM
+        if target and (solution := self._solution(chain, target)):
+            links, role = [solution], Role.DEFINITION if target.meaning is None else Role.SOLUTION
+        elif target:
+            role = self._roles.of(chain, target)
+        if target and role != Role.CLAIM:
+            links = [*self._take_as(role, chain, target), *links][-1:]
+            chain.sides[0] = Side(problem=role.value)
+        if len(chain.sides) > 2 - (role == Role.CLAIM) and self._names_its_value(chain):
+            chain.formula = replace(formula, signs=formula.signs[:-1])
+        judged = list(self.chains.judge(chain, start=int(role != Role.CLAIM)))
+        if target and role in (Role.DEFINITION, Role.REDEFINITION):
+            self._define_by_the_end(chain, target, judged)
+        self._record(formula, [*links, *judged])
 
-    def _is_free(self, target: Target) -> bool:
-        """Whether the name can take a meaning from what is no definition, as the next iterate `x_{k+1}` can."""
-        return not isinstance(known := value_of(target.meaning), Symbol) and (not known or bool(target.node.scripts))
+    def _read(self, formula: Formula, k: int) -> tuple[Chain, Target | None]:
+        """The formula's sides, and the name that it may define."""
 
-    def _define(self, formula: Formula, context: Context, target: Target, side: Side, place: Place) -> str:
+        def target_in(context: Context) -> Target | None:
+            return definitions.target_of(context, *formula.trees[:2]) if formula.signs[0].text in EQUALITIES else None
+
+        if target := target_in(settings.context_of(self.scope, self.conventions, formula)):
+            declarations.declare_parameters(self.scope, target.node, target.parameters)
+        later = [other for _, other in self._following(formula, k) if self._is_equation(other)]
+        context = settings.settle(self.scope, self.conventions, formula, later)
+        target = target_in(context)
+        is_new = target is not None and not isinstance(value_of(target.meaning), Symbol | Named)
+        contexts = [replace(context, free={}) if is_new else context, *[context] * len(formula.signs)]
+        sides = list(map(read_side, contexts, formula.sides))
+        places = [self.pages.place(at) for at in (formula.at, *(sign.at for sign in formula.signs))]
+        return Chain(formula, context, sides, places, self._guards(formula, k, context)), target
+
+    def _solution(self, chain: Chain, target: Target) -> LinkFinding | None:
+        return (
+            None
+            if target.arguments or isinstance(target.meaning, Named)
+            else self.chains.conditions.follow(chain, 0, 1)
+        )
+
+    def _take_as(self, role: Role, chain: Chain, target: Target) -> list[LinkFinding]:
+        """Defines the name if the role calls for it, and gives what is to be reported of the first link."""
+        link = LinkFinding(chain.places[1], Verdict("skipped", role.value), suspect=role == Role.REDEFINITION)
+        is_defining = role in (Role.DEFINITION, Role.REDEFINITION) or (role == Role.UPDATE and _is_free(target))
+        if is_defining and (problem := self._define(chain, target, 1)) and role != Role.UPDATE:
+            link = LinkFinding(link.place, Verdict("skipped", f"this definition could not be read: {problem}"))
+        return [link] if link.verdict.reason else []
+
+    def _define(self, chain: Chain, target: Target, k: int, head: int = 0) -> str:
+        """Defines the name by the side with this number."""
+        formula, side = chain.formula, chain.sides[k]
         if side.misfit:
             self.conventions.has(ROW_VECTORS)
             self.chains.failures += 1
-        problem = definitions.define(context, target, formula.trees[1], side, place)
-        self._roles.defined[str(value_of(self.scope.history[-1][1]))] = formula
-        return problem and f"this definition could not be read: {problem}"
+        origin = replace(formula, sides=(formula.sides[head], formula.sides[k]), signs=formula.signs[:1])
+        if not side.readings and formula.trees[k] and not (side.misfit and blame.is_transposed(chain, k)):
+            other = chain.with_other_shapes if side.misfit else chain.of_any_loss
+            if other.sides[k].readings:
+                self.scope.adopt(other.scope)
+                side = chain.sides[k] = other.sides[k]
+        if problem := definitions.define(chain.context, target, origin, side):
+            name = str(names.whole(target.node).name)
+            self.scope.doubts[name] = f"it may rest on line {chain.places[k].line}, which could not be read"
+        return problem
 
-    def _names_its_value(self, formula: Formula, context: Context, sides: list[Side], place: Place) -> bool:
+    def _define_by_the_end(self, chain: Chain, target: Target, links: Sequence[LinkFinding]) -> None:
+        """In `L = \\log p(y) = ...`, what counts is the last side that could not be tied to those before it."""
+        if len(links) == len(chain.sides) - 2 and all(sign.text in EQUALITIES for sign in chain.formula.signs):
+            loose = [k for k, link in enumerate(links, 2) if link.verdict.verdict == "skipped" and not link.suspect]
+            for k in [k for k in loose if chain.sides[k].readings and chain.sides[k].readings[0].variables][-1:]:
+                self._define(chain, replace(target, meaning=None), k)
+
+    def _record(self, formula: Formula, links: Sequence[LinkFinding]) -> None:
+        if not links:
+            return
+        links = [with_assumptions_named(self.chains.links, self.scope, self.pages, link) for link in links]
+        read = [link for link in links if link.left and link.right]
+        sides = [side for link in read[:1] if (side := link.left)] + [side for link in read if (side := link.right)]
+        claim = Claim(tuple(sides), replace(links[0].place, column=1), tuple(link.place for link in read))
+        equations = tuple(link for link in links if link.verdict.reason not in (Role.UPDATE.value, Role.SET.value))
+        self.claims.append((formula.at, ClaimFinding(claim, weakest(link.verdict for link in links), equations)))
+
+    def _names_its_value(self, chain: Chain) -> bool:
         """In `\\partial L / \\partial z =: \\delta`, the new name comes last."""
-        target = definitions.target_of(context, formula.trees[-1], formula.trees[-2])
-        if not target or target.meaning is not None or target.arguments or not sides[-2].readings:
+        formula, last = chain.formula, len(chain.sides) - 1
+        target = definitions.target_of(chain.context, formula.trees[-1], formula.trees[-2])
+        if not target or target.meaning is not None or target.arguments or not chain.sides[-2].readings:
             return False
-        last = next(iter(sides[-1].readings), None)
-        if formula.signs[-1].text not in EQUALITIES or (
-            last and not symbols_of(last) & self.scope.guessed - self.scope.used
-        ):
+        is_used = any(
+            x.variables & y.variables
+            for side in chain.sides[:-1]
+            for x in side.readings[:1]
+            for y in chain.sides[-1].readings[:1]
+        )
+        if formula.signs[-1].text not in EQUALITIES or is_used or names.whole(target.node).operations:
             return False
-        is_computed = formula.signs[-1].text == ":=" or len(sides) > 2 or last is None
-        return is_computed and not definitions.define(context, target, None, sides[-2], place)
+        is_computed = formula.signs[-1].text == ":=" or last > 1 or not chain.sides[-1].readings
+        return is_computed and not self._define(chain, target, last - 1, head=last)
 
-    def _states_property(self, sides: list[Side], at: int) -> bool:
-        """`A = A^T`, `Q^T Q = I` and `\\sum_k y_k = 1` say what a declared symbol is."""
-        if not sides[0].readings or not sides[1].readings:
-            return False
-        match sides[0].readings[0], sides[1].readings[0]:
-            case (Symbol() as x, Transpose(y)) | (Transpose(y), Symbol() as x) if x is y:
+    def _states_property(self, chain: Chain) -> bool:
+        """`A = A^T`, `Q^T Q = I` and `\\sum_k y_k = 1` say what a symbol is."""
+        match [side.readings[0] for side in chain.sides if side.readings]:
+            case [Symbol() as x, Transpose(y)] | [Transpose(y), Symbol() as x] if x is y:
                 word = "symmetric"
-            case MatMul((Transpose(Symbol() as x), y)), Constant("eye") if x is y:
+            case [MatMul((Transpose(Symbol() as x), y)), Constant("eye")] if x is y:
                 word = "orthogonal"
-            case Sum(_, Entry(Symbol() as x)), one if rational(one) == 1:
+            case [Sum(_, Entry(Symbol() as x)), one] if rational(one) == 1:
                 word = "simplex"
             case _:
                 return False
-        return declarations.impose(self.scope, x, word, at)
+        return declarations.impose(self.scope, x, word, chain.formula)
 
     def _guards(self, formula: Formula, k: int, context: Context) -> list[Expr]:
         """The cases that the text names nearby, such as `i \\ne j` or `z > 0`."""
         found: list[Expr] = []
         for other in self._statements[max(0, k - 3) : k + 4]:
-            if isinstance(other, Formula) and other is not formula and 0 <= formula.sentence - other.sentence <= 2:
+            if isinstance(other, Formula) and other is not formula and 0 <= formula.sentence - other.sentence <= 3:
                 is_relation = len(other.signs) == 1 and other.signs[0].text in _GUARDS
                 if is_relation and (other.signs[0].text != "=" or all(map(names.letter_of, other.sides))):
                     marks = (*other.sides[0], other.signs[0], *other.sides[1])
@@ -188,6 +247,11 @@ class Pass:
             for guard in found
             if isinstance(guard, Compare) and (guard.relation != "==" or is_position(guard.left))
         ]
+
+
+def _is_free(target: Target) -> bool:
+    """Whether the name can take a meaning from what is no definition, as the next iterate `x_{k+1}` can."""
+    return not isinstance(known := value_of(target.meaning), Symbol) and bool(target.node.scripts) and not known
 
 
 def _heads(formula: Formula) -> Sequence[Node]:

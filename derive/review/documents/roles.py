@@ -2,105 +2,132 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from enum import Enum
 
-from derive.core.errors import Place
-from derive.core.expr import Derivative, Expr, Named, Symbol
-from derive.core.walk import inputs, rational
+from derive.core.expr import Expr, Mul, Named, Symbol
+from derive.core.walk import inputs
 from derive.readers.notes import names, words
-from derive.readers.notes.choices import Conventions
 from derive.readers.notes.definitions import Target
-from derive.readers.notes.formula_state import Context
 from derive.readers.notes.marks import spelled
-from derive.readers.notes.outline import Formula
 from derive.readers.notes.scope import Function, symbols_of, value_of
-from derive.readers.notes.sides import Side, read_side
+from derive.readers.notes.sides import Side
+from derive.readers.notes.statements import Formula
+from derive.review.documents import blame
+from derive.review.documents.beliefs import Belief
 from derive.review.documents.chains import NOT_CLAIMS, Chains
-from derive.review.findings import LinkFinding
+from derive.review.documents.read_formula import Chain
+from derive.review.findings import Hint
+
+_RECENT = 6  # sentences
 
 
 class Role(Enum):
     """The value is why the equation is skipped, if it is."""
 
     DEFINITION = ""
+    REDEFINITION = "it differs from the earlier formula for this name, and is taken as a new definition"
     CLAIM = "a claim"
+    SOLUTION = "this solves a condition"
     UPDATE = NOT_CLAIMS["←"]
     SET = "this names a set, and is not a claim"
+    LISTING = "this only lists the entries of an array"
     EXAMPLE = "this gives a particular value, and is not a claim"
 
 
 class Roles:
     """The first equation for a name defines it, and later ones are claims, unless the text begins anew."""
 
-    def __init__(self, chains: Chains, conventions: Conventions) -> None:
-        self.chains, self.scope, self.conventions = chains, chains.scope, conventions
-        self.defined: dict[str, Formula] = {}  # where each name was last defined
+    def __init__(self, chains: Chains) -> None:
+        self.chains = chains
         self.declared: dict[str, int] = {}  # the offset at which each symbol was last declared again
 
-    def of(self, formula: Formula, target: Target, sides: list[Side], place: Place, guards: Sequence[Expr]) -> Role:
-        left, right = sides[:2]
+    def of(self, chain: Chain, target: Target) -> Role:
+        formula, (left, right) = chain.formula, chain.sides[:2]
         known, value = value_of(target.meaning), next(iter(right.readings), None)
+        if _is_listing(formula, target):
+            chain.scope.used.update(*(reading.variables for reading in left.readings[:1]))
+            return Role.LISTING
         if _is_update(formula, target, right):
             return Role.UPDATE
         if formula.sides[1][:1] and formula.sides[1][0].is_("OPEN", "{") and not value and not right.misfit:
             return Role.SET
-        if value and rational(value) is not None and not isinstance(known, Named) and not target.arguments:
-            for old in read_side(Context(self.scope, self.conventions, ()), formula.sides[0]).readings[:1]:
-                self.chains.believe(old, value, f"it holds only for the value in line {place.line}")
-            self.chains.example = formula.sentence
+        if value and not value.variables and not value.free and not _is_computed(chain, target):
+            for old in left.readings[:1]:
+                reason = f"for the value in line {chain.places[1].line}"
+                self.chains.believe(Belief(old, value, reason, sentence=formula.sentence))
             return Role.EXAMPLE
         if known is None or not left.readings:
             return Role.DEFINITION
         if _is_at_a_point(target):
             return Role.CLAIM
         if isinstance(known, Symbol) and target.exact:
-            return self._of_symbol(known, right, place)
-        is_anew = not target.exact or self._is_announced(formula, known)
+            return _of_symbol(chain, known, value)
+        return self._of_defined(chain, target, known, value)
+
+    def _of_defined(self, chain: Chain, target: Target, known: Expr, value: Expr | None) -> Role:
+        """A second equation for a name is a claim if it holds or nearly holds, and otherwise may begin anew."""
+        scope, formula, links = chain.scope, chain.formula, self.chains.links
+        earlier = scope.origins.get(target.name) if target.name else None
+        is_near = earlier is None or earlier.section == formula.section
+        is_anew = not target.exact or self._is_announced(formula, known, earlier)
         if value is None:
-            return Role.DEFINITION if is_anew and not right.misfit else Role.CLAIM
-        link = self.chains.links.compare(left, right, place, self.scope, guards)
+            is_slip = chain.sides[1].misfit and blame.is_transposed(chain, 1)
+            return Role.CLAIM if is_slip or (is_near and not is_anew and len(chain.sides) > 2) else Role.DEFINITION
+        link = links.compare(chain.sides[0], chain.sides[1], chain.places[1], scope, chain.guards)
         if link.verdict.holds:
             return Role.CLAIM
-        return Role.DEFINITION if is_anew or self._is_another(formula, known, value, link) else Role.CLAIM
+        old, new = symbols_of(known), symbols_of(value)
+        if is_anew or old & scope.coefficients.keys():
+            return Role.DEFINITION
+        if new - old:
+            return Role.DEFINITION if formula.display or new & old or not new <= scope.used else Role.CLAIM
+        if not formula.display and len(chain.sides) == 2:
+            return Role.DEFINITION
+        if slip := blame.slip_in(links, chain, link, 0, 1) if len(new) > 1 else None:
+            is_rescaled = slip.kind in ("factor", "sign") and _is_multiple(slip) and bool(formula.before.strip())
+            return Role.REDEFINITION if is_rescaled and earlier and earlier.sentence != formula.sentence else Role.CLAIM
+        is_recent = earlier is None or formula.sentence - earlier.sentence <= _RECENT
+        if is_near and is_recent and any(x.axes for x in new) and not (old | new) & scope.guessed:
+            return Role.CLAIM
+        return Role.REDEFINITION if is_near and new == old and any(x.axes for x in new) else Role.DEFINITION
 
-    def _is_announced(self, formula: Formula, known: Expr) -> bool:
+    def _is_announced(self, formula: Formula, known: Expr, earlier: Formula | None) -> bool:
         """Whether the text says that it defines the name, or has declared again what the name depends on."""
-        earlier = self.defined.get(str(known))
-        prose = (
-            formula.before
-            if earlier and earlier.sentence == formula.sentence
-            else f"{formula.opening} {formula.before}"
-        )
+        is_same_sentence = earlier is not None and earlier.sentence == formula.sentence
+        prose = formula.before if is_same_sentence else f"{formula.opening} {formula.before}"
         is_stale = earlier is not None and any(self.declared.get(str(x), -1) > earlier.at for x in known.variables)
         return formula.signs[0].text == ":=" or bool(words.DEFINES.search(prose)) or is_stale
 
-    def _is_another(self, formula: Formula, known: Expr, value: Expr, link: LinkFinding) -> bool:
-        """Whether a value that differs from the known one is another quantity, rather than a slip."""
-        old, new = symbols_of(known), symbols_of(value)
-        if fresh := new - old:
-            return formula.display or bool(new & old) or not fresh <= self.scope.used
-        earlier = self.defined.get(str(known))
-        if earlier is None or earlier.section == formula.section or not new:
-            return False
-        is_finished = any(isinstance(form, Derivative) and form.of is known for form in self.scope.forms)
-        return (new != old or is_finished) and not self.chains.has_repair(link) and not _is_rewritten(known, value)
 
-    def _of_symbol(self, symbol: Symbol, right: Side, place: Place) -> Role:
-        """An equation for a declared symbol defines it, unless it solves for it in terms of what it is used with."""
-        value = next(iter(right.readings), None)
-        if value is None:
-            if symbol not in self.scope.varied and not right.is_listing:
-                self.chains.doubts[symbol] = f"it may rest on line {place.line}, which could not be read"
-            return Role.DEFINITION
-        users = (known for meaning in self.scope.names.values() if (known := value_of(meaning)))
-        solves = symbol in self.scope.varied and any(symbols_of(symbol, value) <= known.variables for known in users)
-        return Role.CLAIM if symbol in value.variables or solves else Role.DEFINITION
+def _is_multiple(slip: Hint) -> bool:
+    """Whether the change is to a whole side, as when a loss is halved or negated for convenience."""
+    if slip.kind == "sign":
+        return not slip.about
+    return any(isinstance(side, Mul) and side.factors[:1] == slip.about for side in (slip.left, slip.right))
 
 
-def _is_rewritten(known: Expr, value: Expr) -> bool:
-    """Whether the value uses a name that the known one does not, as a rewriting in terms of a new helper does."""
-    return any(isinstance(x, Named) and x not in known.variables for x in inputs(value))
+def _is_computed(chain: Chain, target: Target) -> bool:
+    """Whether a number is worked out for a defined name, as in `f(0) = 1`, and not just given to a symbol."""
+    known = value_of(target.meaning)
+    return (isinstance(known, Named) and not known.variables - {known}) or bool(target.arguments and known is None)
+
+
+def _of_symbol(chain: Chain, symbol: Symbol, value: Expr | None) -> Role:
+    """An equation for a symbol defines it, unless it solves for it in terms of what it is used with."""
+    if value is None:
+        return Role.DEFINITION
+    solves = symbol in chain.scope.varied and any(symbols_of(symbol, value) <= x.variables for x in chain.scope.defined)
+    return Role.CLAIM if symbol in value.variables or solves else Role.DEFINITION
+
+
+def _is_listing(formula: Formula, target: Target) -> bool:
+    """`x = (x_1, \\dots, x_n)^T` or `W = [w_{11}, w_{12}]`."""
+    factors = formula.trees[1].factors if formula.trees[1] else ()
+    if target.arguments or [factor.kind for factor in factors] != ["bracket"]:
+        return False
+    leaves = [node for node in factors[0].walk() if not node.parts and node.kind not in ("OPERATOR", "DOTS")]
+    letter = target.node.mark.text.lower()
+    return all(node.kind == "NAME" and node.mark.text.lower() == letter and node.scripts for node in leaves)
 
 
 def _is_update(formula: Formula, target: Target, right: Side) -> bool:

@@ -1,0 +1,1 @@
+"""The shapes that a document leaves unsaid, inferred from its formulas."""

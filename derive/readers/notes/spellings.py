@@ -1,0 +1,119 @@
+"""Spellings that only the whole document can settle: words as names, increments and numbered layers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise, takewhile
+
+from derive.readers.notes.marks import Mark, spelled
+from derive.readers.notes.names import Marks
+from derive.readers.notes.statements import Formula, Statement
+
+_OFTEN = 3  # equations for a differential, after which it is no name
+
+
+def settled(statements: list[Statement]) -> list[Statement]:
+    return _with_layers(_with_increments(_with_words(statements)))
+
+
+def _sides(statements: Iterable[Statement]) -> list[Marks]:
+    return [side for statement in statements if isinstance(statement, Formula) for side in statement.sides]
+
+
+def _respelled(statements: list[Statement], respell: Callable[[Marks], Marks]) -> list[Statement]:
+    return [replace(s, sides=tuple(map(respell, s.sides))) if isinstance(s, Formula) else s for s in statements]
+
+
+def _with_increments(statements: list[Statement]) -> list[Statement]:
+    """`\\Delta x` is one name, unless `\\Delta` also stands for something by itself."""
+    if any(len(side) == 1 and side[0].is_("NAME", "Delta") for side in _sides(statements)):
+        return statements
+
+    def joined(side: Marks) -> Marks:
+        marks: list[Mark] = []
+        for mark in side:
+            if marks and marks[-1].is_("NAME", "Delta") and mark.kind == "NAME":
+                mark = replace(mark, text=f"{mark.text}_change", at=marks.pop().at)
+            marks.append(mark)
+        return tuple(marks)
+
+    return _respelled(statements, joined)
+
+
+def _with_words(statements: list[Statement]) -> list[Statement]:
+    """Makes one name of the `MSE` in `MSE(w) = ...`, where some letter of it never stands for anything alone."""
+    formulas = [statement for statement in statements if isinstance(statement, Formula)]
+    heads = {"".join(mark.text for mark in word) for f in formulas if f.signs and (word := _leading_word(f.sides[0]))}
+    gradients = {head for head in heads if _is_d_word(head)}
+    heads -= gradients
+    sides = [side for formula in formulas for side in (*formula.listed, *formula.sides)] if heads else []
+    alone = {mark.text for side in sides for mark in _with_names(side, heads)}
+    found = {head for head in heads if not alone.issuperset(head)}
+    if any(map(_names_a_gradient, formulas)):
+        heads_of = Counter(_word(f.sides[0]) for f in formulas if f.signs and not _names_a_gradient(f))
+        found |= {word for word in gradients if word[0] == "d" and heads_of[word] < _OFTEN}
+    return _respelled(statements, lambda side: _with_names(side, found)) if found else statements
+
+
+def _with_layers(statements: list[Statement]) -> list[Statement]:
+    """Where `z^1` stands, `z^2` is the next layer's and no square."""
+    layered = {name for side in _sides(statements) for name, k in _numbered(side) if side[k].inner[0].text == "1"}
+
+    def bracketed_in(side: Marks) -> Marks:
+        marks = list(side)
+        for name, k in _numbered(side):
+            if name in layered:
+                at = side[k].at
+                marks[k] = replace(side[k], inner=(Mark("OPEN", "(", at), *side[k].inner, Mark("CLOSE", "(", at)))
+        return tuple(marks)
+
+    return _respelled(statements, bracketed_in)
+
+
+def _numbered(side: Marks) -> Iterator[tuple[str, int]]:
+    """Each name with a number above it, and where that stands."""
+    for k, mark in enumerate(side):
+        base = side[k - 2] if k > 1 and side[k - 1].kind == "SUB" else side[k - 1]
+        is_number = mark.kind == "SUP" and [part.kind for part in mark.inner] == ["NUMBER"]
+        if k and is_number and base.kind == "NAME" and base.font != "blackboard" and base.text != "e":
+            yield base.text, k
+
+
+def _leading_word(side: Marks) -> Marks:
+    word = tuple(takewhile(lambda mark: mark.kind == "NAME" and len(mark.text) == 1 and not mark.font, side))
+    is_head = not side[len(word) :] or side[len(word)].kind == "SUB" or side[len(word)].is_("OPEN", "(")
+    is_typed_as_one = len(word) > 1 and word[-1].at - word[0].at == len(word) - 1
+    return word if is_head and is_typed_as_one else ()
+
+
+def _is_d_word(word: str) -> bool:
+    return len(word) == 2 and word[0] in "dD"
+
+
+def _names_a_gradient(formula: Formula) -> bool:
+    """Whether this is `dW = ...` with no differential on the right, so that `dW` is a name, as in a program."""
+    word = _word(formula.sides[0]) if formula.signs else ""
+    if not _is_d_word(word) or formula.signs[0].text not in ("=", ":=") or spelled(formula.sides[1]) == "0":
+        return False
+    return not _has_differential(formula.sides[1])
+
+
+def _has_differential(side: Marks) -> bool:
+    return any(a.is_("NAME", "d") and b.kind in ("NAME", "OPEN") for a, b in pairwise(side))
+
+
+def _word(side: Marks) -> str:
+    return "".join(mark.text for mark in _leading_word(side))
+
+
+def _with_names(side: Marks, found: Collection[str]) -> Marks:
+    result: list[Mark] = []
+    for mark in side:
+        result.append(mark)
+        for length in range(min(len(result), 12), 1, -1) if mark.kind == "NAME" else ():
+            if (word := "".join(part.text for part in result[-length:])) in found and len(word) == length:
+                result[-length:] = [replace(result[-length], text=word)]
+                break
+    return tuple(result)

@@ -1,0 +1,64 @@
+"""A formula as it stands in a document, with the prose beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from derive.core.errors import DeriveError
+from derive.readers.notes.containers import Piece
+from derive.readers.notes.marks import SCRIPTS, Mark
+from derive.readers.notes.names import Marks
+from derive.readers.notes.syntax import Node, parse
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """Sides with relations between them. In `a, b \\in S`, `a` is `listed`; in `i = 1, \\dots, n`, `n` is `last`."""
+
+    sides: tuple[Marks, ...]
+    signs: Marks = ()
+    listed: tuple[Marks, ...] = ()
+    last: Marks = ()
+    display: bool = False
+    is_boxed: bool = False
+    before: str = ""  # the prose of its sentence, back to the formula before
+    after: str = ""
+    lead: str = ""  # the same, back to the display before
+    opening: str = ""  # the prose that its sentence begins with
+    section: int = 0
+    sentence: int = 0
+    properties: frozenset[str] = field(default=frozenset())
+
+    @cached_property
+    def trees(self) -> tuple[Node | None, ...]:
+        """Each side's syntax, if it has any."""
+        return tuple(map(parsed, self.sides))
+
+    @property
+    def at(self) -> int:
+        return (self.sides[0] or self.signs)[0].at
+
+    @property
+    def is_mention(self) -> bool:
+        return not self.signs and is_name(self.sides[0])
+
+    @property
+    def subjects(self) -> tuple[Marks, ...]:
+        """The names that it is about."""
+        return tuple(name for name in (*self.listed, self.sides[0]) if is_name(name))
+
+
+Statement = Formula | Piece  # a piece is a comment in the .derive language
+
+
+def parsed(marks: Sequence[Mark]) -> Node | None:
+    try:
+        return parse(tuple(marks))
+    except DeriveError:
+        return None
+
+
+def is_name(marks: Sequence[Mark]) -> bool:
+    return bool(marks) and marks[0].kind == "NAME" and all(mark.kind in SCRIPTS for mark in marks[1:])

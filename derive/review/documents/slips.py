@@ -1,0 +1,85 @@
+"""Slips of the pen. A line that a small change makes right is a wrong line, and no misreading of ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from derive.core.expr import Expr
+from derive.readers.notes.formula_state import Context
+from derive.readers.notes.marks import SCRIPTS, Mark, spelled, split
+from derive.readers.notes.names import Marks
+from derive.readers.notes.sides import Side, read_side
+from derive.review.findings import HintKind
+
+_MOST_SLIPS = 24  # of one kind, in one side
+
+
+class Slip(NamedTuple):
+    kind: HintKind
+    at: Marks  # what the change is made to
+    mended: Marks
+
+
+def mended(context: Context, slips: Iterator[Slip]) -> Iterator[tuple[Slip, Side]]:
+    for slip in islice(slips, _MOST_SLIPS):
+        side = read_side(replace(context, free=dict(context.free)), slip.mended)
+        if side.readings:
+            yield slip, side
+
+
+def transposes(marks: Marks) -> Iterator[Slip]:
+    """The side with a transpose put on one factor, or taken off it, or with its two indices swapped."""
+    starts: list[int] = []
+    for k, mark in enumerate(marks):
+        if mark.kind == "OPEN":
+            starts.append(k)
+        elif mark.kind == "NAME" or (mark.kind == "CLOSE" and starts):
+            start = k if mark.kind == "NAME" else starts.pop()
+            end = next((j for j in range(k + 1, len(marks)) if marks[j].kind not in SCRIPTS), len(marks))
+            factor = marks[start:end]
+            for j in range(k + 1, end):
+                if marks[j].kind == "SUB" and [part.kind for part in marks[j].inner] == ["NAME", "NAME"]:
+                    yield Slip("transpose", factor, _with(marks, j, replace(marks[j], inner=marks[j].inner[::-1])))
+            if factor[-1].kind == "SUP" and spelled(factor[-1].inner) in ("T", "top"):
+                yield Slip("transpose", factor, (*marks[: end - 1], *marks[end:]))
+            else:
+                transpose = Mark("SUP", "^", mark.at, inner=(Mark("NAME", "top", mark.at),))
+                yield Slip("transpose", factor, (*marks[:end], transpose, *marks[end:]))
+
+
+def signs(marks: Marks) -> Iterator[Slip]:
+    """The side with one sign turned round, which may be an unwritten one in front."""
+    if marks and marks[0].kind != "SIGN":
+        yield Slip("sign", marks, (Mark("SIGN", "-", marks[0].at), *marks))
+    for k, mark in enumerate(marks):
+        if mark.kind == "SIGN":
+            yield Slip("sign", marks, _with(marks, k, replace(mark, text="+" if mark.text == "-" else "-")))
+
+
+def numbers(marks: Marks) -> Iterator[Slip]:
+    """The side with a factor or an exponent that is one more or one less, or a term that is doubled or halved."""
+    for k, mark in enumerate(marks):
+        number = mark.inner[0] if mark.kind == "SUP" and len(mark.inner) == 1 else mark
+        if number.kind == "NUMBER" and len(number.text) == 1:
+            for value in {int(number.text) - 1, int(number.text) + 1} - {-1, 0}:
+                other = replace(number, text=str(value))
+                yield Slip("factor", marks, _with(marks, k, other if mark is number else replace(mark, inner=(other,))))
+    start = 0
+    for term in split(marks, "SIGN")[0]:
+        for factor in ("2", "0.5") if term else ():
+            yield Slip("factor", marks, (*marks[:start], Mark("NUMBER", factor, term[0].at), *marks[start:]))
+        start += len(term) + 1
+
+
+def _with(marks: Marks, k: int, mark: Mark) -> Marks:
+    return (*marks[:k], mark, *marks[k + 1 :])
+
+
+def subject(context: Context, slip: Slip) -> tuple[Expr, ...]:
+    """What the slip is in, for a hint to name."""
+    return (
+        read_side(replace(context, free=dict(context.free)), slip.at).readings[:1] if slip.kind == "transpose" else ()
+    )
