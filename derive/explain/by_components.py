@@ -176,6 +176,8 @@ def _together(local: list[Passage], stage: Stage, sweep: Sweep) -> list[Passage]
     if len(local) < 2:
         return local
     chains = tuple(chain for passage in local for chain in passage.chains)
+    if len(stage.neighbours) == 1:
+        return [Passage("local_partial", sweep.link(stage.variable, stage.neighbours[0]), chains)]
     if isinstance(sweep, Backward):
         return [Passage("local_partials", (stage.variable, *stage.neighbours), chains)]
     return [Passage("local_partials", (stage.variable,), chains)]

@@ -58,6 +58,8 @@ def _role(part: Expr, uses: int) -> str | None:
     """What to call a part that deserves a name."""
     if isinstance(part, Build) and not part.free:
         return "array"
+    if _calls(part, ops.where) and part.axes and not part.free and ops.ZERO not in part.children:
+        return "array"  # it is stated by cases, for one entry
     if isinstance(part, Call) and part.op.facts.orthonormal and not part.free:
         return "basis"
     if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):

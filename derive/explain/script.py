@@ -146,7 +146,7 @@ def _is_turned(matrix: Expr, before: Expr, after: Expr) -> bool:
 
 def _is_folded(name: Named, before: Expr, after: Expr) -> bool:
     """Whether the name has come in for something that it is made of."""
-    gone = (part for part in inputs(name.body) if _count(part, after) < _count(part, before))
+    gone = (part for part in inputs(name.body) if _count(part, after) == 0 < _count(part, before))
     return name not in before.variables or (_count(name, after) > _count(name, before) and any(gone))
 
 

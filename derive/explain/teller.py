@@ -16,10 +16,11 @@ from derive.core.shapes import is_matrix, is_row
 from derive.core.walk import definitions, inputs, nodes, replace, unfold
 from derive.explain.by_components import ComponentTeller
 from derive.explain.by_matrices import MatrixTeller
-from derive.explain.final_forms import entry_by_entry, symmetric_form
 from derive.explain.laws import Laws
 from derive.explain.script import Link, chain_of, follow
+from derive.explain.small_arrays import entry_by_entry
 from derive.explain.sums import compares_pairs
+from derive.explain.symmetric_form import symmetric_form
 from derive.explain.through_time import ThroughTime
 from derive.explain.vanishing import Vanishing
 from derive.indices import polynomial as poly
@@ -98,6 +99,8 @@ class Teller:
             in_matrices.append(Passage("assemble", (answer,), chain_of(solution.question, links)))
         if any(compares_pairs(stage.value) for stretch in solution.passes for stage in stretch.stages):
             in_matrices = [passage for passage in in_matrices if passage.about == (answer,) or not by_components]
+        if self.through_time.is_of_numbers(solution):  # both ways would have the same lines
+            by_components = []
         told = tuple(self._finished(by_components, "components")), tuple(self._finished(in_matrices, "matrices"))
         self._to_come = {named for named in self._to_come if named.name != answer.name}
         return told
@@ -137,7 +140,7 @@ class Teller:
         """The link to a form that is stated in place of the shortest."""
         if value.shape != solution.question.shape:
             return None
-        if (written := entry_by_entry(value, self._solver.algebra)) is not value:
+        if (written := entry_by_entry(value, self._solver.letters)) is not value:
             return "components", written
         if _is_hessian(solution.question) and (paired := symmetric_form(value, self._solver.algebra)) is not value:
             return "pair_up", paired

@@ -8,7 +8,7 @@ from derive import ops
 from derive.calculus.calculator import Variable, structure
 from derive.calculus.derivation import Chain, Passage, Topic
 from derive.calculus.differential import differential_of
-from derive.calculus.solver import Solver
+from derive.calculus.solver import Solution, Solver
 from derive.calculus.sweeps import Backward, Stage, Sweep
 from derive.core.expr import Derivative, Entry, Expr, Named, Sum, Symbol, jacobian
 from derive.core.shapes import is_vector
@@ -76,6 +76,11 @@ class ThroughTime:
             self._steps[sequence] = OneStep(sequence)
         return self._steps[sequence]
 
+    def is_of_numbers(self, solution: Solution) -> bool:
+        """Whether it goes through recurrences whose states are all numbers."""
+        crossed = [name for p in solution.passes for stage in p.stages for name in _crossed(p.sweep, stage)]
+        return bool(crossed) and not any(state.axes for name in crossed for state in self._step(name).loop.states)
+
     def by_components(self, sweep: Sweep, stage: Stage) -> Iterator[Passage]:
         """All but the last chain."""
         for sequence in _crossed(sweep, stage):
@@ -83,7 +88,9 @@ class ThroughTime:
             if self._told.is_new("components", sequence):
                 yield Passage("one_step", (sequence,), self._partials(step, list(step.states)))
         for first in _one_of_each_loop(stage):
-            yield Passage(_carrier(sweep), (_crossed(sweep, stage)[0], first), self._by_entries(first))
+            yield Passage(
+                _carrier(sweep), (_crossed(sweep, stage)[0], *_with_siblings(first, stage)), self._by_entries(first)
+            )
         for sequence in _crossed(sweep, stage):
             step = self._step(sequence)
             for source in _sources(sweep, stage):
@@ -115,7 +122,7 @@ class ThroughTime:
                 yield Passage("one_step", (sequence,), self._responses(step, list(step.states)))
         for first in _one_of_each_loop(stage):
             definition = chain_of(first, [("name_parts", first.body, [first])])
-            yield Passage(_carrier(sweep), (_crossed(sweep, stage)[0], first), definition)
+            yield Passage(_carrier(sweep), (_crossed(sweep, stage)[0], *_with_siblings(first, stage)), definition)
         links: list[Link] = [("chain_rule", stage.way[0].expr)]
         if not isinstance(sweep, Backward):
             yield Passage("assemble", (stage.variable,), chain_of(stage.question, links + ending))
@@ -184,6 +191,11 @@ def _pairs(step: OneStep, variables: list[Variable]) -> list[tuple[Named, Variab
 
 def _one_of_each_loop(stage: Stage) -> list[Named]:
     return [named for named in stage.recurrences or () if ops.is_sequence(named.body) and not named.body.detail.which]
+
+
+def _with_siblings(first: Named, stage: Stage) -> list[Named]:
+    assert ops.is_sequence(first.body)
+    return [named for named in stage.recurrences or () if named.body in ops.siblings(first.body)]
 
 
 def _carrier(sweep: Sweep) -> Topic:

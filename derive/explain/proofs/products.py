@@ -11,7 +11,7 @@ from derive import ops
 from derive.core.expr import Add, Constant, Div, Expr, MatMul, Mul, Neg, Pow, Transpose, eye, zeros
 from derive.core.facts import is_orthonormal, is_symmetric
 from derive.core.op import Call
-from derive.core.shapes import SCALAR, Shape, is_square, is_tensor, is_vector
+from derive.core.shapes import SCALAR, Shape, is_row, is_square, is_tensor, is_vector
 from derive.core.walk import rational
 from derive.indices.forms import scaled, total
 
@@ -117,8 +117,19 @@ def _traced(term: Term, shape: Shape) -> Term:
 
 
 def _written(terms: list[Term], shape: Shape) -> Expr:
-    parts = [scaled(term.number, term.scalars, _chain(term.matrices, shape)) for term in terms]
+    parts = [scaled(t.number, t.scalars, _chain(t.matrices, shape)) for t in map(_with_numbers_out, terms)]
     return total(parts) if parts else zeros(shape)
+
+
+def _with_numbers_out(term: Term) -> Term:
+    """u vᵀ A u vᵀ is (vᵀ A u) u vᵀ."""
+    matrices = term.matrices
+    for start, first in enumerate(matrices):
+        ends = (end for end in range(start + 1, len(matrices)) if is_vector(matrices[end].shape))
+        if is_row(first.shape) and (end := next(ends, None)):
+            number = Term(scalars=((MatMul(matrices[start : end + 1]), 1),))
+            return _with_numbers_out(term._replace(matrices=matrices[:start] + matrices[end + 1 :]).times(number))
+    return term
 
 
 def _collected(terms: list[Term]) -> list[Term]:

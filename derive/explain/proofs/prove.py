@@ -120,18 +120,17 @@ class _Prover:
 
     def _with_derivatives(self, start: Expr) -> _Side:
         side = _Side(start)
-        self._put_results_in(side)
+        self._put_results_in(side, (result for result in self._answers if not isinstance(result, Named)))
         if asked := [node for node in nodes(side.last) if isinstance(node, Derivative | Subs)]:
             is_known = all(isinstance(q, Derivative) and (q.of, q.variable) in self._derived for q in asked)
             values: dict[Expr, Expr] = {question: self._value(question) for question in _outermost(asked)}
             side.links.append(("result" if is_known else "differentiate", replace(side.last, values)))
         return side
 
-    def _put_results_in(self, side: _Side) -> None:
-        known = side.last
-        while (more := replace(known, self._answers)) is not known:
-            known = more
+    def _put_results_in(self, side: _Side, results: Iterable[Expr]) -> None:
+        known = replace(side.last, {result: self._answers[result] for result in results})
         if known is not side.last:
+            side.links = side.links[:-1] if side.links and side.links[-1][0] == "result" else side.links
             side.links.append(("result", known))
 
     def _value(self, question: Expr) -> Expr:
@@ -171,7 +170,7 @@ class _Prover:
         """Names are written out, the latest first, until the two sides are the same polynomial."""
         left, right = left.copy(), right.copy()
         for _ in range(_MOST_NAMES):
-            if not self._are_alike(left.last, right.last):
+            if look(left.last) != look(right.last):
                 left.cancel()
                 right.cancel()
             if self._are_alike(left.last, right.last):
@@ -181,7 +180,7 @@ class _Prover:
                 return None
             for side in (left, right):
                 if named in self._answers:
-                    self._put_results_in(side)
+                    self._put_results_in(side, [named])
                 else:
                     side.write_out(named)
         return None
@@ -213,9 +212,9 @@ class _Prover:
     def _leap(self, left: _Side, right: _Side) -> Passage:
         """Where the algebra finds no way, one step is left, which its facts must explain."""
         for side in (left, right):
-            if isinstance(side.last, Named) and _has_formula(side.last):
+            if isinstance(side.last, Named) and _has_formula(side.last) and side.last not in self._answers:
                 side.write_out(side.last)
-                self._put_results_in(side)
+            self._put_results_in(side, self._answers)
         return _joined(left, right, through_products=False)
 
     def _with_facts(self, chain: Chain) -> Chain:
@@ -238,7 +237,8 @@ def _joined(left: _Side, right: _Side, through_products: bool) -> Passage:
     ahead = list(left.links)
     if through_products and look(left.last) != look(right.last):
         opened = multiplied_out(left.last)
-        if _count_terms(opened) > _count_terms(left.last) and look(multiplied_out(right.last)) != look(opened):
+        shows_more = _count_terms(opened) > _count_terms(left.last) or operations(opened) > operations(left.last)
+        if shows_more and look(multiplied_out(right.last)) != look(opened):
             ahead.append(("multiply_out", opened))
     ahead.append(("rearrange", right.last))
     if len(right.links) > 1:

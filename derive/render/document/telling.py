@@ -16,7 +16,16 @@ from derive.render.document.page import Page, formula, in_a_row
 from derive.render.latex.derivative_notation import by_loss
 
 _IN_A_HEADING = 6  # nodes: a longer question goes by its name
-_IN_ONE_DISPLAY = ("differentials", "local_partials", "jacobians", "one_step", "step_response", "adjoint", "tangent")
+_IN_ONE_DISPLAY = (
+    "differentials",
+    "local_partial",
+    "local_partials",
+    "jacobians",
+    "one_step",
+    "step_response",
+    "adjoint",
+    "tangent",
+)
 _SLOTS = ("first", "second", "third")
 
 

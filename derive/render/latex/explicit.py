@@ -15,6 +15,7 @@ from derive.core.expr import (
     Build,
     Compare,
     Constant,
+    Delta,
     Derivative,
     Div,
     Entry,
@@ -57,6 +58,8 @@ def needs_indices(node: Expr) -> bool:
         return True
     if isinstance(node, Call) and node.op is ops.where and node.axes and ZERO not in node.arguments:
         return True
+    if isinstance(node, Call) and node.op in (ops.sum_, ops.mean) and has_term_with_indices(node.argument):
+        return not node.axes
     if isinstance(node, MatMul) and any(map(is_pairwise_test, nodes(node))):
         return True
     return is_entrywise(node) and any(_is_misaligned(child, node) for child in node.children)
@@ -116,6 +119,8 @@ def explicit(node: Expr) -> Expr:
             return _partial(array, indices)
         case Call(ops.sqrt, (operand,)) if ONE not in operand.shape[-2:]:
             return Pow(operand, ops.UNIT / 2)
+        case Entry(Constant("eye"), (row, column)) if not node.axes:
+            return Delta(row, column)
         case Aligned():
             return _kept_sum(node) or node
         case Transpose(Call(ops.sum_, (operand,), 0)) if not is_tensor(operand.shape):

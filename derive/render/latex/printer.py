@@ -122,6 +122,8 @@ class Printer(Typesetter):
     def _transpose(self, operand: Expr) -> Piece:
         if isinstance(operand, ex.Derivative) and self.layout == "denominator" and depends_on_layout(operand):
             return derivative(operand, self)
+        if isinstance(operand, ex.Neg):
+            return negated(self.piece(operand.operand.T))
         if isinstance(operand, ex.Transpose):
             return self.piece(operand.operand)
         if isinstance(operand, Call) and operand.op is ops.inv:

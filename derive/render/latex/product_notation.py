@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from math import gcd, prod
 
-from derive.core.expr import Dimension, Div, Expr, MatMul, Mul, Named, Neg, Number, Pow, Sum, Symbol
+from derive.core.expr import Dimension, Div, Entry, Expr, MatMul, Mul, Named, Neg, Number, Pow, Sum, Symbol
 from derive.core.walk import nodes, rational
 from derive.ops import UNIT
 from derive.render.latex.pieces import Level, Piece, fenced, joined, juxtaposed, negated, raised
@@ -36,6 +37,7 @@ def product(factors: Sequence[Expr], printer: Typesetter) -> Piece:
     match flat:
         case [Number() as number, Div(top, bottom), *others] if not top.axes and not bottom.axes and top.variables:
             return product([Div(Mul((number, top)), bottom), *others], printer)
+    flat = [part for _, run in groupby(flat) for part in _as_power(list(run))]
     arrays = [node for node in flat if node.axes]
     flat.sort(key=lambda node: (not isinstance(node, Number), isinstance(node, Sum) and not arrays))
 
@@ -49,6 +51,11 @@ def product(factors: Sequence[Expr], printer: Typesetter) -> Piece:
     whole = entrywise(r"\odot", arrays, printer) if len(arrays) > 1 else printer.piece(arrays[0])
     scaled = juxtaposed([*(operand(f) for f in flat if not f.axes), whole._replace(negative=False)], Level.ENTRYWISE)
     return scaled._replace(negative=scaled.negative != whole.negative)
+
+
+def _as_power(same: list[Expr]) -> list[Expr]:
+    """x₁ x₁ is x₁²."""
+    return [same[0] ** len(same)] if len(same) > 1 and isinstance(same[0], Entry) else same
 
 
 def _entrywise_factors(node: Expr, printer: Typesetter) -> Sequence[Expr]:

@@ -12,10 +12,11 @@ from derive.core.sizes import ONE, Size
 from derive.render.latex.entry_notation import subscripted
 from derive.render.latex.pieces import Piece, fenced
 from derive.render.latex.typesetter import Typesetter
-from derive.render.mathtext.lines import UNBREAKABLE, width
+from derive.render.mathtext.lines import width
 from derive.render.mathtext.repertoire import ENVIRONMENTS
 from derive.render.mathtext.tree import braced
 
+_WIDEST = 26  # em: a matrix cannot break, and stands nearly alone on its line
 _MOST_BLOCKS = ENVIRONMENTS["bmatrix"]  # side by side, or one above another
 
 
@@ -84,7 +85,7 @@ def _join(node: Call, printer: Typesetter) -> Piece:
         # After a line break, TeX would take a square bracket for the break's option.
         cells = r" \\ ".join(f"{{}}{line}" if line.startswith("[") else line for line in lines)
         matrix = rf"\begin{{bmatrix}} {cells} \end{{bmatrix}}"
-        if max(len(rows), len(rows[0])) <= _MOST_BLOCKS and width(matrix) <= UNBREAKABLE:
+        if max(len(rows), len(rows[0])) <= _MOST_BLOCKS and width(matrix) <= _WIDEST:
             return Piece(matrix)
     axis = numbered_axes([len(node.shape) + node.detail], printer)
     return _applied("join", axis, [_block(part, printer) for part in node.arguments], printer)
@@ -94,13 +95,21 @@ def _blocks(join: Call) -> list[Sequence[Expr]]:
     """The rows of blocks. Rows that are joins themselves share the outer brackets, if their columns line up."""
     if join.detail == -1:
         return [join.arguments]
-    rows: list[Sequence[Expr]] = [part.children if _is_side_by_side(part) else [part] for part in join.arguments]
+    rows: list[Sequence[Expr]] = list(map(_blocks_across, join.arguments))
     widths = {tuple(block.shape[-1] for block in row) for row in rows}
     return rows if len(widths) == 1 else [[part] for part in join.arguments]
 
 
-def _is_side_by_side(expr: Expr) -> bool:
-    return isinstance(expr, Call) and expr.op is ops.concatenate and expr.detail == -1
+def _blocks_across(row: Expr) -> Sequence[Expr]:
+    if isinstance(row, Call) and row.op is ops.concatenate and row.detail == -1:
+        return [block for part in row.children for block in (_blocks_across(part) if _is_zero_row(part) else [part])]
+    return [ops.ZERO] * (row.shape[-1].fixed or 0) if _is_zero_row(row) else [row]
+
+
+def _is_zero_row(part: Expr) -> bool:
+    """Whether it is a few zeros side by side."""
+    is_zero = isinstance(part, Constant) and part.kind == "zeros"
+    return is_zero and part.shape[:-1] == (ONE,) and 0 < (part.shape[-1].fixed or 0) <= _MOST_BLOCKS
 
 
 def _block(part: Expr, printer: Typesetter) -> str:
