@@ -55,6 +55,7 @@ Rule = Literal[
     "rearrange",
     "inverse",  # M M⁻¹ = I
     "orthonormal",  # the matrices whose columns are
+    "decomposition",  # the factors of one multiply to their matrix
     "two_values",  # the symbols whose entries are 0 and 1, or -1 and 1
     "cyclic",  # a trace allows its factors to rotate, and to be transposed
     "function_laws",  # a call of each function whose properties are used

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace as with_fields
 
 from derive import ops
 from derive.calculus.calculator import Variable, structure
@@ -15,7 +16,18 @@ from derive.core.facts import is_entrywise, is_symmetric
 from derive.core.op import Call
 from derive.core.shapes import SCALAR, is_tensor, is_vector
 from derive.core.walk import inputs, nodes, replace
-from derive.explain.script import Link, Told, chain_of, directly, follow, is_one_chain, small_change, tidying, tidyings
+from derive.explain.script import (
+    Link,
+    Told,
+    as_it_is,
+    chain_of,
+    directly,
+    follow,
+    is_one_chain,
+    small_change,
+    tidying,
+    tidyings,
+)
 from derive.explain.through_time import ThroughTime
 from derive.indices import polynomial as poly
 from derive.indices.entries import entry
@@ -34,6 +46,8 @@ class MatrixTeller:
 
     def tell(self, sweep: Sweep, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
         """The passages of one stage. `ending` goes on from its value."""
+        if _is_padded_tensor(stage.way[0].expr):  # the way from there is no help to a reader
+            stage = with_fields(stage, way=stage.way[-1:])
         ending = [*follow(stage.way), *ending]
         if not stage.neighbours:
             rule: Rule = "differentiate" if stage.variable is sweep.start else "constant"
@@ -128,7 +142,7 @@ class MatrixTeller:
     def _tell_differential(self, outer: Named, inner: Variable) -> Iterator[Passage]:
         if self._told.is_new("differential", outer, inner) and self._has_matrix_form(outer):
             change = small_change(inner)
-            links: list[Link] = [("differential", differential_of(outer, {inner: change}))]
+            links: list[Link] = [("differential", as_it_is(differential_of(outer, {inner: change}), change))]
             chains = chain_of(Derivative("jvp", *directly(outer, inner), change), links)
             yield Passage("differential", (outer, inner), chains)
 
@@ -145,6 +159,8 @@ class MatrixTeller:
         first = self._reading_off(gradient, terms, variable)
         known = replace(first[1], {adjoint: sweep.handle(user) for user, adjoint in adjoints.items()})
         links: list[Link] = [first, ("substitute", known), *tidyings(known, *stage.prelude, stage.way[0].expr)]
+        if _is_roundabout(gradient, stage.way[0].expr):
+            links, gradient = [("read_off", stage.way[0].expr)], stage.way[0].expr
         across = _moving_across(variable, adjoints, gradient) if all(map(self._has_matrix_form, adjoints)) else ()
         is_direct = stage.neighbours == (sweep.start,) and not sweep.weights  # each loss has its own way across
         is_shown = is_direct or self._is_first_example(sweep) or (across and self._told.is_new("move_across"))
@@ -213,12 +229,23 @@ def _moving_across(variable: Variable, adjoints: Mapping[Variable, Expr], gradie
     """⟨G, X dW⟩ = ⟨XᵀG, dW⟩: the change of the loss, rewritten until the variable's differential stands alone."""
     change = small_change(variable)
     changes = [
-        (g, differential_of(user, {variable: change})) for user, g in adjoints.items() if isinstance(user, Named)
+        (g, as_it_is(differential_of(user, {variable: change}), change))
+        for user, g in adjoints.items()
+        if isinstance(user, Named)
     ]
     whole = total(ops.sum_(Mul((g, d))) if d.axes else _scaled(g, d) for g, d in changes)
     if not variable.axes or operations(whole) > _LONG:
         return ()
     return chain_of(whole, [("move_across", ops.sum_(Mul((gradient, change))))])
+
+
+def _is_padded_tensor(expr: Expr) -> bool:
+    return any(isinstance(n, Call) and n.op is ops.concatenate and is_tensor(n.shape) for n in nodes(expr))
+
+
+def _is_roundabout(general: Expr, known: Expr) -> bool:
+    """Whether a gradient is far simpler once the earlier ones are put in."""
+    return _is_padded_tensor(general) or operations(general) > max(_LONG / 2, 1.5 * operations(known))
 
 
 def _is_column(variable: Variable) -> bool:

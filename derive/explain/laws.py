@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace as with_fields
 
 from derive import ops
 from derive.calculus.derivation import Passage
 from derive.calculus.differential import differential
-from derive.core.expr import Add, Derivative, Expr, Named, Symbol
+from derive.core.expr import Derivative, Expr, Named, Symbol
 from derive.core.facts import is_definite
 from derive.core.op import Call, Op
 from derive.core.shapes import SCALAR
 from derive.core.structure import Structure
-from derive.core.walk import inputs, nodes, replace
-from derive.explain.script import chain_of, small_change
+from derive.core.walk import inputs, nodes
+from derive.explain.script import as_it_is, chain_of, small_change
 from derive.indices.letters import Letters
 
 OF_MATRICES = (ops.inv, ops.det, ops.logdet, ops.pinv, ops.softmax, ops.logsumexp)
@@ -30,12 +29,6 @@ OF_FACTORS = (
 )
 OF_NUMBERS = (ops.sigmoid, ops.softplus)
 _FREE = (Structure.NONE, Structure.SYMMETRIC)  # spaces in which a rule needs no projection
-
-
-def change_within(variable: Symbol | Named) -> Symbol:
-    """A small change that keeps a symmetric matrix symmetric."""
-    is_symmetric = isinstance(variable, Symbol) and variable.structure.is_symmetric
-    return with_fields(small_change(variable), structure=Structure.SYMMETRIC if is_symmetric else Structure.NONE)
 
 
 class Laws:
@@ -59,10 +52,8 @@ class Laws:
     def _law(self, call: Call) -> Iterator[Passage]:
         variable = self._variable(call)
         general = call.op(variable) if call.op in OF_NUMBERS else call.with_arguments(variable)
-        change = change_within(variable)
-        value = differential(general, {variable: change})
-        if change.structure and call.op in OF_FACTORS:
-            value = replace(value, {Add((change, change.T)) / 2: change})
+        change = small_change(variable)
+        value = as_it_is(differential(general, {variable: change}), change)
         yield Passage(
             "law", (general,), chain_of(Derivative("jvp", general, variable, change), [("differential", value)])
         )

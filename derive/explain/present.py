@@ -11,7 +11,7 @@ from derive import ops
 from derive.calculus.namer import Namer
 from derive.core.expr import Build, Compare, Entry, Expr, MatMul, Named, Transpose
 from derive.core.op import Call, Op
-from derive.core.walk import inputs, nodes
+from derive.core.walk import inputs, nodes, rewrite
 from derive.indices.forms import operations
 
 _INLINE = 3  # operations in a helper that is not worth its own line if it is used once
@@ -44,6 +44,16 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
     return [cast(Named, new[answer]) for answer in answers]
 
 
+def with_cases_named(answer: Expr, namer: Namer) -> Expr:
+    """A vector that is given by cases gets a name, so that the cases are stated for one entry."""
+
+    def named(node: Expr) -> Expr:
+        has_cases = _calls(node, ops.where) and node.axes and not node.free and ops.ZERO not in node.children
+        return namer.by_role("array", node) if has_cases else node
+
+    return rewrite(answer, named) if any(isinstance(node, MatMul) for node in nodes(answer)) else answer
+
+
 def _calls(expr: Expr, function: Op) -> bool:
     return isinstance(expr, Call) and expr.op is function
 
@@ -58,8 +68,6 @@ def _role(part: Expr, uses: int) -> str | None:
     """What to call a part that deserves a name."""
     if isinstance(part, Build) and not part.free:
         return "array"
-    if _calls(part, ops.where) and part.axes and not part.free and ops.ZERO not in part.children:
-        return "array"  # it is stated by cases, for one entry
     if isinstance(part, Call) and part.op.facts.orthonormal and not part.free:
         return "basis"
     if uses < 2 or part.free or not part.variables or isinstance(part, Transpose):

@@ -18,7 +18,7 @@ from derive.core.domain import Kink, conditions, kinks
 from derive.core.expr import Derivative, Entry, Expr, Named, Symbol, grad
 from derive.core.problem import Problem
 from derive.core.walk import definitions, nodes, unfold
-from derive.explain.present import present
+from derive.explain.present import present, with_cases_named
 from derive.explain.script import Link, chain_of
 from derive.explain.sums import always_holds, as_sums, compares_pairs
 from derive.explain.teller import Teller
@@ -132,6 +132,7 @@ class _Results:
                 return chain_of(question, links)[0], None
         entries = chain_of(one_entry, [("components", entry(links[0][1], indices, letters))])
         says_more = indices and entries and not has_indices(answer.body) and not _only_picks(entries[0].sides[-1])
+        links[0] = "substitute", with_cases_named(links[0][1], self._solver.namer)
         return chain_of(question, links)[0], entries[0] if says_more else None
 
     def _hides_pairs(self, named: Named) -> bool:

@@ -146,8 +146,9 @@ def _is_turned(matrix: Expr, before: Expr, after: Expr) -> bool:
 
 def _is_folded(name: Named, before: Expr, after: Expr) -> bool:
     """Whether the name has come in for something that it is made of."""
-    gone = (part for part in inputs(name.body) if _count(part, after) == 0 < _count(part, before))
-    return name not in before.variables or (_count(name, after) > _count(name, before) and any(gone))
+    counts = [(_count(part, before), _count(part, after)) for part in inputs(name.body)]
+    has_used_parts = any(old and not new for old, new in counts) or all(new < old for old, new in counts)
+    return name not in before.variables or (_count(name, after) > _count(name, before) and has_used_parts)
 
 
 def _count(variable: Expr, expr: Expr) -> int:
@@ -183,7 +184,15 @@ def _sums(expr: Expr) -> int:
 
 
 def small_change(variable: Symbol | Named) -> Symbol:
-    return Differential(f"∂{variable.name}", variable.shape, display=variable.display, of=variable.name)
+    """That of a symmetric matrix is symmetric."""
+    is_kept_symmetric = isinstance(variable, Symbol) and variable.structure.is_symmetric
+    structure = Structure.SYMMETRIC if is_kept_symmetric else Structure.NONE
+    return Differential(f"∂{variable.name}", variable.shape, structure, display=variable.display, of=variable.name)
+
+
+def as_it_is(expr: Expr, change: Symbol) -> Expr:
+    """With a symmetric change in place of its symmetric part, which some rules take."""
+    return replace(expr, {Add((change, change.T)) / 2: change}) if change.structure else expr
 
 
 def directly(outer: Named, inner: Symbol | Named) -> tuple[Named, Symbol | Named]:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace as with_fields
 from fractions import Fraction
 
+from derive import ops
 from derive.calculus.derivation import Chain, Layout, Passage
 from derive.calculus.restate import as_matrices, has_indices
 from derive.calculus.solver import Pass, Solution, Solver
 from derive.calculus.sweeps import Backward
 from derive.core.expr import Add, All, Build, Derivative, Entry, Expr, MatMul, Named, Neg, Symbol, Transpose, wrap
 from derive.core.facts import is_entrywise
+from derive.core.op import Call
 from derive.core.shapes import is_matrix, is_row
 from derive.core.walk import definitions, inputs, nodes, replace, unfold
 from derive.explain.by_components import ComponentTeller
@@ -55,9 +57,11 @@ class Teller:
             links += [
                 (rule, form, restatement.helpers if rule == "name_parts" else ())
                 for rule, form in restatement.stages
-                if form is named.body or not compares_pairs(form)
+                if form is named.body or not (compares_pairs(form) or _has_einsum(form))
             ]
             links += self._multiplied_out(named)
+            if ops.is_sequence(named.body) and not restatement.helpers and named in self._solver.restated.values():
+                continue  # its steps read as they did
             if named in by_rows and (row := self._one_row(named)):
                 yield row
             elif len(links) > 1 or named not in self._solver.restated.values():
@@ -197,6 +201,11 @@ class Teller:
         if isinstance(whole, Neg) and not isinstance(tidy, Neg):
             return [("definition", whole, names), ("turn_sign", tidy)]
         return [("definition", tidy, names)]
+
+
+def _has_einsum(expr: Expr) -> bool:
+    """On the page it is the sum that it was made from."""
+    return any(isinstance(node, Call) and node.op is ops.einsum for node in nodes(expr))
 
 
 def _is_hessian(question: Expr) -> bool:

@@ -28,7 +28,7 @@ class OneStep:
         self.loop: ops.Loop = sequence.body.detail.loop
         self.arrays = [sequence if call is sequence.body else call for call in ops.siblings(sequence.body)]
         self.starts = sequence.body.arguments[: len(self.arrays)]
-        self.written = ops.written_steps(sequence.body, self.arrays)
+        self.written = list(map(ops.by_rows, ops.written_steps(sequence.body, self.arrays)))
         timed = [node for node in nodes(*self.written) if isinstance(node, Entry) and node.free == (self.loop.time,)]
         symbols: dict[Expr, Expr] = {node: Symbol(_name(node), node.shape) for node in timed}
         self.meanings = {symbol: node for node, symbol in symbols.items()}

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeGuard
 
 from derive.core.errors import DeriveError
-from derive.core.expr import All, Build, Dimension, Entry, Expr, Index, Symbol, Transpose, aligned
-from derive.core.facts import is_entrywise
+from derive.core.expr import Add, All, Build, Dimension, Entry, Expr, Index, MatMul, Symbol, Transpose, aligned
+from derive.core.facts import is_entrywise, is_symmetric
 from derive.core.op import Call, Op
 from derive.core.positions import Affine, affine
-from derive.core.shapes import Shape, axes, from_numpy, shape_with, to_numpy
+from derive.core.shapes import Shape, axes, from_numpy, is_matrix, shape_with, to_numpy
 from derive.core.sizes import ONE
 from derive.core.spelling import spell
-from derive.core.walk import nodes, replace
+from derive.core.walk import nodes, replace, rewrite
 from derive.ops.views import Range, slice_, sliced
 
 
@@ -160,6 +160,21 @@ def _operand_at_time(operand: Expr, position: Affine) -> Expr:
     if operand.shape[0] is ONE:
         return operand.T
     return at_time(operand, position, from_numpy(operand.shape[1:]))
+
+
+def by_rows(step: Expr) -> Expr:
+    """As a reader writes it: row t of X W is Wᵀ X[t], and that of X - Y is X[t] - Y[t]."""
+    return rewrite(step, _row_inside)
+
+
+def _row_inside(node: Expr) -> Expr:
+    match node:
+        case Entry(Add() as array, (time, All())) if place := affine(time):
+            return at_time(array, place, node.shape)
+        case Entry(MatMul((first, *others)), (time, All())) if is_matrix(first.shape) and (place := affine(time)):
+            turned = (factor if is_symmetric(factor) else factor.T for factor in reversed(others))
+            return MatMul((*turned, at_time(first, place, from_numpy(first.shape[1:]))))
+    return node
 
 
 def is_sequence(expr: Expr) -> TypeGuard[Call]:

@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 
 from derive import catalog
 from derive.calculus.derivation import Layout
+from derive.render.document.contents import OPTIONAL_SECTIONS, WAYS
 from derive.render.phrases import languages
 from derive.serve.jobs import DOCUMENTS, EXPORTS, Job, failure
 from derive.serve.wording import PAGE, Wording
@@ -22,6 +23,7 @@ _CHOICES = {
     "kind": ("problem", "notes"),
     "format": ("html", *EXPORTS),
     "layout": get_args(Layout),
+    "steps": WAYS,
     "markup": ("", *DOCUMENTS),
 }
 _LANGUAGES = {"en": "English", "ko": "한국어"}
@@ -68,6 +70,8 @@ def create_app(workers: Workers, port: int) -> Flask:
             words={lang: _words(lang) for lang in languages()},
             languages={lang: _LANGUAGES.get(lang, lang) for lang in languages()},
             layouts=_CHOICES["layout"],
+            ways=WAYS,
+            sections=OPTIONAL_SECTIONS,
         )
 
     @app.get("/document.css")

@@ -38,6 +38,8 @@ class Job(NamedTuple):
     format: str = "html"  # for the page; those of EXPORTS are files
     lang: str = "en"
     layout: Layout = "numerator"
+    steps: str = "both"
+    without: str = ""  # sections, with commas between
     given: str = ""  # declarations that notes leave out
     markup: str = ""  # of notes: one of DOCUMENTS, or nothing to have it guessed
 
@@ -95,9 +97,13 @@ def _shown(job: Job, wording: Wording) -> dict[str, Any]:
 
     problem = _problem(job.text, job.layout)
     with deep():
-        parts = {"result": wording.html(problem.document(job.lang, brief=bool(problem.derivation.results)))}
+        parts = {
+            "result": wording.html(
+                problem.document(job.lang, brief=bool(problem.derivation.results), without=job.without)
+            )
+        }
         if problem.derivation.results:
-            parts["steps"] = wording.html(problem.document(job.lang))
+            parts["steps"] = wording.html(problem.document(job.lang, steps=job.steps, without=job.without))
         return parts | overview(problem.verify(), wording)
 
 
@@ -106,7 +112,8 @@ def _file(job: Job) -> dict[str, Any]:
     stem = file_stem(problem.stated.title)
     if job.format in TARGETS:
         return {"name": stem + TARGETS[job.format].ending, "text": problem.module_source(target=job.format)}
-    return {"name": f"{stem}.{job.format}", "text": problem.render(job.format, lang=job.lang)}
+    text = problem.render(job.format, lang=job.lang, steps=job.steps, without=job.without)
+    return {"name": f"{stem}.{job.format}", "text": text}
 
 
 def _notes(job: Job, wording: Wording) -> dict[str, Any]:

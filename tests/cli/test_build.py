@@ -164,3 +164,29 @@ def test_only_the_catalogs_own_leftovers_are_removed(run, small_catalog):
     assert run("build").status == 0
     kept = [name.partition("/")[0] for name in listing() if not name.startswith("one/")]
     assert kept == ["backup"] * 4 + ["index.html"] + ["mine"] * 4 + ["two"]
+
+
+def test_a_stale_pdf_is_reported_and_removed_but_an_edited_one_is_kept(run, need):
+    need("pdflatex")
+    made = Path("generated/a/a.pdf")
+    assert run("build", write("a.derive")).status == 0
+    assert "a.pdf is missing" in run("build", "a.derive", "--check", "--pdf").out
+    run("build", "a.derive", "--pdf")
+    assert run("build", "a.derive").status == run("build", "a.derive", "--check", "--pdf").status == 0
+    content = made.read_bytes()
+
+    write("a.derive", SQUARE + "h = hessian(L, x)")
+    assert "a.pdf is stale" in run("build", "a.derive", "--check", "--pdf").out
+    assert "removed" in run("build", "a.derive").out
+    assert not made.exists()
+
+    made.write_bytes(b"% my notes\n" + content)
+    assert run("build", "a.derive").status == 0
+    assert made.exists()
+
+
+def test_the_options_for_a_handout(run):
+    assert run("build", write("a.derive"), "--steps", "matrix", "--without", "kernel,checks").status == 0
+    text = Path("generated/a/a.md").read_text("utf-8")
+    assert not any(heading in text for heading in ("By components", "NumPy kernel", "What was checked"))
+    assert "there are: kernel, descent" in run("show", "a.derive", "--without", "code").err

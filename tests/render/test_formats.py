@@ -6,10 +6,11 @@ from markdown_it import MarkdownIt
 
 import derive
 from derive.render.formats import index_page
+from derive.render.markdown_pages import BUDGET, cost, markdown_pages
 from derive.render.markup.tex_source import listing
 from derive.render.pdf import compiled, pdf
 
-SAMPLE = ["least_squares", "linear_regression", "wide", "sheet", "hostile"]
+SAMPLE = ["least_squares", "linear_regression", "wide", "sheet", "hostile", "course"]
 
 
 def complaints(source):
@@ -149,3 +150,52 @@ def test_a_broken_template_is_explained(problem, tmp_path, template, message):
     (tmp_path / "md" / "body.md.j2").write_text(template)
     with pytest.raises(derive.DeriveError, match=message):
         problem("sheet").markdown(templates=tmp_path)
+
+
+def test_layer_norm_in_matrix_form_fits_three_pages(problem, need):
+    need("pdflatex")
+    log = compiled(problem("layer_norm").latex(steps="matrix", without="kernel,descent"))[1]
+    assert int(re.search(r"Output written on .*\((\d+) pages", log)[1]) <= 3
+
+
+def test_a_character_that_the_fonts_lack_is_named(need):
+    need("xelatex")
+    with pytest.raises(derive.DeriveError, match=r"क \(U\+0915\)"):
+        pdf(derive.parse('"""A title with क"""\nx: scalar').latex())
+
+
+def test_a_korean_fragment_names_kotex(problem):
+    assert "kotex" in problem("sheet").latex(lang="ko", fragment=True).splitlines()[0]
+    assert "kotex" not in problem("sheet").latex(fragment=True)
+
+
+def test_headings_are_quiet_under_hyperref(problem, need):
+    need("pdflatex")
+    source = problem("least_squares").latex().replace(r"\begin{document}", r"\usepackage{hyperref}\begin{document}")
+    assert "Token not allowed" not in compiled(source)[1]
+    assert "Token not allowed" in compiled(source.replace(r"\section{", r"\section{$x^2$", 1))[1]
+
+
+def test_a_long_markdown_document_goes_on_in_more_pages():
+    parts = (f'a{k} = {k} * x / (1 + x @ x)\n"""Text {k}"""' for k in range(500))
+    document = derive.parse("\n".join(["x: vector(n)", *parts])).document()
+    pages = markdown_pages(document, "my notes")
+    assert list(pages)[:2] == ["my notes.md", "my notes.2.md"]
+    assert all(cost(page) < BUDGET and "[2](my%20notes.2.md)" in page for page in pages.values())
+    assert re.findall(r"^Text (\d+)", "".join(pages.values()), re.MULTILINE) == list(map(str, range(500)))
+
+
+def test_a_long_left_side_never_wraps_around_its_equals_sign(need, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    long = " + ".join(f"{k} * A @ B @ A" for k in range(2, 12))
+    (file := tmp_path / "page.html").write_text(
+        derive.parse(f"A, B: matrix(n, n)\nassert {long} == 65 * A @ B @ A").html(), "utf-8"
+    )
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=need("chromium")).new_page()
+        page.goto(file.as_uri())
+        pieces = page.locator("figure").first.locator(".whole math, .left math").all()
+        sign = page.locator("figure").first.locator(".right math").first.bounding_box()
+        assert len(pieces) > 1
+        assert all(piece.bounding_box()["y"] < sign["y"] for piece in pieces)

@@ -13,6 +13,7 @@ from derive.core.facts import inside
 from derive.core.op import Call, Op
 from derive.core.structure import Structure
 from derive.core.walk import nodes, rewrite
+from derive.explain.laws import OF_FACTORS
 
 Fact = tuple[Rule, tuple[Expr, ...]]
 Spoiler = Callable[[Expr], Expr]  # changes a node so that the fact no longer holds of it
@@ -24,7 +25,7 @@ _OF_SYMBOLS: dict[Rule, Structure] = {
     "sums_to_one": Structure.SIMPLEX,
     "two_values": Structure.BINARY | Structure.BIPOLAR,
 }
-_WITH_LAWS = (ops.det, ops.logdet, ops.pinv, ops.expm, ops.logm, ops.sqrtm, ops.cholesky, ops.logsumexp)
+_WITH_LAWS = (ops.det, ops.logdet, ops.pinv, ops.expm, ops.logm, ops.sqrtm, ops.logsumexp)
 
 
 def facts_used(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> list[Fact]:
@@ -35,6 +36,8 @@ def facts_used(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> list[
         numbers.run(_POINTS)
         if numbers.refutes:
             used[rule] = (*used.get(rule, ()), subject)
+    if "decomposition" in used:  # which there is only of a symmetric matrix
+        used.pop("symmetric", None)
     return list(used.items())
 
 
@@ -46,8 +49,14 @@ def _candidates(left: Expr, right: Expr) -> Iterator[tuple[Rule, Expr, Spoiler]]
                 if node.structure & properties:
                     yield rule, node, _without(node, properties)
         elif isinstance(call := inside(node), Call) and call.op not in seen and (found := _rule_of(call)):
+            if call.op is ops.trace and not all(map(_has_trace, (left, right))):
+                continue
             seen.add(call.op)
             yield found, call if found == "function_laws" else node, _spoiled(call.op)
+
+
+def _has_trace(side: Expr) -> bool:
+    return any(isinstance(node, Call) and node.op is ops.trace for node in nodes(side))
 
 
 def _rule_of(call: Call) -> Rule | None:
@@ -57,8 +66,8 @@ def _rule_of(call: Call) -> Rule | None:
         return "cyclic"
     if call.op in (ops.softmax, ops.onehot):
         return "sums_to_one"
-    if call.op.facts.orthonormal:
-        return "orthonormal"
+    if call.op in OF_FACTORS:
+        return "decomposition"
     is_function = call.op.is_entrywise and call.op.arity == 1
     return "function_laws" if is_function or call.op in _WITH_LAWS else None
 

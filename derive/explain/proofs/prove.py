@@ -19,10 +19,10 @@ from derive.core.shapes import is_matrix
 from derive.core.structure import Structure
 from derive.core.verdict import Verdict
 from derive.core.walk import inputs, nodes, replace, rewrite, unfold
-from derive.explain.laws import OF_FACTORS, Laws, change_within
+from derive.explain.laws import OF_FACTORS, Laws
 from derive.explain.proofs.facts import facts_used
 from derive.explain.proofs.products import cancelled, multiplied_out
-from derive.explain.script import Link, chain_of, look
+from derive.explain.script import Link, as_it_is, chain_of, look, small_change
 from derive.indices.algebra import Algebra
 from derive.indices.entries import entry
 from derive.indices.forms import chain as matrix_product
@@ -107,14 +107,19 @@ class _Prover:
         return rewrite(expr, own, enter=lambda named: named.name not in self._authors)
 
     def proof(self, left: Expr, right: Expr) -> Iterator[Passage]:
-        opening = [passage for side in (left, right) for passage in self._by_differential(side)]
         sides = [self._with_derivatives(side) for side in (left, right)]
         passage = self._meeting(*sides) or self._by_product(*sides) or self._leap(*sides)
         lines = [side for chain in passage.chains for side in chain.sides[1:]]
-        if lines and max(map(operations, lines)) <= _LONGEST:
-            yield from opening
-            if not opening or len(lines) > 1:
-                yield with_fields(passage, chains=tuple(map(self._with_facts, passage.chains)))
+        if not lines or max(map(operations, lines)) > _LONGEST:
+            return
+        passage = with_fields(passage, chains=tuple(map(self._with_facts, passage.chains)))
+        rules = {step.rule for chain in passage.chains for step in chain.steps}
+        is_gradient_itself = rules <= {"differentiate", "rearrange"} and not sides[1].links
+        opening = list(self._by_differential(left, right if is_gradient_itself else None))
+        yield from opening
+        yield from self._by_differential(right)
+        if not (opening and is_gradient_itself):
+            yield passage
 
     # Derivatives
 
@@ -144,7 +149,7 @@ class _Prover:
         one = entry(value, (*question.free, *indices), self._letters)
         return aligned(Build(indices, one), question.shape) if indices else one
 
-    def _by_differential(self, side: Expr) -> Iterator[Passage]:
+    def _by_differential(self, side: Expr, value: Expr | None = None) -> Iterator[Passage]:
         """For a gradient that no result has derived: df = ⟨G, dX⟩."""
         if not isinstance(side, Derivative) or side.kind != "grad" or side.free or not side.axes:
             return
@@ -154,10 +159,10 @@ class _Prover:
         formula = unfold(side.of, lambda named: variable in named.body.variables)
         is_plain = not any(isinstance(n, Derivative | Subs) or ops.is_sequence(n) for n in nodes(formula))
         if is_plain and operations(formula) <= _LONGEST / 3:
-            change = change_within(variable)
+            change = small_change(variable)
             links: list[Link] = [
-                ("differential", differential(formula, {variable: change})),
-                ("move_across", ops.sum_(Mul((self._value(side), change)))),
+                ("differential", as_it_is(differential(formula, {variable: change}), change)),
+                ("move_across", ops.sum_(Mul((value or self._value(side), change)))),
             ]
             if formula.children != (variable,):
                 yield from self._laws.needed(formula, [variable])
@@ -238,7 +243,7 @@ def _joined(left: _Side, right: _Side, through_products: bool) -> Passage:
     if through_products and look(left.last) != look(right.last):
         opened = multiplied_out(left.last)
         shows_more = _count_terms(opened) > _count_terms(left.last) or operations(opened) > operations(left.last)
-        if shows_more and look(multiplied_out(right.last)) != look(opened):
+        if shows_more and _count_terms(multiplied_out(right.last)) == _count_terms(right.last):
             ahead.append(("multiply_out", opened))
     ahead.append(("rearrange", right.last))
     if len(right.links) > 1:

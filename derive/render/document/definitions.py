@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from derive import ops
-from derive.core.expr import Add, All, Entry, Expr, MatMul, Named
+from derive.core.expr import All, Entry, Expr, Named
 from derive.core.op import Call
-from derive.core.positions import affine
-from derive.core.shapes import from_numpy, is_matrix
-from derive.core.walk import rewrite
 from derive.render.block_types import Formula, Row
 from derive.render.latex import Printer
 
@@ -42,20 +39,7 @@ def recurrence_rows(sequence: Call, names: list[Named], printer: Printer) -> lis
     for name, state, start, step in zip(
         names, loop.states, sequence.arguments, ops.written_steps(sequence, names), strict=False
     ):
-        starts.append(
-            Row(printer(ops.at_time(name, loop.first, state.shape)), "=", printer(rewrite(start, _row_inside)))
-        )
+        starts.append(Row(printer(ops.at_time(name, loop.first, state.shape)), "=", printer(ops.by_rows(start))))
         left = printer(ops.at_time(name, loop.after, state.shape))
-        steps.append(Row(left, "=", rf"{printer(rewrite(step, _row_inside))}, \quad {times}"))
+        steps.append(Row(left, "=", rf"{printer(ops.by_rows(step))}, \quad {times}"))
     return starts + steps
-
-
-def _row_inside(node: Expr) -> Expr:
-    """Row t of X W is Wᵀ xₜ, and that of X - Y is xₜ - yₜ."""
-    match node:
-        case Entry(Add() as array, (time, All())) if place := affine(time):
-            return ops.at_time(array, place, node.shape)
-        case Entry(MatMul((first, *others)), (time, All())) if is_matrix(first.shape) and (place := affine(time)):
-            row = ops.at_time(first, place, from_numpy(first.shape[1:]))
-            return MatMul((*(factor.T for factor in reversed(others)), row))
-    return node

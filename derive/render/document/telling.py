@@ -34,7 +34,7 @@ class Teller:
         self.page = page
         self._pictures: set[tuple[tuple[Expr, Expr], ...]] = set()
         self._topics: set[tuple[str, bool]] = set()
-        self._last_topic = ""
+        self._last_topic, self._is_first = "", True
         self._losses: set[Symbol] = set()
 
     def heading(self, result: Result) -> None:
@@ -58,8 +58,9 @@ class Teller:
         self.introduce_loss(result)
         wanted = page.show(written) if written.name in page.show.stands_for else page.definition(written).latex
         shape = formula(page.show.shape(written.shape))
-        if not self._topics or written.name not in page.show.stands_for:  # later on, the heading says it all
+        if self._is_first or written.name not in page.show.stands_for:  # later on, the heading says it all
             page.say(page.text("result.wanted", [_sort(written)], definition=formula(wanted), shape=shape))
+        self._is_first = False
         if len(result.dependencies) > 1 and result.dependencies not in self._pictures:
             self._pictures.add(result.dependencies)
             page.say(page.text("result.dependencies", first=result.dependencies[0][0]))

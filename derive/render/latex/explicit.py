@@ -54,14 +54,15 @@ nuclear_norm = Op("nuclear_norm", "(m,n)->()", latex=r"\lVert #0 \rVert_*")
 
 def needs_indices(node: Expr) -> bool:
     """Whether it has no notation but by its entries, as an einsum or `X[:, None, :] - Y` has none."""
-    if isinstance(node, Call) and node.op in _BY_ENTRIES:
-        return True
-    if isinstance(node, Call) and node.op is ops.where and node.axes and ZERO not in node.arguments:
-        return True
-    if isinstance(node, Call) and node.op in (ops.sum_, ops.mean) and has_term_with_indices(node.argument):
-        return not node.axes
-    if isinstance(node, MatMul) and any(map(is_pairwise_test, nodes(node))):
-        return True
+    match node:
+        case Call(op) if op in _BY_ENTRIES:
+            return True
+        case Call(ops.where, branches) if node.axes and ZERO not in branches:
+            return True
+        case Call(ops.sum_ | ops.mean, (operand,)) | Entry(operand) | Transpose(operand):
+            return isinstance(operand, Build) or has_term_with_indices(operand)
+        case MatMul():
+            return any(map(is_pairwise_test, nodes(node)))
     return is_entrywise(node) and any(_is_misaligned(child, node) for child in node.children)
 
 

@@ -49,6 +49,9 @@ def _permutation(node: Call, printer: Typesetter) -> Piece:
 
 
 def _slice(node: Call, printer: Typesetter) -> Piece:
+    if is_vector(node.shape) and node is ops.flipped(node.argument, 0):
+        printer.used.add("flip")
+        return Piece(rf"\mathrm{{flip}}{fenced(printer(node.argument))}")
     printer.used.add("range")
     parts = zip(node.detail, node.argument.shape, strict=True)
     ranges = [_range(part, size, printer) for part, size in parts if size is not ONE]

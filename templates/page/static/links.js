@@ -2,9 +2,9 @@
 
 import { content } from "./contents.js";
 
-export function link({ lang, layout, sheet }) {
+export function link({ lang, layout, steps, without, sheet }) {
   const { text, ...rest } = sheet.content;
-  const switches = Object.entries({ ...rest, lang, layout }).filter(([, value]) => value);
+  const switches = Object.entries({ ...rest, lang, layout, steps, without }).filter(([, value]) => value);
   return `${location.origin}/#${new URLSearchParams([...switches, ["text", text]])}`;
 }
 
@@ -13,5 +13,6 @@ export function followed() {
   const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   if (fields.text === undefined) return null;
   history.replaceState(null, "", "/");
-  return { content: content(fields), lang: fields.lang, layout: fields.layout };
+  const { lang, layout, steps, without } = fields;
+  return { content: content(fields), lang, layout, steps, without };
 }

@@ -76,12 +76,17 @@ function showDrafts() {
 
 // Putting the state into the controls
 
+const sections = [...document.getElementsByName("section")];
+const leftOut = () => sections.filter((box) => !box.checked).map((box) => box.value).join(",");
+
 function showSwitches() {
   for (const radio of kinds) radio.checked = radio.value === state.kind;
-  for (const name of ["lang", "layout"]) {
-    const offered = [...$(name).options].map((option) => option.value);
-    $(name).value = state[name] = offered.includes(state[name]) ? state[name] : offered[0];
+  for (const [name, select] of Object.entries({ lang: $("lang"), layout: $("layout"), steps: $("ways") })) {
+    const offered = [...select.options].map((option) => option.value);
+    select.value = state[name] = offered.includes(state[name]) ? state[name] : offered[0];
   }
+  for (const box of sections) box.checked = !String(state.without).split(",").includes(box.value);
+  state.without = leftOut();
   setLanguage(state.lang);
 }
 
@@ -155,6 +160,8 @@ function followLink() {
   if (!fields) return false;
   state.lang = fields.lang ?? state.lang;
   state.layout = fields.layout ?? state.layout;
+  state.steps = fields.steps;
+  state.without = fields.without ?? "";
   open(fields.content);
   return true;
 }
@@ -200,6 +207,11 @@ $("layout").onchange = () => {
   state.layout = $("layout").value;
   changed({ place: readingPlace() });
 };
+$("shown").onchange = () => {
+  state.steps = $("ways").value;
+  state.without = leftOut();
+  changed({ place: readingPlace() });
+};
 $("lang").onchange = () => changeLanguage($("lang").value);
 $("given").oninput = () => edit({ given: $("given").value });
 $("markup").onchange = () => edit({ markup: $("markup").value });
@@ -213,13 +225,13 @@ $("writing").addEventListener("beforeinput", (event) => {
   takeOverHistory(event, { historyUndo: "undo", historyRedo: "redo" }[event.inputType]);
 });
 addEventListener("click", ({ target }) => {
-  if (!$("export").contains(target)) $("export").open = false;
+  for (const menu of [$("shown"), $("export")]) if (!menu.contains(target)) menu.open = false;
   if (target.dataset.action) exportAs(state, target.dataset);
   if (target.dataset.target) jumpTo($("answer").querySelector(target.dataset.target));
   if (target.matches("button.copy")) copy(target.dataset.latex ?? target.parentNode.querySelector("code").textContent);
 });
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") $("export").open = false;
+  if (event.key === "Escape") $("shown").open = $("export").open = false;
   if (event.key === "F8") {
     event.preventDefault();
     goTo(mistake);

@@ -10,8 +10,8 @@ async function request(path, options) {
   }
 }
 
-export function ask({ sheet, lang, layout }, format, signal) {
-  const body = JSON.stringify({ ...sheet.content, format, lang, layout });
+export function ask({ sheet, lang, layout, steps, without }, format, signal) {
+  const body = JSON.stringify({ ...sheet.content, format, lang, layout, steps, without });
   return request("/answer", { method: "POST", body, headers: { "Content-Type": "application/json" }, signal });
 }
 

@@ -14,7 +14,7 @@ function saved() {
   return tabStorage.get(KEY) ?? oldTab ?? browserStorage.get(KEY) ?? oldBrowser ?? {};
 }
 
-const { kind, lang, layout, example, problem, notes, unsaved } = saved();
+const { kind, lang, layout, steps, without, example, problem, notes, unsaved } = saved();
 
 // Drafts that the browser refused wait in the tab's own storage.
 for (const draft of unsaved ?? []) drafts.keepOnce(draft.content, draft.time);
@@ -23,6 +23,8 @@ export const state = {
   kind: kind === "notes" ? "notes" : "problem",
   lang,
   layout,
+  steps,
+  without: without ?? "",
   problem: new Sheet(content(problem ?? FIRST_PROBLEM), example),
   notes: new Sheet(content(notes ?? FIRST_NOTES)),
   get sheet() {
@@ -31,8 +33,8 @@ export const state = {
 };
 
 export function save() {
-  const { kind, lang, layout, problem, notes } = state;
-  const open = { kind, lang, layout, example: problem.example, problem: problem.content, notes: notes.content };
+  const { kind, lang, layout, steps, without, problem, notes } = state;
+  const open = { kind, lang, layout, steps, without, example: problem.example, problem: problem.content, notes: notes.content };
   browserStorage.set(KEY, open);
   tabStorage.set(KEY, { ...open, unsaved: drafts.unsaved() });
 }

@@ -1,5 +1,6 @@
 """The page in a real browser."""
 
+import re
 import runpy
 
 import numpy as np
@@ -17,7 +18,7 @@ def test_a_students_session(page, download):
     text.press_sequentially(LOSS)
     gradient = result(page)
     assert r"\nabla" in gradient and gradient.count("A") == 2
-    expect(page.locator("#steps .listing")).to_contain_text("import numpy")
+    expect(page.locator("#steps .listing")).to_contain_text("def value_and_grad")
 
     text.press_sequentially("H = hessian(L, z)")
     expect(settled(page).locator("#mistake")).to_contain_text("z is not declared")
@@ -89,6 +90,21 @@ def test_text_survives_a_reload_an_example_and_a_link(page):
     expect(page.locator("#layout")).to_have_value("denominator")
     page.locator("#lang").select_option("ko")
     expect(page.locator("#result article")).to_have_attribute("lang", "ko")
+
+
+def test_the_chosen_steps_and_sections_survive_a_link(page):
+    page.locator("#text").fill(DECLARED + LOSS)
+    expect(page.locator("#steps")).to_contain_text("By components")
+    page.locator("#shown summary").click()
+    page.locator("#ways").select_option("matrix")
+    page.get_by_label("What was checked").uncheck()
+    page.locator("#link").click()
+    link = clipboard(page)
+    page.evaluate("localStorage.clear(), sessionStorage.clear()")
+    page.goto("about:blank")
+    page.goto(link)
+    expect(page.locator("#steps")).to_contain_text("Notation")
+    expect(page.locator("#steps")).not_to_contain_text(re.compile("By components|What was checked"))
 
 
 def test_notes(page):
