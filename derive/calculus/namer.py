@@ -6,6 +6,7 @@ import re
 from itertools import count
 
 from derive import ops
+from derive import ops
 from derive.core.expr import Aligned, Compare, Constant, Entry, Expr, Index, Named, Sum, Symbol
 from derive.core.facts import is_entrywise
 from derive.core.op import Call
@@ -36,6 +37,7 @@ def letters_for(problem: Problem) -> Letters:
     sides = [side for claim in problem.claims for side in claim.sides]
     written = list(nodes(*problem.definitions, *sides, enter=True))
     used = [node.index if isinstance(node, Sum) else node for node in written if isinstance(node, Index | Sum)]
+    used = [*(node.detail.loop.time for node in written if ops.is_sequence(node)), *used]
     firsts = {index.size: index for index in reversed(used)}
     sizes = [size for symbol in problem.symbols for size in (*symbol.shape, symbol.classes or ONE) if size != ONE]
     return Letters(
