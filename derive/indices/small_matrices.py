@@ -57,8 +57,8 @@ def _entry(expr: Expr, row: int, column: int) -> Expr:
             return wrap(int(row == column if kind == "eye" else kind == "ones"))
         case _ if is_entrywise(expr):
             return expr.with_children(_entry(operand, row, column) for operand in expr.children)
-    positions = [wrap(place) for place, size in ((row, rows), (column, columns)) if size is not ONE]
-    return Entry(expr, tuple(positions)) if positions else expr
+    places = tuple(wrap(place) for place, size in ((row, rows), (column, columns)) if size is not ONE)
+    return Entry(expr, places) if places else expr
 
 
 def _entry_of_join(join: Call, row: int, column: int) -> Expr:
