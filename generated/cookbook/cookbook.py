@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 36e323fc90bb8e94).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4805712a21d82d1e).
 """Identities of The Matrix Cookbook
 
 Symbols:
@@ -30,6 +30,7 @@ Symbols:
     Z_2: matrix(s, r)
     O: matrix(q, r)
     O_2: matrix(r, s)
+    S_1: symmetric matrix(n, n)
 
 Formulas:
     lambda_1 = (trace(S_2) + sqrt(trace(S_2)**2 - 4 * det(S_2))) / 2
@@ -66,9 +67,14 @@ Formulas:
     v_2 = U_plus @ b
     h_2 = U_plus.T @ y
     w_2 = (eye(m) - U_plus @ U).T @ y
+    mu = eigvalsh(S)
+    Gamma = eigh(S)[1]
+    Theta = block([[A, U], [V, M]])
+    C_1 = A - U @ inv(M) @ V
+    C_2 = M - V @ inv(A) @ U
 
 Holds where trace(S_2)**2 - 4 * det(S_2) >= 0; X is invertible; Z.T @ Z is invertible; H @ H.T is invertible; U
-@ U.T is invertible.
+@ U.T is invertible; M is invertible; A is invertible.
 """
 
 from __future__ import annotations
@@ -112,6 +118,7 @@ def E_t(E: ArrayLike, F: ArrayLike, t: Scalar) -> Array:
 def Z_t(V: ArrayLike, Z: ArrayLike, t: Scalar) -> Array:
     """Z_t = Z + t * V, an array of shape (m, n), from V, Z: matrix(m, n); t: scalar."""
     V, Z, t = _checked(V=V, Z=Z, t=t)
+    V = _dense(V)
     Z = _dense(Z)
     return Z + t * V
 
@@ -289,6 +296,7 @@ def w_1(Z: ArrayLike, u: ArrayLike) -> Array:
 def U_1(U: ArrayLike, b: ArrayLike, y: ArrayLike) -> Array:
     """U_1 = U + b @ y.T, an array of shape (n, m), from U: matrix(n, m); b: vector(n); y: vector(m)."""
     U, b, y = _checked(U=U, b=b, y=y)
+    U = _dense(U)
     return U + b[:, None] * y
 
 
@@ -298,6 +306,7 @@ def beta_2(U: ArrayLike, b: ArrayLike, y: ArrayLike) -> Scalar:
     Holds where U @ U.T is invertible.
     """
     U, b, y = _checked(U=U, b=b, y=y)
+    U = _dense(U)
     t3 = _Factors(_gram(U.T), "a matrix", "symmetric")
     U_plus = t3.solve(U).T
     h_2 = U_plus.T @ y
@@ -310,6 +319,7 @@ def v_2(U: ArrayLike, b: ArrayLike) -> Array:
     Holds where U @ U.T is invertible.
     """
     U, b = _checked(U=U, b=b)
+    U = _dense(U)
     t3 = _Factors(_gram(U.T), "a matrix", "symmetric")
     U_plus = t3.solve(U).T
     return U_plus @ b
@@ -321,6 +331,7 @@ def h_2(U: ArrayLike, y: ArrayLike) -> Array:
     Holds where U @ U.T is invertible.
     """
     U, y = _checked(U=U, y=y)
+    U = _dense(U)
     t3 = _Factors(_gram(U.T), "a matrix", "symmetric")
     U_plus = t3.solve(U).T
     return U_plus.T @ y
@@ -332,10 +343,66 @@ def w_2(U: ArrayLike, y: ArrayLike) -> Array:
     Holds where U @ U.T is invertible.
     """
     U, y = _checked(U=U, y=y)
+    U = _dense(U)
     t3 = _Factors(_gram(U.T), "a matrix", "symmetric")
     U_plus = t3.solve(U).T
     h_2 = U_plus.T @ y
     return y - U.T @ h_2
+
+
+def mu(S: ArrayLike) -> Array:
+    """mu = eigvalsh(S), an array of shape (n,), from S: symmetric matrix(n, n)."""
+    [S] = _checked(S=S)
+    mu, Gamma = _eigh(S)
+    return mu
+
+
+def Gamma(S: ArrayLike) -> Array:
+    """Gamma = eigh(S)[1], an array of shape (n, n), from S: symmetric matrix(n, n)."""
+    [S] = _checked(S=S)
+    mu, Gamma = _eigh(S)
+    return Gamma
+
+
+def Theta(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
+    """Theta = block([[A, U], [V, M]])
+
+    Returns an array of shape (m + n, m + n), from A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m,
+    m).
+    """
+    A, V, U, M = _checked(A=A, V=V, U=U, M=M)
+    A = _dense(A)
+    V = _dense(V)
+    U = _dense(U)
+    return np.concatenate([np.concatenate([A, U], axis=1), np.concatenate([V, M], axis=1)])
+
+
+def C_1(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
+    """C_1 = A - U @ inv(M) @ V
+
+    Returns an array of shape (n, n), from A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m).
+
+    Holds where M is invertible.
+    """
+    A, V, U, M = _checked(A=A, V=V, U=U, M=M)
+    A = _dense(A)
+    U = _dense(U)
+    M_factors = _Factors(M, "M")
+    return A - M_factors.solve(U.T, transposed=True).T @ V
+
+
+def C_2(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
+    """C_2 = M - V @ inv(A) @ U
+
+    Returns an array of shape (m, m), from A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m).
+
+    Holds where A is invertible.
+    """
+    A, V, U, M = _checked(A=A, V=V, U=U, M=M)
+    A = _dense(A)
+    V = _dense(V)
+    A_factors = _Factors(A, "A")
+    return M - A_factors.solve(V.T, transposed=True).T @ U
 
 
 # Support
@@ -404,12 +471,23 @@ class _Factors:
         return self.logdet() + np.log(np.sign(self.factor.diagonal()).prod() * (-1) ** int(swaps))
 
 
+def _signs(leading: Array) -> Any:
+    """What makes these entries positive. LAPACK's own choice of signs differs between machines."""
+    return np.where(leading < 0, -1, 1).astype(leading.dtype)
+
+
+def _eigh(a: Array) -> tuple[Any, Any]:
+    """The first entry of each eigenvector is positive."""
+    values, vectors = np.linalg.eigh(a)
+    return values, vectors * _signs(vectors[..., :1, :])
+
+
 _SYMBOLS = {
     "A": "n n", "B": "n n", "C": "n n", "X": "n n", "E": "m n", "F": "m n", "V": "m n", "Z": "m n", "U": "n m",
-    "G": "p m", "H": "n p", "J": "p n", "T": "p q", "T_2": "p q", "S": "n n", "P": "n n", "a": "n", "b": "n",
-    "x": "n", "u": "m", "y": "m", "t": "", "S_2": "2 2", "H_1": "n p", "L": "n n",
+    "M": "m m", "G": "p m", "H": "n p", "J": "p n", "T": "p q", "T_2": "p q", "S": "n n", "P": "n n", "a": "n",
+    "b": "n", "x": "n", "u": "m", "y": "m", "t": "", "S_2": "2 2", "H_1": "n p", "L": "n n",
 }
-_SPARSE = ["A", "X", "E", "Z", "J"]
+_SPARSE = ["A", "X", "E", "V", "Z", "U", "J"]
 _LAZY = []
 
 

@@ -1,0 +1,832 @@
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest fcf77deb33ad1b5d).
+"""A mixture of Gaussians
+
+Symbols:
+    X: matrix(N, d)
+    mu: matrix(K, d)
+    Sigma: spd tensor(K, d, d)
+    a: vector(K)
+
+Formulas:
+    Z = a - (logdet(Sigma) + einsum(\"nkd,kdi,nki->nk\", X[:, None, :] - mu, inv(Sigma), X[:, None, :] - mu)) / 2
+    L = sum(logsumexp(Z, axis=1)) - N * logsumexp(a)
+    P = softmax(Z, axis=1)
+    grad_mu = einsum(\"nki,kid,nk->kd\", X[:, None, :] - mu, inv(Sigma), P)
+    grad_Sigma = (einsum(\"knd,kni,nk->kdi\", (X[:, None, :] - mu).transpose(1, 0, 2) @ inv(Sigma), (X[:, None, :]
+            - mu).transpose(1, 0, 2) @ inv(Sigma), P) - inv(Sigma) * sum(P, axis=0)[:, None, None]) / 2
+    p = softmax(a)
+    grad_a = sum(P, axis=0) - N * p
+    R = softmax(Z, axis=1)
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections import deque, namedtuple
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def R(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> Array:
+    """R = softmax(Z, axis=1)
+
+    Returns an array of shape (N, K), from X: matrix(N, d); mu: matrix(K, d); Sigma: spd tensor(K, d, d); a:
+    vector(K).
+    """
+    X, mu, Sigma, a = _checked(X=X, mu=mu, Sigma=Sigma, a=a)
+    cholesky_Sigma = np.linalg.cholesky(Sigma)
+    t1 = np.linalg.inv(cholesky_Sigma)
+    t2 = X[:, :, None] - mu.T
+    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+    max_Z = np.max(Z, axis=1)
+    t3 = np.exp(Z.T - max_Z)
+    t4 = t3.sum(axis=0)
+    return t3.T / t4[:, None]
+
+
+def L(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> Scalar:
+    """L = sum(logsumexp(Z, axis=1)) - N * logsumexp(a)
+
+    Returns a scalar, from X: matrix(N, d); mu: matrix(K, d); Sigma: spd tensor(K, d, d); a: vector(K).
+    """
+    X, mu, Sigma, a = _checked(X=X, mu=mu, Sigma=Sigma, a=a)
+    N = X.shape[0]
+    cholesky_Sigma = np.linalg.cholesky(Sigma)
+    t1 = np.linalg.inv(cholesky_Sigma)
+    t2 = X[:, :, None] - mu.T
+    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+    max_Z = np.max(Z, axis=1)
+    t3 = np.exp(Z.T - max_Z)
+    t4 = t3.sum(axis=0)
+    max_a = np.max(a)
+    t5 = np.exp(a - max_a)
+    t6 = t5.sum()
+    return (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+
+
+def value_and_grad(
+    X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike,
+) -> tuple[Scalar, tuple[Array, Array, Array]]:
+    """The value of L, and its gradient in mu, Sigma, a."""
+    X, mu, Sigma, a = _checked(X=X, mu=mu, Sigma=Sigma, a=a)
+    N = X.shape[0]
+    cholesky_Sigma = np.linalg.cholesky(Sigma)
+    t1 = np.linalg.inv(cholesky_Sigma)
+    t2 = X[:, :, None] - mu.T
+    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+    max_Z = np.max(Z, axis=1)
+    t3 = np.exp(Z.T - max_Z)
+    t4 = t3.sum(axis=0)
+    max_a = np.max(a)
+    t5 = np.exp(a - max_a)
+    t6 = t5.sum()
+    P = t3.T / t4[:, None]
+    L = (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+    grad_mu = _tensordot(t1.mT, _tensordot(t1, -_differences(P.T, mu, X), 1, stack=1), 1, stack=1)
+    t8 = t1.mT @ t1
+    sum_P = P.sum(axis=0)
+    p = t5 / t6
+    t7 = t1.mT @ (t1 @ (t2.transpose(2, 1, 0) @ (t2.transpose(2, 0, 1) * P.T[:, :, None]) @ t1.mT @ t1))
+    grad_Sigma = (t7.mT - t8 * sum_P[:, None, None]) / 2
+    grad_a = sum_P - N * p
+    return L, (grad_mu, grad_Sigma, grad_a)
+
+
+class Objective:
+    """L as a function of mu, Sigma, a. Make a new Objective if the data changes."""
+
+    def __init__(self, X: ArrayLike) -> None:
+        self._known = {}
+        self._data = _checked(self._known, X=X)
+
+    def value(self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> Scalar:
+        (X,) = self._data
+        mu, Sigma, a = _checked(dict(self._known), mu=mu, Sigma=Sigma, a=a)
+        N = X.shape[0]
+        cholesky_Sigma = np.linalg.cholesky(Sigma)
+        t1 = np.linalg.inv(cholesky_Sigma)
+        t2 = X[:, :, None] - mu.T
+        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+        max_Z = np.max(Z, axis=1)
+        t3 = np.exp(Z.T - max_Z)
+        t4 = t3.sum(axis=0)
+        max_a = np.max(a)
+        t5 = np.exp(a - max_a)
+        t6 = t5.sum()
+        return (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+
+    def value_and_grad(
+        self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike,
+    ) -> tuple[Scalar, tuple[Array, Array, Array]]:
+        (X,) = self._data
+        mu, Sigma, a = _checked(dict(self._known), mu=mu, Sigma=Sigma, a=a)
+        N = X.shape[0]
+        cholesky_Sigma = np.linalg.cholesky(Sigma)
+        t1 = np.linalg.inv(cholesky_Sigma)
+        t2 = X[:, :, None] - mu.T
+        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+        max_Z = np.max(Z, axis=1)
+        t3 = np.exp(Z.T - max_Z)
+        t4 = t3.sum(axis=0)
+        max_a = np.max(a)
+        t5 = np.exp(a - max_a)
+        t6 = t5.sum()
+        P = t3.T / t4[:, None]
+        L = (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+        grad_mu = _tensordot(t1.mT, _tensordot(t1, -_differences(P.T, mu, X), 1, stack=1), 1, stack=1)
+        t8 = t1.mT @ t1
+        sum_P = P.sum(axis=0)
+        p = t5 / t6
+        t7 = t1.mT @ (t1 @ (t2.transpose(2, 1, 0) @ (t2.transpose(2, 0, 1) * P.T[:, :, None]) @ t1.mT @ t1))
+        grad_Sigma = (t7.mT - t8 * sum_P[:, None, None]) / 2
+        grad_a = sum_P - N * p
+        return L, (grad_mu, grad_Sigma, grad_a)
+
+    def hvp(
+        self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike, mu_direction: ArrayLike, Sigma_direction: ArrayLike,
+        a_direction: ArrayLike,
+    ) -> tuple[Array, Array, Array]:
+        (X,) = self._data
+        mu, Sigma, a, mu_direction, Sigma_direction, a_direction = _checked(
+            dict(self._known), mu=mu, Sigma=Sigma, a=a, mu_direction=mu_direction, Sigma_direction=Sigma_direction,
+            a_direction=a_direction,
+        )
+        N = X.shape[0]
+        d = X.shape[1]
+        cholesky_Sigma = np.linalg.cholesky(Sigma)
+        t1 = np.linalg.inv(cholesky_Sigma)
+        t2 = X[:, :, None] - mu.T
+        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+        max_Z = np.max(Z, axis=1)
+        t3 = np.exp(Z.T - max_Z)
+        t4 = t3.sum(axis=0)
+        max_a = np.max(a)
+        t5 = np.exp(a - max_a)
+        t6 = t5.sum()
+        P = t3.T / t4[:, None]
+        grad_mu = _tensordot(t1.mT, _tensordot(t1, -_differences(P.T, mu, X), 1, stack=1), 1, stack=1)
+        t8 = t1.mT @ t1
+        sum_P = P.sum(axis=0)
+        p = t5 / t6
+        t9 = _tensordot(t1.mT, _tensordot(t1, mu_direction, 1, stack=1), 1, stack=1)
+        t10 = Sigma_direction + Sigma_direction.mT
+        t11 = t1.mT @ (t1 @ (t10.mT @ t1.mT @ t1))
+        t12 = (t2.transpose(2, 0, 1) @ t11.mT).transpose(1, 0, 2)
+        t13 = -sum(t2[:, k, :] * t9[:, k] for k in range(d))
+        t14 = np.einsum("ijk,ikj->i", t8, t10) / 2 - sum(t9[:, k] * t2[:, k, :] for k in range(d)) - np.einsum("ijk,ikj->ij", t12, t2) / 2 + t13
+        Z_change = a_direction - t14 / 2
+        P_change = P * (Z_change - np.einsum("ij,ij->i", P, Z_change)[:, None])
+        t15 = _tensordot(t1.mT, _tensordot(t1, -_differences(P_change.T, mu, X), 1, stack=1), 1, stack=1)
+        grad_mu_change = -t9 * sum_P[:, None] - _tensordot(t1.mT, _tensordot(t1, _tensordot(t10.mT, grad_mu, 1, stack=1), 1, stack=1), 1, stack=1) / 2 + t15
+        t16 = t1.mT @ (t1 @ ((t2.transpose(2, 1, 0) * P.T[:, None]) @ ((-t9)[:, None] - t12.transpose(1, 0, 2) / 2)))
+        t17 = t1.mT @ (t1 @ (t2.transpose(2, 1, 0) @ (t2.transpose(2, 0, 1) * P_change.T[:, :, None]) @ t1.mT @ t1))
+        sum_P_change = P_change.sum(axis=0)
+        grad_Sigma_change = (t16.mT + t16 + t17.mT - ((-1 / 2 * sum_P)[:, None, None] * t11.mT + t8 * sum_P_change[:, None, None])) / 2
+        p_change = p * (a_direction - p @ a_direction)
+        grad_a_change = sum_P_change - N * p_change
+        return grad_mu_change, grad_Sigma_change, grad_a_change
+
+    def hessian(self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> Array:
+        """The Hessian over all the parameters, with their entries in order, each array's row by row."""
+        flat = Flat(self, 1, {"mu": mu, "Sigma": Sigma, "a": a})
+        return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
+
+    def flat(self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> ChartedFlat:
+        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
+        return ChartedFlat(self, -1, {"mu": mu, "Sigma": Sigma, "a": a}, {}, ["", "spd", ""])
+
+    def fit(
+        self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000,
+    ) -> Fit:
+        """Maximises L from here, in float64. With a `rate`, each step is that multiple of the gradient."""
+        wide = Objective(*(array.astype(float, copy=False) for array in self._data))
+        return _fit(wide.flat(mu, Sigma, a), rate, max_steps)
+
+
+# Support
+
+Array: TypeAlias = NDArray[Any]
+Scalar: TypeAlias = float | np.floating[Any]
+
+
+def _tensordot(a: Array, b: Array, summed: int, stack: int = 0) -> Any:
+    """np.tensordot(a, b, summed) for each position of the first `stack` axes, as one matrix product each."""
+    front, rows, columns = a.shape[:stack], a.shape[stack:-summed], b.shape[stack + summed :]
+    length = math.prod(a.shape[-summed:])
+    return (a.reshape(*front, -1, length) @ b.reshape(*front, length, -1)).reshape(*front, *rows, *columns)
+
+
+def _differences(weights: Array, a: Array, b: Array) -> Any:
+    """The sum over j of weights[i, j] * (a[i] - b[j]). As two matrix products it would cancel."""
+    columns, weights = np.ascontiguousarray(b.T), np.ascontiguousarray(weights)
+    step = max(1, 50_000 // b.size)
+    blocks = (slice(start, start + step) for start in range(0, len(a), step))
+    return np.concatenate([((a[rows, :, None] - columns) @ weights[rows, :, None])[:, :, 0] for rows in blocks])
+
+
+_SYMBOLS = {
+    "X": "N d", "mu": "K d", "Sigma": "K d d", "a": "K", "mu_direction": "K d", "Sigma_direction": "K d d",
+    "a_direction": "K",
+}
+_SPARSE = []
+_LAZY = []
+
+
+def _checked(known: dict[str, Any] | None = None, /, **given: Any) -> list[Any]:
+    """The arguments as arrays of one precision, in their declared shapes. `known` gains that dtype and the sizes."""
+    known = {} if known is None else known
+    arrays = {name: _shaped(name, _array(name, value), known) for name, value in given.items()}
+    typed = [array for name, array in arrays.items() if array.ndim and not isinstance(given[name], list | tuple)]
+    widest = max((array.dtype.itemsize for array in typed if array.dtype.kind == "f"), default=8)
+    known.setdefault("dtype", np.float32 if widest <= 4 else np.float64)
+    return [_cast(name, array, known) for name, array in arrays.items()]
+
+
+def _array(name: str, value: Any) -> Any:
+    """A NumPy array, or a sparse or Dask one where the formulas can use it as it is."""
+    if hasattr(value, "rechunk") and np.ma.isMaskedArray(value._meta):
+        raise TypeError(f"{name} cannot be a masked Dask array: fill it, or leave those rows out")
+    try:
+        if hasattr(value, "rechunk") and name in _LAZY:
+            array = value.compute_chunk_sizes() if np.isnan(value.size) else value
+        elif hasattr(value, "toarray"):
+            array = sys.modules["scipy.sparse"].csr_array(value) if name in _SPARSE else value.toarray()
+        else:
+            array = np.asarray(value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value)
+        if array.dtype.kind in "biufO" and value is not None:
+            return array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name} must be an array of real numbers, not {value!r:.60}")
+
+
+def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
+    """A column or a row serves as a vector."""
+    sizes, shape = _SYMBOLS[name].split(), array.shape
+    if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
+        array = array.reshape((-1,) * len(sizes))
+    lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
+    if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
+        kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
+        wanted = ", ".join(f"{size} = {known[size]}" if size in known else size for size in sizes)
+        raise ValueError(f"{name} must be a {kind}{f'({wanted})' if sizes else ''}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} must not be empty, but has shape {shape}")
+    known.update(lengths)
+    return array
+
+
+def _cast(name: str, array: Any, known: dict[str, Any]) -> Any:
+    """The array in the known precision, once it is seen to have its declared properties."""
+    if name in _CLASSES:
+        is_whole = array.min() >= 0 and (array.dtype.kind != "f" or (array == array // 1).all())
+        known[f"largest {name}"] = array.max() if is_whole else math.inf
+    for labels, classes in _CLASSES.items():  # their number may be known only from a later argument
+        count = _size(classes, known)
+        if not known.get(f"largest {labels}", 0) < (count or math.inf):
+            raise ValueError(f"{labels} must hold whole numbers from 0 {f'to {count - 1}' if count else 'up'}")
+    if array.dtype != np.float32:  # which keeps its wider tolerances
+        array = array.astype(np.intp if name in _CLASSES else known["dtype"], copy=False)
+    for check in _PROPERTIES.get(name, ()):
+        if expected := check(array):
+            raise ValueError(f"{name} must {expected}")
+    dtype = np.intp if name in _CLASSES else known["dtype"]
+    return array.astype(dtype, copy=False) if array.ndim else dtype(array)
+
+
+class _NotGiven(TypeError):
+    """An optional argument of the Objective is needed."""
+
+
+def _size(size: str, known: dict[str, Any]) -> int | None:
+    return int(size) if size.isdigit() else known.get(size)
+
+
+def _transposed(a: Any) -> Any:
+    """Unlike `.mT`, this takes vectors, sparse matrices and Dask arrays."""
+    return a.swapaxes(-2, -1) if a.ndim > 2 else a.T
+
+
+def _symmetric(a: Any) -> str | None:
+    slack = 1e-5 if a.dtype == np.float32 else 1e-8
+    each = (-2, -1) if a.ndim > 2 else None
+    if not (a != _transposed(a)).sum() or np.all(abs(a - _transposed(a)).max(each) <= slack * abs(a).max(each)):
+        return None
+    return "be symmetric"
+
+
+def _definite(a: Any) -> str | None:
+    try:
+        np.linalg.cholesky(a)
+    except np.linalg.LinAlgError:
+        return "be positive definite"
+    return None
+
+
+_PROPERTIES = {"Sigma": [_symmetric, _definite]}
+_CLASSES = {}
+
+
+class Flat:
+    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+
+    def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
+        self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)
+        self.x0 = _raveled(self.start)
+
+    def arrays(self, x: Array) -> list[Any]:
+        parts = np.split(x, np.cumsum([array.size for array in self.start])[:-1])
+        return [part.reshape(a.shape).astype(a.dtype)[()] for part, a in zip(parts, self.start, strict=True)]
+
+    def unpack(self, x: Array) -> Any:
+        return tuple(self.arrays(x)) if len(self.start) > 1 else self.arrays(x)[0]
+
+    def value(self, x: Array) -> float:
+        return self.sign * float(self.objective.value(*self.arrays(x)))
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        value, gradient = self.objective.value_and_grad(*self.arrays(x))
+        return self.sign * float(value), self.sign * _raveled(gradient)
+
+    def hessp(self, x: Array, v: Array) -> Array:
+        return self.sign * _raveled(self.objective.hvp(*self.arrays(x), *self.arrays(v)))
+
+
+def _raveled(arrays: Any) -> Array:
+    return np.concatenate(arrays if isinstance(arrays, list | tuple) else [arrays], axis=None, dtype=float)
+
+
+class Fit(namedtuple("Fit", "parameters history reason converged")):
+    """Where `fit` ended, the value at the start and after each step, and why it stopped."""
+
+    gradient_norm: float  # less the part that constraints hold back
+
+    def __reduce__(self) -> Any:
+        return SimpleNamespace, (), self._asdict() | vars(self)  # which loads without this module
+
+
+class FitError(ArithmeticError):
+    """The objective diverged or was not a number, or its optimum breaks an assumption."""
+
+
+_AT_A_MINIMUM = "the gradient is negligible"
+_AT_A_KINK = "no step from this kink helps"
+_LEVELS_OFF = "the objective levels off, with no optimum"
+
+
+class _Point(NamedTuple):
+    """Outside the function's domain, the value is infinite."""
+
+    x: Array
+    value: float
+    gradient: Array
+
+
+class _BFGS:
+    """An estimate of the inverse Hessian, as root @ root.T. Near a kink, the matrix itself would run out of digits."""
+
+    def __init__(self, scale: Array) -> None:
+        self.root = np.diag(scale)
+
+    def update(self, step: Array, change: Array) -> None:
+        """Learns that this step, a multiple of the last that it gave, changed the gradient by this much."""
+        curvature = step @ change
+        unit = self.last / np.linalg.norm(self.last)
+        self.root += np.outer(step, unit / np.sqrt(curvature) - change @ self.root / curvature)
+
+    def step(self, gradient: Array) -> Any:
+        self.last = -gradient @ self.root
+        return self.root @ self.last
+
+
+class _LimitedBFGS:
+    """The same estimate from the last few steps alone (L-BFGS): cheaper, and quicker to find its scale."""
+
+    def __init__(self, scale: Array) -> None:
+        self.diagonal = scale**2
+        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=min(100, 10 + 5_000_000 // len(scale)))
+
+    def update(self, step: Array, change: Array) -> None:
+        self.pairs.append((step, change))
+        self.diagonal *= (step @ change) / (change**2 @ self.diagonal)
+
+    def step(self, gradient: Array) -> Any:
+        """By the two-loop recursion."""
+        weights = []
+        for step, change in reversed(self.pairs):
+            weights.append(step @ gradient / (step @ change))
+            gradient = gradient - weights[-1] * change
+        direction = self.diagonal * gradient
+        for (step, change), weight in zip(self.pairs, reversed(weights), strict=True):
+            direction += (weight - change @ direction / (step @ change)) * step
+        return -direction
+
+
+class _Search:
+    """`steps()` gives one point after another. When it ends, `reason` says why."""
+
+    def __init__(
+        self, function: Callable[[Array], tuple[float, Array]], hessp: Callable[[Array, Array], Array], x: Array
+    ) -> None:
+        self.function, self.hessp = function, hessp
+        self.start = self.point = self.at(x)
+        self.scale = np.ones(len(x))  # in these units, each parameter has a curvature near 1
+        self.unit = min(abs(self.start.value) or 1, 1)  # what to compare a gain with when the value nears 0
+        self.floor = 1e-30 * self.unit  # a smaller gain than this is none
+        self.random = np.random.default_rng(0)
+        self.reason = ""
+
+    def at(self, x: Array) -> _Point:
+        return _Point(x, *self.function(x))
+
+    def length(self, step: Array) -> Any:
+        return np.linalg.norm(step / self.scale)
+
+    def steps(self) -> Generator[_Point, None, str]:
+        yield from islice(self.quasi_newton_steps(_LimitedBFGS, self.scale, self.point), 100)
+        yield from islice(self.newton_steps(), 30)
+        kind = _BFGS if len(self.scale) <= 1000 else _LimitedBFGS
+        while not self.reason:
+            before = self.point.value
+            yield from islice(self.quasi_newton_steps(kind, self.scale, self.point), 1000 + 10 * len(self.scale))
+            yield from islice(self.newton_steps(), 30)
+            if self.reason or self.has_gained(before):
+                continue
+            # BFGS soon shrinks steps that are too long, but steps that are too short for a narrow valley stay so.
+            yield from islice(self.quasi_newton_steps(kind, 1e6 * self.scale, self.nudged()), 1000)
+            if not self.has_gained(before):
+                self.reason = self.why_stalled()
+        # A loss that only tends to 0, as on separable classes, has a negligible gradient too.
+        twice_as_far = self.at(2 * self.point.x - self.start.x)
+        if 0 <= twice_as_far.value < self.point.value / 2:
+            self.reason = _LEVELS_OFF
+        return self.reason
+
+    def has_gained(self, before: float) -> bool:
+        return before - self.point.value > 1e-10 * abs(before) + 1e-12 * self.unit
+
+    def nudged(self) -> _Point:
+        """A point near the best one, and off its kinks."""
+        x, value, _ = self.point
+        return self.at(x + 1e-2 * math.sqrt(abs(value)) * self.scale * self.random.normal(size=len(x)))
+
+    def line_search(self, start: _Point, step: Array, trials: int) -> _Point | None:
+        """A point along the step at which the value has fallen and the slope has eased (the weak Wolfe conditions)."""
+        fall = max(-float(start.gradient @ step), 0.0)
+        low, high, length, found = 0.0, math.inf, 1.0, None
+        for _ in range(trials):
+            point = self.at(start.x + length * step)
+            if point.value < start.value - 1e-4 * length * fall:
+                low, found = length, point
+                if -point.gradient @ step < fall / 2:
+                    break
+            else:
+                high = length
+            if start.value - length * fall == start.value or (point.x == start.x).all():
+                break  # the rest is lost in rounding
+            length = min(2 * length, (low + high) / 2)
+        return found
+
+    def quasi_newton_steps(self, kind: type[_BFGS | _LimitedBFGS], scale: Array, point: _Point) -> Iterator[_Point]:
+        estimate, reach, idle = None, 1.0, 0
+        while point.gradient.any() and idle < 200 and not 0 < abs(point.value) < self.floor:
+            if estimate is None:
+                estimate = kind(scale)
+                step = estimate.step(point.gradient)
+                step *= reach / np.abs(step / self.scale).max()
+                found = self.line_search(point, step, 200)
+                if not found and idle:
+                    return
+                # On a kink the gradient need not lead down. A little way off it, the curvature shows what does.
+                found = found or self.at(point.x + 1e-9 * step)
+            elif not (found := self.line_search(point, estimate.step(point.gradient), 100)):
+                estimate = None
+                continue
+            step, change = found.x - point.x, found.gradient - point.gradient
+            if step @ change > -1e-10 * (step @ point.gradient) > 0:
+                estimate.update(step, change)
+            else:
+                estimate = None
+            point, reach, idle = found, 4 * np.abs(step / self.scale).max(), idle + 1
+            if point.value < self.point.value:
+                self.point, idle = point, 0
+                yield point
+
+    def newton_steps(self) -> Iterator[_Point]:
+        while True:
+            self.rescale()
+            point, (step, gain) = self.point, self.newton_step()
+            rounding = (1e-15 * self.length(point.x)) ** 2
+            if gain <= max(1e-20 * abs(point.value), rounding, self.floor):
+                if not (found := self.off_a_plateau()):
+                    self.reason = _LEVELS_OFF if self.runs_away(step) else _AT_A_MINIMUM
+            elif not (found := self.line_search(point, step, 30)):
+                # Values can be too coarse to show a gain that slopes still show.
+                whole = self.at(point.x + step)
+                if whole.value <= point.value + 1e-9 * abs(point.value) and abs(whole.gradient @ step) < gain / 2:
+                    found = whole._replace(value=min(whole.value, point.value))
+            if not found:
+                return
+            self.point = found
+            yield found
+
+    def rescale(self) -> None:
+        """Brings the length of each row of the scaled Hessian near 1, as random products measure it (Ruiz's method)."""
+        x, value, gradient = self.point
+        for _ in range(8):
+            probes = (self.scale * self.random.normal(size=len(x)) for _ in range(6))
+            lengths = self.scale * np.sqrt(sum(self.hessp(x, probe) ** 2 for probe in probes) / 6)
+            is_curved = (lengths > 0) & (lengths < math.inf)
+            logs = np.log(np.where(is_curved, lengths, 1))
+            typical = np.median(logs)
+            logs[np.abs(logs - typical) < 1.5] = typical  # so small a difference may be the probes' own scatter
+            self.scale = self.scale * np.exp(-logs / 2)
+            if np.abs(logs).max() < 1:
+                break
+        if not is_curved.all():  # between kinks, slope**2 / value stands for the curvature
+            nearby = x * self.random.uniform(0.5, 1.5, size=(4, len(x)))
+            slopes = np.max([np.abs(gradient), *(np.abs(self.at(other).gradient) for other in nearby)], axis=0)
+            scale = math.sqrt(abs(value) + self.floor) / slopes
+            self.scale = np.where(~is_curved & (scale > 0) & (scale < math.inf), scale, self.scale)
+
+    def newton_step(self) -> tuple[Array, float]:
+        """The Newton step by conjugate gradients, and the fall that its slope promises (the Newton decrement).
+
+        Each direction is made conjugate to all those before it, and its curvature is measured along it. That keeps
+        digits which a Hessian matrix loses when columns of the data are nearly parallel.
+        """
+        x, value, gradient = self.point
+        # How far rounding moves the gradient shows which of its slopes mean something.
+        jitters = 1 + 1e-15 * self.random.normal(size=(4, len(x)))
+        noise = np.array([self.at(x * jitter).gradient - gradient for jitter in jitters])
+        kept = min(len(x), 2 + 2_000_000 // len(x))
+        directions, products = np.zeros((2, kept, len(x)))
+        step, gain, residual = np.zeros(len(x)), 0.0, -gradient
+        for k in range(min(len(x), 1000)):
+            # A rough step will do to go on with, but a verdict needs the flattest directions too.
+            tolerance = 1e-3 if gain > 1e-9 * abs(value) + self.floor else 1e-10
+            if np.linalg.norm(self.scale * residual) <= tolerance * np.linalg.norm(self.scale * gradient):
+                break
+            direction = self.scale**2 * residual
+            for _ in range(2):  # the second pass removes the rounding of the first
+                direction -= (products[:k] @ direction) @ directions[:k]
+            direction /= self.length(direction)
+            product = self.hessp(x, direction)
+            slope, curvature = float(direction @ residual), float(direction @ product)
+            is_noise = abs(slope) <= 30 * np.abs(noise @ direction).max()
+            if is_noise and not curvature > 1e-8:
+                break  # the function may be constant along this direction
+            if not 0 < abs(curvature) < math.inf:
+                return step + direction * math.copysign(math.sqrt(abs(value) + self.floor), slope), math.inf
+            step += slope / abs(curvature) * direction
+            gain += slope * slope / abs(curvature)
+            if curvature < 0:
+                break
+            residual = residual - slope / curvature * product
+            directions[k % kept], products[k % kept] = direction, product / curvature
+        # If the directions were cut short, the scaled gradient still bounds the gain: no curvature exceeds len(x).
+        downhill = -self.scale * (self.scale * gradient) / len(x)
+        least_gain = float(-downhill @ gradient)
+        return (step, gain) if gain >= least_gain / 100 else (downhill, least_gain)
+
+    def off_a_plateau(self) -> _Point | None:
+        """A lower point far down a slope that is next to nothing here, as that of exp(x) is at -100."""
+        x, value, gradient = self.point
+        low, high, noticeable = 0.0, 4000.0, 1e-9 * abs(value) + self.floor
+        for _ in range(10):
+            length = (low + high) / 2
+            point = self.at(x - length * self.scale**2 * gradient)
+            if point.value < value - noticeable:
+                return point
+            low, high = (length, high) if point.value <= value + noticeable else (low, length)
+            if low == 2000:  # it is level all the way
+                break
+        return None
+
+    def runs_away(self, step: Array) -> bool:
+        """Whether a step that gains next to nothing is long, and far beyond it the function has still not turned up."""
+        if self.length(step) <= 1e-6 * self.length(self.point.x):
+            return False
+        far = self.at(self.point.x + 100 * step)
+        return bool(far.value < math.inf and far.gradient @ step <= 0)
+
+    def why_stalled(self) -> str:
+        x, value, gradient = self.point
+        step, gain = self.newton_step()
+        if gain <= 1e-12 * abs(value):
+            return _LEVELS_OFF if self.runs_away(step) else _AT_A_MINIMUM
+        # At a kink the slope jumps within a step that changes neither the value nor the parameters noticeably.
+        fall = -gradient @ step
+        for_value = (1e-9 * abs(value) + 1e3 * self.floor) / fall
+        for_parameters = 1e-10 * self.length(x) / self.length(step)
+        beyond = self.at(x + max(for_value, for_parameters) * step)
+        if beyond.value < math.inf and -beyond.gradient @ step < fall / 2:
+            return _AT_A_KINK
+        return "no step helps, although the gradient is not small"
+
+
+_Assumptions: TypeAlias = Mapping[str, Callable[..., Any] | None]  # what counts the entries that break each
+_Steps: TypeAlias = Generator[_Point, None, str]  # which end with a reason
+
+
+class SafeFlat(Flat):
+    """A `Flat` that is infinite outside the objective's domain."""
+
+    def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
+        super().__init__(objective, sign, start)
+        self.assumptions = assumptions
+        objective.value_and_grad(*self.start)  # for its errors
+
+    def value_and_grad(self, x: Array) -> tuple[float, Array]:
+        with np.errstate(all="ignore"):
+            try:
+                value, gradients = self.objective.value_and_grad(*self.arrays(x))
+            except ValueError:  # the shapes have passed, so a parameter has left its set
+                return math.inf, np.zeros_like(x)
+            gradient = self.in_coordinates(x, gradients)
+        if math.isnan(value) or not np.isfinite(gradient).all():
+            return math.inf, np.zeros_like(x)
+        return self.sign * float(value), gradient
+
+    def in_coordinates(self, x: Array, gradients: Any) -> Array:
+        return self.sign * _raveled(gradients)
+
+    def curvature(self, x: Array, v: Array) -> Any:
+        """`hessp`, or a difference of gradients if that needs a derivative that was not given."""
+        try:
+            return self.hessp(x, v)
+        except _NotGiven:
+            length = 1e-6 * (1 + np.abs(x).max()) / np.abs(v).max()
+            return (self.value_and_grad(x + length * v)[1] - self.value_and_grad(x - length * v)[1]) / (2 * length)
+
+    def descended(self, x: Array, gradient: Array, rate: float) -> Array:
+        return x - rate * gradient
+
+    def broken(self, x: Array) -> str | None:
+        """An assumption that does not hold here."""
+        for text, count in self.assumptions.items():
+            if count is None:
+                raise FitError(f"fit cannot check `assume {text}`: give its derivative a name, and use that")
+            if count(*self.arrays(x)):
+                return text
+        return None
+
+
+def _fit(flat: SafeFlat, rate: float | None, max_steps: int) -> Fit:
+    if rate is not None and not rate > 0:
+        raise ValueError(f"the rate must be positive, not {rate}")
+    steps = _descent(flat, rate) if rate else _Search(flat.value_and_grad, flat.curvature, flat.x0).steps()
+    x, result = _followed(flat, steps, max_steps)
+    if broken := flat.broken(x):
+        raise FitError(
+            f"the search ends where `assume {broken}` does not hold, and fit does not follow such a boundary"
+        )
+    return result
+
+
+@np.errstate(all="ignore")
+def _followed(flat: SafeFlat, steps: _Steps, max_steps: int) -> tuple[Array, Fit]:
+    """Where the steps lead."""
+    x, history = flat.x0, [flat.value_and_grad(flat.x0)[0]]
+    if history[0] == math.inf:
+        raise FitError("the objective or its gradient is not finite at the starting point")
+    lowest, farthest = -1e30 * (1 + abs(history[0])), 1e30 * (1 + np.abs(_raveled(flat.start)).max())
+    reason = f"the limit of {max_steps} steps was reached"
+    try:
+        for count in range(1, max_steps + 1):
+            x, value, _ = next(steps)
+            history.append(value)
+            if value < lowest or np.abs(_raveled(flat.arrays(x))).max() > farthest:
+                raise FitError(f"the objective diverges: it is {flat.sign * value:.3g} after {count} steps")
+    except StopIteration as end:
+        reason = end.value
+    history = [flat.sign * value for value in history]
+    result = Fit(flat.unpack(x), history, reason, reason in (_AT_A_MINIMUM, _AT_A_KINK))
+    result.gradient_norm = float(np.linalg.norm(_raveled(flat.objective.value_and_grad(*flat.arrays(x))[1])))
+    return x, result
+
+
+def _descent(flat: SafeFlat, rate: float) -> _Steps:
+    """Gradient descent, up to its best step. At a kink the value may rise for a while and then fall again."""
+    first = best = point = _Point(flat.x0, *flat.value_and_grad(flat.x0))
+    since: list[_Point] = []
+    while len(since) < 50 and point.value < math.inf:
+        x = flat.descended(point.x, point.gradient, rate)
+        since.append(point := _Point(x, *flat.value_and_grad(x)))
+        if point.value < best.value:
+            yield from since
+            best, since = point, []
+    rises = [point.value - best.value for point in since]
+    is_growing = rises == sorted(rises) and rises[-1] > 2 * rises[0]
+    if rises[-1] == math.inf or ((is_growing or best is first) and rises[-1] > 1e-5 * (abs(first.value) + 1e-20)):
+        raise FitError(f"the objective diverges at rate {rate}: give a smaller rate, or none")
+    # It has converged if the search cannot do noticeably better from here.
+    noticeable = max(1e-9 * abs(best.value), 1e-20 * min(abs(first.value), 1))
+    search = _Search(flat.value_and_grad, flat.curvature, best.x)
+    is_beaten = any(point.value < best.value - noticeable for point in islice(search.steps(), 10_000))
+    if is_beaten or search.reason not in (_AT_A_MINIMUM, _AT_A_KINK):
+        return f"steps at rate {rate} no longer help, although this is no optimum"
+    return search.reason
+
+
+class _Chart:
+    """Free coordinates for a parameter, so that no step can take it out of its set.
+
+    They are the entries that its structure leaves free; their logarithms if it is positive, or the entries of its
+    Cholesky factor if it is positive definite. A tensor is a stack of such matrices.
+    """
+
+    def __init__(self, structure: str, shape: tuple[int, ...]) -> None:
+        words, self.shape = structure.split(), shape
+        is_matrix = len(self.shape) >= 2
+        self.rooted = is_matrix and "spd" in words and "diagonal" not in words
+        self.logged = not self.rooted and ("positive" in words or "spd" in words)
+        self.mirrored = is_matrix and "symmetric" in words and not self.rooted
+        self.free = np.ones(self.shape, bool)
+        if is_matrix and ({"lower", "diagonal"} & set(words) or self.rooted or self.mirrored):
+            self.free = np.tril(self.free)
+        if is_matrix and {"upper", "diagonal"} & set(words):
+            self.free = np.triu(self.free)
+        self.is_plain = not (self.rooted or self.logged)
+
+    def coordinates(self, a: Any) -> Any:
+        entries = np.asarray(np.linalg.cholesky(a) if self.rooted else a, float)[self.free]
+        return np.log(entries) if self.logged else entries
+
+    def filled(self, entries: Array) -> Any:
+        a = np.zeros(self.shape)
+        a[self.free] = entries
+        return a + np.tril(a, -1).mT if self.mirrored else a
+
+    def gathered(self, a: Any) -> Any:
+        return np.asarray(a + np.tril(a.mT, -1) if self.mirrored else a)[self.free]
+
+    def point(self, x: Array) -> Any:
+        a = self.filled(np.exp(x) if self.logged else x)
+        return a @ a.mT if self.rooted else a[()]
+
+    def direction(self, x: Array, v: Array) -> Any:
+        a = self.filled(np.exp(x) * v if self.logged else v)
+        return a @ self.filled(x).mT + self.filled(x) @ a.mT if self.rooted else a[()]
+
+    def gradient(self, x: Array, g: Any) -> Any:
+        return self.gathered(2 * g @ self.filled(x) if self.rooted else g) * (np.exp(x) if self.logged else 1)
+
+    def bend(self, x: Array, g: Any, v: Array) -> Any:
+        """What the coordinates themselves add to the Hessian times v."""
+        return self.gradient(v, g) if self.rooted else self.gradient(x, g) * v if self.logged else 0 * v
+
+
+class ChartedFlat(SafeFlat):
+    """A `Flat` in free coordinates. There is a text for each parameter, with the properties that it must keep."""
+
+    def __init__(
+        self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions, structures: Sequence[str]
+    ) -> None:
+        super().__init__(objective, sign, start, assumptions)
+        self.charts = [_Chart(words, array.shape) for words, array in zip(structures, self.start, strict=True)]
+        self.x0 = self.coordinates(self.start)
+
+    def coordinates(self, arrays: Sequence[Any]) -> Array:
+        return _raveled([chart.coordinates(array) for chart, array in zip(self.charts, arrays, strict=True)])
+
+    def parts(self, *vectors: Array) -> list[tuple[Any, ...]]:
+        """Each chart, with its part of each vector."""
+        ends = np.cumsum([chart.free.sum() for chart in self.charts])[:-1]
+        return list(zip(self.charts, *(np.split(vector, ends) for vector in vectors), strict=True))
+
+    def arrays(self, x: Array) -> list[Any]:
+        return [np.asarray(chart.point(part), self.start[0].dtype)[()] for chart, part in self.parts(x)]
+
+    def in_coordinates(self, x: Array, gradients: Any) -> Array:
+        pairs = zip(self.parts(x), _listed(gradients), strict=True)
+        return self.sign * _raveled([chart.gradient(part, gradient) for (chart, part), gradient in pairs])
+
+    def hessp(self, x: Array, v: Array) -> Array:
+        parts, arrays = self.parts(x, v), self.arrays(x)
+        changes = self.objective.hvp(*arrays, *(chart.direction(part, along) for chart, part, along in parts))
+        if all(chart.is_plain for chart in self.charts):
+            return self.in_coordinates(x, changes)
+        pairs = zip(parts, _listed(self.objective.value_and_grad(*arrays)[1]), strict=True)
+        bends = [chart.bend(part, gradient, along) for (chart, part, along), gradient in pairs]
+        product: Array = self.in_coordinates(x, changes) + self.sign * _raveled(bends)
+        return product
+
+    def descended(self, x: Array, gradient: Array, rate: float) -> Array:
+        """The step is along the parameters' own gradient, which may take one out of its set."""
+        arrays = self.arrays(x)
+        pairs = zip(arrays, _listed(self.objective.value_and_grad(*arrays)[1]), strict=True)
+        try:
+            return self.coordinates([array - self.sign * rate * slope for array, slope in pairs])
+        except np.linalg.LinAlgError:
+            return np.full_like(x, np.nan)
+
+
+def _listed(arrays: Any) -> tuple[Any, ...]:
+    return arrays if isinstance(arrays, tuple) else (arrays,)
