@@ -31,9 +31,14 @@ def call(name: str, *arguments: Code | str) -> Code:
 
 
 def infix(left: Code, sign: str, right: Code, level: Level = Level.PRODUCT) -> Code:
-    # A reader expects brackets around a product on the left of `@`, though Python does not.
-    lead = Level.POWER if sign == "@" and " @ " not in left.text else level
+    # A reader expects brackets where `*` and `@` meet, though Python does not.
+    is_mixed = (sign == "@" and " @ " not in left.text) or (sign == "*" and starts_with_matrix_product(left))
+    lead = Level.POWER if is_mixed else level
     return Code(f"{left.at(lead)} {sign} {right.at(Level(level + 1))}", level)
+
+
+def starts_with_matrix_product(code: Code) -> bool:
+    return re.match(r"[^*/]* @ ", code.text) is not None
 
 
 def chained(sign: str, codes: Iterable[Code]) -> Code:

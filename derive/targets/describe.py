@@ -74,8 +74,19 @@ def _at_kink(node: Expr) -> str | None:
 def summary(named: Named, symbols: Sequence[Symbol]) -> list[str]:
     """The first lines of a function's docstring: its formula, and the shapes of its result and of these arguments."""
     shape, lines = array_shape(named.shape), formula(named)
-    text = f"an array of shape ({', '.join(map(str, shape))}{',' * (len(shape) == 1)})" if shape else "a scalar"
-    text += f", from {'; '.join(_declarations(symbols))}." if symbols else "."
+    result = f"an array of shape ({', '.join(map(str, shape))}{',' * (len(shape) == 1)})" if shape else "a scalar"
+    text = f"{result}, from {'; '.join(_declarations(symbols))}." if symbols else f"{result}."
     if len(lines) == 1 and len(short := wrapped(f"{lines[0]}, {text}")) == 1:
         return short
-    return [*lines, "", *wrapped(f"Returns {text}")]
+    return [*lines, "", f"Returns {result}{', from' if symbols else '.'}", *_packed(_declarations(symbols))]
+
+
+def _packed(declarations: Sequence[str]) -> list[str]:
+    """As many on each line as fit."""
+    lines: list[str] = []
+    for declaration in declarations:
+        if lines and len(wrapped(joined := f"{lines[-1]}; {declaration}")) == 1:
+            lines[-1] = joined
+        else:
+            lines += wrapped(declaration, "    ", "        ")
+    return lines

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from fractions import Fraction
@@ -23,6 +22,7 @@ from derive.targets.code import (
     infix,
     is_short,
     literal,
+    starts_with_matrix_product,
 )
 from derive.targets.naming import Namer, Variable, callback_name
 
@@ -104,7 +104,8 @@ class EntrywisePrinter(ABC):
                 return infix(Code("1"), "/", codes[0])
             case Kind.POWER:
                 exponent = self.code(operands[1], order if operands[1].axes else ())
-                return Code(f"{codes[0].at(Level.ATOM)} ** {exponent.at(Level.SIGN)}", Level.POWER)
+                sign = "**" if codes[0].text.isidentifier() and exponent.text.isalnum() else " ** "
+                return Code(f"{codes[0].at(Level.ATOM)}{sign}{exponent.at(Level.SIGN)}", Level.POWER)
             case Kind.COMPARE | Kind.DELTA:
                 left, right = (code.at(Level.SUM) for code in codes)
                 truth = Code(f"{left} {term.detail or '=='} {right}", Level.COMPARISON)
@@ -183,10 +184,8 @@ class EntrywisePrinter(ABC):
             code = fraction(scalars[0] + arrays[0], scalars[1] + arrays[1])
         if scale < 0:
             # The sign in `-X @ v` would go over all of X.
-            starts_with_matrix = re.match(r"[^*/]* @ ", code.text)
-            return Code(
-                f"-{code.at(Level.POWER if starts_with_matrix else Level.PRODUCT)}", min(code.level, Level.SIGN)
-            )
+            level = Level.POWER if starts_with_matrix_product(code) else Level.PRODUCT
+            return Code(f"-{code.at(level)}", min(code.level, Level.SIGN))
         return code
 
     def _weight(self, factor: Term, factors: list[Term], order: Axes) -> Code:

@@ -14,6 +14,8 @@ from derive.targets.python_text import Class, Function, assignment, indented, li
 from derive.targets.routines import Routine
 from derive.targets.signatures import Parameters, Signatures
 
+_MOST_IN_ONE_CALL = 3  # parameters that are checked and passed on in one statement
+
 
 class ObjectiveWriter:
     """An Objective has its arguments in `_data`, their sizes and dtype in `_known`, and the rest in `_prepared`."""
@@ -91,13 +93,19 @@ class ObjectiveWriter:
 
     def _delegation(self, routine: Routine) -> list[str]:
         """A call of the module's function with this routine, if it has one and checking the data again is cheap."""
-        signatures, symbols = self._signatures, self._bound.symbols
-        exports = [export for export in self._plan.exports if export.routine is routine and not export.pick]
-        if not exports or exports[0].symbols != symbols or not self._is_simple or any(map(has_properties, symbols)):
+        signatures, bound = self._signatures, self._bound
+        export = next((export for export in self._plan.exports if export.routine is routine and not export.pick), None)
+        if not export or not self._is_simple or any(map(has_properties, bound.parameters)):
             return []
-        name = signatures.namer.of(exports[0].named.name) if exports[0].named else "value_and_grad"
-        checked = [f"dict({self._self}._known)", *(f"{name}={name}" for name in self._own)]
-        return listed(f"return {name}(*{self._self}._data, *_checked(", checked, "))")
+        name = signatures.namer.of(export.named.name) if export.named else "value_and_grad"
+        known = f"dict({self._self}._known)"
+        if export.symbols == bound.symbols and len(self._own) <= _MOST_IN_ONE_CALL:
+            checked = ", ".join([known, *(f"{name}={name}" for name in self._own)])
+            return listed(f"return {name}(", [f"*{self._self}._data", f"*_checked({checked})"], ")")
+        if signatures.extras([routine], export.symbols):
+            return []
+        call = listed(f"return {name}(", signatures.names(export.symbols), ")")
+        return [*self._unpacked_data(), *signatures.checks(bound.parameters, known), *call]
 
     def _written_out(self, routine: Routine, symbols: Sequence[Symbol]) -> list[str]:
         signatures, bound, own = self._signatures, self._bound, self._self

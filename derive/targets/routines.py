@@ -21,7 +21,7 @@ from derive.targets.python_text import Function, assignment, bracketed, indented
 from derive.targets.schedule import Stage
 
 _MOST_REPEATED = 45  # lines: so few are easier to read again than to follow into another function
-_QUIET = 'with np.errstate(all="ignore"):  # a branch that is not taken need not be defined'
+QUIET = 'with np.errstate(all="ignore"):  # a branch that is not taken need not be defined'
 _UNSTATED = (Kind.INPUT, Kind.PART)  # variables that have no statement of their own
 _VIEWS = (Kind.INPUT, Kind.TAKE, Kind.ROWS)
 
@@ -83,7 +83,7 @@ class _Block:
     def quiet(self, lines: Iterable[str]) -> list[str]:
         """The lines to add, so that they run without NumPy's warnings."""
         last_opened = next((line for line in reversed(self.lines) if not line.startswith(" ")), None)
-        return indented(lines) if last_opened == _QUIET else [_QUIET, *indented(lines)]
+        return indented(lines) if last_opened == QUIET else [QUIET, *indented(lines)]
 
 
 class Writer:

@@ -105,6 +105,8 @@ def _read_in_loop(node: Node) -> list[Node]:
 
 def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
     """A name such as exp_z, for a function of one value that has a name."""
+    if node.kind is Kind.ADD:
+        return _of_difference(node, found)
     operands = [child for child in node.children if child.kind is not Kind.NUMBER]
     if len(operands) != 1 or operands[0] not in found:
         return None
@@ -115,13 +117,26 @@ def _description(node: Node, found: Mapping[Node, Variable]) -> str | None:
         return None
     if node.kind in (Kind.FACTORS, Kind.ROWS):
         return f"{name}_{node.kind.name.lower()}"
-    if len(name) > _LONGEST_NAME or re.fullmatch(r"t\d+", name):
+    if len(name) > _LONGEST_NAME or not _is_telling(name):
         return None
     if node.kind in (Kind.APPLY, Kind.ALONG, Kind.MATRIX, Kind.CALL):
         return f"{getattr(node.detail, 'name', node.detail)}_{name}"
     if node.kind is Kind.PRODUCT and node.bound:
         return f"sum_{name}"
     return f"{name}_squared" if t.base_and_exponent(node.term)[1] == 2 else None
+
+
+def _of_difference(total: Node, found: Mapping[Node, Variable]) -> str | None:
+    """A name such as p_minus_y."""
+    parts = sorted(map(t.scale_and_rest, total.term.operands), key=lambda part: -part[0])
+    names = [found[rest.node].name for _, rest in parts if rest.node in found]
+    if [scale for scale, _ in parts] != [1, -1] or len(set(names)) < 2 or not all(map(_is_telling, names)):
+        return None
+    return "_minus_".join(names) if len("".join(names)) <= _LONGEST_NAME else None
+
+
+def _is_telling(name: str) -> bool:
+    return name.isidentifier() and not re.fullmatch(r"t\d+", name)
 
 
 def _reused(results: Sequence[Node]) -> set[Node]:

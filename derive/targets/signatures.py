@@ -14,8 +14,8 @@ from derive.program.row_pairs import unmarked
 from derive.targets.checking import Kept, kept_data, spelled
 from derive.targets.naming import Namer, callback_name
 from derive.targets.plan import Plan
-from derive.targets.python_text import bracketed, listed
-from derive.targets.routines import Routine
+from derive.targets.python_text import bracketed, indented, listed
+from derive.targets.routines import QUIET, Routine
 
 Parameters = tuple[tuple[str, str], ...]  # each name, with its annotation
 _CALLABLE = "Callable[[Any], Any]"
@@ -123,4 +123,7 @@ def _computing(body: list[str]) -> list[str]:
     place = max(k for k, line in enumerate(body) if line.lstrip().startswith("return "))
     indent, _, results = body[place].partition("return ")
     returned = "_computed(" if results == "(" else f"_computed({results})"
-    return [*body[:place], f"{indent}return {returned}", *body[place + 1 :]]
+    lines = [f"{indent}return {returned}", *body[place + 1 :]]
+    if QUIET in body and not indent:  # lazy values are computed only here
+        lines = [QUIET, *indented(lines)]
+    return [*body[:place], *lines]

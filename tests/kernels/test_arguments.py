@@ -1,5 +1,6 @@
 """What a function accepts, and what it says of the rest."""
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ import scipy.sparse
 from tests.kernels.tools import (
     GAUSSIAN,
     LEAST_SQUARES,
+    LINEAR,
     LOGISTIC,
     SOFTMAX,
     assert_close,
+    call,
     leaves,
     module_of,
     peak_bytes,
@@ -146,3 +149,48 @@ def test_a_label_out_of_range(label):
         module.value_and_grad(X, np.zeros_like(labels), *parameters)
     with pytest.raises(ValueError, match="y must hold whole numbers from 0"):
         module.Objective(X, labels).value(*parameters)
+
+
+ROWWISE = [
+    LEAST_SQUARES,
+    LOGISTIC,
+    SOFTMAX,
+    GAUSSIAN,
+    LINEAR + "L = sum(where(y > 0, exp(X @ w), maximum(X @ w, 0))) + logsumexp(X @ w)\nminimize L over w",
+    LINEAR + "L = log(sum(exp(X @ w) * y)) + sum(gammaln(y + 1))\nminimize L over w",
+    "X: matrix(N, d)\nS: matrix(d, d)\nL = norm(tanh(X @ S) - X)**2\nminimize L over S",
+    "X: matrix(N, d)\nS: matrix(d, d)\nL = sum(exp(-norm(X[i] - S[j])**2) for i in range(N) for j in range(d))"
+    "\nminimize L over S",
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ROWWISE)
+def test_dask_arrays_give_what_numpy_s_give(text):
+    module = module_of(text)
+    known = {"X": X, "y": y, "w": w, "mu": w, "S": np.eye(3) + 0.1, "W": X[:2].T, "b": w[:2] if text is SOFTMAX else 1}
+    lazy = known | {"X": da.from_array(X, (4, 3)), "y": da.from_array(y, 5)}
+    want = call(module.value_and_grad, known)
+    for got in call(module.value_and_grad, lazy), call(call(module.Objective, lazy).value_and_grad, known):
+        assert all(isinstance(leaf, np.ndarray | np.floating) for leaf in leaves(got))
+        assert_close(got, want)
+
+
+def test_a_dask_array_is_not_loaded_as_a_whole():
+    X, y = da.ones((400_000, 20), chunks=(10_000, 20)), da.ones(400_000, chunks=10_000)
+    with dask.config.set(scheduler="synchronous"):
+        assert peak_bytes(module_of(LOGISTIC).value_and_grad, X, y, np.ones(20), 0) < X.nbytes / 4
+
+
+@pytest.mark.parametrize(("values", "good", "bad"), [("0, 1", [0, 1], [1, -1]), ("-1, 1", [1, -1], [0, 1])])
+def test_values_from_a_set_are_checked(values, good, bad):
+    function = module_of(f"y: vector(n)\nassume y in {{{values}}}\ns = sum(exp(y))").s
+    assert function(good) == pytest.approx(np.exp(good).sum())
+    with pytest.raises(ValueError, match="y must hold only"):
+        function(bad)
+
+
+def test_float32_that_is_symmetric_only_to_its_own_precision_can_be_fitted():
+    skewed = np.array([[2, 1], [1 + 1e-6, 2]], "f4")
+    module = module_of("T, S: spd matrix(n, n)\nL = norm(S - 2 * T)**2\nminimize L over S")
+    assert_close(module.Objective(skewed).fit(skewed).parameters, 2 * skewed, 1e-5)

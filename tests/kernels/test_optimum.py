@@ -184,3 +184,15 @@ def test_an_assumption_that_cannot_be_checked_is_an_error():
     module = assuming("grad(L, w) > -1")
     with pytest.raises(module.FitError, match="cannot check"):
         module.Objective(np.eye(2), [1, 1]).fit([1, 1])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_least_squares_of_any_rank_and_scale(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns, rank = rng.integers(1, 40, 3)
+    X, y = rng.normal(size=(rows, rank)) @ rng.normal(size=(rank, columns)), rng.normal(size=rows)
+    least = np.mean((X @ np.linalg.lstsq(X, y, rcond=1e-10)[0] - y) ** 2)
+    units = 10 ** rng.uniform(-5, 5, columns)
+    result = module_of(LEAST_SQUARES).Objective(X * units, y).fit(rng.normal(size=columns) * (seed % 2))
+    assert result.converged
+    assert result.history[-1] == pytest.approx(least, rel=1e-6, abs=1e-12)
