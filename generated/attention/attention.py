@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest c6e5330bb907f61a).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 02d374ed4a256ee2).
 """Self-attention
 
 Symbols:
@@ -38,7 +38,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, Y: ArrayLike, W_Q: ArrayLike, W_K: ArrayLike, W_V: ArrayLike) -> Scalar:
     """L = norm(O - Y)**2 / 2
 
-    Returns a scalar, from X: matrix(T, d); Y: matrix(T, p); W_Q, W_K: matrix(d, h); W_V: matrix(d, p).
+    Returns a scalar, from
+        X: matrix(T, d); Y: matrix(T, p); W_Q, W_K: matrix(d, h); W_V: matrix(d, p)
     """
     X, Y, W_Q, W_K, W_V = _checked(X=X, Y=Y, W_Q=W_Q, W_K=W_K, W_V=W_V)
     h = W_Q.shape[1]
@@ -48,8 +49,8 @@ def L(X: ArrayLike, Y: ArrayLike, W_Q: ArrayLike, W_K: ArrayLike, W_V: ArrayLike
     A = _softmax(S, axis=1)
     V = X @ W_V
     O = A @ V
-    t1 = O - Y
-    return _computed(np.vdot(t1, t1) / 2)
+    O_minus_Y = O - Y
+    return _computed(np.vdot(O_minus_Y, O_minus_Y) / 2)
 
 
 def value_and_grad(
@@ -64,11 +65,11 @@ def value_and_grad(
     A = _softmax(S, axis=1)
     V = X @ W_V
     O = A @ V
-    t1 = O - Y
-    L = np.vdot(t1, t1) / 2
-    t2 = t1 @ V.T - np.einsum("ij,ij->i", O, t1)[:, None]
-    Delta_S = A * t2
-    grad_W_V = X.T @ (A.T @ t1)
+    O_minus_Y = O - Y
+    L = np.vdot(O_minus_Y, O_minus_Y) / 2
+    t1 = O_minus_Y @ V.T - np.einsum("ij,ij->i", O, O_minus_Y)[:, None]
+    Delta_S = A * t1
+    grad_W_V = X.T @ (A.T @ O_minus_Y)
     grad_W_Q = X.T @ (Delta_S @ K) / h ** 0.5
     grad_W_K = X.T @ (Delta_S.T @ Q) / h ** 0.5
     return _computed(L, (grad_W_V, grad_W_Q, grad_W_K))
@@ -84,36 +85,14 @@ class Objective:
     def value(self, W_V: ArrayLike, W_Q: ArrayLike, W_K: ArrayLike) -> Scalar:
         X, Y = self._data
         W_V, W_Q, W_K = _checked(dict(self._known), W_V=W_V, W_Q=W_Q, W_K=W_K)
-        h = W_Q.shape[1]
-        K = X @ W_K
-        Q = X @ W_Q
-        S = (Q / h ** 0.5) @ K.T
-        A = _softmax(S, axis=1)
-        V = X @ W_V
-        O = A @ V
-        t1 = O - Y
-        return _computed(np.vdot(t1, t1) / 2)
+        return L(X, Y, W_Q, W_K, W_V)
 
     def value_and_grad(
         self, W_V: ArrayLike, W_Q: ArrayLike, W_K: ArrayLike,
     ) -> tuple[Scalar, tuple[Array, Array, Array]]:
         X, Y = self._data
         W_V, W_Q, W_K = _checked(dict(self._known), W_V=W_V, W_Q=W_Q, W_K=W_K)
-        h = W_Q.shape[1]
-        K = X @ W_K
-        Q = X @ W_Q
-        S = (Q / h ** 0.5) @ K.T
-        A = _softmax(S, axis=1)
-        V = X @ W_V
-        O = A @ V
-        t1 = O - Y
-        L = np.vdot(t1, t1) / 2
-        t2 = t1 @ V.T - np.einsum("ij,ij->i", O, t1)[:, None]
-        Delta_S = A * t2
-        grad_W_V = X.T @ (A.T @ t1)
-        grad_W_Q = X.T @ (Delta_S @ K) / h ** 0.5
-        grad_W_K = X.T @ (Delta_S.T @ Q) / h ** 0.5
-        return _computed(L, (grad_W_V, grad_W_Q, grad_W_K))
+        return value_and_grad(X, Y, W_Q, W_K, W_V)
 
     def hvp(
         self, W_V: ArrayLike, W_Q: ArrayLike, W_K: ArrayLike, W_V_direction: ArrayLike, W_Q_direction: ArrayLike,
@@ -131,18 +110,18 @@ class Objective:
         A = _softmax(S, axis=1)
         V = X @ W_V
         O = A @ V
-        t1 = O - Y
-        t2 = t1 @ V.T - np.einsum("ij,ij->i", O, t1)[:, None]
-        Delta_S = A * t2
+        O_minus_Y = O - Y
+        t1 = O_minus_Y @ V.T - np.einsum("ij,ij->i", O, O_minus_Y)[:, None]
+        Delta_S = A * t1
         Q_change = X @ W_Q_direction
         K_change = X @ W_K_direction
         S_change = (Q_change @ K.T + Q @ K_change.T) / h ** 0.5
         A_change = A * (S_change - np.einsum("ij,ij->i", A, S_change)[:, None])
         V_change = X @ W_V_direction
         O_change = A_change @ V + A @ V_change
-        grad_W_V_change = X.T @ (A_change.T @ t1) + X.T @ (A.T @ O_change)
-        t3 = O_change @ V.T + t1 @ V_change.T - (O_change * t1 + O * O_change).sum(axis=1)[:, None]
-        Delta_S_change = A_change * t2 + A * t3
+        grad_W_V_change = X.T @ (A_change.T @ O_minus_Y) + X.T @ (A.T @ O_change)
+        t2 = O_change @ V.T + O_minus_Y @ V_change.T - (O_change * O_minus_Y + O * O_change).sum(axis=1)[:, None]
+        Delta_S_change = A_change * t1 + A * t2
         grad_W_Q_change = (X.T @ (Delta_S_change @ K) + X.T @ (Delta_S @ K_change)) / h ** 0.5
         grad_W_K_change = (X.T @ (Delta_S_change.T @ Q) + X.T @ (Delta_S.T @ Q_change)) / h ** 0.5
         return _computed(grad_W_V_change, grad_W_Q_change, grad_W_K_change)
@@ -550,7 +529,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6e5bf4abba7117d2).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 450ea082c1d37828).
 """Batch normalisation
 
 Symbols:
@@ -48,7 +48,8 @@ def g_beta(G: ArrayLike) -> Array:
 def g_X(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, epsilon: Scalar) -> Array:
     """g_X = Delta_D - mean(Delta_D, axis=0)
 
-    Returns an array of shape (N, d), from X, G: matrix(N, d); gamma: vector(d); epsilon: positive scalar.
+    Returns an array of shape (N, d), from
+        X, G: matrix(N, d); gamma: vector(d); epsilon: positive scalar
     """
     X, G, gamma, epsilon = _checked(X=X, G=G, gamma=gamma, epsilon=epsilon)
     G = _dense(G)

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 6bf4ff7d3d9093c4).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2f03d21be6104694).
 """Attention for a batch with several heads
 
 Symbols:
@@ -36,7 +36,8 @@ def g_V(Q: ArrayLike, K: ArrayLike, G: ArrayLike) -> Array:
 def g_Q(Q: ArrayLike, K: ArrayLike, V: ArrayLike, G: ArrayLike) -> Array:
     """g_Q = Delta_S @ K / sqrt(h)
 
-    Returns an array of shape (B, H, T, h), from Q, K: tensor(B, H, T, h); V, G: tensor(B, H, T, p).
+    Returns an array of shape (B, H, T, h), from
+        Q, K: tensor(B, H, T, h); V, G: tensor(B, H, T, p)
     """
     Q, K, V, G = _checked(Q=Q, K=K, V=V, G=G)
     h = Q.shape[3]
@@ -50,7 +51,8 @@ def g_Q(Q: ArrayLike, K: ArrayLike, V: ArrayLike, G: ArrayLike) -> Array:
 def g_K(Q: ArrayLike, K: ArrayLike, V: ArrayLike, G: ArrayLike) -> Array:
     """g_K = Delta_S.mT @ Q / sqrt(h)
 
-    Returns an array of shape (B, H, T, h), from Q, K: tensor(B, H, T, h); V, G: tensor(B, H, T, p).
+    Returns an array of shape (B, H, T, h), from
+        Q, K: tensor(B, H, T, h); V, G: tensor(B, H, T, p)
     """
     Q, K, V, G = _checked(Q=Q, K=K, V=V, G=G)
     h = Q.shape[3]

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 0fe600b0f1447dea).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest e998b006065f9cac).
 """A convolution
 
 Symbols:
@@ -81,18 +81,12 @@ class Objective:
     def value(self, w: ArrayLike) -> Scalar:
         x, y = self._data
         [w] = _checked(dict(self._known), w=w)
-        z = np.correlate(x, w)
-        r = z - y
-        return r @ r / 2
+        return L(x, w, y)
 
     def value_and_grad(self, w: ArrayLike) -> tuple[Scalar, Array]:
         x, y = self._data
         [w] = _checked(dict(self._known), w=w)
-        z = np.correlate(x, w)
-        r = z - y
-        L = r @ r / 2
-        grad_w = np.correlate(x, r)
-        return L, grad_w
+        return value_and_grad(x, w, y)
 
     def hvp(self, w: ArrayLike, w_direction: ArrayLike) -> Array:
         x, y = self._data
@@ -569,7 +563,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4805712a21d82d1e).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest c85cc7b87a2c686d).
 """Identities of The Matrix Cookbook
 
 Symbols:
@@ -95,7 +95,7 @@ def lambda_1(S_2: ArrayLike) -> Scalar:
     """
     [S_2] = _checked(S_2=S_2)
     sum_S_2 = np.trace(S_2)
-    return (sum_S_2 + np.sqrt(sum_S_2 ** 2 - 4 * np.linalg.det(S_2))) / 2
+    return (sum_S_2 + np.sqrt(sum_S_2**2 - 4 * np.linalg.det(S_2))) / 2
 
 
 def lambda_2(S_2: ArrayLike) -> Scalar:
@@ -105,7 +105,7 @@ def lambda_2(S_2: ArrayLike) -> Scalar:
     """
     [S_2] = _checked(S_2=S_2)
     sum_S_2 = np.trace(S_2)
-    return (sum_S_2 - np.sqrt(sum_S_2 ** 2 - 4 * np.linalg.det(S_2))) / 2
+    return (sum_S_2 - np.sqrt(sum_S_2**2 - 4 * np.linalg.det(S_2))) / 2
 
 
 def E_t(E: ArrayLike, F: ArrayLike, t: Scalar) -> Array:
@@ -152,7 +152,7 @@ def Y(A: ArrayLike, B: ArrayLike, C: ArrayLike, t: Scalar) -> Array:
     """Y = A + t * B + t**2 * C, an array of shape (n, n), from A, B, C: matrix(n, n); t: scalar."""
     A, B, C, t = _checked(A=A, B=B, C=C, t=t)
     A = _dense(A)
-    return A + t * B + t ** 2 * C
+    return A + t * B + t**2 * C
 
 
 def phi(C: ArrayLike, X: ArrayLike) -> Scalar:
@@ -226,7 +226,8 @@ def Pi(Z: ArrayLike, H: ArrayLike) -> Array:
 def Pi_plus(Z: ArrayLike, H: ArrayLike) -> Array:
     """Pi_plus = H.T @ inv(H @ H.T) @ inv(Z.T @ Z) @ Z.T
 
-    Returns an array of shape (p, m), from Z: matrix(m, n); H: matrix(n, p).
+    Returns an array of shape (p, m), from
+        Z: matrix(m, n); H: matrix(n, p)
 
     Holds where H @ H.T is invertible; Z.T @ Z is invertible.
     """
@@ -367,8 +368,8 @@ def Gamma(S: ArrayLike) -> Array:
 def Theta(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
     """Theta = block([[A, U], [V, M]])
 
-    Returns an array of shape (m + n, m + n), from A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m,
-    m).
+    Returns an array of shape (m + n, m + n), from
+        A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m)
     """
     A, V, U, M = _checked(A=A, V=V, U=U, M=M)
     A = _dense(A)
@@ -380,7 +381,8 @@ def Theta(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
 def C_1(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
     """C_1 = A - U @ inv(M) @ V
 
-    Returns an array of shape (n, n), from A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m).
+    Returns an array of shape (n, n), from
+        A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m)
 
     Holds where M is invertible.
     """
@@ -394,7 +396,8 @@ def C_1(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
 def C_2(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
     """C_2 = M - V @ inv(A) @ U
 
-    Returns an array of shape (m, m), from A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m).
+    Returns an array of shape (m, m), from
+        A: matrix(n, n); V: matrix(m, n); U: matrix(n, m); M: matrix(m, m)
 
     Holds where A is invertible.
     """

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 557ac3b4a6d3327a).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest f2f80a9902ab844f).
 """The likelihood of a Dirichlet distribution
 
 Symbols:
@@ -32,7 +32,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(P: ArrayLike, alpha: ArrayLike) -> Scalar:
     """L = N * (gammaln(sum(alpha)) - sum(gammaln(alpha))) + s.T @ (alpha - 1)
 
-    Returns a scalar, from P: positive simplex matrix(N, K); alpha: positive vector(K).
+    Returns a scalar, from
+        P: positive simplex matrix(N, K); alpha: positive vector(K)
     """
     P, alpha = _checked(P=P, alpha=alpha)
     N = P.shape[0]
@@ -44,7 +45,8 @@ def L(P: ArrayLike, alpha: ArrayLike) -> Scalar:
 def H(alpha: ArrayLike, N: int) -> Array:
     """H = N * (polygamma(1, sum(alpha)) - diag(polygamma(1, alpha)))
 
-    Returns an array of shape (K, K), from alpha: positive vector(K).
+    Returns an array of shape (K, K), from
+        alpha: positive vector(K)
     """
     [alpha] = _checked(_sizes(N=N), alpha=alpha)
     N = int(N)
@@ -618,7 +620,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest dd99b2656c48aead).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest f39824dc7110dd47).
 """The Gaussian log-likelihood
 
 Symbols:
@@ -32,7 +32,8 @@ from numpy.typing import ArrayLike, NDArray
 def ell(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike) -> Scalar:
     """ell = -N / 2 * (d * log(2 * pi) + logdet(Sigma) + trace(inv(Sigma) @ S))
 
-    Returns a scalar, from X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d).
+    Returns a scalar, from
+        X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d)
     """
     X, mu, Sigma = _checked(X=X, mu=mu, Sigma=Sigma)
     N = X.shape[0]
@@ -47,7 +48,8 @@ def ell(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike) -> Scalar:
 def g_mu(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike) -> Array:
     """g_mu = inv(Sigma) @ sum(R, axis=0)
 
-    Returns an array of shape (d,), from X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d).
+    Returns an array of shape (d,), from
+        X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d)
     """
     X, mu, Sigma = _checked(X=X, mu=mu, Sigma=Sigma)
     Sigma_factors = _Factors(Sigma, "Sigma", "spd")
@@ -59,7 +61,8 @@ def g_mu(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike) -> Array:
 def g_Sigma(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike) -> Array:
     """g_Sigma = N / 2 * (inv(Sigma) @ S @ inv(Sigma) - inv(Sigma))
 
-    Returns an array of shape (d, d), from X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d).
+    Returns an array of shape (d, d), from
+        X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d)
     """
     X, mu, Sigma = _checked(X=X, mu=mu, Sigma=Sigma)
     N = X.shape[0]
@@ -632,7 +635,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest fcf77deb33ad1b5d).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 1ff0d9e917c8dc7e).
 """A mixture of Gaussians
 
 Symbols:
@@ -36,38 +36,39 @@ from numpy.typing import ArrayLike, NDArray
 def R(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> Array:
     """R = softmax(Z, axis=1)
 
-    Returns an array of shape (N, K), from X: matrix(N, d); mu: matrix(K, d); Sigma: spd tensor(K, d, d); a:
-    vector(K).
+    Returns an array of shape (N, K), from
+        X: matrix(N, d); mu: matrix(K, d); Sigma: spd tensor(K, d, d); a: vector(K)
     """
     X, mu, Sigma, a = _checked(X=X, mu=mu, Sigma=Sigma, a=a)
     cholesky_Sigma = np.linalg.cholesky(Sigma)
     t1 = np.linalg.inv(cholesky_Sigma)
-    t2 = X[:, :, None] - mu.T
-    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+    X_minus_mu = X[:, :, None] - mu.T
+    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ X_minus_mu.transpose(2, 1, 0)), X_minus_mu)) / 2
     max_Z = np.max(Z, axis=1)
-    t3 = np.exp(Z.T - max_Z)
-    t4 = t3.sum(axis=0)
-    return t3.T / t4[:, None]
+    t2 = np.exp(Z.T - max_Z)
+    t3 = t2.sum(axis=0)
+    return t2.T / t3[:, None]
 
 
 def L(X: ArrayLike, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike) -> Scalar:
     """L = sum(logsumexp(Z, axis=1)) - N * logsumexp(a)
 
-    Returns a scalar, from X: matrix(N, d); mu: matrix(K, d); Sigma: spd tensor(K, d, d); a: vector(K).
+    Returns a scalar, from
+        X: matrix(N, d); mu: matrix(K, d); Sigma: spd tensor(K, d, d); a: vector(K)
     """
     X, mu, Sigma, a = _checked(X=X, mu=mu, Sigma=Sigma, a=a)
     N = X.shape[0]
     cholesky_Sigma = np.linalg.cholesky(Sigma)
     t1 = np.linalg.inv(cholesky_Sigma)
-    t2 = X[:, :, None] - mu.T
-    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+    X_minus_mu = X[:, :, None] - mu.T
+    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ X_minus_mu.transpose(2, 1, 0)), X_minus_mu)) / 2
     max_Z = np.max(Z, axis=1)
-    t3 = np.exp(Z.T - max_Z)
-    t4 = t3.sum(axis=0)
+    t2 = np.exp(Z.T - max_Z)
+    t3 = t2.sum(axis=0)
     max_a = np.max(a)
-    t5 = np.exp(a - max_a)
-    t6 = t5.sum()
-    return (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+    t4 = np.exp(a - max_a)
+    t5 = t4.sum()
+    return (max_Z + np.log(t3)).sum() - N * (max_a + np.log(t5))
 
 
 def value_and_grad(
@@ -78,22 +79,22 @@ def value_and_grad(
     N = X.shape[0]
     cholesky_Sigma = np.linalg.cholesky(Sigma)
     t1 = np.linalg.inv(cholesky_Sigma)
-    t2 = X[:, :, None] - mu.T
-    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+    X_minus_mu = X[:, :, None] - mu.T
+    Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ X_minus_mu.transpose(2, 1, 0)), X_minus_mu)) / 2
     max_Z = np.max(Z, axis=1)
-    t3 = np.exp(Z.T - max_Z)
-    t4 = t3.sum(axis=0)
+    t2 = np.exp(Z.T - max_Z)
+    t3 = t2.sum(axis=0)
     max_a = np.max(a)
-    t5 = np.exp(a - max_a)
-    t6 = t5.sum()
-    P = t3.T / t4[:, None]
-    L = (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+    t4 = np.exp(a - max_a)
+    t5 = t4.sum()
+    P = t2.T / t3[:, None]
+    L = (max_Z + np.log(t3)).sum() - N * (max_a + np.log(t5))
     grad_mu = _tensordot(t1.mT, _tensordot(t1, -_differences(P.T, mu, X), 1, stack=1), 1, stack=1)
-    t8 = t1.mT @ t1
+    t7 = t1.mT @ t1
     sum_P = P.sum(axis=0)
-    p = t5 / t6
-    t7 = t1.mT @ (t1 @ (t2.transpose(2, 1, 0) @ (t2.transpose(2, 0, 1) * P.T[:, :, None]) @ t1.mT @ t1))
-    grad_Sigma = (t7.mT - t8 * sum_P[:, None, None]) / 2
+    p = t4 / t5
+    t6 = t1.mT @ (t1 @ (X_minus_mu.transpose(2, 1, 0) @ (X_minus_mu.transpose(2, 0, 1) * P.T[:, :, None]) @ t1.mT @ t1))
+    grad_Sigma = (t6.mT - t7 * sum_P[:, None, None]) / 2
     grad_a = sum_P - N * p
     return L, (grad_mu, grad_Sigma, grad_a)
 
@@ -111,15 +112,15 @@ class Objective:
         N = X.shape[0]
         cholesky_Sigma = np.linalg.cholesky(Sigma)
         t1 = np.linalg.inv(cholesky_Sigma)
-        t2 = X[:, :, None] - mu.T
-        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+        X_minus_mu = X[:, :, None] - mu.T
+        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ X_minus_mu.transpose(2, 1, 0)), X_minus_mu)) / 2
         max_Z = np.max(Z, axis=1)
-        t3 = np.exp(Z.T - max_Z)
-        t4 = t3.sum(axis=0)
+        t2 = np.exp(Z.T - max_Z)
+        t3 = t2.sum(axis=0)
         max_a = np.max(a)
-        t5 = np.exp(a - max_a)
-        t6 = t5.sum()
-        return (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+        t4 = np.exp(a - max_a)
+        t5 = t4.sum()
+        return (max_Z + np.log(t3)).sum() - N * (max_a + np.log(t5))
 
     def value_and_grad(
         self, mu: ArrayLike, Sigma: ArrayLike, a: ArrayLike,
@@ -129,22 +130,22 @@ class Objective:
         N = X.shape[0]
         cholesky_Sigma = np.linalg.cholesky(Sigma)
         t1 = np.linalg.inv(cholesky_Sigma)
-        t2 = X[:, :, None] - mu.T
-        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+        X_minus_mu = X[:, :, None] - mu.T
+        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ X_minus_mu.transpose(2, 1, 0)), X_minus_mu)) / 2
         max_Z = np.max(Z, axis=1)
-        t3 = np.exp(Z.T - max_Z)
-        t4 = t3.sum(axis=0)
+        t2 = np.exp(Z.T - max_Z)
+        t3 = t2.sum(axis=0)
         max_a = np.max(a)
-        t5 = np.exp(a - max_a)
-        t6 = t5.sum()
-        P = t3.T / t4[:, None]
-        L = (max_Z + np.log(t4)).sum() - N * (max_a + np.log(t6))
+        t4 = np.exp(a - max_a)
+        t5 = t4.sum()
+        P = t2.T / t3[:, None]
+        L = (max_Z + np.log(t3)).sum() - N * (max_a + np.log(t5))
         grad_mu = _tensordot(t1.mT, _tensordot(t1, -_differences(P.T, mu, X), 1, stack=1), 1, stack=1)
-        t8 = t1.mT @ t1
+        t7 = t1.mT @ t1
         sum_P = P.sum(axis=0)
-        p = t5 / t6
-        t7 = t1.mT @ (t1 @ (t2.transpose(2, 1, 0) @ (t2.transpose(2, 0, 1) * P.T[:, :, None]) @ t1.mT @ t1))
-        grad_Sigma = (t7.mT - t8 * sum_P[:, None, None]) / 2
+        p = t4 / t5
+        t6 = t1.mT @ (t1 @ (X_minus_mu.transpose(2, 1, 0) @ (X_minus_mu.transpose(2, 0, 1) * P.T[:, :, None]) @ t1.mT @ t1))
+        grad_Sigma = (t6.mT - t7 * sum_P[:, None, None]) / 2
         grad_a = sum_P - N * p
         return L, (grad_mu, grad_Sigma, grad_a)
 
@@ -161,33 +162,33 @@ class Objective:
         d = X.shape[1]
         cholesky_Sigma = np.linalg.cholesky(Sigma)
         t1 = np.linalg.inv(cholesky_Sigma)
-        t2 = X[:, :, None] - mu.T
-        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ t2.transpose(2, 1, 0)), t2)) / 2
+        X_minus_mu = X[:, :, None] - mu.T
+        Z = a - (2 * np.log(np.einsum("ijj->ij", cholesky_Sigma)).sum(axis=1) + np.einsum("ijk,kji->ki", t1.mT @ (t1 @ X_minus_mu.transpose(2, 1, 0)), X_minus_mu)) / 2
         max_Z = np.max(Z, axis=1)
-        t3 = np.exp(Z.T - max_Z)
-        t4 = t3.sum(axis=0)
+        t2 = np.exp(Z.T - max_Z)
+        t3 = t2.sum(axis=0)
         max_a = np.max(a)
-        t5 = np.exp(a - max_a)
-        t6 = t5.sum()
-        P = t3.T / t4[:, None]
+        t4 = np.exp(a - max_a)
+        t5 = t4.sum()
+        P = t2.T / t3[:, None]
         grad_mu = _tensordot(t1.mT, _tensordot(t1, -_differences(P.T, mu, X), 1, stack=1), 1, stack=1)
-        t8 = t1.mT @ t1
+        t7 = t1.mT @ t1
         sum_P = P.sum(axis=0)
-        p = t5 / t6
-        t9 = _tensordot(t1.mT, _tensordot(t1, mu_direction, 1, stack=1), 1, stack=1)
-        t10 = Sigma_direction + Sigma_direction.mT
-        t11 = t1.mT @ (t1 @ (t10.mT @ t1.mT @ t1))
-        t12 = (t2.transpose(2, 0, 1) @ t11.mT).transpose(1, 0, 2)
-        t13 = -sum(t2[:, k, :] * t9[:, k] for k in range(d))
-        t14 = np.einsum("ijk,ikj->i", t8, t10) / 2 - sum(t9[:, k] * t2[:, k, :] for k in range(d)) - np.einsum("ijk,ikj->ij", t12, t2) / 2 + t13
-        Z_change = a_direction - t14 / 2
+        p = t4 / t5
+        t8 = _tensordot(t1.mT, _tensordot(t1, mu_direction, 1, stack=1), 1, stack=1)
+        t9 = Sigma_direction + Sigma_direction.mT
+        t10 = t1.mT @ (t1 @ (t9.mT @ t1.mT @ t1))
+        t11 = (X_minus_mu.transpose(2, 0, 1) @ t10.mT).transpose(1, 0, 2)
+        t12 = -sum(X_minus_mu[:, k, :] * t8[:, k] for k in range(d))
+        t13 = np.einsum("ijk,ikj->i", t7, t9) / 2 - sum(t8[:, k] * X_minus_mu[:, k, :] for k in range(d)) - np.einsum("ijk,ikj->ij", t11, X_minus_mu) / 2 + t12
+        Z_change = a_direction - t13 / 2
         P_change = P * (Z_change - np.einsum("ij,ij->i", P, Z_change)[:, None])
-        t15 = _tensordot(t1.mT, _tensordot(t1, -_differences(P_change.T, mu, X), 1, stack=1), 1, stack=1)
-        grad_mu_change = -t9 * sum_P[:, None] - _tensordot(t1.mT, _tensordot(t1, _tensordot(t10.mT, grad_mu, 1, stack=1), 1, stack=1), 1, stack=1) / 2 + t15
-        t16 = t1.mT @ (t1 @ ((t2.transpose(2, 1, 0) * P.T[:, None]) @ ((-t9)[:, None] - t12.transpose(1, 0, 2) / 2)))
-        t17 = t1.mT @ (t1 @ (t2.transpose(2, 1, 0) @ (t2.transpose(2, 0, 1) * P_change.T[:, :, None]) @ t1.mT @ t1))
+        t14 = _tensordot(t1.mT, _tensordot(t1, -_differences(P_change.T, mu, X), 1, stack=1), 1, stack=1)
+        grad_mu_change = -t8 * sum_P[:, None] - _tensordot(t1.mT, _tensordot(t1, _tensordot(t9.mT, grad_mu, 1, stack=1), 1, stack=1), 1, stack=1) / 2 + t14
+        t15 = t1.mT @ (t1 @ ((X_minus_mu.transpose(2, 1, 0) * P.T[:, None]) @ ((-t8)[:, None] - t11.transpose(1, 0, 2) / 2)))
+        t16 = t1.mT @ (t1 @ (X_minus_mu.transpose(2, 1, 0) @ (X_minus_mu.transpose(2, 0, 1) * P_change.T[:, :, None]) @ t1.mT @ t1))
         sum_P_change = P_change.sum(axis=0)
-        grad_Sigma_change = (t16.mT + t16 + t17.mT - ((-1 / 2 * sum_P)[:, None, None] * t11.mT + t8 * sum_P_change[:, None, None])) / 2
+        grad_Sigma_change = (t15.mT + t15 + t16.mT - ((-1 / 2 * sum_P)[:, None, None] * t10.mT + t7 * sum_P_change[:, None, None])) / 2
         p_change = p * (a_direction - p @ a_direction)
         grad_a_change = sum_P_change - N * p_change
         return grad_mu_change, grad_Sigma_change, grad_a_change
@@ -641,7 +642,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

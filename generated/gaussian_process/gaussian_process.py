@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 3ca249bb368e613f).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 0ce557d5e2fad5d7).
 """A Gaussian process
 
 Symbols:
@@ -40,17 +40,18 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, y: ArrayLike, ell: Scalar, sigma_f: Scalar, sigma_n: Scalar) -> Scalar:
     """L = -y.T @ alpha / 2 - logdet(K) / 2 - N / 2 * log(2 * pi)
 
-    Returns a scalar, from X: matrix(N, d); y: vector(N); ell, sigma_f, sigma_n: positive scalar.
+    Returns a scalar, from
+        X: matrix(N, d); y: vector(N); ell, sigma_f, sigma_n: positive scalar
 
     Holds where K is invertible.
     """
     X, y, ell, sigma_f, sigma_n = _checked(X=X, y=y, ell=ell, sigma_f=sigma_f, sigma_n=sigma_n)
     N = X.shape[0]
     D = _distances(X, X)
-    Z = -1 / (2 * ell ** 2) * D
+    Z = -1 / (2 * ell**2) * D
     exp_Z = np.exp(Z)
-    K_f = sigma_f ** 2 * exp_Z
-    K = _add_diagonal(K_f, sigma_n ** 2)
+    K_f = sigma_f**2 * exp_Z
+    K = _add_diagonal(K_f, sigma_n**2)
     K_factors = _Factors(K, "K", "symmetric")
     alpha = K_factors.solve(y)
     return _computed(-(y @ alpha / 2) - K_factors.logdet() / 2 - N * float(np.log(2 * np.pi)) / 2)
@@ -67,17 +68,17 @@ def value_and_grad(
     y = _loaded(y)
     N = X.shape[0]
     D = _distances(X, X)
-    Z = -1 / (2 * ell ** 2) * D
+    Z = -1 / (2 * ell**2) * D
     exp_Z = np.exp(Z)
-    K_f = sigma_f ** 2 * exp_Z
-    K = _add_diagonal(K_f, sigma_n ** 2)
+    K_f = sigma_f**2 * exp_Z
+    K = _add_diagonal(K_f, sigma_n**2)
     K_factors = _Factors(K, "K", "symmetric")
     alpha = K_factors.solve(y)
     L = -(y @ alpha / 2) - K_factors.logdet() / 2 - N * float(np.log(2 * np.pi)) / 2
     Delta_K = (alpha[:, None] * alpha - K_factors.inv()) / 2
     grad_sigma_n = 2 * sigma_n * np.trace(Delta_K)
     grad_sigma_f = 2 * np.vdot(Delta_K, K_f) / sigma_f
-    grad_ell = np.vdot(D * Delta_K, K_f) / ell ** 3
+    grad_ell = np.vdot(D * Delta_K, K_f) / ell**3
     return L, (grad_sigma_n, grad_sigma_f, grad_ell)
 
 
@@ -100,10 +101,10 @@ class Objective:
         D = self._prepared
         sigma_n, sigma_f, ell = _checked(dict(self._known), sigma_n=sigma_n, sigma_f=sigma_f, ell=ell)
         N = X.shape[0]
-        Z = -1 / (2 * ell ** 2) * D
+        Z = -1 / (2 * ell**2) * D
         exp_Z = np.exp(Z)
-        K_f = sigma_f ** 2 * exp_Z
-        K = _add_diagonal(K_f, sigma_n ** 2)
+        K_f = sigma_f**2 * exp_Z
+        K = _add_diagonal(K_f, sigma_n**2)
         K_factors = _Factors(K, "K", "symmetric")
         alpha = K_factors.solve(y)
         return -(y @ alpha / 2) - K_factors.logdet() / 2 - N * float(np.log(2 * np.pi)) / 2
@@ -115,17 +116,17 @@ class Objective:
         D = self._prepared
         sigma_n, sigma_f, ell = _checked(dict(self._known), sigma_n=sigma_n, sigma_f=sigma_f, ell=ell)
         N = X.shape[0]
-        Z = -1 / (2 * ell ** 2) * D
+        Z = -1 / (2 * ell**2) * D
         exp_Z = np.exp(Z)
-        K_f = sigma_f ** 2 * exp_Z
-        K = _add_diagonal(K_f, sigma_n ** 2)
+        K_f = sigma_f**2 * exp_Z
+        K = _add_diagonal(K_f, sigma_n**2)
         K_factors = _Factors(K, "K", "symmetric")
         alpha = K_factors.solve(y)
         L = -(y @ alpha / 2) - K_factors.logdet() / 2 - N * float(np.log(2 * np.pi)) / 2
         Delta_K = (alpha[:, None] * alpha - K_factors.inv()) / 2
         grad_sigma_n = 2 * sigma_n * np.trace(Delta_K)
         grad_sigma_f = 2 * np.vdot(Delta_K, K_f) / sigma_f
-        grad_ell = np.vdot(D * Delta_K, K_f) / ell ** 3
+        grad_ell = np.vdot(D * Delta_K, K_f) / ell**3
         return L, (grad_sigma_n, grad_sigma_f, grad_ell)
 
     def hvp(
@@ -138,25 +139,25 @@ class Objective:
             dict(self._known), sigma_n=sigma_n, sigma_f=sigma_f, ell=ell, sigma_n_direction=sigma_n_direction,
             sigma_f_direction=sigma_f_direction, ell_direction=ell_direction,
         )
-        Z = -1 / (2 * ell ** 2) * D
+        Z = -1 / (2 * ell**2) * D
         exp_Z = np.exp(Z)
-        K_f = sigma_f ** 2 * exp_Z
-        K = _add_diagonal(K_f, sigma_n ** 2)
+        K_f = sigma_f**2 * exp_Z
+        K = _add_diagonal(K_f, sigma_n**2)
         K_factors = _Factors(K, "K", "symmetric")
         alpha = K_factors.solve(y)
         Delta_K = (alpha[:, None] * alpha - K_factors.inv()) / 2
-        t1 = 4 * ell * ell_direction / (2 * ell ** 2) * D
-        Z_change = t1 / (2 * ell ** 2)
-        K_f_change = 2 * sigma_f * sigma_f_direction * exp_Z + sigma_f ** 2 * (exp_Z * Z_change)
+        t1 = 4 * ell * ell_direction / (2 * ell**2) * D
+        Z_change = t1 / (2 * ell**2)
+        K_f_change = 2 * sigma_f * sigma_f_direction * exp_Z + sigma_f**2 * (exp_Z * Z_change)
         K_change = _add_diagonal(K_f_change, 2 * sigma_n * sigma_n_direction)
         alpha_change = -K_factors.solve(K_change @ alpha)
         t2 = alpha_change[:, None] * alpha
         Delta_K_change = (t2 + t2.T + K_factors.solve(K_factors.solve(K_change).T).T) / 2
         grad_sigma_n_change = 2 * sigma_n_direction * np.trace(Delta_K) + 2 * sigma_n * np.trace(Delta_K_change)
         t3 = 2 * (np.einsum("ij,ji->i", Delta_K_change, K_f) + np.einsum("ij,ji->i", Delta_K, K_f_change)).sum() / sigma_f
-        grad_sigma_f_change = t3 - 2 * np.vdot(Delta_K, K_f) * sigma_f_direction / sigma_f ** 2
-        t4 = -3 * np.vdot(D * Delta_K, K_f) * ell ** 2 * ell_direction / ell ** 6
-        grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell ** 3 + t4
+        grad_sigma_f_change = t3 - 2 * np.vdot(Delta_K, K_f) * sigma_f_direction / sigma_f**2
+        t4 = -3 * np.vdot(D * Delta_K, K_f) * ell**2 * ell_direction / ell**6
+        grad_ell_change = (D * Delta_K_change * K_f + D * Delta_K * K_f_change).sum() / ell**3 + t4
         return grad_sigma_n_change, grad_sigma_f_change, grad_ell_change
 
     def hessian(self, sigma_n: Scalar, sigma_f: Scalar, ell: Scalar) -> Array:
@@ -656,7 +657,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

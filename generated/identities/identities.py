@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 9f1f93110e4e332d).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 8788b82bc21195f1).
 """Well-known matrix identities
 
 Symbols:
@@ -102,7 +102,8 @@ def s(x: ArrayLike) -> Array:
 def L(X: ArrayLike, W_1: ArrayLike, b_1: ArrayLike, W_2: ArrayLike, Y: ArrayLike) -> Scalar:
     """L = sum(logsumexp(Z_2, axis=1)) / m - sum(Y * Z_2) / m
 
-    Returns a scalar, from X: matrix(m, n); W_1: matrix(n, h); b_1: vector(h); W_2: matrix(h, K); Y: matrix(m, K).
+    Returns a scalar, from
+        X: matrix(m, n); W_1: matrix(n, h); b_1: vector(h); W_2: matrix(h, K); Y: matrix(m, K)
 
     At a kink: relu has slope 0 at 0.
     """
@@ -120,8 +121,8 @@ def L(X: ArrayLike, W_1: ArrayLike, b_1: ArrayLike, W_2: ArrayLike, Y: ArrayLike
 def Delta(X: ArrayLike, W_1: ArrayLike, b_1: ArrayLike, W_2: ArrayLike, Y: ArrayLike) -> Array:
     """Delta = (softmax(Z_2, axis=1) - Y) / m
 
-    Returns an array of shape (m, K), from X: matrix(m, n); W_1: matrix(n, h); b_1: vector(h); W_2: matrix(h, K); Y:
-    matrix(m, K).
+    Returns an array of shape (m, K), from
+        X: matrix(m, n); W_1: matrix(n, h); b_1: vector(h); W_2: matrix(h, K); Y: matrix(m, K)
 
     At a kink: relu has slope 0 at 0.
     """
@@ -141,18 +142,18 @@ def X_hat(X: ArrayLike, epsilon: Scalar) -> Array:
     X = _dense(X)
     m = X.shape[0]
     mu = X.sum(axis=0) / m
-    t4 = X - mu
-    v = np.einsum("ij,ij->j", t4, t4) / m
-    return t4 / np.sqrt(v + epsilon)
+    X_minus_mu = X - mu
+    v = np.einsum("ij,ij->j", X_minus_mu, X_minus_mu) / m
+    return X_minus_mu / np.sqrt(v + epsilon)
 
 
 def x_hat(x: ArrayLike, epsilon: Scalar) -> Array:
     """x_hat = (x - mean(x)) / sigma, an array of shape (n,), from x: vector(n); epsilon: positive scalar."""
     x, epsilon = _checked(x=x, epsilon=epsilon)
     n = len(x)
-    t5 = x - x.sum() / n
-    sigma = np.sqrt(t5 @ t5 / n + epsilon)
-    return t5 / sigma
+    t4 = x - x.sum() / n
+    sigma = np.sqrt(t4 @ t4 / n + epsilon)
+    return t4 / sigma
 
 
 def Pi(X: ArrayLike) -> Array:

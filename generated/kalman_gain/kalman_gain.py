@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2c2a82309fc165fe).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 409c82757e58f14e).
 """The Kalman gain
 
 Symbols:
@@ -41,8 +41,8 @@ def J(P: ArrayLike, R: ArrayLike, H: ArrayLike, K: ArrayLike) -> Scalar:
 def g(P: ArrayLike, R: ArrayLike, H: ArrayLike, K: ArrayLike) -> Array:
     """g = 2 * (K @ R - F @ P @ H.T)
 
-    Returns an array of shape (n, m), from P: spd matrix(n, n); R: spd matrix(m, m); H: matrix(m, n); K: matrix(n,
-    m).
+    Returns an array of shape (n, m), from
+        P: spd matrix(n, n); R: spd matrix(m, m); H: matrix(m, n); K: matrix(n, m)
     """
     P, R, H, K = _checked(P=P, R=R, H=H, K=K)
     F = _add_diagonal(-(K @ H), 1)
@@ -541,7 +541,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7b9a940396fced9c).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest a491c0b89463c126).
 """Layer normalisation
 
 Symbols:
@@ -29,7 +29,8 @@ from numpy.typing import ArrayLike, NDArray
 def g_gamma(X: ArrayLike, G: ArrayLike, epsilon: Scalar) -> Array:
     """g_gamma = sum(G * X_hat, axis=(0, 1))
 
-    Returns an array of shape (d,), from X, G: tensor(B, T, d); epsilon: positive scalar.
+    Returns an array of shape (d,), from
+        X, G: tensor(B, T, d); epsilon: positive scalar
     """
     X, G, epsilon = _checked(X=X, G=G, epsilon=epsilon)
     d = X.shape[2]
@@ -49,7 +50,8 @@ def g_X(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, epsilon: Scalar) -> Array:
     """g_X = (G * gamma - X_hat * mean(G * gamma * X_hat, axis=-1, keepdims=True) - mean(G * gamma - X_hat * mean(G *
             gamma * X_hat, axis=-1, keepdims=True), axis=-1, keepdims=True)) / sigma
 
-    Returns an array of shape (B, T, d), from X, G: tensor(B, T, d); gamma: vector(d); epsilon: positive scalar.
+    Returns an array of shape (B, T, d), from
+        X, G: tensor(B, T, d); gamma: vector(d); epsilon: positive scalar
     """
     X, G, gamma, epsilon = _checked(X=X, G=G, gamma=gamma, epsilon=epsilon)
     d = X.shape[2]

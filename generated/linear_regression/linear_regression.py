@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 5db4f6ab7c17b668).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4b0f1b3d59fb0946).
 """Linear regression with several outputs
 
 Symbols:
@@ -29,30 +29,32 @@ def L(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Scalar:
     """L = norm(Y - Y_hat)**2, a scalar, from X: matrix(N, n); Y: matrix(N, m); W: matrix(n, m); b: vector(m)."""
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     Y_hat = X @ W + b
-    t1 = Y - Y_hat
-    return _computed(np.vdot(t1, t1))
+    Y_minus_Y_hat = Y - Y_hat
+    return _computed(np.vdot(Y_minus_Y_hat, Y_minus_Y_hat))
 
 
 def dW(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Array:
     """dW = 2 * X.T @ (Y_hat - Y)
 
-    Returns an array of shape (n, m), from X: matrix(N, n); Y: matrix(N, m); W: matrix(n, m); b: vector(m).
+    Returns an array of shape (n, m), from
+        X: matrix(N, n); Y: matrix(N, m); W: matrix(n, m); b: vector(m)
     """
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     Y_hat = X @ W + b
-    t1 = Y - Y_hat
-    return _computed(-2 * (X.T @ t1))
+    Y_minus_Y_hat = Y - Y_hat
+    return _computed(-2 * (X.T @ Y_minus_Y_hat))
 
 
 def db(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Array:
     """db = 2 * sum(Y_hat - Y, axis=0)
 
-    Returns an array of shape (m,), from X: matrix(N, n); Y: matrix(N, m); W: matrix(n, m); b: vector(m).
+    Returns an array of shape (m,), from
+        X: matrix(N, n); Y: matrix(N, m); W: matrix(n, m); b: vector(m)
     """
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     Y_hat = X @ W + b
-    t1 = Y - Y_hat
-    return _computed(-2 * t1.sum(axis=0))
+    Y_minus_Y_hat = Y - Y_hat
+    return _computed(-2 * Y_minus_Y_hat.sum(axis=0))
 
 
 def value_and_grad(
@@ -61,10 +63,10 @@ def value_and_grad(
     """The value of L, and its gradient in W, b."""
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     Y_hat = X @ W + b
-    t1 = Y - Y_hat
-    L = np.vdot(t1, t1)
-    dW = -2 * (X.T @ t1)
-    db = -2 * t1.sum(axis=0)
+    Y_minus_Y_hat = Y - Y_hat
+    L = np.vdot(Y_minus_Y_hat, Y_minus_Y_hat)
+    dW = -2 * (X.T @ Y_minus_Y_hat)
+    db = -2 * Y_minus_Y_hat.sum(axis=0)
     return _computed(L, (dW, db))
 
 

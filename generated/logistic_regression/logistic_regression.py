@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 9d644d90317825d2).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4a908400715d7a75).
 """Logistic regression
 
 Symbols:
@@ -34,7 +34,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Scalar:
     """L = -mean(y * log(p) + (1 - y) * log(1 - p))
 
-    Returns a scalar, from X: matrix(N, d); y: vector(N); w: vector(d); b: scalar.
+    Returns a scalar, from
+        X: matrix(N, d); y: vector(N); w: vector(d); b: scalar
     """
     X, y, w, b = _checked(X=X, y=y, w=w, b=b)
     N = X.shape[0]
@@ -48,8 +49,8 @@ def g_w(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Array:
     N = X.shape[0]
     z = X @ w + b
     p = scipy.special.expit(z)
-    t1 = p - y
-    return _computed(X.T @ t1 / N)
+    p_minus_y = p - y
+    return _computed(X.T @ p_minus_y / N)
 
 
 def g_b(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Scalar:
@@ -58,8 +59,8 @@ def g_b(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Scalar:
     N = X.shape[0]
     z = X @ w + b
     p = scipy.special.expit(z)
-    t1 = p - y
-    return _computed(t1.sum() / N)
+    p_minus_y = p - y
+    return _computed(p_minus_y.sum() / N)
 
 
 def H(X: ArrayLike, w: ArrayLike, b: Scalar) -> Array:
@@ -77,10 +78,10 @@ def value_and_grad(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> tuple
     N = X.shape[0]
     z = X @ w + b
     p = scipy.special.expit(z)
-    t1 = p - y
+    p_minus_y = p - y
     L = (np.logaddexp(0, z) - y * z).sum() / N
-    g_w = X.T @ t1 / N
-    g_b = t1.sum() / N
+    g_w = X.T @ p_minus_y / N
+    g_b = p_minus_y.sum() / N
     return _computed(L, (g_w, g_b))
 
 
@@ -510,7 +511,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2853e23edccdaf69).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7444735d73959aff).
 """Matrix factorisation
 
 Symbols:
@@ -31,7 +31,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(R: ArrayLike, M: ArrayLike, U: ArrayLike, V: ArrayLike, lambda_: Scalar) -> Scalar:
     """L = sum(M * E**2) / 2 + lambda / 2 * (norm(U)**2 + norm(V)**2)
 
-    Returns a scalar, from R, M: matrix(m, n); U: matrix(m, r); V: matrix(n, r); lambda: positive scalar.
+    Returns a scalar, from
+        R, M: matrix(m, n); U: matrix(m, r); V: matrix(n, r); lambda: positive scalar
     """
     R, M, U, V, lambda_ = _checked(R=R, M=M, U=U, V=V, lambda_=lambda_)
     E = U @ V.T - R
@@ -505,7 +506,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

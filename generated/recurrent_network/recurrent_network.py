@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest d5dddd1c460a750d).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 285c54cb11de4e5a).
 """A recurrent network
 
 Symbols:
@@ -39,7 +39,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, Y: ArrayLike, W: ArrayLike, U: ArrayLike, b: ArrayLike) -> Scalar:
     """L = norm(R)**2 / (2 * T)
 
-    Returns a scalar, from X: matrix(T, d); Y: matrix(T, n); W: matrix(n, n); U: matrix(n, d); b: vector(n).
+    Returns a scalar, from
+        X: matrix(T, d); Y: matrix(T, n); W: matrix(n, n); U: matrix(n, d); b: vector(n)
     """
     X, Y, W, U, b = _checked(X=X, Y=Y, W=W, U=U, b=b)
     T = X.shape[0]
@@ -74,7 +75,7 @@ def value_and_grad(
     t3 = h[1:].T
     R = t3.T - Y
     L = np.vdot(R, R) / (2 * T)
-    t4 = 1 - t3 ** 2
+    t4 = 1 - t3**2
     t5 = R.T / T
     g = np.empty((T + 1, n), dtype)
     g[T] = t1
@@ -136,7 +137,7 @@ class Objective:
         t3 = h[1:].T
         R = t3.T - Y
         L = np.vdot(R, R) / (2 * T)
-        t4 = 1 - t3 ** 2
+        t4 = 1 - t3**2
         t5 = R.T / T
         g = np.empty((T + 1, n), dtype)
         g[T] = t1
@@ -169,7 +170,7 @@ class Objective:
             h[t + 1] = np.tanh(W @ h[t] + t2[t] + b)
         t3 = h[1:].T
         R = t3.T - Y
-        t4 = 1 - t3 ** 2
+        t4 = 1 - t3**2
         t5 = R.T / T
         g = np.empty((T + 1, n), dtype)
         g[T] = t1
@@ -599,7 +600,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 3c5d39103b0ed785).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7e1763f0eadd08cc).
 """Ridge regression
 
 Symbols:
@@ -29,7 +29,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, y: ArrayLike, w: ArrayLike, lambda_: Scalar) -> Scalar:
     """L = norm(r)**2 / 2 + lambda / 2 * norm(w)**2
 
-    Returns a scalar, from X: matrix(N, d); y: vector(N); w: vector(d); lambda: positive scalar.
+    Returns a scalar, from
+        X: matrix(N, d); y: vector(N); w: vector(d); lambda: positive scalar
     """
     X, y, w, lambda_ = _checked(X=X, y=y, w=w, lambda_=lambda_)
     r = X @ w - y
@@ -39,7 +40,8 @@ def L(X: ArrayLike, y: ArrayLike, w: ArrayLike, lambda_: Scalar) -> Scalar:
 def g(X: ArrayLike, y: ArrayLike, w: ArrayLike, lambda_: Scalar) -> Array:
     """g = X.T @ r + lambda * w
 
-    Returns an array of shape (d,), from X: matrix(N, d); y: vector(N); w: vector(d); lambda: positive scalar.
+    Returns an array of shape (d,), from
+        X: matrix(N, d); y: vector(N); w: vector(d); lambda: positive scalar
     """
     X, y, w, lambda_ = _checked(X=X, y=y, w=w, lambda_=lambda_)
     r = X @ w - y

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 359a6583ab372130).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest fc2dfd80740d03c5).
 """Softmax regression
 
 Symbols:
@@ -32,7 +32,8 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Scalar:
     """L = -sum(Y * log(P)) / N
 
-    Returns a scalar, from X: matrix(N, d); Y: simplex matrix(N, K); W: matrix(d, K); b: vector(K).
+    Returns a scalar, from
+        X: matrix(N, d); Y: simplex matrix(N, K); W: matrix(d, K); b: vector(K)
     """
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     N = X.shape[0]
@@ -46,7 +47,8 @@ def L(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Scalar:
 def g_W(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Array:
     """g_W = X.T @ (P - Y) / N
 
-    Returns an array of shape (d, K), from X: matrix(N, d); Y: simplex matrix(N, K); W: matrix(d, K); b: vector(K).
+    Returns an array of shape (d, K), from
+        X: matrix(N, d); Y: simplex matrix(N, K); W: matrix(d, K); b: vector(K)
     """
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     N = X.shape[0]
@@ -55,14 +57,15 @@ def g_W(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Array:
     t2 = np.exp(t1)
     t3 = t2.sum(axis=1)
     P = t2 / t3[:, None]
-    t4 = P - Y
-    return _computed(X.T @ t4 / N)
+    P_minus_Y = P - Y
+    return _computed(X.T @ P_minus_Y / N)
 
 
 def g_b(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Array:
     """g_b = mean(P - Y, axis=0)
 
-    Returns an array of shape (K,), from X: matrix(N, d); Y: simplex matrix(N, K); W: matrix(d, K); b: vector(K).
+    Returns an array of shape (K,), from
+        X: matrix(N, d); Y: simplex matrix(N, K); W: matrix(d, K); b: vector(K)
     """
     X, Y, W, b = _checked(X=X, Y=Y, W=W, b=b)
     N = X.shape[0]
@@ -71,8 +74,8 @@ def g_b(X: ArrayLike, Y: ArrayLike, W: ArrayLike, b: ArrayLike) -> Array:
     t2 = np.exp(t1)
     t3 = t2.sum(axis=1)
     P = t2 / t3[:, None]
-    t4 = P - Y
-    return _computed(t4.sum(axis=0) / N)
+    P_minus_Y = P - Y
+    return _computed(P_minus_Y.sum(axis=0) / N)
 
 
 def value_and_grad(
@@ -86,10 +89,10 @@ def value_and_grad(
     t2 = np.exp(t1)
     t3 = t2.sum(axis=1)
     P = t2 / t3[:, None]
-    t4 = P - Y
+    P_minus_Y = P - Y
     L = -np.vdot(Y, t1 - np.log(t3)[:, None]) / N
-    g_W = X.T @ t4 / N
-    g_b = t4.sum(axis=0) / N
+    g_W = X.T @ P_minus_Y / N
+    g_b = P_minus_Y.sum(axis=0) / N
     return _computed(L, (g_W, g_b))
 
 
@@ -120,10 +123,10 @@ class Objective:
         t2 = np.exp(t1)
         t3 = t2.sum(axis=1)
         P = t2 / t3[:, None]
-        t4 = P - Y
+        P_minus_Y = P - Y
         L = -np.vdot(Y, t1 - np.log(t3)[:, None]) / N
-        g_W = X.T @ t4 / N
-        g_b = t4.sum(axis=0) / N
+        g_W = X.T @ P_minus_Y / N
+        g_b = P_minus_Y.sum(axis=0) / N
         return _computed(L, (g_W, g_b))
 
     def hvp(
@@ -565,7 +568,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest e8f22a040145e4b4).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest a22324e3535ee7fe).
 """A two-layer network
 
 Symbols:
@@ -39,16 +39,16 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, Y: ArrayLike, W1: ArrayLike, b1: ArrayLike, W2: ArrayLike, b2: ArrayLike) -> Scalar:
     """L = norm(Y_hat - Y)**2 / (2 * N)
 
-    Returns a scalar, from X: matrix(N, d); Y: matrix(N, K); W1: matrix(d, h); b1: vector(h); W2: matrix(h, K); b2:
-    vector(K).
+    Returns a scalar, from
+        X: matrix(N, d); Y: matrix(N, K); W1: matrix(d, h); b1: vector(h); W2: matrix(h, K); b2: vector(K)
     """
     X, Y, W1, b1, W2, b2 = _checked(X=X, Y=Y, W1=W1, b1=b1, W2=W2, b2=b2)
     N = X.shape[0]
     Z = X @ W1 + b1
     A = np.tanh(Z)
     Y_hat = A @ W2 + b2
-    t1 = Y_hat - Y
-    return _computed(np.vdot(t1, t1) / (2 * N))
+    Y_hat_minus_Y = Y_hat - Y
+    return _computed(np.vdot(Y_hat_minus_Y, Y_hat_minus_Y) / (2 * N))
 
 
 def value_and_grad(
@@ -60,13 +60,13 @@ def value_and_grad(
     Z = X @ W1 + b1
     A = np.tanh(Z)
     Y_hat = A @ W2 + b2
-    t1 = Y_hat - Y
-    L = np.vdot(t1, t1) / (2 * N)
-    Delta_Y_hat = t1 / N
-    t2 = 1 - A ** 2
+    Y_hat_minus_Y = Y_hat - Y
+    L = np.vdot(Y_hat_minus_Y, Y_hat_minus_Y) / (2 * N)
+    Delta_Y_hat = Y_hat_minus_Y / N
+    t1 = 1 - A**2
     grad_W2 = A.T @ Delta_Y_hat
     grad_b2 = Delta_Y_hat.sum(axis=0)
-    Delta_Z = Delta_Y_hat @ W2.T * t2
+    Delta_Z = (Delta_Y_hat @ W2.T) * t1
     grad_W1 = X.T @ Delta_Z
     grad_b1 = Delta_Z.sum(axis=0)
     return _computed(L, (grad_W2, grad_b2, grad_W1, grad_b1))
@@ -82,32 +82,14 @@ class Objective:
     def value(self, W2: ArrayLike, b2: ArrayLike, W1: ArrayLike, b1: ArrayLike) -> Scalar:
         X, Y = self._data
         W2, b2, W1, b1 = _checked(dict(self._known), W2=W2, b2=b2, W1=W1, b1=b1)
-        N = X.shape[0]
-        Z = X @ W1 + b1
-        A = np.tanh(Z)
-        Y_hat = A @ W2 + b2
-        t1 = Y_hat - Y
-        return _computed(np.vdot(t1, t1) / (2 * N))
+        return L(X, Y, W1, b1, W2, b2)
 
     def value_and_grad(
         self, W2: ArrayLike, b2: ArrayLike, W1: ArrayLike, b1: ArrayLike,
     ) -> tuple[Scalar, tuple[Array, Array, Array, Array]]:
         X, Y = self._data
         W2, b2, W1, b1 = _checked(dict(self._known), W2=W2, b2=b2, W1=W1, b1=b1)
-        N = X.shape[0]
-        Z = X @ W1 + b1
-        A = np.tanh(Z)
-        Y_hat = A @ W2 + b2
-        t1 = Y_hat - Y
-        L = np.vdot(t1, t1) / (2 * N)
-        Delta_Y_hat = t1 / N
-        t2 = 1 - A ** 2
-        grad_W2 = A.T @ Delta_Y_hat
-        grad_b2 = Delta_Y_hat.sum(axis=0)
-        Delta_Z = Delta_Y_hat @ W2.T * t2
-        grad_W1 = X.T @ Delta_Z
-        grad_b1 = Delta_Z.sum(axis=0)
-        return _computed(L, (grad_W2, grad_b2, grad_W1, grad_b1))
+        return value_and_grad(X, Y, W1, b1, W2, b2)
 
     def hvp(
         self, W2: ArrayLike, b2: ArrayLike, W1: ArrayLike, b1: ArrayLike, W2_direction: ArrayLike,
@@ -122,17 +104,17 @@ class Objective:
         Z = X @ W1 + b1
         A = np.tanh(Z)
         Y_hat = A @ W2 + b2
-        t1 = Y_hat - Y
-        Delta_Y_hat = t1 / N
-        t2 = 1 - A ** 2
+        Y_hat_minus_Y = Y_hat - Y
+        Delta_Y_hat = Y_hat_minus_Y / N
+        t1 = 1 - A**2
         Z_change = X @ W1_direction + b1_direction
-        A_change = t2 * Z_change
+        A_change = t1 * Z_change
         Y_hat_change = A_change @ W2 + A @ W2_direction + b2_direction
         Delta_Y_hat_change = Y_hat_change / N
         grad_W2_change = A_change.T @ Delta_Y_hat + A.T @ Delta_Y_hat_change
         grad_b2_change = Delta_Y_hat_change.sum(axis=0)
-        t3 = (Delta_Y_hat_change @ W2.T + Delta_Y_hat @ W2_direction.T) * t2
-        Delta_Z_change = t3 - 2 * (Delta_Y_hat @ W2.T * A * A_change)
+        t2 = (Delta_Y_hat_change @ W2.T + Delta_Y_hat @ W2_direction.T) * t1
+        Delta_Z_change = t2 - 2 * (((Delta_Y_hat @ W2.T) * A) * A_change)
         grad_W1_change = X.T @ Delta_Z_change
         grad_b1_change = Delta_Z_change.sum(axis=0)
         return _computed(grad_W2_change, grad_b2_change, grad_W1_change, grad_b1_change)
@@ -534,7 +516,7 @@ class SafeFlat(Flat):
     def __init__(self, objective: Any, sign: int, start: dict[str, Any], assumptions: _Assumptions) -> None:
         super().__init__(objective, sign, start)
         self.assumptions = assumptions
-        objective.value_and_grad(*self.start)  # for its errors
+        objective.value_and_grad(*start.values())  # for its errors
 
     def value_and_grad(self, x: Array) -> tuple[float, Array]:
         with np.errstate(all="ignore"):
