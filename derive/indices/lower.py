@@ -46,7 +46,7 @@ from derive.core.shapes import SCALAR, Shape, is_matrix, padded
 from derive.core.sizes import ONE
 from derive.core.walk import nodes, rational
 from derive.indices import polynomial as poly
-from derive.indices.forms import operations, transposed
+from derive.indices.forms import operations, product, transposed
 from derive.indices.lifting.lifter import Lifter, natural_order
 from derive.indices.placements import placing
 from derive.indices.polynomial import Polynomial, monomial
@@ -286,10 +286,8 @@ class Lowerer:
                 return self(ops.inv(x).T)
             case Call(ops.inv, (Call(ops.inv, (x,)),)):
                 return self(x)
-            case Call(ops.inv, (Mul((scale, x)),)) if scale.shape[-2:] == SCALAR:
-                return self(ops.inv(x) / scale)
-            case Call(ops.inv, (Mul((x, scale)),)) if scale.shape[-2:] == SCALAR:
-                return self(ops.inv(x) / scale)
+            case Call(ops.inv, (Mul(factors),)) if len(matrices := [f for f in factors if f.shape[-2:] != SCALAR]) == 1:
+                return self(ops.inv(*matrices) / product(factor for factor in factors if factor not in matrices))
             case Call(ops.inv, (Constant("eye") as identity,)):
                 return self(identity)
             case Call(ops.where, (test, yes, no)) if _has_direction(call) or (

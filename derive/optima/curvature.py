@@ -188,7 +188,7 @@ class Composition:
         match inside(atom):
             case unknown if self._coordinates(unknown) == "logarithm":
                 return AFFINE
-            case Pow(base, exponent) if not self._varies(base):
+            case Pow(base, exponent) if not self._varies(base) or not self._varies(exponent):
                 return self.of(exponent * ops.log(base))
             case Add((ops.UNIT, Neg(share))) if _is_a_sigmoid(share) and self.of(inside(share).children[0]) is AFFINE:
                 return CONCAVE

@@ -74,8 +74,8 @@ class Eliminator:
         self._close_stage()
         return self._progress
 
-    def _difficulty(self, unknown: Symbol, way: Isolation) -> tuple[int, int]:
-        return len(way.value.variables.intersection(self._left)), len(unknown.axes)
+    def _difficulty(self, unknown: Symbol, way: Isolation) -> tuple[int, int, int]:
+        return len(way.value.variables.intersection(self._left)), len(unknown.axes), operations(way.value)
 
     def _current(self, unknown: Symbol) -> Expr:
         """The unknown's equation, with all that is found so far put in."""

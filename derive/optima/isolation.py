@@ -12,7 +12,7 @@ from fractions import Fraction
 
 from derive import ops
 from derive.calculus.derivation import Equation
-from derive.core.expr import Add, Expr, Index, Pow, Symbol
+from derive.core.expr import Expr, Index, Pow, Symbol
 from derive.core.facts import is_definite, is_nonnegative, is_symmetric
 from derive.core.op import Call, Op
 from derive.core.shapes import is_matrix
@@ -208,7 +208,7 @@ class Isolator:
             return True
         self._way.parts[atom] = value
         match atom:
-            case Add():
+            case _ if self._bench.algebra.inside(atom) is not None:  # a bracket, or a product under a root
                 return self._solve(atom - value)
             case Call(ops.log, (inner,)):
                 value = self._exponential(value)

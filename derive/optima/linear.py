@@ -7,10 +7,10 @@ from fractions import Fraction
 
 from derive import ops
 from derive.core.expr import Expr, Index, eye
-from derive.core.shapes import Shape
+from derive.core.shapes import SCALAR, Shape
 from derive.core.sizes import ONE
 from derive.indices import polynomial as poly
-from derive.indices.forms import chain, total, transposed
+from derive.indices.forms import chain, operations, total, transposed
 from derive.indices.polynomial import Polynomial, monomial
 from derive.indices.terms import Factor, Term, indices_of, layout_of, slot, slots, spare
 from derive.optima.workbench import Workbench
@@ -94,7 +94,12 @@ def _by_division(bench: Workbench, coefficient: Polynomial, unknown: Expr, right
     left = bench.algebra.lift(poly.multiply(lower.bracket(coefficient), lower(unknown)), shape)
     known = bench.short(right, shape)
     quotient = poly.multiply(lower(known), lower.power(coefficient, Fraction(-1)))
-    return Solved(left, known, bench.short(quotient, shape), is_entrywise=True)
+    value = bench.short(quotient, shape)
+    if not poly.free_indices(coefficient) and any(
+        map(indices_of, coefficient)
+    ):  # as it stands, unless something cancels
+        value = min(known / bench.short(coefficient, SCALAR), value, key=operations)
+    return Solved(left, known, value, is_entrywise=True)
 
 
 def _along_one_axis(bench: Workbench, acting: Operator, unknown: Expr, right: Polynomial) -> Solved | None:

@@ -10,14 +10,14 @@ from math import isqrt
 from derive import ops
 from derive.calculus.differential import differential_of
 from derive.calculus.namer import Namer
-from derive.core.expr import UNIT, Add, Div, Expr, MatMul, Named, Neg, Number, Pow, Symbol, eye, wrap
+from derive.core.expr import UNIT, Add, Div, Expr, MatMul, Named, Neg, Number, Pow, Symbol, eye, wrap, zeros
 from derive.core.facts import is_nonnegative
 from derive.core.op import Call
 from derive.core.shapes import Shape
 from derive.core.walk import nodes, rational, replace, rewrite, unfold
 from derive.indices import polynomial as poly
 from derive.indices.algebra import Algebra
-from derive.indices.forms import raised
+from derive.indices.forms import raised, total
 from derive.indices.letters import Letters
 from derive.indices.lower import direction
 from derive.indices.polynomial import Polynomial
@@ -35,7 +35,18 @@ class Workbench:
         self._stars: dict[Symbol, str] = {}
 
     def terms(self, expr: Expr, unknown: Expr) -> Polynomial:
-        return self.algebra.lower.terms(written_out(expr, [unknown]))
+        whole = rewrite(written_out(expr, [unknown]), self._with_whole_powers_apart)
+        return self.algebra.lower.terms(
+            rewrite(whole, lambda node: _by_parts(node) if unknown in node.variables else node)
+        )
+
+    def _with_whole_powers_apart(self, node: Expr) -> Expr:
+        """p**(k - 1) as p**k / p, so that it can cancel against p**k."""
+        if not isinstance(node, Pow) or node.free or rational(node.exponent) is not None:
+            return node
+        terms = dict(self.algebra.expand(self.algebra.lower.terms(node.exponent)))
+        number = terms.pop((), 0)
+        return node.base ** self.algebra.lift(terms, node.exponent.shape) * raised(node.base, number)
 
     def opened(self, polynomial: Polynomial, unknown: Expr) -> Polynomial:
         """With every bracket that holds the unknown multiplied out, as far as that stays small."""
@@ -54,12 +65,14 @@ class Workbench:
         return _with_sign_inside(shorten(self.algebra, polynomial, shape)[-1].expr)
 
     def simplified(self, expr: Expr) -> Expr:
-        return self.short(self.algebra.lower.terms(rewrite(expr, _without_needless_logarithm)), expr.shape)
+        short = self.short(self.algebra.lower.terms(rewrite(expr, _without_needless_logarithm)), expr.shape)
+        exact = rewrite(short, _exact_root)
+        return short if exact is short else self.short(self.algebra.lower.terms(exact), expr.shape)
 
     def root(self, expr: Expr, degree: Fraction) -> Expr:
         """Left under one sign, unless each of its factors has a root that is exact."""
         whole = raised(expr, 1 / degree)
-        exact = self.simplified(rewrite(self.simplified(whole), _exact_root))
+        exact = self.simplified(whole)
         return whole if any(map(_is_root, nodes(exact))) else exact
 
     def gradient(self, scalar: Expr, unknown: Symbol) -> Polynomial:
@@ -91,6 +104,14 @@ def _with_sign_inside(expr: Expr) -> Expr:
         case MatMul((Neg(first), *rest)) if not isinstance(turned := _with_sign_inside(-MatMul((first, *rest))), Neg):
             return turned
     return expr
+
+
+def _by_parts(node: Expr) -> Expr:
+    """[a, b] as [a, 0] + [0, b], whose terms show what a and b hold."""
+    if not isinstance(node, Call) or node.op is not ops.concatenate:
+        return node
+    blanks = [zeros(part.shape) for part in node.arguments]
+    return total(node.with_children([*blanks[:k], part, *blanks[k + 1 :]]) for k, part in enumerate(node.arguments))
 
 
 def _within_classes(term: Term) -> Polynomial:

@@ -41,6 +41,14 @@ CASES = {
         "s: positive scalar; L = sum(log(s) + (y - s)**2 / s); minimize L over s",
         {"s": np.roots([1, 1, -(y**2).mean()]).max()},
     ),
+    "a line": (
+        "p, q: scalar; L = sum((y - p * t - q)**2); minimize L over p, q",
+        dict(zip("pq", np.polyfit(t, y, 1), strict=True)),
+    ),
+    "allocation": (
+        "p: simplex positive vector(N); L = sum(t / p); minimize L over p",
+        {"p": np.sqrt(t) / np.sqrt(t).sum()},
+    ),
     "rate": ("s: positive scalar; L = sum(log(s) - s * t); maximize L over s", {"s": 1 / t.mean()}),
     "coin": ("p: scalar; L = sum(t * log(p) + (1 - t) * log(1 - p)); maximize L over p", {"p": t.mean()}),
     "log odds": (
