@@ -95,9 +95,8 @@ def _by_division(bench: Workbench, coefficient: Polynomial, unknown: Expr, right
     known = bench.short(right, shape)
     quotient = poly.multiply(lower(known), lower.power(coefficient, Fraction(-1)))
     value = bench.short(quotient, shape)
-    if not poly.free_indices(coefficient) and any(
-        map(indices_of, coefficient)
-    ):  # as it stands, unless something cancels
+    is_a_sum = not poly.free_indices(coefficient) and any(map(indices_of, coefficient))
+    if is_a_sum:  # the quotient stays as it stands, unless something cancels
         value = min(known / bench.short(coefficient, SCALAR), value, key=operations)
     return Solved(left, known, value, is_entrywise=True)
 

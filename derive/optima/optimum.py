@@ -9,6 +9,7 @@ from derive import ops
 from derive.calculus.derivation import Chain, Elimination, Equation, Multiplier, Optimum, Stationary, Step
 from derive.calculus.solver import Solver
 from derive.core.domain import conditions
+from derive.core.errors import DeriveError
 from derive.core.expr import Compare, Derivative, Expr, Named, Subs, Symbol, grad
 from derive.core.facts import is_nonnegative
 from derive.core.problem import Objective, Problem
@@ -32,7 +33,10 @@ def optimum(problem: Problem, gradients: Mapping[Symbol, Named], solver: Solver)
     objective = replace(problem.objective, loss=solver.restated[problem.objective.loss])
     slopes = {parameter: solver.restated[gradient].body for parameter, gradient in gradients.items()}
     search = _Search(objective, slopes, problem.assumptions, solver)
-    return search.constrained() if objective.constraints else search.unconstrained()
+    try:
+        return search.constrained() if objective.constraints else search.unconstrained()
+    except DeriveError:  # an equation is too large to multiply out, which is no reason to withhold the gradients
+        return Optimum(None, (), ())
 
 
 class _Search:

@@ -35,10 +35,7 @@ class Workbench:
         self._stars: dict[Symbol, str] = {}
 
     def terms(self, expr: Expr, unknown: Expr) -> Polynomial:
-        whole = rewrite(written_out(expr, [unknown]), self._with_whole_powers_apart)
-        return self.algebra.lower.terms(
-            rewrite(whole, lambda node: _by_parts(node) if unknown in node.variables else node)
-        )
+        return self.algebra.lower.terms(rewrite(written_out(expr, [unknown]), self._with_whole_powers_apart))
 
     def _with_whole_powers_apart(self, node: Expr) -> Expr:
         """p**(k - 1) as p**k / p, so that it can cancel against p**k."""
@@ -52,7 +49,10 @@ class Workbench:
         """With every bracket that holds the unknown multiplied out, as far as that stays small."""
 
         def inside(atom: Expr) -> Polynomial | None:
-            return self.algebra.inside(atom) if unknown in atom.variables else None
+            if unknown not in atom.variables:
+                return None
+            is_joined = isinstance(atom, Call) and atom.op is ops.concatenate
+            return self.algebra.lower.terms(_by_parts(atom)) if is_joined else self.algebra.inside(atom)
 
         seen: list[Polynomial] = []
         while len(polynomial) <= _MOST_TERMS and polynomial not in seen:
@@ -106,12 +106,10 @@ def _with_sign_inside(expr: Expr) -> Expr:
     return expr
 
 
-def _by_parts(node: Expr) -> Expr:
+def _by_parts(joined: Expr) -> Expr:
     """[a, b] as [a, 0] + [0, b], whose terms show what a and b hold."""
-    if not isinstance(node, Call) or node.op is not ops.concatenate:
-        return node
-    blanks = [zeros(part.shape) for part in node.arguments]
-    return total(node.with_children([*blanks[:k], part, *blanks[k + 1 :]]) for k, part in enumerate(node.arguments))
+    blanks = [zeros(part.shape) for part in joined.children]
+    return total(joined.with_children([*blanks[:k], part, *blanks[k + 1 :]]) for k, part in enumerate(joined.children))
 
 
 def _within_classes(term: Term) -> Polynomial:
