@@ -20,10 +20,11 @@ class Interface:
 
     objective = None  # templates may ask for it apart, but it is the last of the `functions`
     objective_writer = ObjectiveWriter
+    signatures = Signatures
 
     def __init__(self, plan: Plan, namer: Namer) -> None:
         self._plan, self._namer = plan, namer
-        self._signatures = Signatures(plan, namer)
+        self._signatures = self.signatures(plan, namer)
         passes = {export.routine: export for export in plan.exports if export.pick and not export.is_from_descent}
         self.formulas = [*self._signatures.writer.shared, *map(self._backward_pass, passes.values())]
         self.functions: list[Function | Class] = [self._function(export) for export in plan.exports]

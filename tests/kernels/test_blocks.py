@@ -19,10 +19,9 @@ import scipy.sparse
 import threadpoolctl
 from distributed import Client, LocalCluster
 
-from derive.targets.library import shared_support
 from derive.targets.module import write_module
+from derive.targets.numba.support import row_blocks, threads
 from derive.targets.numpy.module import NUMPY, PLAIN
-from derive.targets.support import threads
 from tests.kernels import losses
 from tests.kernels.tools import (
     GAUSSIAN,
@@ -39,7 +38,7 @@ from tests.kernels.tools import (
     regression,
 )
 
-IN_BLOCKS = replace(NUMPY, in_blocks=True, support=NUMPY.support + shared_support("threads row_blocks"))
+IN_BLOCKS = replace(NUMPY, in_blocks=True, support=(*NUMPY.support, threads.__name__, row_blocks.__name__))
 
 
 @cache

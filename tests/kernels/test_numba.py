@@ -74,9 +74,13 @@ def test_a_hessian_is_exactly_symmetric():
     assert (hessian == hessian.T).all()
 
 
-@pytest.mark.parametrize(
-    "laid", [np.asfortranarray, lambda a: np.repeat(a, 2, axis=1)[:, ::2], scipy.sparse.csr_array], ids=str
-)
+def in_records(matrix):
+    records = np.zeros(matrix.shape, [("flag", "i1"), ("value", "f8")])
+    records["value"] = matrix
+    return records["value"]
+
+
+@pytest.mark.parametrize("laid", [np.asfortranarray, in_records, scipy.sparse.csr_array])
 def test_data_in_another_layout(laid):
     known = point(LOGISTIC, N=333, d=11)
     function = compiled(LOGISTIC).value_and_grad
@@ -144,7 +148,7 @@ print(os.wait()[1], sum(len(loops.stats.cache_misses) for loops in fast._COMPILE
 
 
 def test_the_loops_take_no_name_that_the_formulas_support_has():
-    own = tuple(module for module in NUMBA.support if ".numba." in module)
+    own = tuple(module for module in NUMBA.support if ".numba." in module and not module.endswith("forms"))
     shared = tuple(module for module in NUMBA.support if module not in own)
     assert not library(own)._definitions.keys() & library(shared)._definitions.keys()
 

@@ -25,7 +25,7 @@ def _definition(term: Term) -> Term:
     operands, bound = term.open()
     new = own_axes(term)
     match term.kind:
-        case Kind.SHORT_FIRST | Kind.ROWS:
+        case Kind.ROWS:
             return operands[0]
         case Kind.LOOP:
             return t.product(operands, bound)
@@ -58,7 +58,6 @@ def _along(name: str, logits: Term, axis: Axis) -> Term:
     weights = t.apply(ops.exp, shifted)
     total = t.product([weights], [axis])
     return {
-        "shifted": shifted,
         "softmax": t.product([weights, t.power(total, -1)]),
         "log_softmax": t.subtract(shifted, t.log(total)),
         "logsumexp": t.add([peak, t.log(total)]),

@@ -34,7 +34,7 @@ class EntryPrinter:
         operands, bound = term.open()
         match term.kind:
             case Kind.NUMBER:
-                return literal(term.detail, as_float=True)
+                return _real_number(term.detail)
             case Kind.SIZE:
                 return call("_real", self._size(term.detail))
             case Kind.ONES:
@@ -91,8 +91,8 @@ class EntryPrinter:
             if times == -1 and not is_kept:
                 bottom.append(self._traced(base, at))
             elif is_compared and value and 1 < value.denominator <= 1000:
-                top.append(literal(Fraction(value.numerator), as_float=True))
-                bottom.append(literal(Fraction(value.denominator), as_float=True))
+                top.append(_real_number(Fraction(value.numerator)))
+                bottom.append(_real_number(Fraction(value.denominator)))
             else:
                 top.append(self.entry(factor, at))
         code = chained("*", top or [Code("1.0")])
@@ -134,6 +134,12 @@ def indexed(name: str, places: Sequence[Code]) -> Code:
     if name.endswith(","):
         return Code(f"{name} {inside}]" if inside else f"{name[:-1]}]")
     return Code(f"{name}[{inside or '()'}]")
+
+
+def _real_number(value: Fraction) -> Code:
+    """Python's whole numbers stand for positions."""
+    code = literal(value)
+    return code._replace(text=f"{code.text}.0") if code.text.lstrip("-").isdigit() else code
 
 
 def _added(codes: Sequence[Code]) -> Code:

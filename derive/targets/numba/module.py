@@ -7,17 +7,26 @@ from pathlib import Path
 
 from derive.core.answers import Answers
 from derive.core.errors import DeriveError
+from derive.targets.interface import Interface
 from derive.targets.module import write_module
+from derive.targets.numba.signatures import RememberingSignatures
 from derive.targets.numba.writer import FusingWriter
 from derive.targets.numpy.module import NUMPY
 
-_SUPPORT = "values functions loops memory products compiling sweeps"
+_SUPPORT = "forms threads row_blocks values functions loops memory products compiling sweeps"
+
+
+class FastInterface(Interface):
+    signatures = RememberingSignatures
+
 
 NUMBA = replace(
     NUMPY,
     support=(*NUMPY.support, *(f"derive.targets.numba.support.{name}" for name in _SUPPORT.split())),
     writer=FusingWriter,
+    interface=FastInterface,
     in_blocks=True,
+    spared=lambda _: (),
 )
 
 

@@ -47,7 +47,6 @@ class FusingWriter(Writer):
         sources = [node for node in nodes if node.kind is Kind.INPUT or node in routine.given]
         body = _FusedBody(self, routine, sources, steps)
         tests = [f"type({self.variables[node].name}) is np.ndarray" for node in sources if node.shape]
-        tests += ["over_rows is _over_rows"] * ("over_rows" in dict(spelled.parameters))
         tests += body.limits
         lines = [f"if {' and '.join(tests)}:", *indented(body.lines), *spelled.body] if tests else body.lines
         parameters = dict(spelled.parameters) | {name: self._types.get(name, "Any") for name in body.reads}
@@ -62,7 +61,7 @@ class FusingWriter(Writer):
         """The name of a compiled function with this body."""
         key = tuple(parameters), tuple(body)
         if key not in self._kernels:
-            name = self._kernels[key] = self._namer.new(routine.name.replace("_compute", "_loops", 1))
+            name = self._kernels[key] = self._namer.new(f"_loops_{routine.name.removeprefix('_compute').lstrip('_')}")
             self.shared.append(Function(name, tuple((own, "") for own in parameters), "None", tuple(body)))
         return self._kernels[key]
 

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from derive.targets.numba.support.memory import _bytes, _leave, _on_stack, _View
+from derive.targets.numba.support.memory import _leave, _on_stack, _View
 from derive.targets.numba.support.values import _F32, _F64, _I64, _TRACES, _emit, _Trace, _Value
 
 _LOOPS: dict[str, Callable[..., None]] = {}
@@ -63,8 +63,7 @@ def _argument(context: Any, kind: Any, code: Any) -> Any:
         return _View(address, shape)
     if kind.layout == "F":
         return _View(address, shape[::-1]).T
-    strides = cgutils.unpack_tuple(builder, array.strides)
-    return _View(address, shape, [_Value(stride) // _bytes(address.type.pointee) for stride in strides])
+    return _View(address, shape, [_Value(stride) for stride in cgutils.unpack_tuple(builder, array.strides)])
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]

@@ -30,23 +30,24 @@ _CACHE_LINE = 64
 
 
 class _View:
-    """Strides count entries. One that is known to be 1 is Python's 1, and along it a vector is one load or store."""
+    """Strides count bytes. Along an axis where the stride is known to be one entry, a vector is one load or store."""
 
     def __init__(self, address: _Value, shape: Sequence[Any], strides: Sequence[Any] | None = None) -> None:
         self.address, self.shape, self.element = address, tuple(shape), address.type.pointee
-        self.strides = tuple(strides or (math.prod(shape[k + 1 :]) for k in range(len(shape))))
+        self.strides = tuple(strides or (math.prod(shape[k + 1 :]) * _bytes(self.element) for k in range(len(shape))))
 
     @property
     def T(self) -> _View:
         return _View(self.address, self.shape[::-1], self.strides[::-1])
 
     def is_contiguous(self, axis: int) -> bool:
-        return isinstance(self.strides[axis], int) and self.strides[axis] == 1
+        return isinstance(self.strides[axis], int) and self.strides[axis] == _bytes(self.element)
 
     def shifted(self, places: Sequence[Any]) -> Any:
         """The address of an entry."""
         offset = sum(place * stride for place, stride in zip(places, self.strides, strict=False))
-        return _emit("gep", self.address, [_value(offset).code])
+        moved = _emit("gep", _emit("bitcast", self.address, _I8.as_pointer()), [_value(offset).code])
+        return _emit("bitcast", moved, self.address.type)
 
     def __getitem__(self, key: Any) -> Any:
         places = key if isinstance(key, tuple) else (key,)
@@ -87,7 +88,7 @@ class _View:
             names = f"load.{zeros.suffix}.p0", f"store.{zeros.suffix}.p0"
         else:
             offsets = sum(place * stride for place, stride in zip(places, self.strides, strict=True))
-            numbers = _emit("ptrtoint", self.address, _I64) + offsets * _bytes(self.element)
+            numbers = _emit("ptrtoint", self.address, _I64) + offsets
             address = _emit("inttoptr", numbers, _vector_type(self.address.type, trace.width))
             names = f"gather.{zeros.suffix}.v{trace.width}p0", f"scatter.{zeros.suffix}.v{trace.width}p0"
         mask = _Value(_I1(1)).spread(trace.width) if trace.mask is None else trace.mask

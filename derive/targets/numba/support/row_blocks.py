@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from derive.targets.numba.support.threads import _THREADS
 from derive.targets.support.arguments import _dense
-from derive.targets.support.threads import _THREADS
 
 _BLOCK = 500_000  # entries that stay in cache
 _LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
