@@ -29,6 +29,7 @@ from derive.targets import target_named
 
 if TYPE_CHECKING:
     from derive.api.findings import Findings
+    from derive.core.answers import Answers
     from derive.render.document import Document
     from derive.render.formats import Terminal
     from derive.review.findings import ClaimFinding
@@ -97,6 +98,13 @@ class Problem:
         derivation = self.derivation
         return proofs(derivation, wanting_proofs(self._findings), self._checker)
 
+    @cached_property
+    def _with_layers(self) -> Answers:
+        from derive.api.layers import layers
+
+        answers = self.derivation.answers
+        return replace(answers, layers=layers(self.stated, lambda stated: Problem(stated).derivation.answers))
+
     def verify(self) -> Findings:
         """What the checker finds of each claim."""
         from derive.api.findings import Findings
@@ -112,9 +120,10 @@ class Problem:
         from derive.api.trial import try_module
 
         chosen = target_named(target)
-        source = chosen.module_source(self.derivation.answers, plain, templates)
+        answers = self._with_layers if chosen.runner else self.derivation.answers
+        source = chosen.module_source(answers, plain, templates)
         if chosen.is_installed:
-            try_module(source, self.derivation.answers)
+            try_module(source, answers, chosen.runner)
         return source
 
     def kernels(self, plain: bool = False, templates: Path | None = None, target: str = "numpy") -> ModuleType:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from random import Random
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from derive.check.numeric import balls, samples
 from derive.check.numeric.evaluate import OutOfWork, Point, Work
 from derive.check.numeric.space import Space
 from derive.check.numeric.unspecified import example_function
-from derive.core.answers import Answers
+from derive.core.answers import Answers, Layer
 from derive.core.errors import InternalError
 from derive.core.expr import Expr, Symbol
 from derive.core.limits import DERIVATIVE_ORDER
@@ -38,23 +40,44 @@ _HUGE = 1e100  # a kernel may overflow on its way to more
 _BITS = 53  # as a kernel has, so that a ball's radius shows how much rounding the formula suffers
 
 
-def try_module(source: str, answers: Answers) -> None:
-    """Raises InternalError if a function is wrong at every point tried at which its formula is defined."""
+class _Case(NamedTuple):
+    """The formulas, and how to get their values from a module's arguments."""
+
+    results: tuple[Expr, ...]
+    run: Callable[[dict[str, Any]], Any]
+
+
+def try_module(source: str, answers: Answers, runner: str | None = None) -> None:
+    """Raises InternalError if a function is wrong at every point tried at which its formula is defined.
+
+    `runner` names the module that calls functions which do not take NumPy's arrays.
+    """
     module: dict[str, Any] = {"__name__": "trial"}
     exec(compile(source, "<derive kernels>", "exec", dont_inherit=True), module)
     name_of, optimisation = python_name(answers), answers.optimisation
     # The functions that share a backward pass differ only in what they return, so the first and the last will do.
     outputs = answers.outputs if len(answers.outputs) <= 12 else (*answers.outputs[:6], *answers.outputs[-6:])
-    pending: dict[str, tuple[Expr, ...]] = {name_of(output.name): (output,) for output in outputs}
+    formulas: dict[str, tuple[Expr, ...]] = {name_of(output.name): (output,) for output in outputs}
     if optimisation:
-        pending["value_and_grad"] = (optimisation.objective.loss, *optimisation.gradients)
+        formulas["value_and_grad"] = (optimisation.objective.loss, *optimisation.gradients)
     if "Objective" in module and optimisation:
-        pending["Objective"] = pending["value_and_grad"]
-    failures: dict[str, str] = {}
-    for point, arguments in _points(answers, name_of):
-        for name, results in list(pending.items()):
-            if (expected := _expected(point, results)) is not None:
-                failures[name] = _failure(module.get(name), arguments, expected)
+        formulas["Objective"] = formulas["value_and_grad"]
+    value = partial(_run_by, import_module(runner)) if runner else _called
+    cases = {name: _Case(results, partial(value, module.get(name))) for name, results in formulas.items()}
+    _try_cases(cases, _points(answers, name_of))
+    for layer in answers.layers if runner else ():
+        name = name_of(layer.value.name)
+        run = partial(_pulled_back, import_module(str(runner)), module[name], layer, name_of)
+        case = _Case((layer.value, *layer.gradients.values()), run)
+        _try_cases({f"{name}, with its backward pass,": case}, _points(layer.answers, name_of))
+
+
+def _try_cases(cases: Mapping[str, _Case], points: Iterable[tuple[Point, dict[str, Any]]]) -> None:
+    pending, failures = dict(cases), dict[str, str]()
+    for point, arguments in points:
+        for name, case in list(pending.items()):
+            if (expected := _expected(point, case.results)) is not None:
+                failures[name] = _failure(case.run, arguments, expected)
                 if not failures[name]:
                     del pending[name]
         if not pending:
@@ -140,10 +163,27 @@ def _called(function: Any, arguments: dict[str, Any]) -> Any:
     return _called(result.value_and_grad, arguments) if isinstance(function, type) else result
 
 
-def _failure(function: Any, arguments: dict[str, Any], expected: list[tuple[Any, float]]) -> str:
+def _taken_by(function: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: arguments[name] for name in inspect.signature(function).parameters}
+
+
+def _run_by(runner: ModuleType, function: Any, arguments: dict[str, Any]) -> Any:
+    return runner.value(function, _taken_by(function, arguments))
+
+
+def _pulled_back(
+    runner: ModuleType, function: Any, layer: Layer, name_of: Callable[[str], str], arguments: dict[str, Any]
+) -> Any:
+    """The layer's value and its gradients, in the form of `value_and_grad`."""
+    weights, by = arguments[name_of(layer.weights.name)], [name_of(symbol.name) for symbol in layer.gradients]
+    value, gradients = runner.value_and_gradients(function, _taken_by(function, arguments), weights, by)
+    return value, gradients if len(gradients) > 1 else gradients[0]
+
+
+def _failure(run: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], expected: list[tuple[Any, float]]) -> str:
     try:
         with np.errstate(all="ignore"):
-            result = _called(function, arguments)
+            result = run(arguments)
     except Exception as error:
         return f"fails: {error!r}"
     got = [result[0], *result[1]] if len(expected) > 2 else result if len(expected) == 2 else [result]

@@ -22,8 +22,15 @@ def holds_derivative(named: Named) -> bool:
 def outputs(problem: Problem) -> list[Named]:
     """The definitions that become functions."""
     used = set(inputs(*(named.body for named in problem.definitions)))
-    loss = problem.objective and problem.objective.loss
-    return [named for named in problem.definitions if named is loss or holds_derivative(named) or named not in used]
+    wanted = differentiated(problem)
+    return [named for named in problem.definitions if named in wanted or holds_derivative(named) or named not in used]
+
+
+def differentiated(problem: Problem) -> set[Expr]:
+    """The objective, and whatever a definition takes a derivative of."""
+    written = nodes(*(named.body for named in problem.definitions))
+    found = {node.of for node in written if isinstance(node, Derivative)}
+    return found | {problem.objective.loss} if problem.objective else found
 
 
 def answers(problem: Problem, solver: Solver, gradients: Sequence[Named], residuals: Sequence[Named]) -> Answers:

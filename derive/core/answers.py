@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from derive.core.expr import Compare, Expr, Named, Symbol
@@ -29,6 +30,20 @@ class Optimisation:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """A function with its backward pass: for each real input, the gradient of sum(weights * value).
+
+    It is derived apart from the module's other formulas, as `answers`, so its helpers' names are its own.
+    """
+
+    value: Named
+    inputs: tuple[Symbol, ...]
+    weights: Symbol
+    gradients: Mapping[Symbol, Named]
+    answers: Answers
+
+
+@dataclass(frozen=True)
 class Answers:
     """Among all the definitions that these formulas reach, one name means one node.
 
@@ -39,3 +54,4 @@ class Answers:
     problem: Problem
     outputs: tuple[Named, ...]
     optimisation: Optimisation | None
+    layers: tuple[Layer, ...] = ()  # only for a target whose library differentiates

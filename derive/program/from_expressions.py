@@ -217,7 +217,7 @@ class _Lowering:
                 return t.number(1) if raw[0] == raw[1] else make(Kind.DELTA, None, raw)
             case e.Unspecified(name, order):
                 return make(Kind.CALLBACK, (name, order), operands)
-            case Call(ops.stop_gradient):
+            case Call(ops.stop_gradient) if ops.stop_gradient.name not in (self._spelled or ()):
                 return operands[0]
             case Call(ops.sqrt):
                 return t.power(operands[0], Fraction(1, 2))

@@ -21,6 +21,7 @@ class Target:
     writer: str  # the module with its `module_source`, which is imported only when it is used
     library: str  # what its modules import, beside NumPy and SciPy
     requirement: str  # what to install for that
+    runner: str | None = None  # if the library differentiates: the module that runs its functions in a trial
 
     @property
     def is_installed(self) -> bool:
@@ -34,6 +35,10 @@ class Target:
 TARGETS = {
     "numpy": Target("NumPy", ".py", "derive.targets.numpy.module", "numpy", "numpy"),
     "numba": Target("Numba", "_numba.py", "derive.targets.numba.module", "numba", "'derive[numba]'"),
+    "torch": Target(
+        "PyTorch", "_torch.py", "derive.targets.torch.module", "torch", "torch", "derive.targets.torch.running"
+    ),
+    "jax": Target("JAX", "_jax.py", "derive.targets.jax.module", "jax", "jax", "derive.targets.jax.running"),
 }
 
 

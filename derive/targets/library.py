@@ -42,7 +42,9 @@ class Library:
         lines = source.split("\n")
         for node in ast.parse(source).body:
             if isinstance(node, ast.Import):
-                self._imports |= {a.asname or a.name: (a.name, None) for a in node.names if "." not in a.name}
+                self._imports |= {
+                    a.asname or a.name: (a.name, None) for a in node.names if a.asname or "." not in a.name
+                }
             elif isinstance(node, ast.ImportFrom) and node.module and not node.module.startswith(("derive", "__")):
                 self._imports |= {alias.name: (node.module, alias.name) for alias in node.names}
             elif name := _defined(node):

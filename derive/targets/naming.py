@@ -6,7 +6,7 @@ import ast
 import keyword
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from itertools import count
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class Namer:
         self._of: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}
         self._numbers = count(1)
-        self._counters: dict[tuple[str, int], str] = {}
+        self._own: dict[tuple[str, Hashable], str] = {}
         names = sorted(authors, key=lambda name: (identifier(name) != name, name))
         for name in names:
             self._of[name] = self._unused(identifier(name), ())
@@ -82,9 +82,13 @@ class Namer:
 
     def counter(self, wanted: str, depth: int) -> str:
         """The name of a loop's counter, which all loops of this depth share."""
-        if (wanted, depth) not in self._counters:
-            self._counters[wanted, depth] = self.new(wanted)
-        return self._counters[wanted, depth]
+        return self.own(wanted, depth)
+
+    def own(self, wanted: str, role: Hashable = None) -> str:
+        """A name that is not the author's: the same each time for one role."""
+        if (wanted, role) not in self._own:
+            self._own[wanted, role] = self.new(wanted)
+        return self._own[wanted, role]
 
     def aliases(self) -> dict[str, str]:
         """What the module calls each thing of its own whose name the author has taken."""

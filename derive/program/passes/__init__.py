@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from derive.program.dataflow import Kind, Term, make
@@ -19,6 +20,8 @@ from derive.program.passes.sparsity import use_structure
 from derive.program.passes.stable import stabilise
 from derive.program.passes.symmetry import use_symmetry
 from derive.program.program import Program
+
+Pass = Callable[[Program], Program]
 
 PLAIN_PASSES = (
     compare_masks,
@@ -53,13 +56,18 @@ PASSES = (
 
 def optimise(program: Program, plain: bool = False) -> Program:
     """A plain program leaves out the passes that buy speed with SciPy or with longer formulas."""
-    program = program.rewritten(lambda term: _with_optimised_step(term, plain))
-    for improve in PLAIN_PASSES if plain else PASSES:
+    return with_passes(program, PLAIN_PASSES if plain else PASSES)
+
+
+def with_passes(program: Program, passes: Sequence[Pass]) -> Program:
+    """The program, and the steps of its loops, after these passes."""
+    program = program.rewritten(lambda term: _with_optimised_step(term, passes))
+    for improve in passes:
         program = improve(program)
     return program
 
 
-def _with_optimised_step(term: Term, plain: bool) -> Term | None:
+def _with_optimised_step(term: Term, passes: Sequence[Pass]) -> Term | None:
     if term.kind is not Kind.SCAN:
         return None
-    return make(Kind.SCAN, replace(term.detail, step=optimise(term.detail.step, plain)), *term.open())
+    return make(Kind.SCAN, replace(term.detail, step=with_passes(term.detail.step, passes)), *term.open())

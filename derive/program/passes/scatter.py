@@ -11,6 +11,11 @@ def scatter(program: Program) -> Program:
     return program.rewritten(lambda term: _added_in_place(term) or _by_class(term))
 
 
+def sum_by_class(program: Program) -> Program:
+    """The part of `scatter` for a target that writes nothing in place, and takes no sparse input."""
+    return program.rewritten(lambda term: _by_class(term, takes_sparse=False))
+
+
 def _added_in_place(term: Term) -> Term | None:
     """`A + diag(v)` and `P - onehot(y)` change one entry in each row of a copy."""
     if term.kind is not Kind.ADD or len(term.axes) != 2:
@@ -44,7 +49,7 @@ def _one_in_each_row(term: Term) -> tuple[Term, Term, Axis] | None:
     return None
 
 
-def _by_class(term: Term) -> Term | None:
+def _by_class(term: Term, takes_sparse: bool = True) -> Term | None:
     """`onehot(y).T @ A` adds each row to the total of its class. An input, which may be sparse, is left to `@`."""
     operands, bound = term.open()
     if term.kind is not Kind.PRODUCT or len(operands) != 2 or not bound:
@@ -55,7 +60,7 @@ def _by_class(term: Term) -> Term | None:
         labels, classes = sorted(marks.operands, key=lambda operand: operand.kind is Kind.POSITIONS)
         if not t.ranges_over(classes, labels) or classes.axes[0] in (*values.axes, *bound):
             continue
-        may_be_sparse = values.kind is Kind.INPUT and len(values.axes) == 2
+        may_be_sparse = takes_sparse and values.kind is Kind.INPUT and len(values.axes) == 2
         is_plain = all(len(set(x.axes)) == len(x.axes) for x in operands) and not may_be_sparse
         if is_plain and set(labels.axes) == set(bound) <= set(values.axes):
             return t.sum_at(values, labels, classes.axes[0])

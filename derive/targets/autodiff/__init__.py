@@ -1,0 +1,1 @@
+"""What the targets for libraries with automatic differentiation share."""

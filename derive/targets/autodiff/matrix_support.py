@@ -1,0 +1,151 @@
+"""Support code for a matrix, or each in a stack. Where there is no result, it is not finite, and nothing is raised."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as xp
+
+from derive.targets.autodiff.support import _cast, _positions, _prod_others, _scan, _widened
+
+
+def _on_diagonal(a: Any) -> Any:
+    positions = _positions(a.shape[-1], a)
+    return positions[:, None] == positions
+
+
+def _largest(a: Any) -> Any:
+    """The size of each matrix's largest entry, in a shape that broadcasts against it."""
+    return xp.amax(xp.abs(a), (-2, -1))[..., None, None]
+
+
+def _inv(a: Any) -> Any:
+    return xp.linalg.inv(a)
+
+
+def _cholesky(a: Any) -> Any:
+    return xp.linalg.cholesky(a)
+
+
+def _solve_matrices(a: Any, b: Any) -> Any:
+    return xp.linalg.solve(a, b)
+
+
+def _solve(a: Any, b: Any, columns: int) -> Any:
+    """The x of a @ x = b, where the last axes of b, this many, count its columns."""
+    cut = b.ndim - columns
+    matrices = b.reshape(*[1] * (a.ndim - cut - 1), *b.shape[:cut], math.prod(b.shape[cut:]))
+    solved = _widened(_solve_matrices, a, matrices)
+    return solved.reshape(*solved.shape[:-1], *b.shape[cut:])
+
+
+def _log_of_det(a: Any) -> Any:
+    """log(det(a)), even where the determinant overflows."""
+    sign, size = xp.linalg.slogdet(a)
+    return size + xp.log(sign)
+
+
+def _signs(leading: Any) -> Any:
+    """What makes these entries positive. A library's own choice of signs differs between devices."""
+    return xp.where(leading < 0, -1, xp.ones_like(leading))
+
+
+def _eigh(a: Any) -> tuple[Any, Any]:
+    """The first entry of each eigenvector is positive."""
+    values, vectors = xp.linalg.eigh(a)
+    return values, vectors * _signs(vectors[..., :1, :])
+
+
+def _svd(a: Any) -> tuple[Any, Any, Any]:
+    """The first entry of each row of Vt is positive."""
+    u, values, vt = xp.linalg.svd(a, full_matrices=False)
+    signs = _signs(vt[..., :1])
+    return u * signs.mT, values, signs * vt
+
+
+def _qr(a: Any) -> tuple[Any, Any]:
+    """The diagonal of R is positive."""
+    q, r = xp.linalg.qr(a)
+    signs = _signs(xp.linalg.diagonal(r))[..., None]
+    return q * signs.mT, signs * r
+
+
+def _rotations(a: Any) -> tuple[Any, Any, Any]:
+    """The singular value decomposition, with signs moved so that both outer factors have determinant 1."""
+    u, values, vt = xp.linalg.svd(a, full_matrices=False)
+    is_last = _positions(a.shape[-1], a) == a.shape[-1] - 1
+    left, right = (xp.where(is_last, xp.sign(xp.linalg.det(factor))[..., None], 1) for factor in (u, vt))
+    return u * left[..., None, :], left * values * right, right[..., None] * vt
+
+
+def _adjugate(a: Any) -> Any:
+    """From the singular values, with no division, so that it is right for a singular matrix too."""
+    u, values, vt = _rotations(a)
+    return (u @ (_prod_others(values)[..., None] * vt)).mT
+
+
+def _left_factor(a: Any) -> Any:
+    return _rotations(a)[0].mT
+
+
+def _right_factor(a: Any) -> Any:
+    return _rotations(a)[2].mT
+
+
+def _pair_products(a: Any) -> Any:
+    """For each two different singular values, the product of the others, with no division."""
+    rows = xp.where(_on_diagonal(a), 1, _rotations(a)[1][..., None, :])
+    return xp.where(_on_diagonal(a), 0, _prod_others(rows))
+
+
+def _matrix_power(a: Any, exponents: Any) -> Any:
+    """By squaring, for exponents below 2**24 that broadcast against the stack. A negative one counts as 0."""
+    identity = _cast(_on_diagonal(a), a.dtype)
+
+    def halve(total: Any, base: Any, left: Any) -> tuple[Any, Any, Any]:
+        total = total @ xp.where(left % 2 == 1, base, identity)
+        base = xp.where(left > 1, base, identity)  # a square that is not needed might overflow
+        return total, base @ base, left // 2
+
+    whole = _cast(xp.clip(exponents, 0, None), xp.int32)[..., None, None]
+    shape = xp.broadcast_shapes(a.shape, whole.shape)
+    return _scan(halve, [xp.broadcast_to(identity, shape), xp.broadcast_to(a, shape), whole], [], 24)[0][-1]
+
+
+def _sqrtm(a: Any) -> Any:
+    """By the iteration of Denman and Beavers, scaled so that a dozen steps suffice. It is NaN if they do not."""
+
+    def improve(root: Any, inverse: Any) -> tuple[Any, Any]:
+        of_root, of_inverse = _inv(root), _inv(inverse)
+        scale = (_largest(of_inverse @ of_root) / _largest(root @ inverse)) ** 0.25
+        return (scale * root + of_inverse / scale) / 2, (scale * inverse + of_root / scale) / 2
+
+    identity = xp.broadcast_to(_cast(_on_diagonal(a), a.dtype), a.shape)
+    roots = _scan(improve, [a / _largest(a), identity], [], 12)[0]
+    has_settled = _largest(roots[-1] - roots[-2]) <= xp.finfo(a.dtype).eps ** 0.25 * _largest(roots[-1])
+    return roots[-1] * xp.where(has_settled, xp.sqrt(_largest(a)), math.nan)
+
+
+def _logm(a: Any) -> Any:
+    """Five square roots bring it near the identity, where log(a) = 2 artanh((a - 1) / (a + 1)) has a quick series."""
+    identity = _cast(_on_diagonal(a), a.dtype)
+    root = _scan(lambda b: (_sqrtm(b),), [a / _largest(a)], [], 5)[0][-1]
+    z = _solve(root + identity, root - identity, columns=1)
+    square, series = z @ z, xp.zeros_like(z)
+    for k in range(49, 0, -2):
+        series = identity / k + square @ series
+    return 64 * z @ series + xp.log(_largest(a)) * identity
+
+
+def _frechet(function: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
+    """The change of a function along a direction is a corner of its value at a block matrix."""
+
+    def change(a: Any, direction: Any) -> Any:
+        a, direction = a + xp.zeros_like(direction), direction + xp.zeros_like(a)
+        top, bottom = (xp.where(size > 0, size, 1) for size in (_largest(direction), _largest(a)))
+        rows = xp.concatenate([a, direction / top * bottom], -1), xp.concatenate([xp.zeros_like(a), a], -1)
+        return function(xp.concatenate(rows, -2))[..., : a.shape[-1], a.shape[-1] :] / bottom * top
+
+    return change
