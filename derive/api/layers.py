@@ -1,20 +1,23 @@
-"""The backward passes that a problem's functions carry. Each is a problem of its own, derived and checked as any is."""
+"""The backward passes that a problem's functions carry. Each is derived as a problem of its own."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
 from derive.calculus.formulas import differentiated, holds_derivative, outputs
 from derive.calculus.namer import Namer, letters_for
+from derive.check.end_to_end import check_answers
 from derive.core.answers import Answers, Layer
+from derive.core.errors import InternalError
 from derive.core.expr import Compare, Derivative, Expr, Named, Symbol, Unspecified
 from derive.core.problem import Problem, Statement
 from derive.core.walk import definitions, nodes, rewrite_all
+from derive.explain.results import derive
+from derive.seams.mend import with_seams
 
 
-def layers(problem: Problem, answered: Callable[[Problem], Answers]) -> tuple[Layer, ...]:
+def layers(problem: Problem) -> tuple[Layer, ...]:
     """One for the objective, for each definition that is differentiated, and for each result that is no derivative."""
     wanted = differentiated(problem)
     found = []
@@ -24,11 +27,11 @@ def layers(problem: Problem, answered: Callable[[Problem], Answers]) -> tuple[La
         # A caller's function may have parameters of its own, which only the library can see.
         calls_back = any(isinstance(node, Unspecified) for node in nodes(named, enter=True))
         if is_wanted and has_real_input and not calls_back:
-            found.append(_layer(problem, named, answered))
+            found.append(_layer(problem, named))
     return tuple(found)
 
 
-def _layer(problem: Problem, named: Named, answered: Callable[[Problem], Answers]) -> Layer:
+def _layer(problem: Problem, named: Named) -> Layer:
     stated = _alone(problem, named)
     value, namer = stated.definitions[-1], Namer(letters_for(stated))
     weights = Symbol(namer.reserve([f"grad_{value.name}"]), value.shape)
@@ -37,10 +40,18 @@ def _layer(problem: Problem, named: Named, answered: Callable[[Problem], Answers
     reals = [symbol for symbol in stated.symbols if not symbol.classes]
     reals.sort(key=lambda symbol: (symbol.name not in parameters, len(symbol.axes)))
     questions = {s: namer.called([f"grad_{s.name}"], Derivative("vjp", value, s, weights)) for s in reals}
-    answers = answered(replace(stated, statements=(*stated.statements, weights, *questions.values())))
+    answers = _checked_answers(replace(stated, statements=(*stated.statements, weights, *questions.values())))
     derived = {output.name: output for output in answers.outputs}
     gradients = {symbol: derived[questions[symbol].name] for symbol in stated.symbols if symbol in questions}
     return Layer(derived[value.name], stated.symbols, weights, gradients, answers)
+
+
+def _checked_answers(problem: Problem) -> Answers:
+    """Nobody reads the steps, so the answers are checked as a whole, as an objective's curvatures are."""
+    answers = with_seams(derive(problem).answers)
+    if (verdict := check_answers(answers)).verdict == "refuted":
+        raise InternalError(verdict.reason)
+    return answers
 
 
 def _alone(problem: Problem, named: Named) -> Problem:

@@ -102,8 +102,7 @@ class Problem:
     def _with_layers(self) -> Answers:
         from derive.api.layers import layers
 
-        answers = self.derivation.answers
-        return replace(answers, layers=layers(self.stated, lambda stated: Problem(stated).derivation.answers))
+        return replace(self.derivation.answers, layers=layers(self.stated))
 
     def verify(self) -> Findings:
         """What the checker finds of each claim."""

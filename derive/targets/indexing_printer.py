@@ -24,11 +24,14 @@ class IndexingPrinter(EntrywisePrinter):
         texts = [self.size(size).text for size in sizes]
         return f"({texts[0]},)" if len(texts) == 1 else f"({', '.join(texts)})"
 
+    def _positions(self, axis: Axis) -> Code:
+        return call("np.arange", self.size(axis.size))
+
     def _whole_numbers(self, term: Term, order: Axes) -> Code:
         """The values of an affine position."""
         offset, total = term.detail.offset, None
         for axis, step in zip(term.axes, term.detail.steps, strict=True):
-            places = arranged(call("np.arange", self.size(axis.size)), [axis], order)
+            places = arranged(self._positions(axis), [axis], order)
             places = places if step is ONE else infix(self.size(step), "*", places)
             total = infix(total, "+", places, Level.SUM) if total else places
         if total is None or offset is NOUGHT:

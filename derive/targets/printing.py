@@ -39,7 +39,7 @@ class Printer(IndexingPrinter):
             case Kind.ONES:
                 return call("np.ones", self.size(order[0].size), *self._typed()), order
             case Kind.POSITIONS:
-                return call("np.arange", self.size(order[0].size)), order
+                return self._positions(order[0]), order
             case Kind.AFFINE:
                 return self._whole_numbers(term, order), order
             case Kind.PRODUCT if len(operands) == 1:

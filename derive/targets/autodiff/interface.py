@@ -98,7 +98,7 @@ class TracedInterface(ABC):
         parameters = [(self._namer.of(s.name), "Array" if s.axes else "Array | float") for s in arguments.symbols]
         parameters += arguments.extras
         if export.named:
-            name, summary = self._namer.of(export.named.name), describe.summary(export.named)
+            name, summary = self._namer.of(export.named.name), describe.summary(export.named, export.symbols)
         else:
             names = ", ".join(parameter.name for parameter in self._plan.parameters)
             name, summary = "value_and_grad", wrapped(f"The value of {export.results[0]}, and its gradient in {names}.")

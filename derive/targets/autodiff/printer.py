@@ -147,8 +147,6 @@ class TracedPrinter(Printer):
         match term.kind:
             case Kind.ONES:
                 return self._call("ones", self.size(order[0].size), *self._typed()), order
-            case Kind.POSITIONS:
-                return self._positions(order[0]), order
             case Kind.GRAM:
                 left, right, *weights = operands
                 return self._gram(left, right, weights, bound, order)
