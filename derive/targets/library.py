@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+_ANY_LIBRARY = "xp"
 _MODULES = {"np": "numpy", "math": "math", "scipy": "scipy"}  # that formulas may use
 
 
@@ -30,6 +31,17 @@ class Library:
         for module in modules:
             package, _, name = module.rpartition(".")
             self._read((files(package) / f"{name}.py").read_text(encoding="utf-8"))
+        if _ANY_LIBRARY in self._imports:
+            self._name_the_library()
+
+    def _name_the_library(self) -> None:
+        """What is written for any library gets the usual name of the one that was imported as `xp` last."""
+        imported = self._imports.pop(_ANY_LIBRARY)
+        usual = next(name for name, other in self._imports.items() if other == imported)
+        for name, definition in self._definitions.items():
+            if _ANY_LIBRARY in definition.uses:
+                text = re.sub(rf"\b{_ANY_LIBRARY}\b", usual, definition.text)
+                self._definitions[name] = _Definition(text, definition.uses - {_ANY_LIBRARY} | {usual})
 
     def extended(self, source: str) -> Library:
         """The same, with the definitions of this text too."""
