@@ -58,10 +58,17 @@ def hint_text(hint: Hint) -> str:
         *others, last = map(spell, hint.about)
         names = f"{', '.join(others)} and {last} are" if others else f"{last} is"
         return f"it holds if {names} {'positive definite' if hint.property == 'spd' else hint.property}"
-    advice = _ADVICE[hint.kind][bool(hint.about)].format(*hint.about)
+    about = hint.mend.about if hint.mend and hint.kind != "derivative" else hint.about
+    advice = _ADVICE[hint.kind][bool(about)].format(*about)
     helpers = [spell_definition(h) for h in hint.about[1:] if hint.kind == "derivative" and isinstance(h, Named)]
-    equation = _equation(hint.left, hint.right) + (f", with {'; '.join(helpers)}" if helpers else "")
-    return f"{advice}: {equation}"
+    with_helpers = f", with {'; '.join(helpers)}" if helpers else ""
+    if hint.mend is None:
+        return f"{advice}: {_equation(hint.left, hint.right)}{with_helpers}"
+    place = hint.mend.place
+    if hint.kind == "derivative":
+        advice = f"this should be {hint.left}"
+    repaired = f"{hint.mend.opening}{hint.mend.value}{with_helpers}"
+    return f"{place.file}:{place.line}: {advice}\n{_DETAIL}it has   {place.text.strip()}\n{_DETAIL}it needs {repaired}"
 
 
 def _failing(finding: ClaimFinding) -> list[LinkFinding]:

@@ -11,8 +11,9 @@ from derive.core.domain import own_conditions
 from derive.core.errors import Place
 from derive.core.expr import Compare, Expr, Pow
 from derive.core.op import Call
-from derive.core.problem import Claim
+from derive.core.problem import Claim, CodeLine
 from derive.core.walk import nodes, rational
+from derive.review.code_repairs import code_repair
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
 from derive.review.repairs import repairs
 
@@ -20,7 +21,7 @@ from derive.review.repairs import repairs
 def review_claim(claim: Claim, assumptions: Iterable[Compare] = ()) -> ClaimFinding:
     assumptions, sides = tuple(assumptions), claim.sides
     links = tuple(
-        review_link(left, right, place, assumptions)
+        review_link(left, right, place, assumptions, claim.code)
         for place, left, right in zip(claim.signs, sides, sides[1:], strict=False)
     )
     verdict = weakest(link.verdict for link in links)
@@ -32,9 +33,14 @@ def review_claim(claim: Claim, assumptions: Iterable[Compare] = ()) -> ClaimFind
     return ClaimFinding(claim, replace(verdict, conditions=tuple(needs)), links)
 
 
-def review_link(left: Expr, right: Expr, place: Place, assumptions: Sequence[Compare]) -> LinkFinding:
+def review_link(
+    left: Expr, right: Expr, place: Place, assumptions: Sequence[Compare], code: Sequence[CodeLine] = ()
+) -> LinkFinding:
     verdict = judge(left, right, assumptions)
-    hints = () if verdict.holds or verdict.reason == NO_POINT else repairs(left, right, assumptions)
+    if verdict.holds or verdict.reason == NO_POINT:
+        return LinkFinding(place, verdict, left, right)
+    in_code = code_repair(left, right, assumptions, code)
+    hints = (in_code,) if in_code else repairs(left, right, assumptions)
     return LinkFinding(place, verdict, left, right, hints)
 
 

@@ -39,7 +39,7 @@ def edits(side: Expr) -> Iterator[Edit]:
     yield Edit("sign", (), negated(side))
     if side.T is not side:
         yield Edit("transpose", (), side.T)
-    for part, put in _places(side):
+    for part, put in places_in(side):
         for kind, about, changed in _edits_of_part(part, is_whole=part is side):
             with suppress(ShapeError):
                 yield Edit(kind, about, put(changed))
@@ -87,17 +87,17 @@ def _other_axes(part: Expr) -> Iterator[Edit]:
             yield Edit("axis", (part,), other.kept if has_keepdims else other)
 
 
-def _places(side: Expr) -> Iterator[tuple[Expr, Put]]:
+def places_in(side: Expr) -> Iterator[tuple[Expr, Put]]:
     """Each part, outermost first, with the function that puts something else in its place. Derivatives stay whole."""
     places: list[tuple[Expr, Put]] = [(side, lambda new: new)]
     for part, put in places:
         yield part, put
         if len(places) < _MOST_PLACES and not isinstance(part, Derivative | Subs):
             children = [part.base] if isinstance(part, Entry) else part.children
-            places += ((child, partial(_put_child, put, part, k)) for k, child in enumerate(children))
+            places += ((child, partial(put_child, put, part, k)) for k, child in enumerate(children))
 
 
-def _put_child(put: Put, parent: Expr, k: int, child: Expr) -> Expr:
+def put_child(put: Put, parent: Expr, k: int, child: Expr) -> Expr:
     old = parent.children[k]
     if isinstance(parent, Transpose):
         return put(child.T)

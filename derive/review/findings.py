@@ -28,6 +28,16 @@ HintKind = Literal[
 
 
 @dataclass(frozen=True)
+class Mend:
+    """A repair as a line of Python: `opening`, and then `value`. Their names are the code's own words."""
+
+    place: Place
+    opening: str
+    value: Expr
+    about: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
 class Hint:
     """A repair that was checked: `left == right` holds (for "property", once the symbols are so declared)."""
 
@@ -36,6 +46,7 @@ class Hint:
     right: Expr
     about: tuple[Expr, ...] = ()
     property: str = ""  # a word of the language, such as "symmetric"
+    mend: Mend | None = None
 
 
 @dataclass(frozen=True)

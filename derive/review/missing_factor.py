@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from itertools import combinations, product
 from math import prod
 
 from derive.check.numeric.sieve import Sieve
-from derive.core.expr import UNIT, Add, Dimension, Expr, Mul, Neg, wrap
+from derive.core.expr import UNIT, ZERO, Add, Dimension, Expr, Mul, Neg, wrap
 from derive.core.sizes import Size
-from derive.review.edits import Edit, with_child
+from derive.review.edits import Edit, Put, places_in, put_child, with_child
 
 _MOST_SIZES = 2  # in a factor
 _POWERS = (1, -1, 2, -2)
@@ -29,8 +30,26 @@ def scaled_terms(target: Expr, side: Expr, sieve: Sieve) -> Iterator[Edit]:
         return
     for k, term in enumerate(side.terms):
         if factor := _factor(sieve.ratios(target - side + term, term)):
-            scaled = Neg(Mul((factor, term.operand))) if isinstance(term, Neg) else Mul((factor, term))
-            yield Edit("factor", (factor,), with_child(side, k, scaled))
+            yield Edit("factor", (factor,), with_child(side, k, _times(factor, term)))
+
+
+def scaled_parts(target: Expr, value: Expr, put: Put, sieve: Sieve) -> Iterator[Edit]:
+    """The same, for a value that `put` makes a side of, and for each term within it. The side must be linear in it."""
+    side = put(value)
+    if target.shape != side.shape:
+        return
+    parts: list[tuple[Expr, Put]] = [(value, lambda new: new)]
+    for part, put_part in places_in(value):
+        for k, term in enumerate(part.terms if isinstance(part, Add) else ()):
+            parts.append((term, partial(put_child, put_part, part, k)))
+    for part, put_part in parts:
+        without = put(put_part(_times(ZERO, part)))
+        if factor := _factor(sieve.ratios(target - without, side - without)):
+            yield Edit("factor", (factor,), put_part(_times(factor, part)))
+
+
+def _times(factor: Expr, term: Expr) -> Expr:
+    return Neg(Mul((factor, term.operand))) if isinstance(term, Neg) else Mul((factor, term))
 
 
 def _factor(ratios: Sequence[tuple[Mapping[str, int], Fraction]]) -> Expr | None:

@@ -42,7 +42,7 @@ def repairs(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> tuple[Hi
     if _is_too_large(left, right):
         return ()
     change = small_change(left, right, assumptions)
-    derivative = _derivative(left, assumptions) or _derivative(right, assumptions)
+    derivative = worked_out(left, assumptions) or worked_out(right, assumptions)
     if change and derivative and str(derivative.right) in (str(change.left), str(change.right)):
         derivative = None  # the change shows it already
     return tuple(filter(None, [change, missing_declaration(left, right, assumptions), derivative]))
@@ -53,14 +53,14 @@ def small_change(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> Hin
     if _is_too_large(left, right):
         return None
     guesses = chain(islice(_edited(left, right, assumptions), _MOST_TRIED), _read_as_matrices(left, right))
-    return next((hint for hint in guesses if _holds(hint.left, hint.right, assumptions)), None)
+    return next((hint for hint in guesses if link_holds(hint.left, hint.right, assumptions)), None)
 
 
 def _is_too_large(left: Expr, right: Expr) -> bool:
     return sum(1 for _ in nodes(left, right, enter=True)) > _MOST_NODES
 
 
-def _holds(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> bool:
+def link_holds(left: Expr, right: Expr, assumptions: Sequence[Compare]) -> bool:
     return left.shape == right.shape and NumericCheck(left, right, assumptions).run(None)
 
 
@@ -121,7 +121,7 @@ def missing_declaration(left: Expr, right: Expr, assumptions: Sequence[Compare])
             return declared.get(node, node)
 
         new: dict[Expr, Any] = rewrite_all((left, right, *assumptions), rule, enter=True)
-        return _holds(new[left], new[right], [new[bound] for bound in assumptions])
+        return link_holds(new[left], new[right], [new[bound] for bound in assumptions])
 
     for word, symbols in (("symmetric", square), ("positive", plain), ("spd", square)):
         if len(symbols) > _MOST_SYMBOLS or not holds(word, symbols):
@@ -135,7 +135,7 @@ def missing_declaration(left: Expr, right: Expr, assumptions: Sequence[Compare])
     return None
 
 
-def _derivative(side: Expr, assumptions: Sequence[Compare]) -> Hint | None:
+def worked_out(side: Expr, assumptions: Sequence[Compare]) -> Hint | None:
     """The value of a side that is a derivative, as derive works it out."""
     question = inside(side)
     if not isinstance(question, Derivative):
@@ -158,4 +158,4 @@ def _derivative(side: Expr, assumptions: Sequence[Compare]) -> Hint | None:
     value = result.answer.body
     if question.free:
         value = aligned(Entry(value, question.free + (All(),) * len(question.axes)), side.shape)
-    return Hint("derivative", side, value, (side, *result.helpers)) if _holds(side, value, assumptions) else None
+    return Hint("derivative", side, value, (side, *result.helpers)) if link_holds(side, value, assumptions) else None
