@@ -73,8 +73,19 @@ class _Search:
         likely = (guess for guess in islice(self._guesses(), _MOST_GUESSES) if self._passes(guess[2]))
         for line, edit, changed in islice(likely, _MOST_TRIED):
             if link_holds(changed, self._target, self._assumptions):
-                return Hint(edit.kind, changed, self._target, edit.about, mend=_mend(line, edit.changed, edit.about))
+                return Hint(
+                    edit.kind,
+                    self._written_out(changed),
+                    self._target,
+                    edit.about,
+                    mend=_mend(line, edit.changed, edit.about),
+                )
         return None
+
+    def _written_out(self, changed: Expr) -> Expr:
+        """Without the names whose values the repair has changed."""
+        unchanged = set(walk.definitions(self._side))
+        return walk.unfold(changed, lambda named: named not in unchanged)
 
     def _passes(self, side: Expr) -> bool:
         return self._sieve.passes(self._target, side)

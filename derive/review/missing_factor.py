@@ -9,7 +9,7 @@ from itertools import combinations, product
 from math import prod
 
 from derive.check.numeric.sieve import Sieve
-from derive.core.expr import UNIT, ZERO, Add, Dimension, Expr, Mul, Neg, wrap
+from derive.core.expr import UNIT, ZERO, Add, Dimension, Div, Expr, Mul, Neg, wrap
 from derive.core.sizes import Size
 from derive.review.edits import Edit, Put, places_in, put_child, with_child
 
@@ -45,7 +45,17 @@ def scaled_parts(target: Expr, value: Expr, put: Put, sieve: Sieve) -> Iterator[
     for part, put_part in parts:
         without = put(put_part(_times(ZERO, part)))
         if factor := _factor(sieve.ratios(target - without, side - without)):
-            yield Edit("factor", (factor,), put_part(_times(factor, part)))
+            yield Edit("factor", (factor,), put_part(_cancelled(factor, part) or _times(factor, part)))
+
+
+def _cancelled(factor: Expr, term: Expr) -> Expr | None:
+    """The term without the divisor or the first factor that is too many."""
+    match term:
+        case Div(rest, divisor) if divisor is factor:
+            return rest
+        case Mul((first, *others)) if factor is UNIT / first:
+            return Mul(tuple(others)) if len(others) > 1 else others[0]
+    return None
 
 
 def _times(factor: Expr, term: Expr) -> Expr:

@@ -15,7 +15,6 @@ _IMPORT = (
 _START = re.compile(
     f"{_PROSE_OR_COMMENT}|^(?P<definition>{_DEFINITION})|(?:^|(?<=;))(?P<import>{_IMPORT})", re.M | re.S
 )
-_NOT_CODE = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT)
 
 
 @dataclass(frozen=True)
@@ -51,18 +50,20 @@ def _end_of_definition(text: str, start: int) -> int:
     indentation = _indentation(text[start : start + 200])
 
     def lines() -> Iterator[str]:
+        nonlocal is_inside
         for found in re.compile(r"[^\n]*\n?").finditer(text, start):
             is_code = found[0].strip()[:1] not in ("", "#")
             if is_code and is_opened and not is_inside and _indentation(found[0]) <= indentation:
                 return
             ends.append(found.end())
+            is_inside |= is_code
             yield found[0]
 
     supply = lines()
     try:
         for token in tokenize.generate_tokens(lambda: next(supply, "")):
             is_opened |= token.string in ("def", "class")
-            is_inside = token.type != tokenize.NEWLINE and (is_inside or token.type not in _NOT_CODE)
+            is_inside &= token.type != tokenize.NEWLINE
     except (tokenize.TokenError, SyntaxError):
         pass  # Python's parser will say what is wrong
     return ends[-1]

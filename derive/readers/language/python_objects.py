@@ -78,8 +78,10 @@ def _called(context: Context, function: object, callee: Syntax, parts: Sequence[
     if len(arguments) + len(keywords) < len(parts):
         raise DeriveError("this call is given the same argument twice")
     place = context.source.place(callee)
+    words = {word for part in parts for word in part.scan_values(lambda child: isinstance(child, Token))}
+    site = place, *(value.expr for name, value in context.local.items() if name in words)
     try:
-        return python.call(place, function, arguments, keywords, context.indices)
+        return python.call(site, function, arguments, keywords, context.indices)
     except DeriveError as error:
         if error.place and _IN_CALL not in error.message:
             file = "" if error.place.file == place.file else f" of {place.file}"

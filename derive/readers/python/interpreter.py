@@ -372,8 +372,8 @@ class Interpreter(Evaluator):
 
     def _note(self, statement: ast.stmt, opening: str, value: object, frame: Frame) -> None:
         if isinstance(value, tuple | list | dict):
-            for part in value.values() if isinstance(value, dict) else value:
-                self._note(statement, "", part if isinstance(part, Array) else None, frame)
+            for place, part in enumerate(value.values() if isinstance(value, dict) else value):
+                self._note(statement, f"{opening}{'..., ' * place}", part if isinstance(part, Array) else None, frame)
         elif isinstance(value, Array) and isinstance(value.content, Tensor) and value.content.expr.children:
             line = CodeLine(frame.code.place(statement), opening, value.content.expr, tuple(self.words.values()))
             self.steps.lines.append(line)

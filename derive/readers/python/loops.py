@@ -17,7 +17,7 @@ from derive.core.shapes import from_numpy
 from derive.readers.python import closed_forms, syntax
 from derive.readers.python.expressions import Evaluator
 from derive.readers.python.machine import numeric
-from derive.readers.python.memory import Array, Trial, View, libraries_of
+from derive.readers.python.memory import Array, Libraries, Trial, View, libraries_of
 from derive.readers.python.objects import Collected, Frame, Function, Instance, Partial, Series, arrays_in
 from derive.readers.python.tensors import arithmetic, subscripts
 from derive.readers.python.tensors.tensor import Kind, Tensor, Unknown, new_indices, stacked
@@ -74,6 +74,7 @@ class _Loop:
         self._names: dict[str, _Carried] = {}
         self._arrays: dict[Array, _Carried] = {}
         self._stand_ins: dict[str, Array] = {}
+        self._libraries: dict[str, Libraries] = {}  # of each carried name, in any round
         self._stacks: dict[Tensor, Tensor] = {}
         self._parts: dict[Expr, Expr] = {}  # rows of carried arrays that need no more than a start or a carried row
         self._known: dict[Expr, Expr] = {}  # each state, in terms of the index
@@ -102,10 +103,15 @@ class _Loop:
             with self._round() as trial:
                 body()
                 ends = {name: self._frame.names.get(name) for name in self._rebound}
-                values = {name: _value_of(end) for name, end in ends.items()}
-            if not self._learns_from(trial, values):
+                values = {name: self._value_of(name, end) for name, end in ends.items()}
+                kept = [
+                    array.value.expr
+                    for array in arrays_in([item for _, item in trial.appended])
+                    if not trial.is_older(array)
+                ]
+            if not self._learns_from(trial, ends, values):
                 self._refuse_aliases(trial, ends)
-                self._finish(trial, ends, values)
+                self._finish(trial, ends, values, kept)
                 return
         raise DeriveError("the shapes in this loop change from round to round")
 
@@ -129,12 +135,19 @@ class _Loop:
     def _stand_in(self, name: str) -> object:
         if name not in self._names:
             return Unknown(f"a loop over a size can carry only numbers and arrays, and {name} starts as neither")
-        libraries = libraries_of([self._before[name], self._stand_ins.get(name)])
-        self._stand_ins[name] = array = Array(self._names[name].state, libraries)
+        first = libraries_of([self._before[name]])
+        self._stand_ins[name] = array = Array(self._names[name].state, self._libraries.get(name, first))
+        array.may_be_constant = not first or self._names[name].start.sizes != array.first.sizes
         array.name = name
         return array
 
-    def _learns_from(self, trial: Trial, values: dict[str, Tensor | None]) -> bool:
+    def _value_of(self, name: str, end: object) -> Tensor | None:
+        if end is not None and end is self._stand_ins.get(name):
+            return self._names[name].state
+        is_known = isinstance(end, int) or (isinstance(end, Array) and isinstance(end.root.content, Tensor))
+        return numeric(end) if is_known else None
+
+    def _learns_from(self, trial: Trial, ends: dict[str, object], values: dict[str, Tensor | None]) -> bool:
         is_news = False
         for array in trial.written:
             if array not in self._arrays:
@@ -152,6 +165,9 @@ class _Loop:
                 continue
             if after is None or after.mask:
                 raise DeriveError(f"a loop over a size can carry only numbers and arrays, and {name} becomes neither")
+            libraries = libraries_of([self._stand_ins[name], ends[name]])
+            is_news |= libraries != self._stand_ins[name].libraries
+            self._libraries[name] = libraries
             if (after.sizes, after.kind) != (carried.state.sizes, carried.state.kind):
                 if after.sizes != carried.state.sizes and not _is_only_added(
                     carried, [*values.values(), *trial.written.values()]
@@ -165,10 +181,10 @@ class _Loop:
         """A name stands for a value of its own from round to round, which is wrong if it shares one that changes."""
         for name, stand_in in self._stand_ins.items():
             end = ends[name]
-            is_shared = isinstance(end, Array) and any(a in trial.written for a in (end.root, *end.root.perhaps_shares))
+            is_shared = isinstance(end, Array) and any(a in trial.written for a in (end.root, *end.perhaps_sharing))
             start = self._before[name]
             is_shared |= isinstance(start, Array) and start.root in trial.written
-            is_changed = isinstance(stand_in.content, Tensor) and stand_in.content is not self._names[name].state
+            is_changed = isinstance(stand_in.content, Tensor) and stand_in.content is not stand_in.first
             if stand_in.was_read and (is_shared or is_changed):
                 raise DeriveError(f"{name} is carried by this loop, and shares entries that it changes; assign a copy")
             if isinstance(stand_in.content, Unknown) and isinstance(start, Array) and True in start.changes_in_place:
@@ -179,21 +195,24 @@ class _Loop:
 
     # What it leaves
 
-    def _finish(self, trial: Trial, ends: dict[str, object], values: dict[str, Tensor | None]) -> None:
+    def _finish(
+        self, trial: Trial, ends: dict[str, object], values: dict[str, Tensor | None], kept: list[Expr]
+    ) -> None:
+        """`kept` has the values that are appended to lists."""
         names = {name: one for name, one in self._names.items() if self._stand_ins[name].was_read}
         for name, carried in names.items():
             carried.after = values[name] or carried.state
             carried.start = arithmetic.full(carried.state.sizes, carried.start)
         for array, carried in self._arrays.items():
             carried.after = trial.written[array]
-        items = [item for _, item in trial.appended]
-        kept = [array.value.expr for array in arrays_in(items) if not trial.is_older(array)]
         finals = self._solved([*names.values(), *self._arrays.values()], kept)
 
         for array, carried in self._arrays.items():
             self._machine.memory.replace(array, finals[carried.symbol])
         self._frame.names = dict(self._before)
         for name in self._rebound:
+            if name in self._stand_ins and ends[name] is self._stand_ins[name]:
+                continue
             final = finals[names[name].symbol] if name in names else self._last(name, values[name])
             self._frame.names[name] = self._held(name, final, ends[name])
         for items, item in trial.appended:
@@ -309,13 +328,6 @@ class _Loop:
 
         visible = (*self._machine.indices, *self._series.visible)
         return Series(self._index.size, at, visible, self._series.is_backward)
-
-
-def _value_of(given: object) -> Tensor | None:
-    is_known = isinstance(given, Array) and isinstance(given.root.content, Tensor)
-    if isinstance(given, Array) and is_known and given.base is None and isinstance(given.content, Tensor):
-        return given.content
-    return numeric(given) if is_known or isinstance(given, int) else None
 
 
 def _is_only_added(carried: _Carried, values: list[Tensor | None]) -> bool:

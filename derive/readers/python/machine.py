@@ -262,7 +262,7 @@ def numeric(given: object) -> Tensor:
 
 
 def key_for(array: Array, key: object) -> object:
-    found = frozen(key)
+    found = key.mask if isinstance(key, subscripts.Nonzero) else frozen(key)
     if "torch" in array.libraries and subscripts.depends_on_the_library(found):
         raise DeriveError("the libraries order these axes differently; take the number first, as in x[0][:, y]")
     return found

@@ -65,10 +65,12 @@ class Array:
         self.name = ""  # that it was last assigned to
         self.is_contiguous = False  # known to lie row by row
         self.is_number = not value.sizes and base is None  # in NumPy, as against an array with no axes
+        self.may_be_constant = False  # as `total` is in the first round alone, after `total = 0`
         self.first = value  # what it was made as
         self.was_read = False
         self.content: Tensor | Unknown = value
-        self.perhaps_shares: list[Array] = []
+        self._owners: list[Array] = [self]  # the arrays whose entries it may have
+        self._users: list[Array] = [self]  # and those that may have its entries
         self._seen = base.value if base else None
 
     @property
@@ -89,14 +91,22 @@ class Array:
     def changes_in_place(self) -> set[bool]:
         """Whether `+=` changes it, in each library that it may belong to."""
         ways = {"torch": True, "numpy": not self.is_number, "jax": False}
-        return {ways[library] for library in self.libraries} or {False}
+        found = {ways[library] for library in self.libraries}
+        return found | {False} if self.may_be_constant or not found else found
 
     def is_still(self, value: Tensor) -> bool:
         return isinstance(self.root.content, Tensor) and self.value is value
 
     def may_share(self, other: Array) -> None:
-        self.root.perhaps_shares.append(other.root)
-        other.root.perhaps_shares.append(self.root)
+        """It may be a view of the other, or may have entries of its own."""
+        for owner in other.root._owners:
+            if owner not in self._owners:
+                self._owners.append(owner)
+                owner._users.append(self)
+
+    @property
+    def perhaps_sharing(self) -> list[Array]:
+        return list({user: None for owner in self.root._owners for user in owner._users if user is not self.root})
 
 
 def libraries_of(operands: Iterable[object]) -> Libraries:
@@ -140,7 +150,7 @@ class Memory:
             value = arithmetic.full(old.sizes, subscripts.fitted(value, tensor(old).sizes, old.kind))
         if array.base is None or array.view is None:
             self.replace(array, value)
-            for other in _perhaps_sharing(array):
+            for other in array.perhaps_sharing:
                 self.replace(other, Unknown(_PERHAPS_CHANGED))
         elif array.view.put:
             self.store(array.base, array.view.put(array.base.value, value))
@@ -148,7 +158,7 @@ class Memory:
             raise DeriveError("this view is for reading only; update a copy of it")
 
     def perhaps_change(self, array: Array) -> None:
-        for other in (array.root, *_perhaps_sharing(array.root)):
+        for other in (array.root, *array.perhaps_sharing):
             self.replace(other, Unknown(_PERHAPS_CHANGED))
 
     def replace(self, root: Array, content: Tensor | Unknown) -> None:
@@ -187,15 +197,5 @@ class Memory:
         if self._trials and id(container) not in self._trials[-1].containers:
             raise DeriveError(
                 "in a loop over a size, a list, a dict or an object from outside cannot change, but for append; "
-                "write into an array"
+                "write into an array, or give the size a number"
             )
-
-
-def _perhaps_sharing(root: Array) -> list[Array]:
-    found = {root: None}
-    waiting = [root]
-    while waiting:
-        new = [other for other in waiting.pop().perhaps_shares if other not in found]
-        found |= dict.fromkeys(new)
-        waiting += new
-    return list(found)[1:]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from derive import ops
@@ -17,13 +17,14 @@ from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.size_arithmetic import affine_of
 from derive.readers.builder.values import Value
 from derive.readers.python import live, syntax
+from derive.readers.python.evidence import libraries_for
 from derive.readers.python.expressions import new_context
 from derive.readers.python.interpreter import Interpreter
 from derive.readers.python.libraries import calls
 from derive.readers.python.libraries.shared import Unwritten
-from derive.readers.python.memory import Array, Libraries
-from derive.readers.python.modules import PREFIXES, Files, Module, libraries_among
-from derive.readers.python.objects import Class, Code, Function, Instance, Library, Partial, arrays_in, describe, held
+from derive.readers.python.memory import Array
+from derive.readers.python.modules import PREFIXES, Files, Module
+from derive.readers.python.objects import Code, Function, Instance, Library, Partial, arrays_in, describe, held
 from derive.readers.python.tensors.tensor import Kind, Sizes, Tensor, Unknown, tensor
 
 
@@ -38,7 +39,7 @@ class Session:
         self._module = Module(files, files.folder if files else None, outer=self._outer_name)
         self._sizes: dict[Expr, Sizes] = {}  # of the symbols, as they were declared
         self._arrays: dict[Expr, tuple[Array, Tensor]] = {}  # that the problem's names are, with their values
-        self._results: dict[Hashable, tuple[object, object]] = {}
+        self._results: dict[Hashable, object] = {}
 
     # Definitions
 
@@ -122,48 +123,20 @@ class Session:
         keywords: Mapping[str, object],
         scope: IndexScope,
     ) -> object:
-        """A statement may be read twice. A call at one `site` with the same arguments is followed only once."""
-        everything = [function, arguments, dict(keywords)]
-        arrays = list(arrays_in(everything))
-        key = site, *map(_identity, [*arguments, *keywords.values()])
-        if key not in self._results:
+        """A statement may be read twice. A call at one `site` is followed only once, since it may change things."""
+        if site not in self._results:
+            arrays = arrays_in([function, arguments, dict(keywords)])
             machine = self.machine
             machine.calls.scope, machine.work = scope, 0
             machine.indices = tuple(
                 {i: None for x in arrays if isinstance(x.content, Tensor) for i in x.content.expr.free}
             )
-            libraries = self._libraries_of(function)
+            libraries = libraries_for(function, machine.resolved)
             for array in arrays:
                 if array.libraries and libraries:
                     array.libraries = libraries
-            self._results[key] = everything, machine.call(function, arguments, keywords)
-        return self._results[key][1]
-
-    def _libraries_of(self, function: object) -> Libraries:
-        """Those that the arguments may belong to: the ones that the function names, or else its file imports."""
-        while isinstance(function, Partial):
-            function = function.function
-        if isinstance(function, Instance):
-            function = function.of
-        if isinstance(function, Class):
-            members = (self.machine.resolved(function.member(n)) for n in ("forward", "__init__") if function.has(n))
-            function = next(members, None)
-        if not isinstance(function, Function):
-            return frozenset()
-        if function.owner and (function.owner.extends("Function") or function.owner.extends("Module")):
-            return frozenset(["torch"])
-        named = libraries_among(found.path for found in self._globals_of(function) if isinstance(found, Library))
-        return named if named - {"numpy"} else named | function.frame.namespace.libraries() or calls.ALL
-
-    def _globals_of(self, function: Function) -> Iterator[object]:
-        own = {name for name, _ in syntax.parameters(function.node)} | syntax.assigned(
-            ast.iter_child_nodes(function.node)
-        )
-        for name in {node.id for node in ast.walk(function.node) if isinstance(node, ast.Name)} - own:
-            try:
-                yield function.frame.lookup(name)
-            except (KeyError, DeriveError):
-                continue
+            self._results[site] = machine.call(function, arguments, keywords)
+        return self._results[site]
 
     # Out of Python
 
@@ -194,17 +167,6 @@ class Session:
         if isinstance(found, Array):
             found.content = value = Tensor(named, found.value.sizes, found.value.kind)
             self._arrays[named] = found, value
-
-
-def _identity(argument: object) -> Hashable:
-    """The same for two readings of one argument, even if the call between them has changed its entries."""
-    if isinstance(argument, Array):
-        return argument.first
-    if isinstance(argument, tuple | list):
-        return tuple(map(_identity, argument))
-    if isinstance(argument, dict):
-        return tuple(map(_identity, argument.values()))
-    return argument if isinstance(argument, None | int | str) else None
 
 
 def _kind_of(expr: Expr) -> Kind:

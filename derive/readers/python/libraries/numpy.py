@@ -96,6 +96,17 @@ def clip(a: object, a_min: object = None, a_max: object = None, *, min: object =
     return arithmetic.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
 
 
+def where(condition: object, *choices: object) -> Tensor | subscripts.Nonzero:
+    if len(choices) not in (0, 2):
+        raise DeriveError("where takes a condition and two values")
+    return arithmetic.where(condition, *choices) if choices else subscripts.Nonzero(arithmetic.truth(tensor(condition)))
+
+
+def heaviside(x1: object, x2: object) -> Tensor:
+    at_zero = arithmetic.where(arithmetic.compare("==", x1, 0), x2, 0)
+    return arithmetic.cast(arithmetic.where(arithmetic.compare(">", x1, 0), 1, at_zero), Kind.FLOAT)
+
+
 def reciprocal(x: object) -> Tensor:
     if tensor(x).kind is not Kind.FLOAT:
         raise DeriveError("NumPy rounds the reciprocal of a whole number; write 1 / x")
@@ -230,6 +241,11 @@ FUNCTIONS: shared.Spellings = {
     "add": arithmetic.add,
     "subtract": arithmetic.subtract,
     "power": arithmetic.power,
+    "where": where,
+    "nonzero": lambda a: where(a),
+    "heaviside": heaviside,
+    **dict.fromkeys(["floor", "ceil", "round"], lambda a: arithmetic.rounded(a)),
+    "append": lambda arr, values, axis=None: shared.concatenate([arr, values], axis),
     "fabs": shared.unary(ops.abs_),
     "reciprocal": reciprocal,
     "equal": shared.comparison("=="),
@@ -316,6 +332,7 @@ NUMPY = Table(
         **under("random", dict.fromkeys(["rand", "randn", "random", "normal", "uniform", "binomial"], shared.random)),
         "add.at": add_at,
         "subtract.at": lambda a, indices, b, *, scope: add_at(a, indices, arithmetic.negative(b), scope=scope),
+        "copyto": lambda dst, src: Update(tensor(src)),
         "fill_diagonal": fill_diagonal,
     },
     {**METHODS, "fill": lambda a, value: Update(tensor(value))},
@@ -353,6 +370,7 @@ _MATH: shared.Spellings = {
     **{name: FUNCTIONS[name] for name in ("exp", "log1p", "expm1", "log2", "log10", "sqrt", "fabs")},
     **{name: FUNCTIONS[name] for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan")},
     **shared.by_name("erf", "erfc"),
+    **dict.fromkeys(["floor", "ceil"], lambda x: arithmetic.rounded(x, Kind.INT)),
     "lgamma": shared.unary(ops.gammaln),
     "log": _log,
     "pow": lambda x, y: arithmetic.cast(arithmetic.power(x, y), Kind.FLOAT),

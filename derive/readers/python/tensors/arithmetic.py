@@ -69,7 +69,9 @@ def add(a: object, b: object) -> Tensor:
 def subtract(a: object, b: object) -> Tensor:
     if operand(a).kind is operand(b).kind is Kind.BOOL:
         raise DeriveError("booleans cannot be subtracted")
-    return add(a, entrywise(Neg, b, kind=None))
+    if operand(a).is_zero or operand(b).is_zero:
+        return add(a, b if operand(b).is_zero else entrywise(Neg, b, kind=None))
+    return entrywise(Expr.__sub__, a, b, kind=None)
 
 
 def multiply(a: object, b: object) -> Tensor:
@@ -84,6 +86,11 @@ def multiply(a: object, b: object) -> Tensor:
 def divide(a: object, b: object) -> Tensor:
     if operand(b).is_zero or rational(operand(b).expr) == 0:
         raise DeriveError("this divides by zero")
+    top, bottom = affine_of(operand(a).expr), affine_of(operand(b).expr)
+    if top and bottom and top.offset.names and not top.steps and not bottom.steps:
+        quotient = top.offset.divided(bottom.offset)
+        if quotient is not None:
+            return entrywise(lambda *_: scalar_of(quotient), a, b)
     return entrywise(Expr.__truediv__, a, b)
 
 
@@ -186,6 +193,11 @@ def cast(a: object, kind: Kind | None) -> Tensor:
     if kind is Kind.INT and x.kind is Kind.FLOAT and not x.is_zero and affine_of(x.expr) is None:
         raise DeriveError("this rounds to whole numbers, which has no formula")
     return Tensor(x.expr, x.sizes, x.kind if kind is None else kind, x.mask)
+
+
+def rounded(a: object, kind: Kind = Kind.FLOAT) -> Tensor:
+    """Only what is whole already can be."""
+    return cast(cast(a, Kind.INT), kind)
 
 
 def stop_gradient(a: object) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import combinations, takewhile
 
 from derive import ops
 from derive.core import walk
@@ -30,10 +31,11 @@ from derive.core.expr import (
     Transpose,
     eye,
 )
+from derive.core.facts import inside
 from derive.core.op import Call
 from derive.core.positions import Affine, affine, is_label, range_of
 from derive.core.shapes import from_numpy, padded
-from derive.core.sizes import ONE, Size
+from derive.core.sizes import ONE, Size, product
 from derive.readers.builder import indexing
 from derive.readers.builder.free_indices import is_unknown
 from derive.readers.builder.index_scope import IndexScope
@@ -70,7 +72,17 @@ class Selection:
 
     @property
     def is_injective(self) -> bool:
-        return all(self.axes_telling(index) for index in self.indices if index is not ZERO)
+        indices = [index for index in self.indices if isinstance(index, Index)]
+        told = {index for index in indices if self.axes_telling(index)}
+        for run in (indices[start:end] for start, end in combinations(range(len(indices) + 1), 2)):
+            flat = affine(ops.flat_position(run, [index.size for index in run]))
+            told |= set(run) if flat and any(_is_same_place(flat, position) for position in self.positions) else set()
+        return told == set(indices)
+
+
+def _is_same_place(place: Affine, position: Expr) -> bool:
+    other = affine(position)
+    return other is not None and place - other == Affine()
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,13 @@ class Write:
     selection: Selection
     value: Tensor
     adds: bool = False
+
+
+@dataclass(frozen=True)
+class Nonzero:
+    """`np.where(mask)`, which can only stand in brackets, as the mask would."""
+
+    mask: Tensor
 
 
 # What subscripts select
@@ -115,6 +134,28 @@ def depends_on_the_library(key: object) -> bool:
     numbers = [place for place, part in enumerate(keys) if isinstance(part, int | Tensor) and place not in arrays]
     every = sorted(arrays + numbers)
     return bool(arrays and numbers) and every[-1] - every[0] >= len(every)
+
+
+def _unflattened(key: object) -> tuple[tuple[object, ...], Sizes] | None:
+    """Flattened labels have no formula for their k-th entry. So every array of the key gets the labels' own shape."""
+    keys = list(key) if isinstance(key, tuple) else [key]
+    arrays = [tensor(part) for part in takewhile(lambda part: not is_basic((part,)), keys)]
+    flat = [inner.argument for x in arrays if isinstance(inner := inside(x.expr), Call) and inner.op is ops.reshape]
+    rest = keys[len(arrays) :]
+    if not flat or len({x.sizes for x in arrays}) > 1 or arrays[0].ndim != 1 or rest.count(slice(None)) < len(rest):
+        return None
+    return tuple(algebra.reshaped(x, flat[0].axes) for x in arrays), flat[0].axes
+
+
+def _as_the_labels(x: Tensor, key: object, value: object) -> tuple[object, object]:
+    """The key and the value of a write, with flattened labels undone."""
+    if (found := _unflattened(key)) is None:
+        return key, value
+    arrays, sizes = found
+    rest = x.sizes[len(arrays) :]
+    if tensor(value).ndim <= len(rest):
+        return arrays, value
+    return arrays, algebra.reshaped(arithmetic.full((product(sizes), *rest), value), sizes + rest)
 
 
 def _written_out(x: Tensor, key: object) -> list[object]:
@@ -209,6 +250,8 @@ def _entry(expr: Expr, positions: Sequence[Expr]) -> Expr:
             return _entry(inner, [*positions[:-2], positions[-1], positions[-2]])
         case Call(ops.arange | ops.slice_ | ops.transpose) if expr.definition:
             return _entry(expr.definition, positions)
+        case Call(ops.reshape, (flat,)) if len(flat.axes) == 1 and all(isinstance(p, Index) for p in positions):
+            return _entry(flat, [ops.flat_position(positions, expr.axes)])
         case Build(bound, body) if not any(node.bound for node in walk.nodes(body)):
             return _entry(walk.replace(body, dict(zip(bound, supply, strict=False))), list(supply))
         case Entry(base, given):
@@ -254,6 +297,9 @@ def compare(scope: IndexScope, relation: Relation, a: object, b: object) -> Tens
 def read(scope: IndexScope, x: Tensor, key: object) -> Tensor:
     if mask := mask_in(key, x):
         return Tensor(x.expr, x.sizes, x.kind, mask)
+    if found := _unflattened(key):
+        arrays, sizes = found
+        return algebra.reshaped(read(scope, x, arrays), (product(sizes), *x.sizes[len(arrays) :]))
     selection = select(scope, x, key)
     if isinstance(write := x.origin, Write) and write.selection.is_same(selection) and selection.is_injective:
         value = arithmetic.add(read(scope, write.before, key), write.value) if write.adds else write.value
@@ -318,6 +364,7 @@ def write(scope: IndexScope, x: Tensor, key: object, value: object) -> Tensor:
         if new.sizes and (new.mask, new.sizes) != (mask, x.sizes):
             raise DeriveError("under a mask, only a number or what the same mask picks can be written")
         return arithmetic.where(mask, arithmetic.cast(replace(new, mask=None), x.kind), x)
+    key, value = _as_the_labels(x, key, value)
     selection = select(scope, x, key, [tensor(value).expr])
     new = fitted(value, selection.sizes, x.kind)
     if new.expr.axes and not selection.is_injective:
@@ -329,6 +376,7 @@ def add_at(scope: IndexScope, x: Tensor, key: object, value: object, repeats_add
     """x after `np.add.at(x, key, value)`, or else after `x[key] += value`."""
     if mask_in(key, x) or x.kind is Kind.BOOL:
         return write(scope, x, key, arithmetic.add(read(scope, x, key), value))
+    key, value = _as_the_labels(x, key, value)
     selection = select(scope, x, key, [tensor(value).expr])
     if not repeats_add and not selection.is_injective:
         raise DeriveError(_MAY_REPEAT)
