@@ -1,4 +1,5 @@
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from derive.check import judge as judging
 from derive.check.judge import judge
 from derive.check.numeric.evidence import NO_POINT
 from derive.core.errors import InternalError
+from derive.readers.language.statements import read_problem
 from tests.claims import false_mutants, link, true_links
 from tests.reference import evaluate
 
@@ -163,3 +165,21 @@ def test_no_false_mutant_holds():
     sample = list(islice(false_mutants(true_links()[::8]), 60))
     assert len(sample) == 60
     assert not [pair for pair in sample if judge(*pair).verdict != "refuted"]
+
+
+TRAPS = read_problem((Path(__file__).parent / "prover/claims/false_spectra.derive").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("claim", TRAPS.claims, ids=lambda claim: claim.place.text)
+def test_traps_on_signs_ties_ranks_and_ends_are_refuted(numbers_alone, claim):
+    assert judge(*claim.sides, TRAPS.assumptions).verdict == "refuted"
+
+
+def test_a_proof_at_full_rank_names_that_condition():
+    verdict = judge(*link("assume m >= n; assert pinv(X) @ X == eye(n)"))
+    assert (verdict.verdict, [*map(str, verdict.conditions)]) == ("proved", ["X has full rank"])
+
+
+def test_a_claim_is_made_where_a_range_is_empty():
+    verdict = judge(*link("sign(sum(exp(x[i + 1]) for i in range(n - 1))) == 1"))
+    assert (verdict.verdict, verdict.counterexample.sizes) == ("refuted", {"n": 1})

@@ -3,18 +3,18 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 
-from derive import catalog
+from derive import catalog, ops
 from derive.calculus import differential
 from derive.calculus.derivation import chains
 from derive.check.end_to_end import check_answers
 from derive.check.numeric.evidence import NumericCheck
 from derive.check.steps import checker as steps
 from derive.check.steps.checker import StepChecker
-from derive.core.expr import Named
+from derive.core.expr import Named, Symbol, grad
 from derive.explain.results import derive
 from derive.readers.language.statements import read_problem
 from tests import tensors
-from tests.claims import stated
+from tests.claims import SYMBOLS, stated
 from tests.strategies import problems
 
 
@@ -167,3 +167,33 @@ def test_a_wrong_output_fails_the_end_to_end_check(question):
     [output] = answers.outputs
     wrong = replace(output, body=output.body + stated("assert A == A").claims[0].sides[0] / 10**9)
     assert check_answers(replace(answers, outputs=(wrong,))).verdict == "refuted"
+
+
+LOOP = "h[0] = x\nfor k in range(m):\n    h[k + 1] = tanh(A @ h[k] + X[k])\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{LOOP}G = grad(norm(h[1:] - X)**2, A)",
+        f"{LOOP}J = jvp(h, x, y)",
+        "G = grad(sum(A * cholesky(S)) + sum(log(eigvalsh(S))), S)",
+        "lam, U = eigh(S); G = grad(sum(A * U**2), S)",
+        "assume m >= n; U, R = qr(X); G = grad(sum(X * U**2) + sum(svdvals(X)), X)",
+        "G = grad(sum(B * expm(A * A)) + sum(pinv(A)), A)",
+        "G = grad(sum(max(X @ A, axis=1)), A)",
+        "G = grad(sum(prod(A + B, axis=0)), A)",
+        "Z = where(Y > 0, X @ A, -inf); P = softmax(Z, axis=1); G = grad(sum(P * X), A)",
+        "z = A @ x; G = grad(z @ stop_gradient(z), A)",
+    ],
+)
+def test_every_step_through_a_loop_a_decomposition_or_a_mask_is_proved(text):
+    assert set(verdicts(read_problem(SYMBOLS + text))) == {"proved"}
+
+
+def test_a_definition_is_not_one_with_its_twin_that_stops_the_gradient():
+    x = Symbol("x")
+    moving, stopped = Named("z", x * x), Named("z", x * ops.stop_gradient(x))
+    check = StepChecker()
+    assert check([grad(moving, x), 2 * x])[0].holds
+    assert not check([grad(stopped, x), 2 * x])[0].holds

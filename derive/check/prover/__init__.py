@@ -13,8 +13,9 @@ definitions and facts of `core` and `ops`. A fault there can prove what is false
 - `generic` and `thin_sets`: which points a proof may leave out; `peeling`: a deep gradient, layer by layer;
 - `lowered_claim`: the test of whether a claim is proved.
 
-**What is not trusted** is the folder `search`: matching and rewriting, completion, the tactics, and the choice of what
-to unfold. A fault there can only lose a proof. `trusted` never imports it.
+**What is not trusted** is the folder `search`: matching and rewriting, completion, the tactics, the choice of what to
+unfold, and the moves on matrices, blocks and recurrences. A fault there can only lose a proof. `trusted` never
+imports it.
 """
 
 from __future__ import annotations

@@ -72,6 +72,9 @@ TRIALS = {
     "index_counts_the_earlier": ["sum(k * x[k] for k in range(n)) == s"],
     "pseudoinverse_is_unique": ["pinv(x @ y.T) == y @ x.T / (x @ x) / (y @ y)"],
     "derivative_along_a_commutator": ["jvp(expm(A), A, B) == A"],
+    "cholesky_is_unique": ["cholesky(4 * S) == 2 * cholesky(S)"],
+    "eigenvalues_of_a_monotone_function": ["eigvalsh(inv(S)) == x", "eigvalsh(expm(-S)) == eigvalsh(S @ S)"],
+    "largest_value_is_at_an_end": ["max(eigvalsh(S)) + min(eigvalsh(S)) == max(svdvals(A)) - min(svdvals(A))"],
     "_attained_once": ["grad(max(x), x) == y"],
     "factor_is_orthonormal": ["lam, U = eigh(S); assert U @ U == A", f"{TALL}U, R = qr(X.T); assert U.T @ U == s * R"],
     "decomposition": [
@@ -102,6 +105,7 @@ TRIALS = {
     "schur_complement": [
         "det(block([[A, X.T], [X, s * eye(m)]])) == t",
         "sum(inv(block([[A, X.T], [X, eye(m)]]))) == t",
+        "diff(det(block([[A, x], [y.T, s]])), s) == t",
         "det(block([[A, X.T], [0 * X, s * eye(m)]])) == t",
     ],
     "recurrence": [f"{LOOP}assert h[1:] == X", f"{LOOP}assert grad(sum(h), s) == t", f"{BACKWARDS}assert p[1:] == u"],

@@ -10,8 +10,9 @@ from derive.check.prover.trusted.algebra.constraints import Constraint
 from derive.check.prover.trusted.algebra.feasibility import is_nonnegative
 from derive.check.prover.trusted.algebra.monomials import Atom
 from derive.check.prover.trusted.algebra.normal_form import Poly
+from derive.check.prover.trusted.algebra.workspace import is_small
 from derive.check.prover.trusted.algebra.zero import Zero
-from derive.check.prover.trusted.atoms.inverses import Det, Inverse
+from derive.check.prover.trusted.atoms.inverses import Det, MatrixValued
 from derive.check.prover.trusted.atoms.substitution import rewritten
 from derive.check.prover.trusted.axioms.schur_complements import schur_complement, size_of_axis
 from derive.core.sizes import Size
@@ -19,20 +20,28 @@ from derive.core.sizes import Size
 _MOST_ROUNDS = 3
 
 
-def block_cuts(goal: Poly) -> dict[Det | Inverse, Size]:
+def block_cuts(goal: Poly) -> dict[Det | MatrixValued, Size]:
     """For each determinant or inverse, a place at which the goal slices or joins an axis of its size."""
     atoms = goal.within()
     shifts = [atom for atom in atoms if isinstance(atom, Constraint)]
     cuts = {}
     for atom in atoms:
-        if shifts and isinstance(atom, Det | Inverse) and len(atom.params) == atom.own:
+        if isinstance(atom, Det | MatrixValued) and len(atom.params) == atom.own:
             size = size_of_axis(atom.matrix)
             own = [shift for shift in shifts if shift in atom.within]
-            places = (place for shift in own or shifts for place in _places(shift, size))
+            places = [*_first_block(atom, size), *(place for shift in own or shifts for place in _places(shift, size))]
             fitting = (cut for cut in places if is_nonnegative(cut - 1) and is_nonnegative(size - cut - 1))
             if (cut := next(fitting, None)) is not None:
                 cuts[atom] = cut
     return cuts
+
+
+def _first_block(atom: Det | MatrixValued, size: Size) -> list[Size]:
+    """Blocks of one size make an axis whose slowest digit counts them."""
+    match atom.matrix.layout[0]:
+        case [int(count), _, *_] if is_small(count) and (block := size.divided(Size.of(count))):
+            return [block]
+    return []
 
 
 def _places(shift: Constraint, size: Size) -> list[Size]:

@@ -19,19 +19,25 @@ from derive.check.prover.trusted.atoms.decompositions import Part, decomposition
 from derive.check.prover.trusted.atoms.inverses import Det, Inverse, OfMatrix, inverse, is_invertible
 from derive.check.prover.trusted.atoms.leaves import Declared
 from derive.check.prover.trusted.atoms.matrix_series import Series
+from derive.check.prover.trusted.atoms.maxima import Maximum
 from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
 from derive.check.prover.trusted.atoms.substitution import congruence, rewritten
 from derive.check.prover.trusted.axioms.matrix_laws import (
+    cholesky_is_unique,
     commute,
     derivative_along_a_commutator,
-    eigenvalues_in_another_basis,
-    eigenvalues_of_a_multiple,
     exponential_of_a_sum,
     function_commutes,
     power_of_a_sum,
     pseudoinverse_at_full_rank,
     pseudoinverse_is_unique,
     similarity,
+)
+from derive.check.prover.trusted.axioms.spectrum_laws import (
+    eigenvalues_in_another_basis,
+    eigenvalues_of_a_monotone_function,
+    eigenvalues_of_a_multiple,
+    largest_value_is_at_an_end,
     singular_values_by_eigenvalues,
 )
 from derive.core.sizes import ONE, Size
@@ -141,17 +147,30 @@ def _is_no_part(atom: Atom) -> bool:
 
 
 def as_the_rest_of_the_goal(goal: Calculation) -> Calculation:
-    """If the goal is A⁺ - B, and B meets Penrose's conditions."""
+    """If the goal is A⁺ - B or chol(S) - B, and B meets the defining equations."""
     for term, coefficient in goal.value.items():
         match term:
-            case [(Pseudoinverse() as atom, indices, 1)] if len(indices) == 2 and sorted(indices) == [
-                *goal.value.free()
-            ]:
+            case [(Pseudoinverse() | Part() as atom, (_, _) as indices, 1)] if {*indices} == {*goal.value.free()}:
+                if len(goal.value.free()) < 2 or any(i.is_constant for i in indices):
+                    continue
                 rest = Poly({term: 1}) - goal.value * quotient(1, coefficient)
-                rival = rest.renamed(pairing(indices, atom.params))
-                if equation := pseudoinverse_is_unique(atom, rival, by_multiplying):
+                if equation := _uniqueness(atom, rest.renamed(pairing(indices, atom.params))):
                     return goal.minus(Zero().plus(equation.multiple((), pairing(atom.params, indices)), coefficient))
     return goal
+
+
+def _uniqueness(atom: Pseudoinverse | Part, rival: Poly) -> Zero:
+    if isinstance(atom, Part):
+        return cholesky_is_unique(atom, rival, _by_the_factors)
+    return pseudoinverse_is_unique(atom, rival, by_multiplying)
+
+
+def _by_the_factors(goal: Poly) -> Zero | None:
+    return in_the_factors(Calculation(goal)).finished_by(by_multiplying)
+
+
+def with_ends_for_maxima(goal: Calculation) -> Calculation:
+    return rewritten(goal, lambda atom: largest_value_is_at_an_end(atom) if isinstance(atom, Maximum) else None)
 
 
 def at_full_rank(goal: Calculation) -> Calculation:
@@ -159,7 +178,7 @@ def at_full_rank(goal: Calculation) -> Calculation:
 
 
 def with_plain_eigenvalues(goal: Calculation) -> Calculation:
-    """If the goal has the values of several matrices, with those of multiples, shifts and rotations written by one."""
+    """If the goal has values and no vectors, with those of multiples, shifts and rotations written by one."""
 
     def rotated(atom: Atom) -> Zero | None:
         if isinstance(atom, Part):
@@ -169,12 +188,37 @@ def with_plain_eigenvalues(goal: Calculation) -> Calculation:
         return None
 
     parts = _atoms(goal, Part)
-    if len({atom.body.frozen() for atom in parts}) < 2 or any(atom.own > 1 for atom in parts):
+    has_one_matrix = len({atom.body.frozen() for atom in parts}) == 1
+    if any(atom.own > 1 for atom in parts) or (has_one_matrix and parts[0].matrix != parts[0].matrix.T):
         return goal
     for law in (singular_values_by_eigenvalues, eigenvalues_of_a_multiple):
         equations: dict[Atom, Zero] = {atom: law(atom) for atom in _atoms(goal, Part)}
         goal = rewritten(goal, equations.get).reduced()
     return rewritten(goal, rotated).reduced()
+
+
+def with_values_of_one_matrix(goal: Calculation) -> Calculation:
+    """With the eigenvalues of inv(S), expm(S) and the like written by those of S."""
+    for atom in _atoms(goal, Part):
+        inputs = _square_matrices(inner for inner in atom.within if isinstance(inner, Declared))
+        if atom.op is ops.eigvalsh and len(inputs) == 1 and inputs[0].poly == inputs[0].T.poly != atom.body:
+            [values] = _parts_in(part(ops.eigvalsh, inputs[0]))
+            rewriter().add(reduced_zero(decomposition(values), rewriter()))
+            goal = _by_monotony(goal, atom, values)
+    return goal
+
+
+def _parts_in(array: Tensor) -> list[Part]:
+    return [atom for atom in array.poly.atoms() if isinstance(atom, Part)]
+
+
+def _by_monotony(goal: Calculation, atom: Part, values: Part) -> Calculation:
+    equations: dict[Atom, Zero] = {
+        inner: _decomposed(Calculation(factor(inner)), []).equation() for inner in atom.body.atoms() if inner.own
+    }
+    return rewritten(
+        goal, lambda other: eigenvalues_of_a_monotone_function(atom, values, equations.get) if other is atom else None
+    )
 
 
 def in_the_factors(goal: Calculation) -> Calculation:
@@ -190,8 +234,8 @@ def through_the_spectrum(goal: Calculation) -> Calculation:
         for matrix in inputs if len(inputs) == 1 else [atom.matrix]:
             if matrix.poly == matrix.T.poly and not any(isinstance(inner, Series) for inner in matrix.poly.within()):
                 matrices[matrix.poly.frozen()] = matrix
-    values = [atom for matrix in matrices.values() for atom in part(ops.eigvalsh, matrix).poly.atoms()]
-    return _decomposed(goal, [atom for atom in values if isinstance(atom, Part)]) if values else goal
+    values = [atom for matrix in matrices.values() for atom in _parts_in(part(ops.eigvalsh, matrix))]
+    return _decomposed(goal, values) if values else goal
 
 
 def _decomposed(goal: Calculation, parts: Iterable[Part]) -> Calculation:

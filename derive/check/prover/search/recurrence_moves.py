@@ -26,6 +26,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     Indices,
     Term,
     bound_in,
+    components,
     fresh,
     moved,
     numbered,
@@ -43,6 +44,8 @@ from derive.check.prover.trusted.atoms.substitution import Substitution, congrue
 from derive.core.sizes import Size
 
 _MOST_STEPS_FROM_THE_START = 2
+# The numbers of indices, which keep those of a product's parts clear of each other and of a term's own.
+_FIRST_OPENED, _FIRST_SUMMED, _FIRST_IN_A_GUESS, _FIRST_IN_A_SCALE = 100, 200, 300, 400
 
 
 def without_sequences(goal: Calculation) -> Iterator[Calculation]:
@@ -156,7 +159,7 @@ def _unrolled(term: Term, time: Index, loop: Sequence[Trajectory]) -> Zero | Non
     if not chosen or (not _is_pinned(term, time) and any(atom in results for atom, _, _ in chosen)):
         return None
     bound = bound_in(chosen)
-    opened = numbered(OPENED, sizes_of(bound), start=100)
+    opened = numbered(OPENED, sizes_of(bound), start=_FIRST_OPENED)
     part = normal(moved(chosen, pairing(bound, opened)), ())
     equation = workspace().once((_unrolled, loop[0], part.frozen()), lambda: _with_steps(part, loop))
     whole = equation.multiple([factor for factor in term if factor not in chosen], pairing(opened, bound))
@@ -224,9 +227,19 @@ def _linear_uses(goal: Poly, loop: Sequence[Trajectory]) -> list[tuple[Indices, 
 
 
 def _scales(goal: Poly, adjoints: Sequence[Trajectory]) -> list[Term]:
-    """The factors without indices that stand beside an adjoint, such as 1/T."""
-    terms = (term for term in goal if any(atom in adjoints for atom, _, _ in term))
-    return list(dict.fromkeys([(), *(tuple(factor for factor in term if not factor[1]) for term in terms)]))
+    """The scalars that stand beside an adjoint, such as 1/T or 1/sum(h[T])."""
+    found: dict[Term, None] = {(): None}
+    for term in goal:
+        if any(atom in adjoints for atom, _, _ in term):
+            parts = [factors for factors, _ in components(term, bound_in(term)) if _is_a_scale(factors, adjoints)]
+            scale = [factor for factors in parts for factor in factors]
+            apart = numbered(BOUND, sizes_of(bound_in(scale)), start=_FIRST_IN_A_SCALE)
+            found[tuple(moved(scale, pairing(bound_in(scale), apart)))] = None
+    return list(found)
+
+
+def _is_a_scale(factors: Sequence[Factor], adjoints: Sequence[Trajectory]) -> bool:
+    return all(atom not in adjoints and all(i.role == BOUND for i in indices) for atom, indices, _ in factors)
 
 
 def _multipliers(g: Trajectory, tangent: Trajectory, is_thorough: bool) -> Iterator[Poly]:
@@ -261,10 +274,10 @@ def _parts_of_step(g: Trajectory, time: Index) -> Iterator[tuple[Poly, Indices]]
 def _summed_with(equation: Zero, tangent: Trajectory, guess: Poly, outer: Indices, others: Sequence[Factor]) -> Zero:
     """The sum, over the tangent's own indices, of its equation times the guess and the other factors."""
     own = tangent.params[: tangent.own]
-    summed = numbered(BOUND, sizes_of(own), start=200)
+    summed = numbered(BOUND, sizes_of(own), start=_FIRST_SUMMED)
     result = Zero()
     for term, coefficient in guess.items():
-        apart = numbered(BOUND, sizes_of(bound_in(term)), start=300)
+        apart = numbered(BOUND, sizes_of(bound_in(term)), start=_FIRST_IN_A_GUESS)
         factors = moved(term, pairing([*own, *bound_in(term)], summed + apart))
         result = result.plus(
             equation.multiple([*factors, *others], pairing(tangent.params, summed + outer)), coefficient
@@ -307,7 +320,7 @@ def _solved_for(goal: Poly, loop: Sequence[Trajectory], loops: Sequence[Sequence
         case _:
             return
     free = Poly({term: 1}).free()
-    if any(i.is_constant for i in (*indices, *free)) or any(i.role == BOUND for i in indices[1:]):
+    if any(i.role == LITERAL for i in indices) or any(i.role == BOUND for i in indices[1:]):
         return
     apart = pairing(free, fresh(sizes_of(free)))
     renaming = apart | pairing(indices, atom.params)

@@ -11,8 +11,10 @@ from derive.check.prover.search.matrix_moves import (
     at_full_rank,
     in_the_factors,
     through_the_spectrum,
+    with_ends_for_maxima,
     with_exponents_split,
     with_plain_eigenvalues,
+    with_values_of_one_matrix,
 )
 from derive.check.prover.search.recurrence_moves import without_sequences
 from derive.check.prover.trusted.algebra.calculation import Calculation
@@ -21,6 +23,7 @@ from derive.check.prover.trusted.atoms.decompositions import Part
 from derive.check.prover.trusted.atoms.leaves import IndexValue, index_counts_the_earlier
 from derive.check.prover.trusted.atoms.matrix_powers import Powers, derivative_of_a_power
 from derive.check.prover.trusted.atoms.matrix_series import Series
+from derive.check.prover.trusted.atoms.maxima import Maximum
 from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
 from derive.check.prover.trusted.atoms.sequences import Trajectory
 from derive.check.prover.trusted.atoms.substitution import congruence, rewritten
@@ -43,9 +46,11 @@ def forms(goal: Calculation) -> Iterator[Calculation]:
         (IndexValue, _with_indices_counted),
         (Powers, _with_powers_summed),
         (Series, with_exponents_split),
-        (Pseudoinverse, as_the_rest_of_the_goal),
+        (Maximum, with_ends_for_maxima),
+        (Pseudoinverse | Part, as_the_rest_of_the_goal),
         (Pseudoinverse, at_full_rank),
         (Part, with_plain_eigenvalues),
+        (Part, with_values_of_one_matrix),
         (Part, in_the_factors),
         (Series, through_the_spectrum),
     )

@@ -48,7 +48,7 @@ class ThinSets:
         """The calculation, carried on with all that may be taken as nonzero so taken."""
         if any(isinstance(atom, Maximum) for atom in calculation.value.within()):
             for edge in self._edges:
-                if isinstance(edge, Call):
+                if isinstance(edge, Call) and not any(i in side.free for i in edge.free for side in self._sides):
                     workspace().attempt(SIDE_CONDITION_STEPS, partial(self._leave_out_ties, edge))
             calculation = calculation.minus(congruence(calculation.value, lambda _: None, reduces=True))
         while True:

@@ -14,6 +14,7 @@ from derive.check.prover.trusted.algebra.constraints import Equation
 from derive.check.prover.trusted.algebra.monomials import (
     DELTA,
     Factor,
+    Index,
     Indices,
     Rational,
     bound_in,
@@ -87,3 +88,10 @@ def _given(factors: Sequence[Factor], condition: Factor, chosen: Indices) -> lis
             if moved([factor], renaming)[0][1] in atom.arrangements(indices):
                 return moved((other for other in factors if other is not factor), renaming)
     return None
+
+
+def rearranged(poly: Poly, i: Index) -> list[Case]:
+    """The cases, if the polynomial runs through each value of each just once as i runs, as a flip or a join does."""
+    found = by_positions(poly) if any(atom.is_constraint and i in at for term in poly for atom, at, _ in term) else []
+    is_once = all(i not in case.value.free() and case.indicator.summed([i]) == constant(1) for case in found)
+    return found if is_once else []

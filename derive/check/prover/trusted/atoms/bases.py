@@ -6,7 +6,6 @@ A base is an atom at some indices. The bases of 2x³ - 2x are x, x - 1 and x + 1
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar
 
 from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.factoring import factorised
@@ -35,8 +34,6 @@ class Sum(Compound):
     """An irreducible polynomial as a base. In a term it has a negative exponent."""
 
     mirrors: tuple[Permutation, ...] = ()  # rearrangements of its indices that negate its value
-    # A power of a polynomial is a product of powers of bases, so `roots` builds on this file, and supplies it.
-    power_of: ClassVar[Callable[[Poly, Rational], Poly]]
 
     def may_be_undefined(self) -> bool:
         return bool(self.signs() & ZERO)
@@ -50,7 +47,10 @@ class Sum(Compound):
         return super().expansion(indices, exponent)
 
     def remade(self, body: Poly, exponent: Rational) -> Poly:
-        return Sum.power_of(body, exponent)
+        # A power is a product of powers of bases, and a new body has new bases: the two files recurse into each other.
+        from derive.check.prover.trusted.atoms.roots import power
+
+        return power(body, exponent)
 
     def derivative(self, d: Differential) -> Poly:
         return d(self.body)

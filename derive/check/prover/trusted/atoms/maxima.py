@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from functools import reduce
 
 from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.definedness import conditions_of
@@ -22,6 +23,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     sizes_of,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor, product
+from derive.check.prover.trusted.algebra.selections import rearranged
 from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.workspace import workspace
 from derive.check.prover.trusted.atoms.bases import bases
@@ -76,12 +78,20 @@ def maximum(poly: Poly, over: Collection[Index]) -> Poly:
     varying = Poly({term: c for term, c in poly.items() if any(_mentions(f, over) for f in term)})
     if not varying:
         return poly
+    for i in over:
+        if parts := rearranged(poly, i):
+            others = [j for j in over if j is not i]
+            return reduce(_larger, (maximum(part.value, [*others, *part.summed]) for part in parts))
     number, powers = bases(varying)
     scales = [f for f in powers if not _mentions(f, over) and not f[0].signs() & NEGATIVE]
     if scales:
         rest = product(factor(*f) for f in powers if f not in scales) * number
         return poly - varying + product(factor(*f) for f in scales) * maximum(rest, over)
     return poly - varying + _maximum_atom(varying, [i for i in varying.free() if i in over])
+
+
+def _larger(a: Poly, b: Poly) -> Poly:
+    return a + indicator(b - a, POSITIVE) * (b - a)
 
 
 def _mentions(part: Factor, over: Collection[Index]) -> bool:

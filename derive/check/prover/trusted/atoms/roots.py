@@ -104,9 +104,6 @@ def power(poly: Poly, exponent: Rational, guarded: bool = False) -> Poly:
     return product(sorted(parts, key=len)) * repeated(constant(quotient(1, number)), -exponent)
 
 
-Sum.power_of = power
-
-
 def magnitude(poly: Poly, exponent: Rational, guarded: bool = False) -> Poly:
     """A power of the absolute value, other than the zeroth."""
     number, found = bases(poly)

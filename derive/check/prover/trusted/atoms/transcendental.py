@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 
 from derive.check.prover.trusted.algebra.calculation import reduced
 from derive.check.prover.trusted.algebra.factoring import primes
@@ -27,6 +28,7 @@ from derive.check.prover.trusted.algebra.monomials import (
     simplest,
 )
 from derive.check.prover.trusted.algebra.normal_form import Poly, constant, extent, factor, literals, product, total
+from derive.check.prover.trusted.algebra.selections import rearranged
 from derive.check.prover.trusted.algebra.sign_analysis import signs
 from derive.check.prover.trusted.algebra.workspace import is_small, workspace
 from derive.check.prover.trusted.algebra.zero import Zero, axiom
@@ -164,6 +166,8 @@ def product_over(poly: Poly, i: Index) -> Poly:
     """Base by base. For a positive one, the product of u[i] is exp(Σ log u[i])."""
     if is_small(i.size) and (workspace().explicit or i not in poly.free()):
         return product(poly.renamed({i: value}) for value in literals(i.size))
+    if parts := rearranged(poly, i):
+        return product(reduce(product_over, part.summed, part.value) for part in parts)
     number, found = bases(poly)
     if not number:
         return Poly()

@@ -1,30 +1,25 @@
-"""Laws of functions of a matrix, of its spectrum and of its pseudoinverse. Each checks its own premise."""
+"""Laws of functions of a matrix and of its pseudoinverse. Each checks its own premise."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fractions import Fraction
 from itertools import combinations, permutations
 
 from derive import ops
-from derive.check.prover.trusted.algebra.affine import place
 from derive.check.prover.trusted.algebra.calculation import reduced
-from derive.check.prover.trusted.algebra.constraints import at_zero
+from derive.check.prover.trusted.algebra.constraints import after
 from derive.check.prover.trusted.algebra.definedness import conditions_of
 from derive.check.prover.trusted.algebra.feasibility import is_nonnegative
-from derive.check.prover.trusted.algebra.monomials import NEGATIVE, NONNEGATIVE, POSITIVE, Atom, fresh
-from derive.check.prover.trusted.algebra.normal_form import Poly, constant, delta, factor, total
-from derive.check.prover.trusted.algebra.sign_analysis import signs
+from derive.check.prover.trusted.algebra.monomials import POSITIVE, Atom, fresh
+from derive.check.prover.trusted.algebra.normal_form import Poly, delta, factor, total
 from derive.check.prover.trusted.algebra.tensors import Tensor
 from derive.check.prover.trusted.algebra.zero import Tactic, axiom, is_shown
-from derive.check.prover.trusted.atoms.compound import closure
-from derive.check.prover.trusted.atoms.decompositions import Part, part
+from derive.check.prover.trusted.atoms.bases import factored_signs
+from derive.check.prover.trusted.atoms.decompositions import Part
 from derive.check.prover.trusted.atoms.inverses import Det, Inverse, OfMatrix, det, inverse, is_invertible
-from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
-from derive.check.prover.trusted.atoms.matrix_factors import Scaled, split
+from derive.check.prover.trusted.atoms.known_signs import take_as_nonzero
 from derive.check.prover.trusted.atoms.matrix_series import Function, Pair, Series, pairs_of, series
 from derive.check.prover.trusted.atoms.pseudoinverses import Pseudoinverse
-from derive.check.prover.trusted.atoms.roots import power
 from derive.check.prover.trusted.generic import is_generic
 from derive.core.sizes import Size
 
@@ -133,7 +128,7 @@ def pseudoinverse_at_full_rank(atom: Pseudoinverse) -> Poly:
 @axiom
 def pseudoinverse_is_unique(atom: Pseudoinverse, rival: Poly, tactic: Tactic) -> Poly:
     """No other matrix meets Penrose's conditions."""
-    if len(atom.params) > atom.own or not set(rival.free()) <= set(atom.params) or conditions_of(rival):
+    if not _is_a_rival(atom, rival):
         return Poly()
     for first, second in permutations((atom.matrix, atom.array.holding(rival))):
         projection = first @ second
@@ -145,49 +140,18 @@ def pseudoinverse_is_unique(atom: Pseudoinverse, rival: Poly, tactic: Tactic) ->
     return factor(atom) - rival
 
 
-def _reversed(row: Tensor) -> Poly:
-    [j] = row.indices
-    [other] = fresh([j.size])
-    return row.at((other,)).times(at_zero(place((j,)) + place((other,)) + 1 - Size.of(j.size)), [other])
-
-
 @axiom
-def singular_values_by_eigenvalues(atom: Part) -> Poly:
-    """They are the roots of the eigenvalues of AᵀA, in the other order."""
-    if atom.op is not ops.svdvals:
+def cholesky_is_unique(atom: Part, rival: Poly, tactic: Tactic) -> Poly:
+    """No other lower triangular C with a positive diagonal has C Cᵀ = S."""
+    if atom.op is not ops.cholesky or not _is_a_rival(atom, rival):
         return Poly()
-    squares = part(ops.eigvalsh, atom.matrix.T @ atom.matrix)
-    if not conditions_of(atom.body):
-        learn(squares.poly, NONNEGATIVE)
-    return factor(atom) - power(_reversed(squares), Fraction(1, 2))
+    C = atom.array.holding(rival)
+    i, j = C.indices
+    gaps = rival * after(j, i), (C @ C.T).poly - atom.body
+    is_positive = factored_signs(C.at((i,), (i,))) == POSITIVE
+    return factor(atom) - rival if is_positive and all(is_shown(tactic, gap) for gap in gaps) else Poly()
 
 
-@axiom
-def eigenvalues_of_a_multiple(atom: Part) -> Poly:
-    """λ(aS + bI) = a λ(S) + b, with the order reversed if a is negative."""
-    if atom.op is not ops.eigvalsh:
-        return Poly()
-    matrix, identity = atom.matrix, delta(*atom.matrix.axes)
-    shift = Poly()
-    for term, coefficient in atom.body.items():
-        entry = matrix.holding(Poly({term: coefficient})).at(matrix.axes[0], matrix.axes[0])
-        if set(matrix.indices).isdisjoint(entry.free()) and entry * identity == Poly({term: coefficient}):
-            shift += entry
-    rest = matrix.holding(atom.body - shift * identity)
-    if not rest.poly:
-        return factor(atom) - shift
-    scale = constant(closure(rest.poly, [rest.indices]).scale)
-    if isinstance(found := split(rest), Scaled) and signs(found.scale) in (POSITIVE, NEGATIVE):
-        scale = found.scale
-    values = part(ops.eigvalsh, rest.holding(rest.poly * power(scale, -1)))
-    return factor(atom) - scale * (values.poly if signs(scale) == POSITIVE else _reversed(values)) - shift
-
-
-@axiom
-def eigenvalues_in_another_basis(atom: Part, basis: Tensor) -> Poly:
-    """λ(S) = λ(QᵀSQ), for an orthogonal Q."""
-    if atom.op is not ops.eigvalsh or basis.layout != atom.matrix.layout or conditions_of(basis.poly):
-        return Poly()
-    if reduced((basis.T @ basis).poly) != delta(*basis.axes) or not set(basis.poly.free()) <= set(basis.indices):
-        return Poly()
-    return factor(atom) - part(ops.eigvalsh, basis.T @ atom.matrix @ basis).poly
+def _is_a_rival(atom: Atom, rival: Poly) -> bool:
+    """Whether the atom is one matrix, and the polynomial is another that has a value everywhere."""
+    return len(atom.params) == 2 and set(rival.free()) <= set(atom.params) and not conditions_of(rival)

@@ -1,4 +1,4 @@
-"""The determinant and the inverse of a matrix of four blocks."""
+"""The determinant, the inverse and the adjugate of a matrix of four blocks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,16 @@ from derive.check.prover.trusted.algebra.monomials import NONZERO, POSITIVE
 from derive.check.prover.trusted.algebra.normal_form import Poly, factor
 from derive.check.prover.trusted.algebra.tensors import Tensor, radix_of
 from derive.check.prover.trusted.algebra.zero import axiom
-from derive.check.prover.trusted.atoms.inverses import Det, Inverse, declared_structure, det, inverse, is_invertible
+from derive.check.prover.trusted.atoms.inverses import (
+    Adjugate,
+    Det,
+    Inverse,
+    MatrixValued,
+    declared_structure,
+    det,
+    inverse,
+    is_invertible,
+)
 from derive.check.prover.trusted.atoms.known_signs import learn, take_as_nonzero
 from derive.check.prover.trusted.generic import is_generic
 from derive.core import sizes
@@ -19,7 +28,7 @@ from derive.core.structure import Structure
 
 
 @axiom
-def schur_complement(atom: Det | Inverse, cut: Size, pivot_is_last: bool) -> Poly:
+def schur_complement(atom: Det | MatrixValued, cut: Size, pivot_is_last: bool) -> Poly:
     """For [[A, B], [C, D]], cut after so many rows and columns, the complement of the pivot A is S = D - C A⁻¹ B.
 
     The determinant is det(A) det(S). The inverse is A⁻¹ in A's place, plus [[-A⁻¹B], [I]] S⁻¹ [[-C A⁻¹, I]].
@@ -42,9 +51,12 @@ def schur_complement(atom: Det | Inverse, cut: Size, pivot_is_last: bool) -> Pol
         learn(det(complement), NONZERO)
     if isinstance(atom, Det):
         return factor(atom) - det(A) * det(complement)
+    if isinstance(atom, Adjugate) and not _may_invert(complement, complement, is_triangular=False):
+        return Poly()
     left = far.holding(far.poly - (near @ inverse(A) @ B).poly)
     right = far.T.holding(far.T.poly - (C @ inverse(A) @ near.T).poly)
-    return factor(atom) - (near @ inverse(A) @ near.T).poly - (left @ inverse(complement) @ right).poly
+    value = (near @ inverse(A) @ near.T).poly + (left @ inverse(complement) @ right).poly
+    return factor(atom) - (value if isinstance(atom, Inverse) else value * det(A) * det(complement))
 
 
 def size_of_axis(matrix: Tensor) -> Size:

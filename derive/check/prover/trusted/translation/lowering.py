@@ -46,8 +46,8 @@ from derive.check.prover.trusted.atoms.transcendental import exp, is_whole, log,
 from derive.check.prover.trusted.translation.loops import lowered_sequence
 from derive.check.prover.trusted.translation.matrix_calls import (
     OF_A_MATRIX,
-    has_a_value_everywhere,
     lowered_matrix_call,
+    may_lack_a_value,
 )
 from derive.check.prover.trusted.translation.subs_names import StandIns
 from derive.check.prover.trusted.translation.subscripts import Subscripts, may_be_empty
@@ -297,7 +297,8 @@ class Lowering:
         return array.holding(picked) @ array.holding(series(Function(ops.any_power, lowest), array))
 
     def _matrix_call(self, node: Call, guarded: bool) -> Tensor:
-        if (guarded or self._subscripts.any_rigid(node.argument)) and not has_a_value_everywhere(node):
+        is_evaluated = not guarded and not self._subscripts.any_rigid(node.argument)
+        if not is_evaluated and may_lack_a_value(node, may_leave_its_axis=guarded and bool(node.argument.free)):
             raise Unprovable(f"{node.op.name} of a matrix that may have none")
         self.may_jump |= guarded and node.op is ops.pinv  # where its rank drops, of which no condition then speaks
         result = lowered_matrix_call(node, [self(argument, guarded) for argument in node.arguments])

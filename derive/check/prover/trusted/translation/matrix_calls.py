@@ -20,12 +20,12 @@ _SERIES = (ops.expm, ops.logm, ops.sqrtm, ops.any_power)
 OF_A_MATRIX = (*DECOMPOSING, *_SERIES, ops.pinv, ops.frechet)
 
 
-def has_a_value_everywhere(call: Call) -> bool:
-    """Whether the declarations alone show that it is defined."""
+def may_lack_a_value(call: Call, may_leave_its_axis: bool) -> bool:
+    """As far as the declarations show. They say nothing of S[k + 1] where that is outside the stack."""
     op = call.detail if call.op is ops.frechet else call.op
     if op in (ops.cholesky, ops.logm, ops.sqrtm):
-        return facts.is_definite(call.argument)
-    return op not in (ops.qr_q, ops.qr_r) or facts.has_full_rank(call.argument)
+        return may_leave_its_axis or not facts.is_definite(call.argument)
+    return op in (ops.qr_q, ops.qr_r) and (may_leave_its_axis or not facts.has_full_rank(call.argument))
 
 
 def lowered_matrix_call(call: Call, arguments: Sequence[Tensor]) -> Tensor:
