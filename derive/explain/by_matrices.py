@@ -143,7 +143,7 @@ class MatrixTeller:
         if self._told.is_new("differential", outer, inner) and self._has_matrix_form(outer):
             change = small_change(inner)
             links: list[Link] = [("differential", as_it_is(differential_of(outer, {inner: change}), change))]
-            chains = chain_of(Derivative("jvp", *directly(outer, inner), change), links)
+            chains = chain_of(Derivative("jvp", *directly(outer, inner, bool(change.structure)), change), links)
             yield Passage("differential", (outer, inner), chains)
 
     def _by_differentials(self, sweep: Backward, stage: Stage, ending: list[Link]) -> Iterator[Passage]:
@@ -193,7 +193,7 @@ class MatrixTeller:
             for source in stage.neighbours:
                 yield from self._tell_jacobian(named, source)
             links = self._forward_by_jacobians(sweep, named, stage.neighbours)
-        elif is_tensor(stage.question.shape):
+        elif is_tensor(stage.question.shape) or (isinstance(named.body, Call) and named.body.op is ops.softmax):
             for source in stage.neighbours:
                 yield from self._tell_differential(named, source)
         found = stage.way[0].expr

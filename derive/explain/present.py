@@ -15,6 +15,7 @@ from derive.core.walk import inputs, nodes, rewrite
 from derive.indices.forms import operations
 
 _INLINE = 3  # operations in a helper that is not worth its own line if it is used once
+_IN_A_CELL = 6  # and in an entry of an explicit array that is written again where it repeats
 
 
 def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) -> list[Named]:
@@ -27,8 +28,10 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
     every = list(nodes(*answers, enter=is_open))
     opened = [node for node in every if isinstance(node, Named) and is_open(node)]
     uses = Counter([*(child for node in every for child in node.children), *(named.body for named in opened)])
-    bodies = {named.body for named in opened}
+    unnamed = {named.body for named in opened}
     in_helpers = set(inputs(*(named.body for named in opened if named not in shown)))
+    cells = {part for node in every if _calls(node, ops.concatenate) for part in node.children if not part.axes}
+    unnamed |= {cell for cell in cells if operations(cell) <= _IN_A_CELL}
     new: dict[Expr, Expr] = {}
     for node in every:
         if isinstance(node, Named) and is_open(node):
@@ -37,9 +40,9 @@ def present(answers: Sequence[Named], authors: Collection[str], namer: Namer) ->
             new[node] = body if passing else with_fields(node, body=body)
         else:
             new[node] = node.with_children(new[child] for child in node.children)
-            if node not in bodies and not node.free and _calls(node, ops.right_singular):
+            if node not in unnamed and not node.free and _calls(node, ops.right_singular):
                 new[node] = namer.called(["Vt"], new[node])
-            elif node not in bodies and (role := _role(new[node], uses[node])):
+            elif node not in unnamed and (role := _role(new[node], uses[node])):
                 new[node] = namer.by_role(role, new[node])
     return [cast(Named, new[answer]) for answer in answers]
 

@@ -133,6 +133,8 @@ class _Results:
         entries = chain_of(one_entry, [("components", entry(links[0][1], indices, letters))])
         says_more = indices and entries and not has_indices(answer.body) and not _only_picks(entries[0].sides[-1])
         links[0] = "substitute", with_cases_named(links[0][1], self._solver.namer)
+        if summed := self._teller.through_time.sums.get(question):
+            links = [("substitute", summed), ("matrix_form", links[0][1])]
         return chain_of(question, links)[0], entries[0] if says_more else None
 
     def _hides_pairs(self, named: Named) -> bool:

@@ -195,10 +195,14 @@ def as_it_is(expr: Expr, change: Symbol) -> Expr:
     return replace(expr, {Add((change, change.T)) / 2: change}) if change.structure else expr
 
 
-def directly(outer: Named, inner: Symbol | Named) -> tuple[Named, Symbol | Named]:
-    """A definition and one of its variables, such that a derivative of one by the other is the direct dependence."""
+def directly(outer: Named, inner: Symbol | Named, keeps_structure: bool = False) -> tuple[Named, Symbol | Named]:
+    """A definition and one of its variables, such that a derivative of one by the other is the direct dependence.
+
+    Each entry of the variable varies freely, unless the change `keeps_structure`.
+    """
     indirect = any(used is not inner and inner in used.variables for used in inputs(outer.body))
-    if not indirect and not (isinstance(inner, Symbol) and inner.structure & ~Structure.POSITIVE):
+    is_tied = isinstance(inner, Symbol) and inner.structure & ~Structure.POSITIVE
+    if not indirect and (keeps_structure or not is_tied):
         return outer, inner
     alias = Named(inner.name, inner, inner.display)
     return with_fields(outer, body=replace(outer.body, {inner: alias})), alias

@@ -117,7 +117,12 @@ class Teller:
                     yield from self.laws.needed(outer.body, [inner])
 
     def _finished(self, passages: list[Passage], way: str) -> Iterator[Passage]:
+        used = {
+            name for p in passages if p.topic != "helper" for c in p.chains for s in c.sides for name in s.variables
+        }
         for draft in passages:
+            if draft.topic == "helper" and used.isdisjoint(draft.about):
+                continue
             if _says_something(passage := with_fields(draft, chains=self._in_known_terms(draft.chains))):
                 yield from self._vanishing.explained(passage, way)
 

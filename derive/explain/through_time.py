@@ -64,6 +64,7 @@ class ThroughTime:
     def __init__(self, solver: Solver) -> None:
         self._calculator, self._algebra, self._letters = solver.calculator, solver.algebra, solver.letters
         self._told = Told()
+        self.sums: dict[Expr, Expr] = {}  # each gradient that was told as a sum over the steps
         self._steps: dict[Named, OneStep] = {}
 
     @property
@@ -132,6 +133,7 @@ class ThroughTime:
             chains = self._responses(step, step.parts(stage.variable))
             yield Passage("step_response", (sequence, stage.variable), chains)
         if summed := self._sum_over_steps(sweep, stage):
+            self.sums[stage.question] = summed
             links = [("chain_rule", summed), ("matrix_form", stage.way[0].expr)]
         yield Passage("sum_over_steps", (stage.variable,), chain_of(stage.question, links + ending))
 

@@ -137,7 +137,8 @@ class Teller:
             self.page.define("result.recall", self.page.new_names(*passage.about))
         rules = {step.rule for chain in passage.chains for step in chain.steps}
         is_routine = passage.topic == "gradient_from_differential" and "move_across" not in rules
-        sentence = self._sentence(passage.topic, passage.about, is_routine)
+        is_told = any(topic == passage.topic for topic, _ in self._topics)
+        sentence = self._sentence(passage.topic, passage.about, is_routine and is_told)
         if passage.topic == "scalar_chain_rule":
             self._scalar_chain_rule(sentence)
         else:

@@ -21,9 +21,14 @@ def _is_linear(expr: Expr) -> bool:
     return isinstance(expr, Add) or (scaled and not (isinstance(expr, Div) and expr.denominator.axes))
 
 
+def _is_coefficient(part: Expr, whole: Expr) -> bool:
+    return bool(whole.axes) and not part.axes
+
+
 def _has_product(expr: Expr, printer: Printer) -> bool:
     expr = printer.shown(expr)
-    return isinstance(expr, MatMul) or (_is_linear(expr) and any(_has_product(c, printer) for c in expr.children))
+    parts = (child for child in expr.children if not _is_coefficient(child, expr))
+    return isinstance(expr, MatMul) or (_is_linear(expr) and any(_has_product(part, printer) for part in parts))
 
 
 def _by_factors(expr: Expr, printer: Printer) -> Expr:
@@ -31,7 +36,7 @@ def _by_factors(expr: Expr, printer: Printer) -> Expr:
     if isinstance(expr, MatMul):
         return MatMul(tuple(_factor(node, printer) for node in expr.factors))
     if _has_product(expr, printer):
-        return expr.with_children(_by_factors(child, printer) for child in expr.children)
+        return expr.with_children(c if _is_coefficient(c, expr) else _by_factors(c, printer) for c in expr.children)
     if isinstance(expr, Neg):
         return Neg(_by_factors(expr.operand, printer))
     return _braced(expr, printer.piece(expr), printer) if expr.axes else expr
