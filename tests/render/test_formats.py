@@ -154,7 +154,7 @@ def test_a_broken_template_is_explained(problem, tmp_path, template, message):
 
 def test_layer_norm_in_matrix_form_fits_three_pages(problem, need):
     need("pdflatex")
-    log = compiled(problem("layer_norm").latex(steps="matrix", without="kernel,descent"))[1]
+    log = compiled(problem("centring").latex(steps="matrix", without="kernel,descent"))[1]
     assert int(re.search(r"Output written on .*\((\d+) pages", log)[1]) <= 3
 
 

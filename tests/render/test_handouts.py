@@ -17,7 +17,7 @@ def flat(text):
 
 
 def test_layer_norm_says_why_a_term_vanishes_in_the_readers_notation(problem):
-    text = flat(problem("layer_norm").text())
+    text = flat(problem("centring").text())
     assert text.count("the deviations from μ sum to 0") == 2  # once each way
     assert "G = ∂L/∂Y" in text
     assert "∂L/∂β = Gᵀ 1_N" in text
@@ -25,7 +25,7 @@ def test_layer_norm_says_why_a_term_vanishes_in_the_readers_notation(problem):
 
 
 def test_only_a_step_that_loses_the_sum_is_put_down_to_it(problem):
-    displays = [block for block in problem("layer_norm").document().blocks if isinstance(block, Display)]
+    displays = [block for block in problem("centring").document().blocks if isinstance(block, Display)]
     rows = [row for display in displays for row in display.rows if "the deviations sum to 0" in row.remark]
     assert len(rows) == 2
     assert not any(r"\mu" in row.right for row in rows)
@@ -188,7 +188,7 @@ def test_an_unknown_choice_lists_the_known_ones(problem, options):
         problem("least_squares").latex(**options)
 
 
-@pytest.mark.parametrize(("name", "function"), [("least_squares", "value_and_grad"), ("layer_norm", "dX")])
+@pytest.mark.parametrize(("name", "function"), [("least_squares", "value_and_grad"), ("centring", "dX")])
 def test_only_the_main_function_is_listed(problem, name, function):
     [listing] = [block for block in problem(name).document().blocks if isinstance(block, Listing)]
     assert re.findall(r"^def (\w+)", listing.source, re.MULTILINE) == [function]

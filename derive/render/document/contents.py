@@ -11,6 +11,7 @@ from derive.core.errors import DeriveError
 
 WAYS = ("both", "components", "matrix")
 OPTIONAL_SECTIONS = ("kernel", "descent", "notation", "checks")
+_FUNCTION = re.compile(r"^def (\w+)\(.*?(?=\n\n+\S|\Z)", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class Contents:
 
 
 def main_function(module: str, results: Sequence[str]) -> str:
-    """The function that gives an objective's value and gradients, or else that of the first result."""
-    for name in ("value_and_grad", *results):
-        if found := re.search(rf"^def {re.escape(name)}\(.*?(?=\n\n+\S|\Z)", module, re.MULTILINE | re.DOTALL):
-            return found[0].rstrip() + "\n"
-    return module
+    """The function that gives an objective's value and gradients, or else the longest one of a result."""
+    functions = {found[1]: found[0].rstrip() + "\n" for found in _FUNCTION.finditer(module)}
+    of_results = [functions[name] for name in results if name in functions]
+    return functions.get("value_and_grad") or max(of_results, key=len, default=module)

@@ -58,7 +58,8 @@ class Teller:
         self.introduce_loss(result)
         wanted = page.show(written) if written.name in page.show.stands_for else page.definition(written).latex
         shape = formula(page.show.shape(written.shape))
-        if self._is_first or written.name not in page.show.stands_for:  # later on, the heading says it all
+        has_both_ways = result.by_components and result.in_matrix_form
+        if has_both_ways or self._is_first or written.name not in page.show.stands_for:  # or the heading says it all
             page.say(page.text("result.wanted", [_sort(written)], definition=formula(wanted), shape=shape))
         self._is_first = False
         if len(result.dependencies) > 1 and result.dependencies not in self._pictures:

@@ -32,7 +32,7 @@ def mathml(latex: str, display: bool = False) -> Markup:
     latex = re.sub(r"\\big[lr](?=[()])", "", latex)  # browsers leave gaps around a slightly larger bracket
     element = _converter.convert_with_local_state(latex, displaystyle=display)
     # A browser stretches a brace only so far, so the style sheet draws it.
-    element = element.replace("<mo>⏟</mo>", '<mspace class="brace"></mspace>')
+    element = element.replace("<mo>⏟</mo>", '<mo class="brace">⏟</mo>')
     return Markup(element.replace('<math display="block">', '<math displaystyle="true">', 1))
 
 
