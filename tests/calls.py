@@ -16,9 +16,10 @@ u, v: vector(3)
 assume m >= n
 """
 SIZES = {"b": 2, "m": 4, "n": 3}
+INSIDE_DOMAIN = {ops.arccosh: "1 + x"}  # for the functions that are not defined at x / 4, which is between 0 and 1
 
 CALLS = [
-    *(f"{op.name}(x / 4)" for op in ops.OPS.values() if op.is_entrywise and op.arity == 1),
+    *(f"{op.name}({INSIDE_DOMAIN.get(op, 'x / 4')})" for op in ops.OPS.values() if op.is_entrywise and op.arity == 1),
     *["logaddexp(x, y)", "xlogy(x, y)", "leaky_relu(x - y, z)", "exp(where(x > y, z, -inf))"],
     *["pi * x", "polygamma(2, x)", "where(x > y, y, z)", "maximum(x, y)", "minimum(x, y)", "clip(x, y, z)"],
     *(

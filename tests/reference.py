@@ -88,7 +88,7 @@ FUNCTIONS = {
     **{name: getattr(np, name) for name in ["where", "maximum", "minimum", "clip", "kron", "outer"]},
     **{name: getattr(np.linalg, name) for name in ["inv", "det", "solve", "trace", "diagonal"]},
     **{name: getattr(scipy.special, name) for name in ["erf", "gamma", "gammaln", "digamma"]},
-    **{name: getattr(np, name) for name in ["arcsin", "arccos", "arcsinh", "arctanh", "expm1", "logaddexp"]},
+    **{name: getattr(np, name) for name in ["arcsin", "arccos", "arcsinh", "arccosh", "arctanh", "expm1", "logaddexp"]},
     **{name: getattr(scipy.special, name) for name in ["erfc", "logit", "xlogy"]},
     "pi": lambda: np.pi,
     "inf": lambda: np.inf,

@@ -60,6 +60,14 @@ arcsinh = Op(
     expansion=of_arguments(lambda x: log(x + sqrt(1 + x**2))),
     slope=of_arguments(lambda x: 1 / sqrt(1 + x**2)),
 )
+arccosh = Op(
+    "arccosh",
+    UNARY,
+    expansion=of_arguments(lambda x: log(x + sqrt(x - 1) * sqrt(x + 1))),
+    slope=of_arguments(lambda x: 1 / sqrt(x**2 - 1)),
+    needs=lambda call: [Condition("nonnegative", call.argument - 1)],
+    facts=Facts(nonnegative=always),
+)
 arctanh = Op(
     "arctanh",
     UNARY,

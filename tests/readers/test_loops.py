@@ -94,7 +94,7 @@ def test_a_mistake_gets_its_fix(text, fix):
     assert fix in error.value.message
 
 
-@pytest.mark.parametrize("name", ["arccosh", "selu", "softmin", "cumprod", "sinc", "erfinv", "log_sigmoid", "cosm"])
+@pytest.mark.parametrize("name", ["hypot", "selu", "softmin", "cumprod", "sinc", "erfinv", "log_sigmoid", "cosm"])
 def test_no_hint_leads_to_another_function(name):
     with pytest.raises(DeriveError) as error:
         read_problem(f"{DECLARED}z = {name}(u)")

@@ -66,7 +66,7 @@ def test_value_is_sympys(expr):
     assert np.allclose(evaluate(statements.expressions[0], *point(statements.names)), numbers(expr))
 
 
-@pytest.mark.parametrize("function", [*REWRITTEN, log1p, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf])
+@pytest.mark.parametrize("function", [*REWRITTEN, log1p, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.acosh, sp.erf])
 def test_scalar_functions(function):
     expr = function(s, s / 2) if function in (sp.beta, sp.binomial) else function(s if function is sp.acosh else t)
     statements = Statements([expr])

@@ -340,6 +340,7 @@ IMPLEMENTATIONS: dict[str, Implementation] = {
     "arcsin": _transcendental(arb.asin),
     "arccos": _transcendental(arb.acos),
     "arcsinh": _transcendental(arb.asinh),
+    "arccosh": _transcendental(arb.acosh),
     "arctanh": _transcendental(arb.atanh),
     "expm1": _transcendental(arb.expm1),
     "erfc": _transcendental(arb.erfc),

@@ -37,6 +37,7 @@ ALIASES = {
     "acos": "arccos",
     "atan": "arctan",
     "asinh": "arcsinh",
+    "acosh": "arccosh",
     "atanh": "arctanh",
     "amax": "max",
     "amin": "min",

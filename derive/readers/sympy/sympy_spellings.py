@@ -114,6 +114,7 @@ ENTRYWISE: dict[Op, Callable[..., Any]] = {
     **{op: getattr(sp, op.name) for op in (ops.sin, ops.cos, ops.tan, ops.sinh, ops.cosh, ops.tanh)},
     ops.abs_: sp.Abs,
     ops.arccos: sp.acos,
+    ops.arccosh: sp.acosh,
     ops.arcsin: sp.asin,
     ops.arcsinh: sp.asinh,
     ops.arctan: sp.atan,
@@ -183,6 +184,5 @@ REWRITTEN: dict[Any, Any] = {
     sp.csc: sp.sin,
     sp.cot: sp.sin,
     sp.Heaviside: sp.sign,
-    sp.acosh: sp.log,
     **dict.fromkeys([sp.coth, sp.sech, sp.csch], sp.exp),
 }

@@ -17,7 +17,7 @@ def common_spellings(library: str) -> dict[str, str]:
     return {
         # Entry by entry
         **functions_in(library, "exp log log1p expm1 sqrt sign abs"),
-        **functions_in(library, "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh"),
+        **functions_in(library, "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh"),
         **functions_in(library, "maximum minimum logaddexp", "#0, #1"),
         **functions_in(library, "clip where", "#0, #1, #2"),
         "finite": "_finite(#0)",

@@ -25,6 +25,6 @@ SPELLINGS: dict[str, str] = {
     **QUICK,
     **_in_lanes("exp expm1 log log1p sqrt tanh sigmoid softplus"),
     **_in_lanes("logaddexp", "#0, #1"),
-    **_in_c("sin cos tan arcsin arccos arctan sinh cosh arcsinh arctanh erf erfc"),
+    **_in_c("sin cos tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh erf erfc"),
     "normcdf": '_libm("erfc", -math.sqrt(0.5) * #0) / 2',
 }

@@ -21,7 +21,7 @@ def _in_math(name: str) -> str:
 SPELLINGS: dict[str, str] = {
     # Entry by entry
     **_in("np", "exp log log1p expm1 sqrt sign abs"),
-    **_in("np", "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh"),
+    **_in("np", "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh"),
     **_in("np", "maximum minimum logaddexp", "#0, #1"),
     **_in("np", "clip where", "#0, #1, #2"),
     **_in("scipy.special", "erf erfc gamma gammaln digamma logit"),

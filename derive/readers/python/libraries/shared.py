@@ -176,7 +176,7 @@ def comparison(relation: Relation) -> Callable[..., Tensor]:
 
 ENTRYWISE: Spellings = {
     **by_name("exp", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
-    **by_name("arcsin", "arccos", "arctan", "arcsinh", "arctanh"),
+    **by_name("arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"),
     **{f"a{name}": unary(ops.OPS[f"arc{name}"]) for name in ("sin", "cos", "tan", "sinh", "tanh")},
     **{name: comparison(relation) for name, relation in COMPARISONS.items()},
     **dict.fromkeys(["abs", "absolute"], arithmetic.absolute),
