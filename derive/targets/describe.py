@@ -32,10 +32,6 @@ def _declarations(symbols: Sequence[Symbol]) -> list[str]:
     return [f"{', '.join(symbol.name for symbol in group)}: {text}" for text, group in groupby(symbols, spell_type)]
 
 
-def shapes(symbols: Sequence[Symbol]) -> list[str]:
-    return [line for declaration in _declarations(symbols) for line in wrapped(declaration, "    ", "        ")]
-
-
 def formula(named: Named, indent: str = "") -> list[str]:
     lines = spell_definition(named).split("\n")  # a recurrence has several
     return [part for line in lines for part in wrapped(line, indent, indent + "        ")]
@@ -44,7 +40,14 @@ def formula(named: Named, indent: str = "") -> list[str]:
 def overview(answers: Answers, results: Sequence[Expr]) -> list[str]:
     """The module's docstring: everything that the problem declares, and every formula."""
     problem = answers.problem
-    lines = [*(wrapped(problem.title) or ["Kernels"]), "", "Symbols:", *shapes(problem.symbols), "", "Formulas:"]
+    lines = [
+        *(wrapped(problem.title) or ["Kernels"]),
+        "",
+        "Symbols:",
+        *_packed(_declarations(problem.symbols)),
+        "",
+        "Formulas:",
+    ]
     lines += (line for named in definitions(*results) for line in formula(named, "    "))
     return [*lines, *remarks(answers, results)]
 

@@ -196,3 +196,15 @@ def test_least_squares_of_any_rank_and_scale(seed):
     result = module_of(LEAST_SQUARES).Objective(X * units, y).fit(rng.normal(size=columns) * (seed % 2))
     assert result.converged
     assert result.history[-1] == pytest.approx(least, rel=1e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_a_polynomial_in_raw_years_and_a_restart_from_it(degree, is_exact):
+    ticks = np.arange(-10.0, 10)
+    y, centred = ticks**degree if is_exact else np.sin(ticks / 4), np.vander(ticks, degree + 1)
+    least = np.mean((centred @ np.linalg.lstsq(centred, y)[0] - y) ** 2)
+    objective = module_of(LEAST_SQUARES).Objective(np.vander(2010 + ticks, degree + 1), y)
+    result = objective.fit(np.zeros(degree + 1))
+    assert result.converged and result.history[-1] == pytest.approx(least, rel=1e-5, abs=1e-9)
+    assert objective.fit(result.parameters).converged

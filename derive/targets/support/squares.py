@@ -23,7 +23,8 @@ def _fit_squares(flat: Flat, rate: float | None, max_steps: int) -> Fit:
         value, next_gradient = flat.value_and_grad(x + step)
         if not value < history[-1]:
             reason = "no step helps, although the gradient is not small"
-            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + 1e-20 * abs(history[0]):
+            rounding = abs(flat.value(x + 2e-15 * np.abs(x)) - history[-1]) + 1e-20 * abs(history[0])
+            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + rounding:
                 reason = "the gradient is negligible"
             elif rate:
                 reason = f"steps at rate {rate} no longer help, although this is no optimum"
@@ -51,7 +52,8 @@ def _newton_step(flat: Flat, x: Array, gradient: Array) -> Array:
         product = flat.hessp(x, direction)
         slope, curvature = direction @ residual, direction @ product
         is_solved = np.linalg.norm(scale * residual) <= 1e-10 * np.linalg.norm(scale * gradient)
-        if is_solved or abs(slope) <= 3 * np.abs(noise @ direction).max():
+        is_flat = curvature <= 1e-26 * np.median(rows) * np.sum((direction / scale) ** 2)
+        if is_solved or (is_flat and abs(slope) <= 30 * np.abs(noise @ direction).max()):
             break
         if not curvature > 0:
             raise FitError("the objective diverges: it falls without end along some direction")
