@@ -167,8 +167,7 @@ class ObjectiveWriter:
             body = [f"{constraints} = [", *indented(self._constraints()), "]"]
             kind, arguments = "ConstrainedFlat", [*arguments, constraints]
         body += listed(f"return {kind}(", arguments, ")")
-        summary = "The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."
-        return Function("flat", self._parameters(parameters), kind, tuple(body), (summary,))
+        return Function("flat", self._parameters(parameters), kind, tuple(body))
 
     def _assumptions(self) -> str:
         entries = []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from derive.core.expr import Symbol
 from derive.program.dataflow import Kind, walk
-from derive.program.input_sizes import at_least_one, revealed, sizes_in
+from derive.program.input_sizes import array_shape, at_least_one, revealed, sizes_in
 from derive.program.recurrence import with_steps
 from derive.program.row_pairs import unmarked
 from derive.targets.checking import Kept, kept_data, spelled
@@ -91,9 +91,23 @@ class Signatures:
         """The routine's statements, after those that set the sizes and the precision that it reads."""
         reads, body = self.reads(routine), _without_last_name(self.written[routine].body)
         lines = self.size_statements(symbols, reads)
+        if len(lines) == 1 and not self.plan.backend.plain and not self.plan.backend.in_blocks:
+            lines, body = self._with_length_in_place(lines[0], body, symbols)
         lines += [f"dtype = {dtype}"] if "dtype" in reads else []
         lines += ["over_rows = _over_rows"] if "over_rows" in reads else []
         return [*lines, *(_computing(body) if is_lazy and not routine.split else body)]
+
+    def _with_length_in_place(
+        self, statement: str, body: list[str], symbols: Sequence[Symbol]
+    ) -> tuple[list[str], list[str]]:
+        """A size that is only divided by, once or twice, is written as the length of a vector: `r @ r / len(y)`."""
+        size, text = statement.partition(" = ")[0], "\n".join(body)
+        lengths = {symbol: array_shape(symbol.shape) for symbol in symbols}
+        vectors = [s for s, shape in lengths.items() if len(shape) == 1 and spelled(shape[0], self.namer) == size]
+        divisor = rf"(?<=/ ){size}\b|(?<=/ \(\d \* ){size}\b"
+        if not vectors or not len(re.findall(rf"\b{size}\b", text)) == len(re.findall(divisor, text)) <= 2:
+            return [statement], body
+        return [], re.sub(divisor, f"len({self.names(vectors)[0]})", text).split("\n")
 
     def size_statements(self, symbols: Sequence[Symbol], wanted: Iterable[str]) -> list[str]:
         """Assignments that read the wanted sizes off these symbols, and the sizes that it takes to find those."""
