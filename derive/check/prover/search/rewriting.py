@@ -1,7 +1,10 @@
 """Rewriting by relations: choosing the multiples of zeros that remove a polynomial's heaviest terms.
 
-Inverses, denominators, orthogonality, sums to one and assumptions all work this way. The relation inv(A) A - I, for
-example, has the lead inv(A) A. Where a term holds that lead, a multiple of the relation cancels the term.
+A relation is a `Zero`, and a lead is one of its heaviest terms, by the weight of `term_order`. The relation
+inv(A) A - I, for example, has the lead inv(A) A. Where a term contains that lead, a multiple of the relation cancels
+the term: that multiple is an instance. Inverses, denominators, orthogonality, sums to one and assumptions all work so.
+
+This file only chooses. `calculation` does the adding, so a fault here can lose a proof but cannot make a false one.
 """
 
 from __future__ import annotations
@@ -62,6 +65,8 @@ def rules_from(zero: Zero) -> list[Rule]:
 
 
 def own_rules(atom: Atom) -> list[Rule]:
+    """The rules that come with an atom, as inv(A) A - I comes with inv(A)."""
+
     def collect() -> list[Rule]:
         relations = atom.relations() if isinstance(atom, HasRelations) else ()
         return [rule for zero in relations for rule in rules_from(zero)]
@@ -84,13 +89,13 @@ def _embeddings(pattern: Sequence[Factor], factors: list[Factor], match: Match) 
         yield match, factors
         return
     workspace().spend(1 + len(factors) // 4)
-    wanted, places, needed = pattern[0]
+    wanted_atom, wanted_indices, wanted_exponent = pattern[0]
     for position, (atom, indices, exponent) in enumerate(factors):
-        if atom is wanted and _divides(needed, exponent):
-            remainder = [(atom, indices, exponent - needed)] if exponent != needed else []
+        if atom is wanted_atom and _divides(wanted_exponent, exponent):
+            remainder = [(atom, indices, exponent - wanted_exponent)] if exponent != wanted_exponent else []
             for arrangement in atom.arrangements(indices):
-                longer = extended(match, places, arrangement)
-                if longer is not None and all(longer[i].role == BOUND for i in places if i.role == BOUND):
+                longer = extended(match, wanted_indices, arrangement)
+                if longer is not None and all(longer[i].role == BOUND for i in wanted_indices if i.role == BOUND):
                     rest = [*factors[:position], *remainder, *factors[position + 1 :]]
                     yield from _embeddings(pattern[1:], rest, longer)
 
@@ -126,7 +131,10 @@ class RuleSet:
         return any(self.instances(term) for term in poly)
 
     def steps(self, poly: Terms) -> Iterator[tuple[Zero, Rational]]:
-        """Cancels the heaviest term that a rule applies to, again and again."""
+        """Multiples of zeros, each of which cancels the heaviest term that a rule applies to.
+
+        `poly` is a live view: the caller adds each multiple to it before asking for the next.
+        """
         echelon = _Echelon(self)
         waiting = sorted(poly, key=rank)
         while waiting:
@@ -155,10 +163,11 @@ class RuleSet:
         workspace().spend(len(candidates))
         rules = [rule for rule in candidates if all(atom in atoms for atom, _, _ in rule.lead)]
         for rule in rules:
-            for row in rule.instances(term):
-                next_heaviest = max((weight(other) for other in row.poly if other != term), default=())
-                if term in row.poly and next_heaviest <= weight(term):
-                    yield row
+            for instance in rule.instances(term):
+                next_heaviest = max((weight(other) for other in instance.poly if other != term), default=())
+                if term in instance.poly and next_heaviest <= weight(term):
+                    yield instance
+                    # An instance whose other terms are all lighter is enough. After a tie, `_Echelon` needs more.
                     if next_heaviest < weight(term) and not self.thorough:
                         return
 
@@ -171,7 +180,10 @@ def proof_rules() -> RuleSet:
 
 
 class _Echelon:
-    """Gaussian elimination over the instances met so far. It settles ties of weight, where rewriting would loop."""
+    """Gaussian elimination over the instances met so far. It settles ties of weight, where rewriting would loop.
+
+    Each row is a zero, and its terms are the columns. Terms of one weight are told apart by `rank`.
+    """
 
     def __init__(self, rules: RuleSet) -> None:
         self._rules = rules
@@ -179,7 +191,7 @@ class _Echelon:
         self._seen: set[Term] = set()
 
     def row_for(self, term: Term) -> Zero | None:
-        """A zero whose highest term is this one."""
+        """A zero whose highest term is this one. The instances of all the terms that tie with it are taken in first."""
         waiting = [term]
         while waiting:
             tied = waiting.pop()

@@ -2,6 +2,9 @@
 
 One primitive, `splice`, multiplies, substitutes indices and sums. Products, contractions, the chain rule and the
 instances of relations are all made by it, and each term that it makes goes through `normal`.
+
+A term in normal form has its deltas used up, its like factors joined and sorted, and canonical names for its summed
+indices. So terms that differ only in those ways are one key of a `Poly`, and cancel. `monomials` defines the words.
 """
 
 from __future__ import annotations
@@ -38,9 +41,10 @@ from derive.core.sizes import Size
 
 
 class Poly(dict[Term, Rational]):
-    """Terms, and their coefficients, none of which is zero. Only its maker may change one."""
+    """Terms, and their coefficients, none of which is zero. A Poly may be shared, so only its maker changes it."""
 
     def include(self, other: Poly, scale: Rational = 1) -> None:
+        """Adds a multiple of the other, in place."""
         for term, coefficient in other.items():
             if total := self.get(term, 0) + (coefficient if scale == 1 else coefficient * scale):
                 self[term] = total
@@ -95,6 +99,7 @@ class Poly(dict[Term, Rational]):
         return sorted(frozenset[Atom]().union(*(atom.within for atom in self.atoms())))
 
     def free(self) -> Indices:
+        """Its indices that are neither summed nor numbers."""
         found = {i for term in self for _, indices, _ in term for i in indices}
         return tuple(sorted(i for i in found if i.role not in (BOUND, LITERAL)))
 
@@ -142,7 +147,10 @@ def repeated(poly: Poly, times: Rational) -> Poly:
 
 
 def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Terms, renaming: Renaming) -> Poly:
-    """The sum, over `summed`, of these factors times the renamed polynomial."""
+    """The sum, over `summed`, of these factors times the renamed polynomial.
+
+    With the factor A[i, k], the polynomial x[j] + y[j], j renamed to k, and k summed, it is entry i of A x + A y.
+    """
     first_unused = max((i.label + 1 for i in summed if i.role == BOUND), default=0)
     result = Poly()
     for term, coefficient in poly.items():
@@ -155,6 +163,7 @@ def splice(factors: Sequence[Factor], summed: Collection[Index], poly: Terms, re
 
 def substituted(term: Term, values: Sequence[Poly | None]) -> Poly:
     """The term with factors replaced by values, each over its atom's parameters. None keeps a factor."""
+    # The bound indices count as free while the values are multiplied in, and are summed again afterwards.
     opened = {i: index(OPENED, i.label, i.size) for i in bound_in(term)}
     factors = list(zip(moved(term, opened), values, strict=True))
     result = normal([kept for kept, value in factors if value is None], ())
@@ -171,7 +180,10 @@ def substituted(term: Term, values: Sequence[Poly | None]) -> Poly:
 
 
 def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
-    """The normal form of a product that is summed over these indices, which include all its bound ones."""
+    """The normal form of a product that is summed over these indices, which include all its bound ones.
+
+    The result may have any number of terms. A rule that changes the product starts again on what it gives.
+    """
     space = workspace()
     space.spend(len(factors) + 2)
     if any(atom is DELTA for atom, _, _ in factors):
@@ -179,19 +191,26 @@ def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
             return Poly()
         factors, summed = contracted
     factors = _collected(factors)
+
+    # Triangular matrices, labels and indicators are zero in known places: the product may vanish, or imply a delta.
     sparse = [(atom, indices, n) for atom, indices, n in factors if atom.order or atom.one_hot or atom.zero_with]
     if sparse and _is_zero(sparse, factors):
         return Poly()
     if len(sparse) > 1 and (pair := _two_classes_of_one_label(sparse) or _cycle_of_orders(sparse)):
         return normal([*factors, (DELTA, pair, 1)], summed)
+
+    # Atoms may simplify themselves: the linear constraints on indices all together, and any other atom alone.
     constraint = next((atom for atom, _, _ in factors if atom.is_constraint), None)
     if constraint and (solved := constraint.solved(factors, summed)) is not None:
         return Poly(solved)
     for position, (atom, indices, exponent) in enumerate(factors):
         if (value := atom.expansion(indices, exponent)) is not None:
             return splice(without(factors, position), summed, value, pairing(atom.params, indices))
+
     if not summed:
-        return Poly({tuple(reversed(factors)): 1})
+        return Poly({tuple(reversed(factors)): 1})  # a term has its lowest factor first
+
+    # A sum over an index that no factor has is a product with its size. A short one may be written out, term by term.
     used = {i for _, indices, _ in factors for i in indices}
     for i in summed:
         if i not in used or space.writes_out(i.size):
@@ -203,6 +222,7 @@ def normal(factors: Sequence[Factor], summed: Collection[Index]) -> Poly:
 
 
 def literals(size: Extent) -> Indices:
+    """The numbers 0, 1, ... of a fixed size, as indices."""
     return tuple(index(LITERAL, value, size) for value in range(Size.of(size).at({})))
 
 

@@ -2,6 +2,8 @@
 
 As with HOL Light's theorems, a value of this type is its own evidence. Only a function that is marked as an axiom makes
 one from nothing. All others are sums and multiples of those, which is all that the search can form.
+
+`monomials` explains atoms, factors and the roles of indices, and `definedness` the conditions that a zero carries.
 """
 
 from __future__ import annotations
@@ -47,8 +49,13 @@ class Zero:
         return _asserted(poly, self._conditions | other._conditions)
 
     def multiple(self, factors: Sequence[Factor], renaming: Renaming) -> Zero:
-        """With free indices renamed, times these factors, and summed over the bound indices of both."""
+        """This zero with its free indices renamed, times these factors, and summed over the bound indices.
+
+        A free index that is renamed to a bound one is summed too. So from Σ_k inv(A)[i, k] A[k, j] - δ[i, j], the
+        factor x[z] and the renaming of j to z make entry i of inv(A) A x - x.
+        """
         for old, new in renaming.items():
+            # The zero holds at every value of a free index, but says nothing of other values of a constant.
             if old.role == BOUND or old.size != new.size or (old.is_constant and old is not new):
                 raise ValueError(f"{old} cannot become {new}")
         summed: Collection[Index] = dict.fromkeys(
@@ -56,7 +63,7 @@ class Zero:
         )
         conditions = conditions_of([factors])
         if self._conditions:
-            guards = guards_of(factors)
+            guards = guards_of(factors)  # where a delta makes the product vanish, the conditions are not needed
             conditions |= {condition.instance(renaming, summed, guards) for condition in self._conditions}
         return _asserted(splice(factors, summed, self._poly, renaming), conditions)
 
@@ -69,6 +76,7 @@ Tactic: TypeAlias = Callable[[Poly], Zero | None]  # it proves a goal, or gives 
 
 
 def is_shown(tactic: Tactic, goal: Poly) -> bool:
+    """A tactic is not trusted, so its zero is compared with the goal."""
     proof = tactic(goal)
     return proof is not None and proof.proves(goal)
 
@@ -123,12 +131,13 @@ def inference(
 
 
 def _instance(name: str, poly: Poly, subject: Any) -> Zero:
-    """Every use of an axiom passes here, under its name."""
+    """Every use of an axiom passes here, under its name, so that the tests can record it and try it on numbers."""
     assert name in AXIOMS
     return _asserted(poly, _conditions_of_subject(subject))
 
 
 def _conditions_of_subject(subject: Any) -> Conditions:
+    """Those under which an axiom's first argument has a value. Anything but atoms and polynomials gives none."""
     match subject:
         case Atom():
             return conditions_of([[(subject, subject.params, 1)]])
@@ -140,6 +149,7 @@ def _conditions_of_subject(subject: Any) -> Conditions:
 
 
 def _asserted(poly: Poly, conditions: Conditions) -> Zero:
+    """A zero on the caller's word. Only this file and `calculation` may call it."""
     zero = object.__new__(Zero)
     zero._poly, zero._conditions = poly, conditions
     return zero
