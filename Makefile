@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: all test lint bench fuzz clean
+.PHONY: all test test-libraries lint bench fuzz clean
 
 all: $(VENV)/.installed
 	$(BIN)/derive build
@@ -13,6 +13,9 @@ all: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
+test-libraries: $(VENV)/.installed-libraries
+	$(BIN)/python -m pytest -n auto tests/libraries $(ARGS)
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -21,6 +24,7 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/layers.py
 	$(BIN)/python benchmarks/kernels.py $(ARGS)
 
 fuzz: $(VENV)/.installed-fuzz

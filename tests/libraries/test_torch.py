@@ -76,9 +76,9 @@ def test_the_default_compiler_with_sizes_that_change():
 
 
 def test_a_normalisation_saves_nothing_as_large_as_its_input():
-    (X, gain), saved = normal((2, 3, 4), 4), []
+    layer, (X, gain), saved = module_of(NORM, "torch").Y, normal((2, 3, 4), 4), []
     with torch.autograd.graph.saved_tensors_hooks(lambda a: saved.append(a) or a, lambda a: a):
-        module_of(NORM, "torch").Y(X, gain, 1e-5)
+        layer(X, gain, 1e-5)
     assert [a.data_ptr() for a in saved if a.numel() >= X.numel()] == [X.data_ptr()]
 
 
@@ -93,7 +93,7 @@ def test_the_backward_pass_computes_only_what_is_asked_for():
 
 def test_a_value_that_is_changed_in_place_gives_an_error_if_it_was_saved():
     Y = module_of(DENSE, "torch").Y(*normal((5, 3), (3, 2)))
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+    with pytest.raises(RuntimeError, match="modified.* inplace"):
         Y.mul_(2).sum().backward()
 
 
@@ -120,6 +120,14 @@ def test_the_parameters_of_a_function_that_is_passed_in_get_gradients():
 def test_a_constrained_input_gets_the_gradient_of_the_formula():
     text = "Y: simplex matrix(N, K); Z: matrix(N, K); L = -sum(Y * log(softmax(Z, axis=1))); minimize L over Z"
     assert torch.autograd.gradcheck(module_of(text, "torch").L, normal((2, 3), (2, 3)))
+
+
+def test_a_second_derivative_of_a_compiled_layer_is_an_error():
+    X, W = normal((5, 3), (3, 2))
+    Y = torch.compile(module_of(DENSE, "torch").Y, backend="aot_eager", fullgraph=True)(X, W)
+    with pytest.raises(RuntimeError, match="double backward|create_graph"):
+        [gradient] = torch.autograd.grad(Y.sum(), X, create_graph=True)
+        (gradient.sum() + W.sum()).backward()
 
 
 def test_forward_mode_is_an_error():

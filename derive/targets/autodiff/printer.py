@@ -89,6 +89,8 @@ class TracedPrinter(Printer):
         if t.is_identity(term) and len(order) == 2:
             return self._call("eye", self.size(order[0].size), *self._typed())
         match term.kind:
+            case Kind.PRODUCT if t.value_of(operands[0]) == 0 and all(x.kind is Kind.ONES for x in operands[1:]):
+                return self._call("zeros", self._sizes(axis.size for axis in order), *self._typed())
             case Kind.APPLY:
                 return self._applied(term, order)
             case Kind.POWER if t.value_of(operands[1]) == Fraction(1, 2) and not is_number(term.node):
