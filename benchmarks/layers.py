@@ -10,8 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # before the libraries count the cores
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -118,6 +116,7 @@ def main():
     parser.add_argument("layers", nargs="*", default=list(LAYERS))
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # before JAX counts the cores
     torch.set_num_threads(1)
     print("| layer | how | ms of CPU time | MiB kept |\n| --- | --- | --- | --- |")
     for title in options.layers:

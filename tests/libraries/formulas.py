@@ -21,6 +21,7 @@ _OTHERS = [
     "value = 0.1 * (x > v) * x - (x < 0) + where(a > 0, 0.1, 0.3) + maximum(0.2, v) + clip(x, -0.5, a)",
     "value = x * log(2 * pi) + sigmoid(1 / n) * v + digamma(n / 2) * x + (n > 2) * v + where(n > 2, a, s) + abs(n - 5)",
     "C: lower matrix(n, n); D: diagonal matrix(n, n); value = solve(C, x) + D @ v",
+    "value = where(x > 0, sqrt(x) * log(x), v)",
     "value = x",
     "value = A.T",
     "value = a + 1",

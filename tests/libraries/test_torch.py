@@ -47,7 +47,14 @@ def test_device_and_precision_are_kept(text):
 
 @every_formula
 def test_second_derivatives_are_right(text):
-    assert torch.autograd.gradgradcheck(*layer_and_inputs(text), fast_mode=True)
+    layer, inputs = layer_and_inputs(text)
+    directions = tuple(normal(*(a.shape for a in inputs)))
+    _, products = torch.autograd.functional.vhp(lambda *own: torch.sin(layer(*own)).sum(), tuple(inputs), directions)
+    ahead, behind = (
+        with_gradients(layer, [a + step * v for a, v in zip(inputs, directions, strict=True)])[1:]
+        for step in (1e-7, -1e-7)
+    )
+    assert_close(products, [(a - b) / 2e-7 for a, b in zip(ahead, behind, strict=True)], atol=1e-4, rtol=1e-4)
 
 
 @every_formula
@@ -93,7 +100,7 @@ def test_the_backward_pass_computes_only_what_is_asked_for():
 
 def test_a_value_that_is_changed_in_place_gives_an_error_if_it_was_saved():
     Y = module_of(DENSE, "torch").Y(*normal((5, 3), (3, 2)))
-    with pytest.raises(RuntimeError, match="modified.* inplace"):
+    with pytest.raises(RuntimeError, match=r"modified.* inplace"):
         Y.mul_(2).sum().backward()
 
 
@@ -125,7 +132,7 @@ def test_a_constrained_input_gets_the_gradient_of_the_formula():
 def test_a_second_derivative_of_a_compiled_layer_is_an_error():
     X, W = normal((5, 3), (3, 2))
     Y = torch.compile(module_of(DENSE, "torch").Y, backend="aot_eager", fullgraph=True)(X, W)
-    with pytest.raises(RuntimeError, match="double backward|create_graph"):
+    with pytest.raises(RuntimeError, match=r"double backward|create_graph"):
         [gradient] = torch.autograd.grad(Y.sum(), X, create_graph=True)
         (gradient.sum() + W.sum()).backward()
 

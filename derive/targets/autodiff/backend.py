@@ -8,6 +8,7 @@ from derive.program.dataflow import Node
 from derive.program.passes import with_passes
 from derive.program.passes.broadcasts import unname_broadcasts
 from derive.program.passes.order import order_products
+from derive.program.passes.safe_branches import keep_branches_defined
 from derive.program.passes.scales import gather_scales
 from derive.program.passes.scatter import sum_by_class
 from derive.program.passes.select import compare_masks, select
@@ -29,6 +30,7 @@ _PASSES = (
     order_products,
     sum_by_class,
     gather_scales,
+    keep_branches_defined,
 )
 
 
