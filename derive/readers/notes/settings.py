@@ -76,7 +76,11 @@ def _read_again(scope: Scope, conventions: Conventions, changed: set[Expr]) -> N
 def begin_section(scope: Scope) -> None:
     """What was only assumed ends with its section, unless a definition rests on it."""
     kept = frozenset().union(*(value.variables for value in scope.defined))
-    scope.assumed = {slot: array for slot, array in scope.assumed.items() if array.variables <= kept}
+    for slot, array in list(scope.assumed.items()):
+        if not array.variables <= kept:
+            del scope.assumed[slot]
+            if array in scope.used:
+                scope.said.pop(slot.name, None)
     scope.doubts.clear()
 
 

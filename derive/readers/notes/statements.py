@@ -41,6 +41,10 @@ class Formula:
         return (self.sides[0] or self.signs)[0].at
 
     @property
+    def sentence_so_far(self) -> str:
+        return f"{self.opening} {self.lead}"
+
+    @property
     def is_mention(self) -> bool:
         return not self.signs and is_name(self.sides[0])
 

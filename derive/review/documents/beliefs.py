@@ -29,10 +29,7 @@ class Belief:
     reason: str
     section: int | None = None
     sentence: int | None = None
-
-    @property
-    def is_a_case(self) -> bool:
-        return self.sentence is not None
+    is_an_error: bool = False
 
     def is_granted_in(self, formula: Formula) -> bool:
         return formula.section == self.section or formula.sentence == self.sentence

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import islice
 
 from derive import ops
 from derive.core.expr import Add, Derivative, Expr, Neg, Pow, Subs, Symbol, jacobian, wrap, zeros
 from derive.core.shapes import SCALAR, is_vector
+from derive.core.verdict import Verdict
 from derive.core.walk import rational, rewrite
 from derive.readers.notes.names import Slot
 from derive.readers.notes.scope import Scope, symbols_of, value_of
 from derive.readers.notes.sides import Side
 from derive.readers.notes.statements import Formula
 from derive.review.documents import slips
-from derive.review.documents.links import Links, Pair, matched, skipped
-from derive.review.documents.read_formula import Chain
+from derive.review.documents.links import Pair, is_zero, matched
+from derive.review.documents.written_link import WrittenLink
 from derive.review.findings import LinkFinding
 
 _REACH = 8  # sentences
@@ -32,75 +34,67 @@ class Condition:
     unknown: Symbol
     formula: Formula
     line: int
-    wrong_line: int = 0  # where the argument went astray, if it has
+
+    def reaches(self, later: Formula) -> bool:
+        return later.section == self.formula.section and later.sentence - self.formula.sentence <= _REACH
+
+    def equations(self, scope: Scope, left: Side, right: Side) -> list[Pair]:
+        """The readings that are about the unknown, and have no symbol that the condition lacks."""
+        own = symbols_of(self.residual)
+        return [pair for pair in _equations(scope, left, right) if {self.unknown} <= symbols_of(*pair) <= own]
 
 
 class Conditions:
-    def __init__(self, links: Links) -> None:
-        self.links = links
+    def __init__(self) -> None:
         self._current: Condition | None = None
         self._astray: Condition | None = None  # what the author goes on from after a wrong step
 
-    def note(self, chain: Chain, link: LinkFinding) -> None:
-        """Begins an argument, if the link sets something to zero that depends on what was last differentiated by."""
-        assert link.left and link.right
-        if link.left.shape != link.right.shape:
-            return
-        residual = _at_the_variables(chain.scope, _difference(link.left, link.right))
-        unknowns = [x for x in reversed(chain.scope.varied) if isinstance(x, Symbol) and x in residual.variables]
-        if unknowns:
-            self._current, self._astray = Condition(residual, unknowns[0], chain.formula, link.place.line), None
+    def note(self, link: WrittenLink) -> None:
+        """Begins an argument, if the link is a condition on something that has been differentiated by."""
+        for equation in islice(_equations(link.scope, *link.sides), 1):
+            residual = _difference(*equation)
+            for x in reversed(link.scope.varied):
+                if isinstance(x, Symbol) and x in residual.variables:
+                    self._current, self._astray = Condition(residual, x, link.formula, link.finding.place.line), None
+                    return
 
-    def follow(self, chain: Chain, left: int, right: int) -> LinkFinding | None:
+    def follow(self, link: WrittenLink) -> LinkFinding | None:
         """The verdict on an equation that goes on from the condition, or None if it does not seem to."""
-        condition, formula, place = self._current, chain.formula, chain.places[right]
-        if not condition or condition.formula.section != formula.section:
+        condition, formula, place = self._current, link.formula, link.chain.places[link.second]
+        if not condition or not condition.reaches(formula):
             return None
-        if formula.sentence - condition.formula.sentence > _REACH:
-            return None
-        sides = chain.sides[left], chain.sides[right]
-        if not any(_is_about(condition, *pair) for pair in _equations(chain.scope, *sides)):
-            return None
-        if self._astray and self._consequence(self._astray, chain.scope, *sides):
-            link = LinkFinding(place, self.links.verdict(ops.ZERO, ops.ZERO, ()))
-            return skipped(link, f"it follows from line {self._astray.line}, which is wrong")
-        if pair := self._consequence(condition, chain.scope, *sides):
+        if self._astray and _consequence(link, self._astray, *link.sides):
+            return LinkFinding(place, Verdict("skipped", f"it follows from line {self._astray.line}, which is wrong"))
+        if pair := _consequence(link, condition, *link.sides):
             self._current = replace(condition, formula=formula)
-            verdict = self.links.verdict(*pair, chain.scope.assumptions)
+            verdict = link.links.verdict(*pair, link.scope.assumptions)
             return LinkFinding(place, replace(verdict, reason=f"it follows from line {condition.line}"), *pair)
-        return self._slip(chain, condition, left, right)
+        equations = condition.equations(link.scope, *link.sides)
+        slip = _slip(link, condition) if equations or link.is_misfit else None
+        if slip is None:
+            return None
+        reason = f"it does not follow from line {condition.line}, and would with another {slip.kind}"
+        for pair in [pair for equation in equations[:1] for pair in _ways_to_follow(condition, *equation)][-1:]:
+            self._astray = replace(condition, residual=_difference(*equations[0]), line=place.line)
+            verdict = link.links.verdict(*pair, link.scope.assumptions)
+            return LinkFinding(place, replace(verdict, reason=reason), *pair) if verdict.counterexample else None
+        return LinkFinding(place, Verdict("refuted", reason))
 
-    def _consequence(self, condition: Condition, scope: Scope, left: Side, right: Side) -> Pair | None:
-        equations = [pair for pair in _equations(scope, left, right) if _is_about(condition, *pair)]
-        pairs = (pair for equation in equations for pair in _ways_to_follow(condition, *equation))
-        return self.links.first_that_holds(pairs, scope.assumptions)
 
-    def _slip(self, chain: Chain, condition: Condition, left: int, right: int) -> LinkFinding | None:
-        """A refutation, if the equation would follow but for a slip."""
-        for own, other in ((right, left), (left, right)):
-            marks = chain.formula.sides[own]
-            for kind in (slips.signs, slips.numbers, slips.transposes):
-                for slip, side in slips.mended(chain.context, kind(marks)):
-                    if self._consequence(condition, chain.scope, chain.sides[other], side):
-                        return self._refuted(chain, condition, left, right, slip)
-        return None
+def _consequence(link: WrittenLink, condition: Condition, left: Side, right: Side) -> Pair | None:
+    equations = condition.equations(link.scope, left, right)
+    pairs = (pair for equation in equations for pair in _ways_to_follow(condition, *equation))
+    return link.links.first_that_holds(pairs, link.scope.assumptions)
 
-    def _refuted(
-        self, chain: Chain, condition: Condition, left: int, right: int, slip: slips.Slip
-    ) -> LinkFinding | None:
-        place = chain.places[right]
-        equation = next(
-            pair
-            for pair in _equations(chain.scope, chain.sides[left], chain.sides[right])
-            if _is_about(condition, *pair)
-        )
-        for pair in list(_ways_to_follow(condition, *equation))[-1:]:
-            verdict = self.links.verdict(*pair, chain.scope.assumptions)
-            if verdict.verdict == "refuted":
-                self._astray = replace(condition, residual=_difference(*equation), line=place.line)
-                reason = f"it does not follow from line {condition.line}, and would with another {slip.kind}"
-                return LinkFinding(place, replace(verdict, reason=reason), *pair)
-        return None
+
+def _slip(link: WrittenLink, condition: Condition) -> slips.Slip | None:
+    """A slip without which the equation would follow."""
+    chain = link.chain
+    for own, other in ((link.second, link.first), (link.first, link.second)):
+        for slip, side in slips.mended(chain.context, chain.formula.sides[own], only_transposes=link.is_misfit):
+            if _consequence(link, condition, chain.sides[other], side):
+                return slip
+    return None
 
 
 def _equations(scope: Scope, left: Side, right: Side) -> Iterator[Pair]:
@@ -125,15 +119,6 @@ def _difference(left: Expr, right: Expr) -> Expr:
     if is_zero(left) or is_zero(right):
         return right if is_zero(left) else left
     return left - right
-
-
-def is_zero(expr: Expr) -> bool:
-    return rational(expr) == 0 or zeros(expr.shape) in (expr, expr.T) or expr.T is zeros(expr.T.shape)
-
-
-def _is_about(condition: Condition, left: Expr, right: Expr) -> bool:
-    used = symbols_of(left, right)
-    return condition.unknown in used and used <= symbols_of(condition.residual)
 
 
 def _ways_to_follow(condition: Condition, left: Expr, right: Expr) -> Iterator[Pair]:

@@ -29,6 +29,10 @@ def skipped(link: LinkFinding, reason: str) -> LinkFinding:
     return replace(link, verdict=Verdict("skipped", reason))
 
 
+def is_zero(expr: Expr) -> bool:
+    return rational(expr) == 0 or any(side is zeros(side.shape) for side in (expr, expr.T))
+
+
 class Links:
     """Judges pairs of expressions, each once, however many layouts are tried."""
 

@@ -23,12 +23,13 @@ from derive.readers.notes.sides import Side, read_side
 from derive.readers.notes.statements import Formula, Statement
 from derive.readers.notes.syntax import Node
 from derive.review.claims import review_claim
-from derive.review.documents import blame
+from derive.review.documents import slips
 from derive.review.documents.chains import NOT_CLAIMS, Chains
 from derive.review.documents.links import Links
 from derive.review.documents.properties import with_assumptions_named
 from derive.review.documents.read_formula import EQUALITIES, Chain
 from derive.review.documents.roles import Role, Roles
+from derive.review.documents.written_link import WrittenLink
 from derive.review.findings import ClaimFinding, LinkFinding, weakest
 
 _LOOKAHEAD = 12  # formulas, for a name that is used first and explained after
@@ -155,11 +156,9 @@ class Pass:
         return Chain(formula, context, sides, places, self._guards(formula, k, context)), target
 
     def _solution(self, chain: Chain, target: Target) -> LinkFinding | None:
-        return (
-            None
-            if target.arguments or isinstance(target.meaning, Named)
-            else self.chains.conditions.follow(chain, 0, 1)
-        )
+        if target.arguments or isinstance(target.meaning, Named):
+            return None
+        return self.chains.conditions.follow(WrittenLink(self.chains.links, chain, 0, 1))
 
     def _take_as(self, role: Role, chain: Chain, target: Target) -> list[LinkFinding]:
         """Defines the name if the role calls for it, and gives what is to be reported of the first link."""
@@ -176,7 +175,11 @@ class Pass:
             self.conventions.has(ROW_VECTORS)
             self.chains.failures += 1
         origin = replace(formula, sides=(formula.sides[head], formula.sides[k]), signs=formula.signs[:1])
-        if not side.readings and formula.trees[k] and not (side.misfit and blame.is_transposed(chain, k)):
+        if (
+            not side.readings
+            and formula.trees[k]
+            and not (side.misfit and slips.lacks_a_transpose(chain.context, formula.sides[k]))
+        ):
             other = chain.with_other_shapes if side.misfit else chain.of_any_loss
             if other.sides[k].readings:
                 self.scope.adopt(other.scope)

@@ -11,6 +11,7 @@ from derive.core.walk import rewrite_all
 from derive.readers.notes.containers import Pages
 from derive.readers.notes.scope import Scope, symbols_of
 from derive.review.documents.links import Links, Pair
+from derive.review.documents.written_link import WrittenLink
 from derive.review.findings import LinkFinding
 
 
@@ -46,12 +47,12 @@ def restructured(link: LinkFinding, symbols: Iterable[Expr], structure: Structur
     return new[link.left], new[link.right]
 
 
-def for_positive_values(links: Links, scope: Scope, link: LinkFinding) -> LinkFinding | None:
+def for_positive_values(link: WrittenLink) -> LinkFinding | None:
     """The link where its undeclared symbols are positive, as authors take for granted under a root or a logarithm."""
-    assert link.left and link.right
-    hint = links.declaration(link.left, link.right, scope.assumptions)
-    if not hint or hint.property != "positive" or not scope.guessed.issuperset(hint.about):
+    hint = link.missing_property
+    if not hint or hint.property != "positive" or not link.scope.guessed.issuperset(hint.about):
         return None
-    pair = restructured(link, hint.about, Structure.POSITIVE)
-    verdict = replace(links.verdict(*pair, scope.assumptions), reason=f"for positive {', '.join(map(str, hint.about))}")
-    return LinkFinding(link.place, verdict, *pair) if verdict.holds else None
+    pair = restructured(link.finding, hint.about, Structure.POSITIVE)
+    verdict = link.links.verdict(*pair, link.scope.assumptions)
+    reason = f"for positive {', '.join(map(str, hint.about))}"
+    return LinkFinding(link.finding.place, replace(verdict, reason=reason), *pair) if verdict.holds else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -34,6 +34,14 @@ class Chain:
     def begins_at(self, side: int) -> bool:
         """Whether no equals sign stands before the side with this number."""
         return side == 0 or self.formula.signs[side - 1].text not in EQUALITIES
+
+    def settings(self, is_desperate: bool) -> Iterator[Chain]:
+        """The likeliest first. The last two are only for a link that cannot be read otherwise."""
+        yield self.with_other_shapes
+        yield self.in_its_section
+        if is_desperate:
+            yield self.of_any_loss
+            yield self.alone
 
     @cached_property
     def with_other_shapes(self) -> Chain:

@@ -12,10 +12,11 @@ from derive.readers.notes.marks import spelled
 from derive.readers.notes.scope import Function, symbols_of, value_of
 from derive.readers.notes.sides import Side
 from derive.readers.notes.statements import Formula
-from derive.review.documents import blame
+from derive.review.documents import slips
 from derive.review.documents.beliefs import Belief
 from derive.review.documents.chains import NOT_CLAIMS, Chains
 from derive.review.documents.read_formula import Chain
+from derive.review.documents.written_link import WrittenLink
 from derive.review.findings import Hint
 
 _RECENT = 6  # sentences
@@ -71,10 +72,10 @@ class Roles:
         is_near = earlier is None or earlier.section == formula.section
         is_anew = not target.exact or self._is_announced(formula, known, earlier)
         if value is None:
-            is_slip = chain.sides[1].misfit and blame.is_transposed(chain, 1)
+            is_slip = chain.sides[1].misfit and slips.lacks_a_transpose(chain.context, formula.sides[1])
             return Role.CLAIM if is_slip or (is_near and not is_anew and len(chain.sides) > 2) else Role.DEFINITION
-        link = links.compare(chain.sides[0], chain.sides[1], chain.places[1], scope, chain.guards)
-        if link.verdict.holds:
+        link = WrittenLink(links, chain, 0, 1)
+        if link.finding.verdict.holds:
             return Role.CLAIM
         old, new = symbols_of(known), symbols_of(value)
         if is_anew or old & scope.coefficients.keys():
@@ -83,8 +84,8 @@ class Roles:
             return Role.DEFINITION if formula.display or new & old or not new <= scope.used else Role.CLAIM
         if not formula.display and len(chain.sides) == 2:
             return Role.DEFINITION
-        if slip := blame.slip_in(links, chain, link, 0, 1) if len(new) > 1 else None:
-            is_rescaled = slip.kind in ("factor", "sign") and _is_multiple(slip) and bool(formula.before.strip())
+        if slip := link.slip if len(new) > 1 else None:
+            is_rescaled = not known.axes and _is_multiple(slip) and bool(formula.before.strip())
             return Role.REDEFINITION if is_rescaled and earlier and earlier.sentence != formula.sentence else Role.CLAIM
         is_recent = earlier is None or formula.sentence - earlier.sentence <= _RECENT
         if is_near and is_recent and any(x.axes for x in new) and not (old | new) & scope.guessed:
@@ -103,7 +104,9 @@ def _is_multiple(slip: Hint) -> bool:
     """Whether the change is to a whole side, as when a loss is halved or negated for convenience."""
     if slip.kind == "sign":
         return not slip.about
-    return any(isinstance(side, Mul) and side.factors[:1] == slip.about for side in (slip.left, slip.right))
+    return slip.kind == "factor" and any(
+        isinstance(side, Mul) and side.factors[:1] == slip.about for side in (slip.left, slip.right)
+    )
 
 
 def _is_computed(chain: Chain, target: Target) -> bool:

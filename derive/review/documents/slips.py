@@ -23,14 +23,21 @@ class Slip(NamedTuple):
     mended: Marks
 
 
-def mended(context: Context, slips: Iterator[Slip]) -> Iterator[tuple[Slip, Side]]:
-    for slip in islice(slips, _MOST_SLIPS):
-        side = read_side(replace(context, free=dict(context.free)), slip.mended)
-        if side.readings:
-            yield slip, side
+def mended(context: Context, marks: Marks, only_transposes: bool) -> Iterator[tuple[Slip, Side]]:
+    """The side as it reads once each possible slip is undone."""
+    for kind in (_transposes,) if only_transposes else (_transposes, _signs, _numbers):
+        for slip in islice(kind(marks), _MOST_SLIPS):
+            side = read_side(replace(context, free=dict(context.free)), slip.mended)
+            if side.readings:
+                yield slip, side
 
 
-def transposes(marks: Marks) -> Iterator[Slip]:
+def lacks_a_transpose(context: Context, marks: Marks) -> bool:
+    """Whether a side whose shapes do not fit would fit with one transpose more or less."""
+    return any(mended(context, marks, only_transposes=True))
+
+
+def _transposes(marks: Marks) -> Iterator[Slip]:
     """The side with a transpose put on one factor, or taken off it, or with its two indices swapped."""
     starts: list[int] = []
     for k, mark in enumerate(marks):
@@ -50,7 +57,7 @@ def transposes(marks: Marks) -> Iterator[Slip]:
                 yield Slip("transpose", factor, (*marks[:end], transpose, *marks[end:]))
 
 
-def signs(marks: Marks) -> Iterator[Slip]:
+def _signs(marks: Marks) -> Iterator[Slip]:
     """The side with one sign turned round, which may be an unwritten one in front."""
     if marks and marks[0].kind != "SIGN":
         yield Slip("sign", marks, (Mark("SIGN", "-", marks[0].at), *marks))
@@ -59,7 +66,7 @@ def signs(marks: Marks) -> Iterator[Slip]:
             yield Slip("sign", marks, _with(marks, k, replace(mark, text="+" if mark.text == "-" else "-")))
 
 
-def numbers(marks: Marks) -> Iterator[Slip]:
+def _numbers(marks: Marks) -> Iterator[Slip]:
     """The side with a factor or an exponent that is one more or one less, or a term that is doubled or halved."""
     for k, mark in enumerate(marks):
         number = mark.inner[0] if mark.kind == "SUP" and len(mark.inner) == 1 else mark

@@ -1,0 +1,66 @@
+"""Equations that fail because they were never meant to hold for all values, or for all that a name may be."""
+
+from __future__ import annotations
+
+from derive.core.expr import Derivative, Dimension, Entry, Expr, Named, Subs, Symbol, Transpose, Unspecified
+from derive.core.facts import inside
+from derive.core.walk import nodes
+from derive.readers.notes import words
+from derive.readers.notes.scope import symbols_of
+from derive.review.documents.links import is_zero
+from derive.review.documents.written_link import WrittenLink
+
+A_CONDITION = "this is a condition, not an identity"
+
+
+def why_surely_none(link: WrittenLink) -> str:
+    if words.DISOWNS.search(link.formula.before + link.formula.after):
+        return "the text itself says that this is wrong"
+    if not link.is_read:
+        return ""
+    left, right = link.pair
+    if not symbols_of(left, right) and any(isinstance(node, Dimension) for node in link.parts):
+        return "this is about sizes, not values"
+    is_constant = link.is_opening and not right.variables and not has_derivative(left)
+    return A_CONDITION if is_zero(left) or is_zero(right) or is_constant else ""
+
+
+def looks_like_a_condition(link: WrittenLink) -> bool:
+    """Whether it relates two things, as `A x = b` does, rather than working one out."""
+    left, right = link.pair
+    works_out = _is_computed(right) if not _is_computed(left) else symbols_of(right) <= symbols_of(left)
+    if not link.is_opening or works_out:
+        return False
+    return symbols_of(left) != symbols_of(right) or not link.formula.display or is_supposed(link)
+
+
+def is_supposed(link: WrittenLink) -> bool:
+    return link.is_opening and bool(words.SUPPOSES.search(link.formula.before))
+
+
+def is_constraint(link: WrittenLink) -> bool:
+    """Whether it is like `\\|x\\| = 1`, on which a later line may rest."""
+    left, right = link.pair
+    return not right.variables and not has_derivative(left) and not isinstance(left, Symbol | Named)
+
+
+def why_unknown(link: WrittenLink) -> str:
+    """What it fails for that may be anything here, though the author has something definite in mind."""
+    scope = link.scope
+    left, right = map(symbols_of, link.pair)
+    own, other = ({x.name for x in nodes(side, enter=True) if isinstance(x, Unspecified)} for side in link.pair)
+    if functions := (own ^ other) | {str(scope.coefficients[x]) for x in left ^ right if x in scope.coefficients}:
+        return f"it fails for an arbitrary function {min(functions)}, which the text does not define"
+    if right - left and (stray := [x.name for x in left ^ right if x in scope.guessed]):
+        return f"it fails for an arbitrary {min(stray)}, which the text neither declares nor defines"
+    return ""
+
+
+def has_derivative(expr: Expr) -> bool:
+    return any(isinstance(node, Derivative | Subs) for node in nodes(inside(expr)))
+
+
+def _is_computed(expr: Expr) -> bool:
+    while isinstance(expr, Entry | Transpose):
+        expr = expr.children[0]
+    return isinstance(expr, Named) or has_derivative(expr)
