@@ -17,13 +17,14 @@ from derive.readers.notes import calls, derivatives, names, symbols
 from derive.readers.notes.formula_state import Reading, Run
 from derive.readers.notes.marks import Mark, spelled
 from derive.readers.notes.scope import Function
+from derive.readers.notes.statements import parsed
 from derive.readers.notes.syntax import Node, derivative_parts, is_d, parse
 
 
 def read(reader: Reading, run: Run) -> Expr | None:
     """The derivative or the differential that the run begins with, if it does."""
     node = run[0]
-    if node.is_("NAME", "D") and len(run) > 1 and (node.mark.font == "upright" or not _has_meaning(reader, "D")):
+    if node.is_("NAME", "D") and len(run) > 1 and _is_operator(reader, run):
         return _directional(reader, run.popleft(), run)
     if node.kind == "fraction":
         if not derivative_parts(node):
@@ -40,6 +41,9 @@ def read(reader: Reading, run: Run) -> Expr | None:
         return calls.at_own_arguments(reader, value, node.scripts, run)
     if node.is_("OPERATOR", "nabla") or (node.is_("OPERATOR", "partial") and node.script("SUB")):
         return _nabla(reader, run.popleft(), run)
+    if node.is_("NAME", "d") and len(run) > 1 and run[1].kind == "bracket" and (by := _variable_below(reader, node)):
+        run.popleft()
+        return derivatives.differential_of(reader, reader.operand(run), by)
     if not is_d(node) or len(run) < 2 or run[1].kind in ("INFIX", "NUMBER"):
         return None
     slash = next((k for k in range(2, min(len(run) - 2, 6)) if run[k].is_("INFIX", "/") and is_d(run[k + 1])), None)
@@ -56,6 +60,19 @@ def read(reader: Reading, run: Run) -> Expr | None:
     of = reader.product(run) if is_product and reader.choices.pick("d's reach", False, True) else reader.operand(run)
     with _directly(reader, node):
         return derivatives.differential_of(reader, of)
+
+
+def _variable_below(reader: Reading, d: Node) -> Expr | None:
+    """The `w` of `d_w[...]`."""
+    below = names.lone_name(parsed(d.script("SUB")))
+    by = symbols.value(reader, below) if below else None
+    return by if isinstance(by, Symbol) and by.axes else None
+
+
+def _is_operator(reader: Reading, run: Run) -> bool:
+    """Whether a `D` is that of `Df(x)`, and no matrix."""
+    is_applied = len(run) > 2 and any(node.is_("bracket", "(", "[") for node in (run[2], run[-1]))
+    return run[0].mark.font == "upright" or (is_applied and not run[0].mark.font and not _has_meaning(reader, "D"))
 
 
 def _chain_rule(reader: Reading, run: Run) -> Expr | None:

@@ -197,7 +197,7 @@ def in_terms_of(reader: Reading, of: Expr, x: Expr) -> Expr:
     return of
 
 
-def differential_of(reader: Reading, of: Expr) -> Expr:
+def differential_of(reader: Reading, of: Expr, by: Expr | None = None) -> Expr:
     def along(x: Expr, step: Expr) -> Expr:
         if of is x:
             return step
@@ -205,7 +205,7 @@ def differential_of(reader: Reading, of: Expr) -> Expr:
             return _held(_written_out(reader, of, x), x, lambda body, here: Derivative("jvp", body, here, step))
         return Derivative("jvp", _written_out(reader, of, x), x, step)
 
-    terms = [along(x, _step(reader, x)) for x in _varied(reader) if x in of.variables]
+    terms = [along(x, _step(reader, x)) for x in ([by] if by else _varied(reader)) if x in of.variables]
     if not terms:
         raise DeriveError(f"nothing tells what varies in the differential of {of}")
     return terms[0] if len(terms) == 1 else Add(tuple(terms))
@@ -231,7 +231,8 @@ def _varied(reader: Reading) -> list[Expr]:
         for slot, x in reader.scope.assumed.items()
         if slot.name.letter in reader.scope.habits.differentials and isinstance(x, Symbol)
     ]
-    options = [option for option in (inner, elsewhere) if option] or [[]]
+    alone = [[x] for x in inner[::-1][:2]] if len(inner) > 1 else []  # in `d a^T x = a^T dx`, only x varies
+    options = [option for option in (inner, elsewhere, *alone) if option] or [[]]
     return reader.choices.pick("varied", *options)
 
 

@@ -50,12 +50,12 @@ def derivatives_in(tree: Node) -> Iterator[tuple[Name, Node]]:
         if parts := derivative_parts(node):
             top, bottom = parts
             if len(top) == len(bottom) == 1 and top[0].kind == bottom[0].kind == "NAME":
-                yield names.whole(top[0]).name, bottom[0]
+                yield names.unindexed(top[0]), bottom[0]
         elif node.kind == "product":
             for operator, of, *rest in (node.parts[k:] for k in range(len(node.parts) - 1)):
                 by = names.lone_name(parsed(operator.script("SUB"))) if operator.is_("OPERATOR", "nabla") else None
                 if by and of.kind == "NAME" and not rest and not of.script("SUP"):
-                    yield names.whole(of).name, by
+                    yield names.unindexed(of), by
 
 
 class Habits:
@@ -97,7 +97,7 @@ class Habits:
     def variables_of(self, name: Name, at: int) -> list[Node]:
         """What the name is differentiated by, near this offset."""
         nearest = sorted(self._variables.get(name, ()), key=lambda node: abs(node.mark.at - at))[:_MOST_VARIABLES]
-        distinct = {names.whole(node).name: node for node in nearest}
+        distinct = {names.unindexed(node): node for node in nearest}
         return sorted(distinct.values(), key=lambda node: node.mark.at)
 
     def is_variable(self, name: Name) -> bool:

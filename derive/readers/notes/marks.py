@@ -191,7 +191,9 @@ class _Scanner:
             return [Mark("SUB", "_", token.at, inner=tuple(inner))] if inner else []
         if all(mark.kind == "PRIME" for mark in inner):
             return inner
-        if inner[0].is_("OPEN", "angle") and inner[-1].is_("CLOSE", "angle"):  # a step in time
+        if len(inner) == 1 and inner[0].is_("NAME", "H"):  # all that derive reads is real
+            inner = [replace(inner[0], text="top")]
+        elif inner[0].is_("OPEN", "angle") and inner[-1].is_("CLOSE", "angle"):  # a step in time
             inner = _bracketed(inner[1:-1], "(", token.at)
         elif self._is_counter(inner):
             inner = _bracketed(inner, "(", token.at)
@@ -234,6 +236,9 @@ class _Scanner:
             closes = self.open_bars[-1:] == [mark.text] and last.kind in _ENDS_A_VALUE
             self.open_bars = self.open_bars[:-1] if closes else [*self.open_bars, mark.text]
             return [replace(mark, kind="CLOSE" if closes else "OPEN")]
+        if mark.text == "." and self.stream.ahead(1) == "*":  # as Julia and MATLAB write it
+            self.stream.skip("*")
+            return [Mark("INFIX", "odot", mark.at)]
         if mark.text == "/" and self.stream.skip("/"):  # a remark follows
             return [Mark("TEXT", "because", mark.at)]
         if mark.text == "." and self.stream.ahead(2) == "..":

@@ -162,6 +162,12 @@ def whole(node: Node) -> Use:
     return next(use for use in uses(node) if labelled or not use.name.above)
 
 
+def unindexed(node: Node) -> Name:
+    """The name without a subscript that is most likely its indices, as that of `y_{ij}` is."""
+    name = whole(node).name
+    return replace(name, below="") if re.fullmatch("[ijklmn]{1,2}", name.below) else name
+
+
 def lone_name(tree: Node | None) -> Node | None:
     """The name, with its scripts, that is all of this sum."""
     factors = tree.factors if tree else ()

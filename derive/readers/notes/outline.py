@@ -140,12 +140,29 @@ def _listed(items: list[list[Mark]], display: bool) -> Iterator[Formula]:
         if is_name(item) and items:
             names.append(tuple(item))
             continue
-        sides, signs = split(item, "RELATION")
+        sides, signs = _sides_and_signs(item)
         last: list[Mark] = []
         if signs and (dots := [k for k, later in enumerate(items[:-4:-1]) if later[0].kind == "DOTS"]):
             last = [items.pop() for _ in range(dots[0] + 1)][-1][1:] or (items.pop() if items else [])
         yield Formula(tuple(map(tuple, sides)), tuple(signs), tuple(names), tuple(last), display)
         names = []
+
+
+def _sides_and_signs(marks: list[Mark]) -> tuple[list[list[Mark]], list[Mark]]:
+    """A sign that ends one row and begins the next counts once. Beside `O(h^2)`, it is an approximation."""
+    (first, *others), written = split(marks, "RELATION")
+    sides, signs = [first], []
+    for k, (sign, side) in enumerate(zip(written, others, strict=True)):
+        if side or not others[k + 1 :] or written[k + 1].text != sign.text:
+            is_rough = sign.text == "=" and (_has_a_remainder(sides[-1]) or _has_a_remainder(side))
+            signs.append(replace(sign, text="≈") if is_rough else sign)
+            sides.append(side)
+    return sides, signs
+
+
+def _has_a_remainder(side: list[Mark]) -> bool:
+    triples = zip(side, side[1:], side[2:], strict=False)
+    return any(a.is_("SIGN", "+") and b.is_("NAME", "O", "o") and c.is_("OPEN", "(") for a, b, c in triples)
 
 
 def _with_prose(flow: Iterable[Statement | str]) -> list[Statement]:

@@ -1,4 +1,4 @@
-"""Spellings that only the whole document can settle: words as names, increments and numbered layers."""
+"""Spellings that only the whole document can settle: words as names, increments, primes and numbered layers."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _OFTEN = 3  # equations for a differential, after which it is no name
 
 
 def settled(statements: list[Statement]) -> list[Statement]:
-    return _with_layers(_with_increments(_with_words(statements)))
+    return _with_primes(_with_layers(_with_increments(_with_words(statements))))
 
 
 def _sides(statements: Iterable[Statement]) -> list[Marks]:
@@ -24,6 +24,28 @@ def _sides(statements: Iterable[Statement]) -> list[Marks]:
 
 def _respelled(statements: list[Statement], respell: Callable[[Marks], Marks]) -> list[Statement]:
     return [replace(s, sides=tuple(map(respell, s.sides))) if isinstance(s, Formula) else s for s in statements]
+
+
+def _with_primes(statements: list[Statement]) -> list[Statement]:
+    """Where transposes are written with a T, the matrix `P'` is another than `P`."""
+    if not any(
+        mark.kind == "SUP" and spelled(mark.inner) in ("T", "top") for side in _sides(statements) for mark in side
+    ):
+        return statements
+
+    def renamed(side: Marks) -> Marks:
+        marks: list[Mark] = []
+        for mark, following in zip(side, (*side[1:], None), strict=False):
+            is_array = (
+                bool(marks) and marks[-1].kind == "NAME" and (marks[-1].text.isupper() or marks[-1].font == "bold")
+            )
+            if is_array and mark.kind == "PRIME" and not (following and following.kind in ("OPEN", "PRIME")):
+                marks[-1] = replace(marks[-1], text=f"{marks[-1].text}_prime")
+            else:
+                marks.append(mark)
+        return tuple(marks)
+
+    return _respelled(statements, renamed)
 
 
 def _with_increments(statements: list[Statement]) -> list[Statement]:

@@ -20,6 +20,8 @@ from derive.readers.notes.names import Name
 from derive.readers.notes.scope import Scope
 from derive.readers.notes.syntax import Node
 
+_DENSITIES = ("p", "q", "P", "Pr", "N")  # which are positive
+
 
 def arbitrary(scope: Scope, name: Name, shape: Shape, arguments: Sequence[Expr]) -> Expr:
     """Any function of the arguments, with values of this shape."""
@@ -46,13 +48,13 @@ def arbitrary(scope: Scope, name: Name, shape: Shape, arguments: Sequence[Expr])
                 value += change if change.shape == shape else change.T
             else:
                 raise DeriveError(f"nothing says how {name} depends on {x}: define it by an equation")
-        scope.arbitrary[key] = Named(text, value)
+        scope.arbitrary[key] = Named(text, ops.exp(value) if name.letter in _DENSITIES else value)
     return scope.arbitrary[key]
 
 
 def as_differentiated(reader: Reading, node: Node, value: Expr) -> Expr:
     """A symbol whose derivative the chain takes is a function of the last of the names that it is differentiated by."""
-    name = names.whole(node).name
+    name = names.unindexed(node)
     if not isinstance(value, Symbol) or name in reader.resolving or name not in reader.context.differentiated:
         return value
     known = reader.context.variables

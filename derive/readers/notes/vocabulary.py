@@ -29,7 +29,7 @@ _LETTER = "|".join(["[A-Za-z]", *_GREEK.split(), *_GREEK.title().split()])
 _LETTER_MACRO = re.compile(rf"(?:[bvm]|b[fms]|vec|mat|bold)?({_LETTER})|({_LETTER})(?:[bvm]|bf|vec|mat|\2)")
 _NO_LETTERS = _words(r"\pm \mp \ll \gg \E \P \N \Z \C \Q \EE \PP \NN \ZZ \CC \Im")
 BOLD_MACRO = re.compile(r"\\([bvm]|[bvm][a-z]|vec\w+|\w+vec|mat(r|rix|x)?|bold\w+)")  # undefined, with an argument
-LETTERS |= {r"\varsigma": "varsigma", "ς": "varsigma"}
+LETTERS |= {r"\varsigma": "varsigma", "ς": "varsigma", r"\imath": "i", r"\jmath": "j"}
 
 FONTS = _each({
     "bold": r"\mathbf \boldsymbol \bm \pmb \bold \mathbfit \symbf \symbfit \vec \underline \vb \textbf",

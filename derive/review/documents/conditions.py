@@ -28,10 +28,10 @@ _MOST_TERMS = 4
 
 @dataclass(frozen=True)
 class Condition:
-    """That `residual` is zero, as an equation for `unknown`."""
+    """That `residual` is zero. It is solved for `unknown`, if the text has differentiated by one of its symbols."""
 
     residual: Expr
-    unknown: Symbol
+    unknown: Symbol | None
     formula: Formula
     line: int
 
@@ -41,7 +41,10 @@ class Condition:
     def equations(self, scope: Scope, left: Side, right: Side) -> list[Pair]:
         """The readings that are about the unknown, and have no symbol that the condition lacks."""
         own = symbols_of(self.residual)
-        return [pair for pair in _equations(scope, left, right) if {self.unknown} <= symbols_of(*pair) <= own]
+        return [pair for pair in _equations(scope, left, right) if self._is_about(symbols_of(*pair), own)]
+
+    def _is_about(self, used: frozenset[Symbol], own: frozenset[Symbol]) -> bool:
+        return (self.unknown in used and used <= own) if self.unknown else (used == own and len(own) > 2)
 
 
 class Conditions:
@@ -50,13 +53,13 @@ class Conditions:
         self._astray: Condition | None = None  # what the author goes on from after a wrong step
 
     def note(self, link: WrittenLink) -> None:
-        """Begins an argument, if the link is a condition on something that has been differentiated by."""
+        """Begins an argument, unless the link is only an aside in one about a derivative."""
         for equation in islice(_equations(link.scope, *link.sides), 1):
             residual = _difference(*equation)
-            for x in reversed(link.scope.varied):
-                if isinstance(x, Symbol) and x in residual.variables:
-                    self._current, self._astray = Condition(residual, x, link.formula, link.finding.place.line), None
-                    return
+            varied = (x for x in reversed(link.scope.varied) if isinstance(x, Symbol) and x in residual.variables)
+            unknown = next(varied, None)
+            if unknown or not (self._current and self._current.unknown and self._current.reaches(link.formula)):
+                self._current, self._astray = Condition(residual, unknown, link.formula, link.finding.place.line), None
 
     def follow(self, link: WrittenLink) -> LinkFinding | None:
         """The verdict on an equation that goes on from the condition, or None if it does not seem to."""
@@ -126,9 +129,11 @@ def _ways_to_follow(condition: Condition, left: Expr, right: Expr) -> Iterator[P
     x, residual = condition.unknown, condition.residual
     zero = zeros(residual.shape) if residual.axes else ops.ZERO
     for side, value in ((left, right), (right, left)):
-        is_square = isinstance(side, Pow) and side.base is x and rational(side.exponent) == 2
-        if (side is x or is_square) and x not in value.variables and not value.free:
-            yield Subs(residual, x, ops.sqrt(value) if is_square else value), zero
+        solved, value = (
+            (side.base, ops.sqrt(value)) if isinstance(side, Pow) and rational(side.exponent) == 2 else (side, value)
+        )
+        if isinstance(solved, Symbol) and x in (solved, None) and solved not in value.variables and not value.free:
+            yield Subs(residual, solved, value), zero
             return
     difference = _difference(left, right)
     difference = difference.T if difference.shape != residual.shape else difference
@@ -141,10 +146,12 @@ def _ways_to_follow(condition: Condition, left: Expr, right: Expr) -> Iterator[P
     else:  # one term tells the factor between them
         for term in _terms(residual)[:_MOST_TERMS] if len(_terms(residual)) > 1 else ():
             yield difference * term, residual * _terms(difference)[0]
-    if not residual.free and (x.shape == residual.shape == SCALAR):
+    if x is None or residual.free or x.shape != residual.shape:
+        return
+    if x.shape == SCALAR:
         root = x - difference / Derivative("diff", difference, x)  # exact if the equation is linear
         yield Subs(residual, x, root), zero
-    elif not residual.free and is_vector(x.shape) and x.shape == residual.shape:
+    elif is_vector(x.shape):
         yield Subs(residual, x, x - ops.solve(jacobian(difference, x), difference)), zero
 
 

@@ -124,6 +124,11 @@ def _particular(link: WrittenLink) -> str:
     return "nothing says what its symbols are" if is_all_guessed and symbols_of(left) != symbols_of(right) else ""
 
 
+def _differential(link: WrittenLink) -> str:
+    has_one = any(isinstance(node, Derivative) and node.kind == "jvp" for node in link.parts)
+    return "it is not plain what varies, or how far a d reaches" if has_one and len(link.sides[0].readings) > 2 else ""
+
+
 def _distant_definition(link: WrittenLink) -> str:
     for name, origin in link.scope.origins.items() if _guessed(link) else ():
         if origin.section != link.formula.section and link.scope.value(name) in link.parts:
@@ -132,4 +137,4 @@ def _distant_definition(link: WrittenLink) -> str:
 
 
 _ALWAYS = (_restriction, _property, _convention, _other_shapes)
-_WITHOUT_A_SLIP = (_point, _constraint, _numbered_entries, _shape, _particular, _distant_definition)
+_WITHOUT_A_SLIP = (_point, _constraint, _numbered_entries, _shape, _particular, _differential, _distant_definition)

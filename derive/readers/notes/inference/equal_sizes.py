@@ -113,11 +113,9 @@ class Sizes:
 
     def _symbol(self, slot: Slot, shape: Shape) -> Symbol:
         said = self.scope.said.get(slot.name, frozenset())
-        name = replace(slot.name, below=slot.name.below + "_all" * (slot.indices > 1 and self._has_single_index(slot)))
+        is_second_family = slot.indices > 1 and Slot(slot.name, 1) in self.arrays
+        name = replace(slot.name, above=slot.name.above + "all") if is_second_family else slot.name
         return self.scope.guess(name, Space(shape, declarations.fitting(said, shape)))
-
-    def _has_single_index(self, slot: Slot) -> bool:
-        return Slot(slot.name, 1) in self.arrays
 
 
 def _merged(own: Sequence[Axis], theirs: Sequence[Axis]) -> bool:
