@@ -157,7 +157,8 @@ def test_each_entrywise_function_needs_only_its_row(function, plain):
     source = module_source(Answers(Problem("p", "p", (*symbols, named)), (named,), None), plain)
     assert not (plain and "scipy" in source)
     for n in 3, 600:
-        values = {s.name: np.random.default_rng(k).uniform(0.1, 0.9, n) for k, s in enumerate(symbols)}
+        least = 1.1 if function is ops.arccosh else 0.1
+        values = {s.name: least + np.random.default_rng(k).uniform(0, 0.8, n) for k, s in enumerate(symbols)}
         assert_close(call(imported(source).result, values), reference.evaluate(named, {"n": n}, values))
 
 
