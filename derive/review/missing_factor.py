@@ -53,7 +53,7 @@ def _cancelled(factor: Expr, term: Expr) -> Expr | None:
     match term:
         case Div(rest, divisor) if divisor is factor:
             return rest
-        case Mul((first, *others)) if factor is UNIT / first:
+        case Mul((first, *others)) if factor is UNIT / first or first is UNIT / factor:
             return Mul(tuple(others)) if len(others) > 1 else others[0]
     return None
 

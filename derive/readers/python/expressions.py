@@ -39,7 +39,7 @@ from derive.readers.python.objects import (
     settled,
 )
 from derive.readers.python.tensors import arithmetic
-from derive.readers.python.tensors.tensor import Tensor, Unknown
+from derive.readers.python.tensors.tensor import Kind, Tensor, Unknown
 
 _RELATIONS: dict[type[ast.cmpop], Relation] = {
     ast.Lt: "<",
@@ -200,7 +200,9 @@ class Evaluator(Machine):
     # Operators
 
     def _BinOp(self, node: ast.BinOp, frame: Frame) -> object:
-        return self.operate(node.op, self.evaluate(node.left, frame), self.evaluate(node.right, frame))
+        left, right = self.evaluate(node.left, frame), self.evaluate(node.right, frame)
+        refuse_rounding(node.op, left, right, frame)
+        return self.operate(node.op, left, right)
 
     def _UnaryOp(self, node: ast.UnaryOp, frame: Frame) -> object:
         value = self.evaluate(node.operand, frame)
@@ -381,6 +383,12 @@ class Evaluator(Machine):
                 name = "forward" if of.extends("Module") and not of.has("__call__") else "__call__"
                 return self.call(self.attribute(function, name), arguments, keywords)
         raise DeriveError(f"{describe(function)} cannot be called")
+
+
+def refuse_rounding(op: ast.operator, left: object, right: object, frame: Frame) -> None:
+    is_in_doubt = frame.code.rounds_quotients and isinstance(op, ast.Div)
+    if is_in_doubt and Kind.FLOAT not in (numeric(left).kind, numeric(right).kind):
+        raise DeriveError("this file is Python 2, which rounds a quotient of whole numbers; write // or float(...)")
 
 
 def of_float(value: float) -> Array:

@@ -13,7 +13,7 @@ from derive.core import limits
 from derive.core.errors import DeriveError
 from derive.core.problem import CodeLine
 from derive.readers.python import branches, loops, syntax
-from derive.readers.python.expressions import Evaluator
+from derive.readers.python.expressions import Evaluator, refuse_rounding
 from derive.readers.python.machine import fixed_slice, hashable, key_for, numeric, place_in
 from derive.readers.python.memory import Array
 from derive.readers.python.objects import (
@@ -318,6 +318,7 @@ class Interpreter(Evaluator):
         else:
             old = self.evaluate(target, frame) if isinstance(target, ast.Name) else self.attribute(owner, target.attr)
         change = self.evaluate(statement.value, frame)
+        refuse_rounding(statement.op, old, change, frame)
         opening = frame.code.text(statement).partition("=")[0]
         self._note(statement, f"{opening}= ", change, frame)
         if isinstance(target, ast.Subscript) and isinstance(owner, Array):

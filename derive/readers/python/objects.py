@@ -22,6 +22,7 @@ class Code:
 
     file: str
     lines: Sequence[str]
+    rounds_quotients: bool = False  # as Python 2 does, for whole numbers
 
     def place(self, node: ast.expr | ast.stmt) -> Place:
         line = self.lines[node.lineno - 1]

@@ -15,7 +15,18 @@ from derive.readers.builder.size_arithmetic import number_of_steps
 from derive.readers.python.libraries import shared
 from derive.readers.python.machine import Machine, hashable, numeric, place_in
 from derive.readers.python.memory import Array, libraries_of
-from derive.readers.python.objects import Class, Function, Instance, Library, Partial, Series, describe, frozen, held
+from derive.readers.python.objects import (
+    Builtin,
+    Class,
+    Function,
+    Instance,
+    Library,
+    Partial,
+    Series,
+    describe,
+    frozen,
+    held,
+)
 from derive.readers.python.tensors import algebra, arithmetic
 from derive.readers.python.tensors.tensor import Kind, Tensor, Unknown, number, size, tensor, whole
 
@@ -175,6 +186,17 @@ def _unchanged(path: str) -> Callable[..., object]:
     return decorator
 
 
+def _no_grad(_: Machine) -> Builtin:
+    return Builtin(_without_autograd)
+
+
+def _without_autograd(function: object) -> object:
+    """`@torch.no_grad()`, where autograd is off anyway."""
+    if not isinstance(function, Function) or not function.owner or not function.owner.extends("Function"):
+        raise DeriveError("no_grad can be followed only in an autograd function; to stop a gradient, write x.detach()")
+    return function
+
+
 _DECORATORS = (
     *("jax.jit", "jax.checkpoint", "jax.remat", "jax.custom_vjp", "jax.custom_jvp", "numba.jit", "numba.njit"),
     *("torch.compile", "torch.jit.script", "torch.autograd.function.once_differentiable"),
@@ -214,6 +236,7 @@ BUILTINS: dict[str, Callable[..., object]] = {
 FUNCTIONS: dict[str, Callable[..., object]] = {
     **{f"builtins.{name}": function for name, function in BUILTINS.items()},
     **{path: _unchanged(path) for path in _DECORATORS},
+    "torch.no_grad": _no_grad,
     "functools.partial": lambda _, function, /, *arguments, **keywords: Partial(function, arguments, keywords),
     "types.SimpleNamespace": lambda machine, /, **attributes: machine.made(Instance(None, attributes)),
 }

@@ -11,6 +11,8 @@ from inspect import Parameter, _ParameterKind
 from derive.core.errors import DeriveError, Place
 from derive.readers.python.objects import Code
 
+_PRINT = re.compile(r"(\s*(?:(?:if|else)\b[^'\"]*:\s*)?)print +[^\s(=][^;]*$")
+_TRUE_DIVISION = re.compile(r"^from __future__ import .*division", re.MULTILINE)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.comprehension)
 
 
@@ -19,8 +21,7 @@ def parse(text: str, file: str, first_line: int = 1) -> tuple[list[ast.stmt], Co
     lines = [""] * (first_line - 1) + re.split(r"\r\n|\r|\n", text)
     is_indented = next((line for line in lines if line.strip()), "")[:1].isspace()
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse("if 1:\n" * is_indented + "\n".join(lines[first_line - 1 :]))
+        tree, is_python_2 = _tree(["if 1:"] * is_indented + lines[first_line - 1 :])
     except SyntaxError as error:
         line = min(max((error.lineno or 1) - is_indented + first_line - 1, 1), len(lines))
         place = Place(file, line, max(error.offset or 1, 1), 1, lines[line - 1])
@@ -29,7 +30,27 @@ def parse(text: str, file: str, first_line: int = 1) -> tuple[list[ast.stmt], Co
         raise DeriveError("this Python is nested too deeply to be read", Place(file, first_line)) from None
     ast.increment_lineno(tree, first_line - 1 - is_indented)
     first = tree.body[0] if is_indented else None
-    return [*first.body, *tree.body[1:]] if isinstance(first, ast.If) else tree.body, Code(file, lines)
+    statements = [*first.body, *tree.body[1:]] if isinstance(first, ast.If) else tree.body
+    return statements, Code(file, lines, is_python_2 and not _TRUE_DIVISION.search(text))
+
+
+def _tree(lines: list[str]) -> tuple[ast.Module, bool]:
+    """And whether it is Python 2, as many courses' files are. Its print statements are passed over."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse("\n".join(lines)), False
+        except SyntaxError as error:
+            if "call to 'print'" not in error.msg:
+                raise
+            return ast.parse("\n".join(map(_without_print, lines))), True
+
+
+def _without_print(line: str) -> str:
+    found = _PRINT.match(line)
+    if found is None:
+        return line
+    opened = line.count("(") - line.count(")")  # by a statement that goes on in the next line
+    return f"{found[1]}print" + ("(" * opened if opened > 0 else "")
 
 
 def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -255,6 +255,13 @@ def test_a_global_that_the_file_changes_is_not_guessed(load):
         load("from layers import f\nx: scalar\ny = f(x)", layers)
 
 
+def test_a_file_of_python_2_is_read_but_for_its_rounded_quotients(load):
+    layers = "def f(x):\n    print 'x is', x\n    return x / 2\ndef g(x):\n    return x * (1 / len(x))\n"
+    assert load("from layers import f\nx: vector(n)\nassert 2 * f(x) == x", layers).verify().verdicts == ["proved"]
+    with pytest.raises(derive.DeriveError, match=r"layers\.py:5.*Python 2"):
+        load("from layers import g\nx: vector(n)\ny = g(x)", layers)
+
+
 def test_only_files_in_the_problem_s_folder_are_read(load, tmp_path):
     (tmp_path / "outside.py").write_text("def f(x): return x\n")
     load()

@@ -93,6 +93,7 @@ torch.zeros(2, len(x)); torch.ones((len(x),), device=x.device); torch.full_like(
 torch.eye(len(x)); torch.tensor(2.0) * x; torch.arange(len(x)) * x; torch.cat([A, c], dim=1); torch.stack((x, z), 1)
 H.chunk(2, 1)[1]; H.split(H.size(1) // 2, dim=1)[0]; A.gather(1, y.unsqueeze(1)); T.gather(2, words[..., None])
 A.scatter(1, y[:, None], 2.0); A.scatter(1, y.view(-1, 1), c); A.scatter_add(1, y[:, None], c); S.index_add(0, y, A)
+S.scatter_add(0, y.unsqueeze(1).expand(A.size()), A)
 S.index_select(1, y); F.one_hot(y, len(x)); F.embedding(words, S); F.linear(T, A, u); F.layer_norm(T, x.shape, x, z)
 F.relu(A); F.gelu(x); F.gelu(x, approximate="tanh"); F.silu(x); F.mish(x); F.elu(x, 2); F.leaky_relu(x); F.logsigmoid(x)
 F.softplus(x); F.softplus(x, -1, 50); F.softplus(x, 2, 0.1); F.softmax(A, dim=1); F.normalize(A); F.pad(A, (1, 2))

@@ -18,6 +18,7 @@ from derive.core.expr import (
     All,
     Build,
     Compare,
+    Constant,
     Delta,
     Entry,
     Expr,
@@ -40,7 +41,7 @@ from derive.readers.builder import indexing
 from derive.readers.builder.free_indices import is_unknown
 from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.values import Value
-from derive.readers.python.tensors import algebra, arithmetic
+from derive.readers.python.tensors import algebra, arithmetic, blocks
 from derive.readers.python.tensors.tensor import Kind, Sizes, Tensor, new_indices, operand, tensor, written
 
 _MAY_REPEAT = (
@@ -259,7 +260,11 @@ def _entry(expr: Expr, positions: Sequence[Expr]) -> Expr:
         case Add() | Mul() | Neg():
             full = [ZERO if size is ONE else next(supply) for size in expr.shape]
             parts = (at(child, full) for child in expr.children)
-            return expr.with_children(_entry(part, []) for part in parts)
+            entries = [_entry(part, []) for part in parts]
+            factors = [entry for entry in entries if entry is not ops.UNIT]
+            return factors[0] if isinstance(expr, Mul) and len(factors) == 1 else expr.with_children(entries)
+        case Constant("ones"):
+            return ops.UNIT
     return Entry(expr, tuple(positions)) if positions else expr
 
 
@@ -309,6 +314,8 @@ def read(scope: IndexScope, x: Tensor, key: object) -> Tensor:
         return _built(selection.indices, entry, selection.sizes, x.kind)
     if x.is_zero:
         return arithmetic.full(selection.sizes, Tensor(ZERO, kind=x.kind))
+    if band := blocks.band_of(x, selection.picks, selection.sizes):
+        return blocks.read(x, band)
     if selection.picks is None:
         return _built(selection.indices, _at(x, selection.positions), selection.sizes, x.kind)
     return Tensor.of(indexing.entries_at(x.expr, selection.picks), selection.sizes, x.kind)
@@ -388,6 +395,9 @@ def applied(write: Write) -> Tensor:
     earlier = x.origin
     if not write.adds and isinstance(earlier, Write) and earlier.selection.is_same(selection):
         return applied(replace(write, before=earlier.before))
+    if band := blocks.band_of(x, selection.picks, selection.sizes):
+        value = arithmetic.add(blocks.read(x, band), write.value) if write.adds else write.value
+        return replace(blocks.written(x, band, arithmetic.full(selection.sizes, value)), origin=write)
     scatter = _Scatter(write)
     if write.adds:
         result = arithmetic.add(x, scatter.total())
