@@ -1,4 +1,4 @@
-"""Times generated kernels beside jax.jit, PyTorch and torch.compile, and prints the table as Markdown.
+"""Times the kernels of the target numba beside jax.jit, PyTorch and torch.compile, and prints the table as Markdown.
 
 Each library runs in a process of its own, on the same numbers, and the results are compared. The processes take
 turns on each row, so that a change in the machine's state meets them all alike.
@@ -7,29 +7,46 @@ turns on each row, so that a change in the machine's state meets them all alike.
 import argparse
 import inspect
 import multiprocessing
+import os
+import re
 import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, lru_cache, partial
+from itertools import accumulate
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import threadpoolctl
-from kernels_models import MODELS, OTHERS, SIZES
+from kernels_models import MODELS, OTHERS
+from kernels_wider import UNSEEN, WIDER
 
 PEERS = ("jax.jit", "PyTorch", "torch.compile")
-ROUNDS = 4
-HOPELESS = 10  # a peer that is this many times slower than another is not timed again
-EVERY = MODELS | OTHERS
+ROUNDS = 2
+HOPELESS = 2  # a peer that is this many times slower than another is not timed again
+SLOW = 0.3  # seconds
+SETS = {"unseen": UNSEEN, "first": MODELS, "second": OTHERS, "wider": WIDER}
+EVERY = UNSEEN | MODELS | OTHERS | WIDER
+CACHES = {
+    "JAX_COMPILATION_CACHE_DIR": str(Path.home() / ".cache" / "derive-benchmark"),
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+}
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 @cache
 def module_of(problem):
     import derive
 
-    return derive.parse(problem).kernels()
+    return derive.parse(problem).kernels(target="numba")
 
 
 def with_derive(model, data, parameters):
@@ -51,6 +68,8 @@ def with_jax(model, data, parameters, asynchronous):
     jnp, nn = jax.numpy, jax.nn
     xp = SimpleNamespace(
         **{name: getattr(jnp, name) for name in ("sum", "mean", "exp", "log", "tanh", "where", "diagonal", "identity")},
+        sqrt=jnp.sqrt,
+        scan=lambda step, start, inputs: jax.lax.scan(lambda h, x: (step(h, x),) * 2, start, inputs)[1],
         **{name: getattr(nn, name) for name in ("relu", "sigmoid", "softmax", "logsumexp")},
         cholesky=jnp.linalg.cholesky,
         solve_lower=partial(jax.scipy.linalg.solve_triangular, lower=True),
@@ -78,6 +97,8 @@ def with_torch(model, data, parameters, compiled):
     shared = ("sum", "mean", "exp", "log", "tanh", "where", "diagonal", "relu", "sigmoid", "softmax", "logsumexp")
     xp = SimpleNamespace(
         **{name: getattr(torch, name) for name in shared},
+        sqrt=torch.sqrt,
+        scan=lambda step, start, inputs: torch.stack(list(accumulate(inputs, step, initial=start))[1:]),
         identity=partial(torch.eye, dtype=torch.float64),
         cholesky=torch.linalg.cholesky,
         solve_lower=partial(torch.linalg.solve_triangular, upper=False),
@@ -121,7 +142,7 @@ def flattened(result):
 
 
 def seconds(call, budget):
-    """The median time of a call, over batches of about 5 ms, after a warm-up."""
+    """The median time of a call, over batches of about 2 ms, after a warm-up. A very slow call is timed once."""
 
     def batch(calls):
         start = time.perf_counter()
@@ -129,19 +150,21 @@ def seconds(call, budget):
             call()
         return (time.perf_counter() - start) / calls
 
-    calls, end = 1, time.perf_counter() + budget / 3
+    end, each = time.perf_counter() + budget / 2, batch(1)
+    if each > SLOW:
+        return each
     while time.perf_counter() < end:
-        calls = max(1, int(0.005 / batch(calls)))
+        each = batch(max(1, int(0.002 / each)))
     times, end = [], time.perf_counter() + budget
     while not times or time.perf_counter() < end:
-        times.append(batch(calls))
+        times.append(batch(max(1, int(0.002 / each))))
     return statistics.median(times)
 
 
 @lru_cache(1)
-def prepared(runner, name, size):
+def prepared(runner, name, shape):
     model = EVERY[name]
-    return RUNNERS[runner][1](model, *model.data(np.random.default_rng(0), *model.shapes[SIZES.index(size)]))
+    return RUNNERS[runner][1](model, *model.data(np.random.default_rng(0), *shape))
 
 
 def results_of(runner, row):
@@ -149,18 +172,27 @@ def results_of(runner, row):
 
 
 def time_of(runner, row, budget):
-    time.sleep(0.15)  # until the last library's threads have stopped spinning
+    time.sleep(0.12 if RUNNERS[runner - 1][0] == "derive" else 0.02)  # until the last one's threads stop spinning
     return seconds(prepared(runner, *row), budget)
+
+
+def runners_of(row):
+    """PyTorch has no loop of its own. It would take minutes to compile a recurrence, and to run a long one."""
+    name, (length, *_) = row
+    left_out = ["torch.compile", *["PyTorch"] * (length > 10_000)] if "for t in" in EVERY[name].problem else []
+    return [k for k, (library, _) in enumerate(RUNNERS) if library not in left_out]
 
 
 def measure(processes, row, budget):
     """Each library's best time."""
-    ours, *others = (process.submit(results_of, k, row).result() for k, process in enumerate(processes))
-    for (library, _), theirs in zip(RUNNERS[1:], others, strict=True):
-        compare(ours, theirs, f"{row}, {library}")
+    runners = runners_of(row)
+    ours, *others = [processes[k].submit(results_of, k, row) for k in runners]
+    for k, theirs in zip(runners[1:], others, strict=True):
+        compare(ours.result(), theirs.result(), f"{row}, {RUNNERS[k][0]}")
     best = dict.fromkeys(LIBRARIES, np.inf)
     for turn in range(ROUNDS):
-        for k, (library, _) in enumerate(RUNNERS):
+        for k in runners:
+            library = RUNNERS[k][0]
             if turn == 0 or library not in PEERS or best[library] < HOPELESS * min(best[peer] for peer in PEERS):
                 best[library] = min(best[library], processes[k].submit(time_of, k, row, budget).result())
     return best
@@ -173,81 +205,46 @@ def compare(ours, theirs, label):
 
 
 def shown(time):
+    if time == np.inf:
+        return "–"
     scale, unit = (1e6, "µs") if time < 1e-3 else (1e3, "ms") if time < 1 else (1, "s")
     return f"{time * scale:.3g} {unit}"
 
 
-def table(rows, budget):
+def table(processes, rows, budget):
     """Prints the rows, and returns for each how many times faster it is than its fastest peer."""
-    processes = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in RUNNERS]
     print(f"| model | shape | {' | '.join(LIBRARIES)} | speed-up |\n| --- | --- |{' ---: |' * 5}")
-    ratios = {}
-    for name, size in rows:
-        times = measure(processes, (name, size), budget)
-        ratios[name, size] = min(times[peer] for peer in PEERS) / times["derive"]
-        shape = " × ".join(f"{length:,}" for length in EVERY[name].shapes[SIZES.index(size)])
-        print(f"| {name} | {shape} | {' | '.join(map(shown, times.values()))} | {ratios[name, size]:.2f} |", flush=True)
-    for process in processes:
-        process.shutdown()
-    mean, least, most = statistics.geometric_mean(ratios.values()), min(ratios.values()), max(ratios.values())
-    print(f"\nGeometric mean of {len(rows)} rows: {mean:.2f}, from {least:.2f} to {most:.2f}.\n")
+    ratios = []
+    for name, shape in rows:
+        times = measure(processes, (name, shape), budget)
+        ratios.append(min(times[peer] for peer in PEERS) / times["derive"])
+        cells = [name, " × ".join(f"{length:,}" for length in shape), *map(shown, times.values()), f"{ratios[-1]:.2f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
     return ratios
 
 
-def chart(ratios, path):
-    from matplotlib.figure import Figure
-
-    names = list(dict.fromkeys(name for name, _ in ratios))
-    figure = Figure(figsize=(7, 1.2 + 0.3 * len(names)), layout="constrained")
-    axes = figure.subplots()
-    for size, marker in zip(SIZES, "os^", strict=True):
-        points = [(ratio, names.index(name)) for (name, own), ratio in ratios.items() if own == size]
-        axes.scatter(*np.reshape(points, (-1, 2)).T, marker=marker, label=size, zorder=2)
-    axes.axvline(1, color="black", linewidth=1)
-    axes.set(xscale="log", xlabel="times faster than the fastest of jax.jit, PyTorch and torch.compile")
-    axes.set_xticks([0.5, 1, 2, 4, 8, 16], ["0.5", "1", "2", "4", "8", "16"])
-    axes.set_yticks(range(len(names)), names)
-    axes.minorticks_off()
-    axes.invert_yaxis()
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(path, dpi=130)
-
-
-def time_objective(budget):
-    """Least squares with the data bound: what that costs once, and what each call costs then."""
-    model = MODELS["least squares"]
-    module = module_of(model.problem)
-    print(
-        "| shape | Objective(X, y) | its value_and_grad | the module's value_and_grad |\n| --- | ---: | ---: | ---: |"
-    )
-    for shape in model.shapes:
-        data, parameters = model.data(np.random.default_rng(0), *shape)
-        calls = (
-            partial(module.Objective, **data),
-            partial(module.Objective(**data).value_and_grad, **parameters),
-            partial(module.value_and_grad, **data, **parameters),
-        )
-        print(f"| {shape[0]:,} × {shape[1]} | {' | '.join(shown(seconds(call, budget)) for call in calls)} |")
+def summary(title, ratios):
+    mean, load = statistics.geometric_mean(ratios), os.getloadavg()[0]
+    extremes = f"from {min(ratios):.2f} to {max(ratios):.2f}"
+    return f"\n{title}: {mean:.2f} over {len(ratios)} rows, {extremes}; load {load:.1f}.\n"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--others", action="store_true", help="the second set of models and shapes instead")
-    parser.add_argument("--only", default="", help="only the rows whose model and size hold this text")
-    parser.add_argument("--seconds", type=float, default=0.12, help="how long to time a cell in each round")
-    parser.add_argument("--chart", type=Path, help="a picture to write")
+    parser.add_argument("--only", default="", help="only the rows whose set or model matches this pattern")
+    parser.add_argument("--seconds", type=float, default=0.05, help="how long to time a cell in each round")
+    parser.add_argument("--native", action="store_true", help="do not hold the libraries to AVX2")
     options = parser.parse_args()
-    rows = [
-        (n, size) for n in (OTHERS if options.others else MODELS) for size in SIZES if options.only in f"{n} {size}"
-    ]
-    for library in threadpoolctl.threadpool_info():
-        print(f"NumPy runs on {library['internal_api']} {library['version']}, for {library.get('architecture')}.\n")
-    ratios = table(rows, options.seconds)
-    if options.chart:
-        chart(ratios, options.chart)
-    if not options.others and not options.only:
-        time_objective(options.seconds)
+    os.environ.update(CACHES | ({} if options.native else AVX2))
+    processes = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in RUNNERS]
+    every = []
+    for title, models in SETS.items():
+        names = [name for name in models if re.search(options.only, f"{title} {name}")]
+        if rows := [(name, shape) for name in names for shape in models[name].shapes]:
+            ratios = table(processes, rows, options.seconds)
+            print(summary(title, ratios))
+            every += ratios
+    print(summary("all", every))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-SIZES = ("small", "medium", "large")
 ROWS = ((100, 10), (10_000, 100), (300_000, 100))  # the large data matrix has 240 MB
 
 

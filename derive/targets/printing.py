@@ -25,6 +25,7 @@ from derive.targets.python_text import assignment, indented
 
 
 class Printer(IndexingPrinter):
+    factors = "_Factors"  # the class of the support code that factorises a matrix
     _depth = 0  # of the recurrences around this place
 
     def _operation(self, term: Term, order: Axes) -> Laid:
@@ -201,7 +202,7 @@ class Printer(IndexingPrinter):
     def _factors(self, term: Term, matrix: Term, bound: Axes) -> Code:
         variable = self._variables.get(matrix.node)
         name = "None" if term.node in self._guarded else f'"{variable.name if variable else "a matrix"}"'
-        return call("_Factors", self.code(matrix, bound), name, *([f'"{term.detail}"'] if term.detail else []))
+        return call(self.factors, self.code(matrix, bound), name, *([f'"{term.detail}"'] if term.detail else []))
 
     def _solve(self, term: Term, operands: list[Term], bound: Axes, stack: Axes) -> Laid:
         """The axes that only the right side has are its columns, so each matrix is factorised once for them all."""

@@ -19,7 +19,17 @@ from derive.targets import TARGETS
 from derive.targets.library import library
 from derive.targets.numba.module import NUMBA, module_source
 from tests import tensors
-from tests.kernels.tools import GAUSSIAN, LOGISTIC, SOFTMAX, answers_of, assert_close, call, imported, module_of
+from tests.kernels.tools import (
+    GAUSSIAN,
+    LEAST_SQUARES,
+    LOGISTIC,
+    SOFTMAX,
+    answers_of,
+    assert_close,
+    call,
+    imported,
+    module_of,
+)
 from tests.reference import random_point
 
 IN_CI = bool(os.environ.get("CI"))
@@ -39,6 +49,7 @@ for t in range(N):
     h[t + 1] = tanh(W @ h[t] / d + s[t] * X[t])
     s[t + 1] = s[t] / 2 + mean(h[t])
 L = sum(h**2); minimize L over W, start, a"""
+DESIGN = "X: matrix(N, d); p: vector(N); L = logdet(X.T @ diag(p**2) @ X + eye(d)); minimize L over p"
 PAIRS = """X: matrix(N, d); W: matrix(d, d)
 L = sum(softmax(X @ W @ X.T / d, axis=1) @ X * X); minimize L over W"""
 
@@ -59,7 +70,7 @@ def point(text, **sizes):
     return known
 
 
-@pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, NETWORK, SLICES, RECURRENCE, PAIRS])
+@pytest.mark.parametrize("text", [LOGISTIC, SOFTMAX, GAUSSIAN, NETWORK, SLICES, RECURRENCE, DESIGN, PAIRS])
 def test_loops_agree_with_numpy_whatever_is_left_of_a_vector_a_tile_or_a_block(text):
     assert "_COMPILED[" in module_source(answers_of(text))
     for rows, columns, classes in (1, 2, 1), (7, 3, 2), (50, 17, 9), (701, 37, 35), (300, 261, 5):
@@ -123,6 +134,32 @@ def test_functions_are_right_to_the_last_digits_and_at_the_ends(dtype):
             want = [float(exact(mpmath.mpf(float(x)))) for x in ordinary[is_defined]]
             np.testing.assert_allclose(got[is_defined], want, 3 * form.eps, err_msg=name)
             np.testing.assert_allclose(at_ends, usual(ends), 4 * form.eps, form.tiny, err_msg=name)
+
+
+@pytest.mark.parametrize("rows", [8, 5000])
+def test_a_sum_of_squares_keeps_few_rows_and_its_digits_near_an_exact_fit(rows):
+    known = point(LEAST_SQUARES, N=rows, d=5)
+    X, w = known["X"], known["w"]
+    y = X @ w + 1e-9 * known["y"]
+    objective, residuals = compiled(LEAST_SQUARES).Objective(X, y), X @ w - y
+    X[:], y[:] = np.nan, np.nan
+    assert objective.value(w) == pytest.approx(np.mean(residuals**2), rel=1e-5, abs=0)
+    assert all(len(array) < 20 for array in objective._data)
+    assert_close(objective.fit(0 * w).parameters, w, 1e-7)
+
+
+def test_a_form_that_has_passed_is_still_checked_by_its_entries():
+    known = point(SOFTMAX, N=7, d=3, K=2) | point(GAUSSIAN, N=7, d=3)
+    for text, name, spoilt, message in [
+        (SOFTMAX, "y", known["y"] + 2, "y must hold whole numbers from 0 to 1"),
+        (SOFTMAX, "y", known["y"] - 2, "y must hold whole numbers"),
+        (SOFTMAX, "b", np.ones(3), "b must be a vector"),
+        (GAUSSIAN, "S", np.triu(known["S"]), "S must be symmetric"),
+        (GAUSSIAN, "S", -known["S"], "S must be positive definite"),
+    ]:
+        call(compiled(text).value_and_grad, known)
+        with pytest.raises(ValueError, match=message):
+            call(compiled(text).value_and_grad, known | {name: spoilt})
 
 
 def test_results_are_the_same_to_the_bit_whoever_does_each_part():

@@ -47,6 +47,7 @@ class Kernel:
         self._program, self._namer, self._name_for, self._size, self._depth = program, namer, name_for, size, depth
         renewed = defined([term.node for _, term, _ in outputs], inputs)
         self._stored = dict(inputs)
+        self._steps: list[Kernel] = []
         self._copies: list[Output] = []  # those that are an input or another output, or that repeat along an axis
         for name, old, order in outputs:
             term = renewed(old)
@@ -81,7 +82,7 @@ class Kernel:
     @property
     def matrix_products(self) -> list[list[Size]]:
         """For each, the number of its rows, of its columns and of the terms in each sum."""
-        found = []
+        found = [sides for step in self._steps for sides in step.matrix_products]
         for nest in filter(_is_matrix_product, self.nests):
             left, right = (set(operand.axes) for operand in nest.operands)
             found.append([_entries(axes) for axes in (left - right, right - left, nest.bound)])
@@ -164,6 +165,7 @@ class Kernel:
             (f"{name}[{after},", term, order) for name, (term, order) in zip(sequences, loop.updates, strict=True)
         ]
         step = Kernel(loop.step, inputs, updates, self._namer, self._name_for, self._size, self._depth + 1)
+        self._steps.append(step)
         self.arrays |= step.arrays
         header = f"for {time} in {'_each_backward' if loop.is_backward else '_each'}({length}):"
         return [*lines, header, *indented(step.lines)]

@@ -9,20 +9,30 @@ from derive.core.answers import Answers
 from derive.core.errors import DeriveError
 from derive.targets.interface import Interface
 from derive.targets.module import write_module
+from derive.targets.numba.objective import CompressingWriter
+from derive.targets.numba.passes import optimise
 from derive.targets.numba.signatures import RememberingSignatures
 from derive.targets.numba.writer import FusingWriter
 from derive.targets.numpy.module import NUMPY
+from derive.targets.printing import Printer
 
-_SUPPORT = "forms threads row_blocks values functions loops memory products compiling sweeps"
+_SUPPORT = "forms threads factors row_blocks values functions loops memory products compiling sweeps"
+
+
+class FastPrinter(Printer):
+    factors = "_QuickFactors"
 
 
 class FastInterface(Interface):
+    objective_writer = CompressingWriter
     signatures = RememberingSignatures
 
 
 NUMBA = replace(
     NUMPY,
     support=(*NUMPY.support, *(f"derive.targets.numba.support.{name}" for name in _SUPPORT.split())),
+    optimise=optimise,
+    printer=FastPrinter,
     writer=FusingWriter,
     interface=FastInterface,
     in_blocks=True,

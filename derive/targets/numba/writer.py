@@ -47,6 +47,8 @@ class FusingWriter(Writer):
         sources = [node for node in nodes if node.kind is Kind.INPUT or node in routine.given]
         body = _FusedBody(self, routine, sources, steps)
         tests = [f"type({self.variables[node].name}) is np.ndarray" for node in sources if node.shape]
+        if "over_rows" in dict(spelled.parameters):  # an Objective has its own, if its rows stand for more
+            tests.append("over_rows is _over_rows")
         tests += body.limits
         lines = [f"if {' and '.join(tests)}:", *indented(body.lines), *spelled.body] if tests else body.lines
         parameters = dict(spelled.parameters) | {name: self._types.get(name, "Any") for name in body.reads}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import mmap
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +28,7 @@ from derive.targets.numba.support.values import (
 )
 
 _MOST_ON_STACK = 4096  # bytes of one array
+_LEAST_IN_HUGE_PAGES = 4_000_000
 _CACHE_LINE = 64
 
 
@@ -65,6 +68,12 @@ class _View:
             _emit("store", entry, self.shifted(places))
         else:
             self.vector(places, entry.spread(_TRACES[-1].width))
+
+    def prefetch(self, *places: Any) -> None:
+        """Asks for an entry ahead of its use. The entry need not exist."""
+        address = _emit("bitcast", self.shifted(places), _I8.as_pointer())
+        for_reading, to_second_cache, as_data = (_Value(_I32(option)) for option in (0, 2, 1))
+        _external("llvm.prefetch.p0", ir.VoidType(), address, for_reading, to_second_cache, as_data)
 
     def sliced(self, places: Sequence[Any]) -> _View:
         starts, shape, strides = [], [], []
@@ -118,6 +127,10 @@ def _buffer(*shape: Any) -> _View:
     is_small, heap = size <= _MOST_ON_STACK, _Cell(_Value(bytes_type(None)))
     with _when(size > _MOST_ON_STACK):
         heap.set(_external("malloc", bytes_type, size))
+    if sys.platform == "linux":  # as NumPy does: the first use of each small page is slow
+        with _when(size > _LEAST_IN_HUGE_PAGES):
+            page = _emit("ptrtoint", heap.get(), _I64) & -mmap.PAGESIZE
+            _external("madvise", _I32, page, size, _Value(_I32(mmap.MADV_HUGEPAGE)))
     trace.allocated.append(heap.get())
     stack = _emit("alloca", _I8, _select(is_small, size, 0))
     start = _emit("ptrtoint", _select(is_small, stack, heap.get()), _I64)

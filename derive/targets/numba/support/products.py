@@ -34,6 +34,8 @@ def _matrix_matrix(out: _View, a: _View, b: _View, add: bool = False, lower: boo
                 totals, trace.mask = _zero_cells(height, j.width), None
                 for k in _each(length):
                     right = panel[k, j - j.first]
+                    if add and a.is_contiguous(0):  # a sum over blocks goes on to the next
+                        a.prefetch(top, depth + start + k)
                     for i, total in zip(tile, totals, strict=True):
                         total.set(_multiply_add(a[i, start + k], right, total.get()))
                 trace.mask = mask
@@ -95,6 +97,8 @@ def _by_columns(out: _View, a: _View, x: _View, add: bool) -> None:
         for first in _each(rest, len(totals)):
             for k, total in enumerate(totals):
                 total.set(_multiply_add(a[i, first + k], x[first + k], total.get()))
+                for lane in range(0, i.width if add else 0, 8):  # a sum over blocks goes on to the next
+                    a.prefetch(i.first + lane, depth + first + k)
         for k in _each(slice(rest, depth)):
             totals[0].set(_multiply_add(a[i, k], x[k], totals[0].get()))
         out[i] = sum((total.get() for total in totals[1:]), totals[0].get() + out[i] if add else totals[0].get())

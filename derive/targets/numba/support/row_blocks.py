@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from derive.targets.numba.support.threads import _THREADS
-from derive.targets.support.arguments import _dense
+from derive.targets.support.arguments import _copied, _dense
 
 _BLOCK = 500_000  # entries that stay in cache
 _LARGE_BLOCK = 1_250_000  # where a few of these hold everything, threads wait less for each other
@@ -93,22 +93,16 @@ def _on_workers(work: Callable[..., Sequence[Any]], arrays: Sequence[Any], stack
     return [*parts[0].compute(), *joined]
 
 
-def _compress(data: Any, names: str) -> None:
-    """Puts in place of these arrays a few rows with the same means and covariances, which is all that the sums need.
+def _compressed(*arrays: Any) -> list[Any]:
+    """How to sum over rows, and then the arrays: a few rows with the same means and covariances, or else copies.
 
     The rows come from a QR factorisation: X.T @ X would lose half the digits near an exact fit.
-    They stay in float64, since their rounding errors would not average out as those of many rows do.
+    In float32 their rounding errors would not average out, as those of many rows do.
     """
-    known = data.known
-    arrays = [known[name] for name in names.split()]
     count, widths = arrays[0].shape[0], [math.prod(array.shape[1:]) for array in arrays]
-    if any(type(array) is not np.ndarray for array in arrays) or sum(widths) > min(2000, count // 4):
-        data.copy(names)
-        return
-    data.is_widened = known["dtype"] is np.float32
-    if data.preparation and data.is_widened:  # it cannot be done again in float64 once the rows are gone
-        known.update(data.in_float64().known, dtype=np.float32)
-    data.preparation = None
+    is_dense = all(type(array) is np.ndarray and array.dtype == np.float64 for array in arrays)
+    if not is_dense or sum(widths) > min(2000, count // 4):
+        return [_over_rows, *map(_copied, arrays)]
     r: Any = np.empty((0, 1 + sum(widths)))
     step = 2000 + 8 * sum(widths)
     with _THREADS:  # LAPACK's threads can make a narrow QR three times slower
@@ -119,9 +113,9 @@ def _compress(data: Any, names: str) -> None:
             r = np.linalg.qr(np.vstack([r, np.column_stack([np.ones(len(parts[0])), *parts])]), mode="r")
     mean, spread = r[0, 1:] / r[0, 0], r[1:, 1:] * np.sqrt(sum(widths) / count)
     few = np.vstack([mean + spread, mean - spread])
-    for name, array, part in zip(names.split(), arrays, np.hsplit(few, np.cumsum(widths)[:-1]), strict=True):
-        known[name] = np.ascontiguousarray(part).reshape(-1, *array.shape[1:])
-    known["over_rows"] = partial(_weighted, count / len(few))
+    parts = np.hsplit(few, np.cumsum(widths)[:-1])
+    shaped = (part.copy().reshape(-1, *array.shape[1:]) for array, part in zip(arrays, parts, strict=True))
+    return [partial(_weighted, count / len(few)), *shaped]
 
 
 def _weighted(weight: float, rows: _Rows, *arrays: Any, **_: Any) -> Sequence[Any]:
