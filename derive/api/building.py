@@ -49,14 +49,18 @@ class Built:
 
 @deep()
 def build(source: Path, options: Options, translated: bool = False) -> Built:
-    """The modules and the documents of this file's problem; with `translated`, in each language that it has."""
+    """The modules and the documents of this file's problem.
+
+    With `translated`, as the catalog is built: in each language that it has, and a few problems for every target.
+    """
     if source.stem in (".", ".."):
         raise DeriveError("this name cannot be the name of a folder; rename the file", Place(str(source)))
     problem = load(source, options.layout)
     translations = catalog.translations(source)
+    targets = TARGETS if translated and source.stem in catalog.IN_EVERY_TARGET else options.targets
     contents = {
         TARGETS[target].ending: problem.module_source(options.plain, options.templates, target).encode()
-        for target in options.targets
+        for target in targets
     }
     folder, documents = options.folder / source.stem, {}
     files = {folder / f"{source.stem}{ending}": text for ending, text in contents.items()}

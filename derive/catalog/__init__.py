@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
+IN_EVERY_TARGET = ("batch_norm", "logistic_regression")  # a layer and a loss, as examples
 
 
 def names() -> list[str]:
