@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from derive.program.dataflow import Axes, Kind, Term
-from derive.targets.autodiff.printer import TracedPrinter, is_number
+from derive.targets.autodiff.printer import TracedPrinter
 from derive.targets.code import Code, call
+from derive.targets.indexing_printer import Laid
 from derive.targets.jax.spellings import BESIDE_NUMBERS
 
 
@@ -20,8 +21,8 @@ class JaxPrinter(TracedPrinter):
     def _placed(self) -> list[str]:
         return []  # JAX moves a new array to where it is used
 
-    def _entrywise(self, term: Term, order: Axes) -> Code:
-        """JAX takes no whole number beyond 32 bits, which the square of a size can be."""
-        code = super()._entrywise(term, order)
-        is_whole_power = term.kind is Kind.POWER and is_number(term.node) and " ** " in code.text
-        return call("float", code) if is_whole_power and term.operands[0].kind is Kind.SIZE else code
+    def _laid(self, term: Term, order: Axes) -> Laid:
+        """In a formula a size is a float: JAX takes no whole number beyond 32 bits, as a product of sizes can be."""
+        if term.kind is Kind.SIZE:
+            return call("float", self.size(term.detail)), ()
+        return super()._laid(term, order)
