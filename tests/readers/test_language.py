@@ -103,6 +103,8 @@ def test_definitions_and_functions(text, python):
         ("-(t**(2**t))", ["-t^2^t", "−t^2**t"]),
         ("norm(x)**2", ["||x||^2", "‖x‖²", "‖x‖₂²", "||x||_2^2", "norm(x, 2)**2"]),
         ("norm(X)**2", ["||X||_F²", "||X||_{F}^2", "norm(X, “fro”)^2"]),
+        ("max(abs(x))", ["norm(x, inf)", "np.linalg.norm(x, ord=np.inf)"]),
+        ("max(abs(X), axis=1)", ["norm(X, inf, axis=1)"]),
         ("norm(x / norm(x))", ["||x / ||x|| ||"]),
         ("A * B", ["A ⊙ B", "A .* B", "A.*B"]),
         ("1/2 * trace(A)", ["½ * tr(A)"]),

@@ -83,6 +83,8 @@ MISTAKES = {
     "Q = qr(W)": "Q, R = qr(A)",
     "Q, R, P = qr(W)": "3 names",
     "assume r in {1, 2}": "{-1, 1} or {0, 1}",
+    "z = norm(u, -inf)": "min(abs(x))",
+    "p = inf\nz = norm(u, p)": "inf itself",
     "z = r - X.T @ u": "did you mean X?",
 }
 

@@ -11,7 +11,7 @@ from derive.core.expr import Expr, aligned, wrap
 from derive.core.op import Axis, Op
 from derive.core.shapes import SCALAR, from_numpy
 from derive.core.sizes import ONE
-from derive.core.walk import rational
+from derive.core.walk import nodes, rational
 from derive.readers.builder.decomposing import singular_values
 from derive.readers.builder.index_scope import IndexScope
 from derive.readers.builder.joining import value_of
@@ -102,6 +102,10 @@ def _matrix_norm(operand: Value, places: Sequence[int], order: Argument, scope: 
 def _vector_norm(expr: Expr, order: Argument, axis: Axis) -> Expr:
     if not isinstance(order, Value):
         raise DeriveError('the order of a norm is a positive scalar, or "fro"')
+    if order.expr is ops.inf():
+        return ops.max_(ops.abs_(expr), axis=axis)
+    if ops.inf() in nodes(order.expr, enter=True):
+        raise DeriveError("the p of a norm is finite, or inf itself; for -inf, write min(abs(x))")
     p = rational(order.expr)
     if order.expr.shape != SCALAR or (p is not None and not 0 < p <= limits.EXPONENT):
         raise DeriveError(f"the p of a norm is a positive scalar, at most {limits.EXPONENT}")
