@@ -114,9 +114,10 @@ def test_a_small_hessian_is_shown_entry_by_entry():
     assert re.search(r"= \[[^][]*, −4x₁; −4x₁, 2\]", text)
 
 
-CLAIMED = (
-    "A, B: matrix(n, n); S: symmetric matrix(n, n); Q: orthogonal matrix(n, n)\nx: vector(n); p: simplex vector(n)\n"
-)
+CLAIMED = """
+A, B: matrix(n, n); S: symmetric matrix(n, n); Q: orthogonal matrix(n, n)
+x: vector(n); p: simplex vector(n)
+"""
 
 
 @pytest.mark.parametrize(
