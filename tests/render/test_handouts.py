@@ -140,8 +140,8 @@ def test_a_proof_names_the_facts_that_it_needs_and_no_others(claim, named, unnam
 
 def test_a_proof_writes_out_multiplies_out_and_cancels():
     text = told(
-        "X: matrix(N, d); w: vector(d); y, v: vector(N)\nR = diag(v)\nH = X.T @ R @ X\ng = X.T @ y\nu = w - inv(H) @ g\n"
-        "z = X @ w - inv(R) @ y\nassert u == inv(X.T @ R @ X) @ X.T @ R @ z"
+        "X: matrix(N, d); w: vector(d); y, v: vector(N)\nR = diag(v)\nH = X.T @ R @ X\ng = X.T @ y\n"
+        "u = w - inv(H) @ g\nz = X @ w - inv(R) @ y\nassert u == inv(X.T @ R @ X) @ X.T @ R @ z"
     )
     assert re.search("definition of z ✓.*multiply out ✓.*MM⁻¹ = I ✓ = u definitions of u, H and g ✓", text)
 
