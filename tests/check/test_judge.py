@@ -183,3 +183,14 @@ def test_a_proof_at_full_rank_names_that_condition():
 def test_a_claim_is_made_where_a_range_is_empty():
     verdict = judge(*link("sign(sum(exp(x[i + 1]) for i in range(n - 1))) == 1"))
     assert (verdict.verdict, verdict.counterexample.sizes) == ("refuted", {"n": 1})
+
+
+def test_an_unspecified_function_is_the_same_inside_a_loop_and_outside():
+    loop = "h[0] = x\nfor k in range(m):\n    h[k + 1] = f(h[k] + X[k])\n"
+    assert judge(*link(f"{loop}assert h[1:] == f(h[:-1] + X)")).verdict == "proved"
+    assert judge(*link(f"{loop}assert h[1:] == g(h[:-1] + X)")).verdict == "refuted"
+
+
+def test_functions_of_a_matrix_beside_a_kronecker_product_get_a_verdict():
+    claim = "R = sqrtm(S); assert vec(jvp(R, S, S)) == inv(kron(eye(n), R) + kron(R, eye(n))) @ vec(S)"
+    assert judge(*link(claim)).holds

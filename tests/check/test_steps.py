@@ -191,6 +191,10 @@ def test_every_step_through_a_loop_a_decomposition_or_a_mask_is_proved(text):
     assert set(verdicts(read_problem(SYMBOLS + text))) == {"proved"}
 
 
+def test_the_second_derivative_of_a_root_is_checked():
+    assert set(verdicts(read_problem(SYMBOLS + "G = vjp(sqrtm_frechet(S, B), S, A)"))) <= {"proved", "tested"}
+
+
 def test_a_definition_is_not_one_with_its_twin_that_stops_the_gradient():
     x = Symbol("x")
     moving, stopped = Named("z", x * x), Named("z", x * ops.stop_gradient(x))

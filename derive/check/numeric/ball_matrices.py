@@ -20,6 +20,7 @@ from derive.check.numeric.balls import NAN, UNIT, ZERO, Array
 
 _LOST_BITS = 24  # what an iteration may lose to rounding
 _MOST_STEPS = 200
+_SETTLED_BITS = 100
 
 
 def _array(matrix: arb_mat) -> Array:
@@ -189,9 +190,23 @@ def logarithm(matrix: arb_mat) -> arb_mat:
     return _blurred(total * scale, _error_of(matrix) * _size_of(inverse(matrix)) * scale)
 
 
-def where_definite(function: Callable[[arb_mat], arb_mat], matrix: arb_mat) -> arb_mat:
-    is_definite = cholesky(matrix)[0, 0].is_finite()
-    return function(matrix) if is_definite else _undefined(matrix.nrows(), matrix.nrows())
+def where_positive(function: Callable[[arb_mat], arb_mat], matrix: arb_mat) -> arb_mat:
+    """For a definite matrix, or one whose eigenvalues have positive real parts, as [[S, E], [0, S]] in a derivative."""
+    is_positive = cholesky(matrix)[0, 0].is_finite() or _has_positive_eigenvalues(matrix)
+    return function(matrix) if is_positive else _undefined(matrix.nrows(), matrix.nrows())
+
+
+def _has_positive_eigenvalues(matrix: arb_mat) -> bool:
+    """Whether the sign function, by Newton's iteration, is the identity."""
+    sign = matrix.mid()
+    for _ in range(_MOST_STEPS):
+        if _size_of(sign - identity(matrix.nrows())) * matrix.nrows() < 1 / 2:
+            return True
+        following = ((sign + inverse(sign)) / 2).mid()
+        if not _size_of(following - sign) > _size_of(sign) / 2**_SETTLED_BITS:
+            break
+        sign = following
+    return False
 
 
 def frechet(function: Callable[[arb_mat], arb_mat], matrix: arb_mat, direction: arb_mat) -> arb_mat:

@@ -23,7 +23,7 @@ from derive.check.numeric.balls import NAN, UNIT, ZERO, Array
 from derive.check.numeric.implementations import IMPLEMENTATIONS, Site, product_work
 from derive.check.numeric.index_axes import arranged, padded
 from derive.check.numeric.structured import projected
-from derive.check.numeric.unspecified import Coefficient, example_function
+from derive.check.numeric.unspecified import Coefficient, example_function, weights_in
 from derive.core import expr as e
 from derive.core.expr import Expr, Index
 from derive.core.op import Call
@@ -263,6 +263,7 @@ class Point:
             [count] = self.lengths([loop.time.size])
             symbols: tuple[Expr, ...] = (*loop.states, *loop.scanned, *loop.constants)
             given = dict(zip(symbols, map(self, sequence.arguments), strict=True))
+            given |= {weight: self(weight) for weight in weights_in(sequence)}
             rows = {x: given[x].reshape(count, *self.lengths(x.shape)) for x in loop.scanned}
             points: list[Point] = []
             for time in reversed(range(count)) if loop.is_backward else range(count):

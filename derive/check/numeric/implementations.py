@@ -232,8 +232,8 @@ def _matrix_power(site: Site, matrix: Array, exponents: Array) -> Array:
 
 _MATRIX_FUNCTIONS: dict[str, Callable[..., arb_mat]] = {
     "expm": arb_mat.exp,
-    "logm": partial(matrices.where_definite, matrices.logarithm),
-    "sqrtm": partial(matrices.where_definite, matrices.square_root),
+    "logm": partial(matrices.where_positive, matrices.logarithm),
+    "sqrtm": partial(matrices.where_positive, matrices.square_root),
     "any_power": lambda matrix, exponent: fn.matrix_power(matrix, int(exponent.unique_fmpz())),
 }
 

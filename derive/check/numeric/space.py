@@ -19,7 +19,7 @@ from derive.check.numeric.size_bounds import (
     ranges_that_may_be_empty,
     size_names,
 )
-from derive.check.numeric.unspecified import example_terms
+from derive.check.numeric.unspecified import example_terms, with_steps
 from derive.core import expr as e
 from derive.core.expr import Compare, Expr, Symbol
 from derive.core.positions import scalar_of
@@ -55,10 +55,10 @@ class Space:
             parts = (node.body,) if isinstance(node, e.Named) else node.children
             orders[node] = isinstance(node, e.Derivative) + max((orders[part] for part in parts), default=0)
             depths[node] = 1 + max((depths[part] for part in parts), default=0)
-        written = (rational(node) for node in every if isinstance(node, e.Number | e.Pow))
+        written = (rational(node) for node in with_steps(every) if isinstance(node, e.Number | e.Pow))
         return Space(
             symbols=tuple(node for node in every if isinstance(node, Symbol)),
-            functions=tuple({node.name: None for node in every if isinstance(node, e.Unspecified)}),
+            functions=tuple({node.name: None for node in with_steps(every) if isinstance(node, e.Unspecified)}),
             unknowns=tuple(_unknowns_among(every)),
             names=size_names(every),
             largest_fixed=max(fixed_numbers(every)),
@@ -106,7 +106,7 @@ def unknowns_in(*roots: Expr) -> list[Symbol]:
 
 def _unknowns_among(every: Iterable[Expr]) -> list[Symbol]:
     found: dict[Symbol, None] = {}
-    for node in every:
+    for node in with_steps(every):
         if isinstance(node, Symbol):
             found[node] = None
         elif isinstance(node, e.Unspecified):

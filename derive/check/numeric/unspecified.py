@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
 from derive import ops
 from derive.core import expr as e
 from derive.core.expr import Expr
+from derive.core.walk import nodes
 
 
 class Coefficient(e.Symbol):
@@ -29,3 +31,18 @@ def example_terms(name: str, order: int, x: Expr) -> dict[Coefficient, Expr]:
 def example_function(name: str, order: int, x: Expr) -> Expr:
     """A derivative of what stands for an unspecified function."""
     return e.Add(tuple(weight * term for weight, term in example_terms(name, order, x).items()))
+
+
+def with_steps(every: Iterable[Expr]) -> Iterator[Expr]:
+    """These nodes, and those in the steps of their recurrences but for the symbols, which a loop binds."""
+    for node in every:
+        yield node
+        if ops.is_sequence(node):
+            yield from with_steps(part for part in nodes(*node.detail.loop.steps) if not isinstance(part, e.Symbol))
+
+
+@lru_cache(maxsize=1 << 8)
+def weights_in(sequence: Expr) -> tuple[Coefficient, ...]:
+    """Those of the unspecified functions in a recurrence's steps."""
+    functions = (node for node in with_steps([sequence]) if isinstance(node, e.Unspecified))
+    return tuple({weight: None for node in functions for weight in example_terms(node.name, 0, e.ZERO)})

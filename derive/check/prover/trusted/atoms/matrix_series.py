@@ -73,6 +73,8 @@ class Function(NamedTuple):
 
 def pairs_of(matrix: Tensor, order: int) -> list[Pair]:
     """The first pair is the matrix's own rows and columns."""
+    if len(matrix.indices) != 2:
+        raise Unprovable("a function of a matrix over a product of sizes")
     row, column = matrix.indices
     return [(index(AXIS, row.label + k, row.size), index(AXIS, column.label + k, row.size)) for k in range(order + 1)]
 
@@ -148,8 +150,6 @@ def _trace(matrix: Tensor) -> Poly:
 
 def series(function: Function, matrix: Tensor, order: int = 0) -> Poly:
     """Over `pairs_of` the matrix. For a root or a logarithm, it has one at all values of its other indices."""
-    if len(matrix.indices) != 2:
-        raise Unprovable("a function of a matrix over a product of sizes")
     matrix = matrix.holding(reduced(matrix.poly))
     pairs = pairs_of(matrix, order)
     if function.op is ops.any_power and function.exponent is NOUGHT:

@@ -54,9 +54,10 @@ def _fits(atom: Atom, other: Tensor) -> bool:
 def function_commutes(subject: tuple[Series | Inverse, Poly]) -> Poly:
     """What commutes with A commutes with its inverse, and with each of its powers in a series."""
     atom, poly = subject
-    other, pair = atom.matrix.holding(poly), _own_pairs(atom)[0]
+    other = atom.matrix.holding(poly)
     if not _fits(atom, other) or not commute(atom.matrix, other):
         return Poly()
+    pair = _own_pairs(atom)[0]
     return _multiplied(other, factor(atom), pair, None) - _multiplied(None, factor(atom), pair, other)
 
 
