@@ -186,6 +186,10 @@ def _unchanged(path: str) -> Callable[..., object]:
     return decorator
 
 
+def _namespace(machine: Machine, /, **attributes: object) -> object:
+    return machine.made(Instance(None, attributes))
+
+
 def _no_grad(_: Machine) -> Builtin:
     return Builtin(_without_autograd)
 
@@ -234,12 +238,12 @@ BUILTINS: dict[str, Callable[..., object]] = {
 }
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
-    **{f"builtins.{name}": function for name, function in BUILTINS.items()},
-    **{path: _unchanged(path) for path in _DECORATORS},
     "torch.no_grad": _no_grad,
     "functools.partial": lambda _, function, /, *arguments, **keywords: Partial(function, arguments, keywords),
-    "types.SimpleNamespace": lambda machine, /, **attributes: machine.made(Instance(None, attributes)),
+    "types.SimpleNamespace": _namespace,
 }
+FUNCTIONS |= {f"builtins.{name}": function for name, function in BUILTINS.items()}
+FUNCTIONS |= {path: _unchanged(path) for path in _DECORATORS}
 
 
 def _changing(method: Callable[..., object]) -> Callable[..., object]:

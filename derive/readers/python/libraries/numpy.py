@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 
 from derive import ops
 from derive.core.errors import DeriveError, ShapeError
@@ -359,7 +359,7 @@ SCIPY = Table({**under("special", SPECIAL), **under("linalg", SCIPY_LINALG)})
 
 
 def _of_numbers(function: Callable[..., object]) -> Callable[..., object]:
-    return lambda *numbers: function(*map(shared.only_entry, numbers))
+    return wraps(function)(lambda *numbers: function(*map(shared.only_entry, numbers)))
 
 
 def _log(x: Tensor, base: Tensor | None = None) -> Tensor:
