@@ -83,7 +83,7 @@ class Recurrences:
             self._direct_part(gradient, position, loop.states[which].shape)
             for position in (loop.before, loop.after, loop.first, loop.last)
         )
-        joins_late = (not _is_zero(last), operations(before)) <= (not _is_zero(first), operations(after))
+        joins_late = _burden(before, last) <= _burden(after, first)
 
         def with_direct(values: Sequence[Expr], part: Expr, joins: bool) -> list[Expr]:
             return [_plus(value, part) if joins and k == which else value for k, value in enumerate(values)]
@@ -148,6 +148,11 @@ class Recurrences:
 def _which(sequence: Named) -> int:
     assert ops.is_sequence(sequence.body)
     return int(sequence.body.detail.which)
+
+
+def _burden(in_each_step: Expr, at_the_end: Expr) -> tuple[bool, bool, int]:
+    """Best is a direct part that no step has, and next one that needs no term at the end."""
+    return not _is_zero(in_each_step), not _is_zero(at_the_end), operations(in_each_step)
 
 
 def _junctions(loop: ops.Loop) -> list[Expr]:

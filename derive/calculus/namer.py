@@ -6,7 +6,6 @@ import re
 from itertools import count
 
 from derive import ops
-from derive import ops
 from derive.core.expr import Aligned, Compare, Constant, Entry, Expr, Index, Named, Sum, Symbol
 from derive.core.facts import is_entrywise
 from derive.core.op import Call

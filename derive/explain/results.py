@@ -12,6 +12,7 @@ from derive.calculus.namer import Namer, letters_for
 from derive.calculus.origins import norm_kinks, with_zero_at
 from derive.calculus.restate import has_indices
 from derive.calculus.solver import Pass, Solver
+from derive.calculus.spectra import distinct_values
 from derive.calculus.sweeps import Stage
 from derive.core.answers import Answers
 from derive.core.domain import Kink, conditions, kinks
@@ -99,6 +100,7 @@ class _Results:
         by_components, in_matrix_form = self._teller.result(solution, answer)
         statement, components = self._statements(written, answer)
         needed = conditions(*(d.of for d in asked), answer.body, assumptions=self._problem.assumptions)
+        needed += tuple(condition for d in asked for condition in distinct_values(d))
         needed = tuple(condition for condition in needed if not always_holds(condition, letters))
         return Result(
             written=written,

@@ -88,6 +88,15 @@ def test_a_random_answer_is_the_derivative_and_reads_back(text):
     assert np.allclose(evaluate(again.definitions[-1], *point), evaluate(result.written, *point), atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("function", "is_needed"),
+    [("lam[-1]", True), ("max(lam)", True), ("x @ lam", True), ("sum(lam * log(lam))", False), ("prod(lam)", False)],
+)
+def test_a_result_says_when_it_needs_distinct_eigenvalues(function, is_needed):
+    [result] = derive(read_problem(f"{DECLARED}lam = eigvalsh(S); g = grad({function}, S)")).results
+    assert any(condition.kind == "distinct" for condition in result.conditions) == is_needed
+
+
 def test_a_gated_step_is_pulled_back_with_one_product_for_each_matrix():
     [result] = derive(read_problem(DECLARED + GATED + "g = grad(sum(h[m]), x)")).results
     [loop] = (line for line in spell_definitions([*result.helpers, result.answer]) if "reversed" in line)
