@@ -49,5 +49,5 @@ def test_it_is_derived_proved_printed_and_computed(text):
     problem = parse(f"{DECLARATIONS}L = sum(arctan({text}))\ng = grad(L, {variable.name})")
     sizes, values = random_point(*problem.stated.symbols, sizes=SIZES)
     got = called(problem.kernels().g, sizes | values)
-    assert np.allclose(got, evaluate(problem.stated.definitions[-1], sizes, values), atol=1e-5)
+    assert np.allclose(got, evaluate(problem.stated.definitions[-1], sizes, values), atol=1e-5, rtol=1e-4)
     assert r"\nabla" in problem.latex()

@@ -126,7 +126,9 @@ class Link:
         if different.any():
             return Result.DIFFERENT, _first(different)
         narrower = ~defined & balls.is_finite(left).all(axis=entries)
-        if self.is_step and narrower.any() and point.is_moderate():
+        # With one entry, a spread such as std(x) stays on its kink at 0, where a step claims nothing.
+        is_degenerate = point.setting.on_a_kink and 1 in point.setting.sizes.values()
+        if self.is_step and narrower.any() and point.is_moderate() and not is_degenerate:
             return Result.NARROWER, _first(narrower)
         if not defined.any():
             return Result.UNDEFINED, ()

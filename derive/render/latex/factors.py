@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from derive import ops
-from derive.core.expr import Expr, Named, Transpose
+from derive.core.expr import Expr, Named, Transpose, aligned
 from derive.core.op import Call
+from derive.core.shapes import from_numpy
+from derive.core.sizes import ONE
 from derive.render.latex.lettering import Names
 
 _LETTERS = {
@@ -28,9 +30,9 @@ class Decomposition(NamedTuple):
     def product(self) -> Expr:
         match self.kind, self.factors:
             case "eigh", (U, values):
-                return U @ ops.diag(values) @ U.T
+                return _scaled(U, values) @ U.T
             case "svd", (U, values, V):
-                return U @ ops.diag(values) @ V.T
+                return _scaled(U, values) @ V.T
             case "qr", (Q, R):
                 return Q @ R
         [C] = self.factors
@@ -40,6 +42,13 @@ class Decomposition(NamedTuple):
     def key(self) -> tuple[str, str]:
         """A restated definition is another node, but is spelled the same."""
         return self.kind, str(self.matrix)
+
+
+def _scaled(columns: Expr, values: Expr) -> Expr:
+    """U diag(values). `diag` makes no stack of matrices, so there the values broadcast."""
+    if len(values.axes) <= 1:
+        return columns @ ops.diag(values)
+    return columns * aligned(values, from_numpy((*columns.shape[:-2], ONE, columns.shape[-1])))
 
 
 def _decomposition(expr: Expr) -> Decomposition | None:
