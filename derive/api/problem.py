@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import linecache
 import os
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -131,11 +132,13 @@ class Problem:
         if not chosen.is_installed:
             raise DeriveError(f"the target {target} needs {chosen.title}: pip install {chosen.requirement}")
         source = self.module_source(plain, templates, target)
-        file = f"<derive kernels {hashlib.sha256(source.encode()).hexdigest()[:8]}>"
+        digest = hashlib.sha256(source.encode()).hexdigest()[:16]
+        file = f"<derive kernels {digest}>"
         linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file  # for tracebacks
-        module = ModuleType(self.stated.name)
+        module = ModuleType(f"derive_kernels_{digest}" if chosen.runner else self.stated.name)
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
-        return module
+        # torch.compile imports the module of each function that it meets.
+        return sys.modules.setdefault(module.__name__, module) if chosen.runner else module
 
     @deep()
     def document(
