@@ -29,6 +29,8 @@ def test_the_catalog(name, target):
     module, stated = problem.kernels(target=target), problem.stated
     written = {named.name: named for named in stated.definitions}
     sizes, values = random_point(*stated.symbols, *stated.definitions)
+    if "inv(" in catalog.find(name).read_text("utf-8"):  # both X.T @ X and X @ X.T may need an inverse
+        sizes, values = random_point(*stated.symbols, *stated.definitions, sizes=dict.fromkeys(sizes, 3))
     for output in problem.derivation.answers.outputs:
         got = value_of(target, getattr(module, output.name), sizes | values)
         assert_close(got, evaluate(written[output.name], sizes, values), 1e-4)
