@@ -10,6 +10,7 @@ from derive.program import guards, properties
 from derive.program import term_algebra as t
 from derive.program.dataflow import Kind, Node, walk
 from derive.program.program import Program
+from derive.program.recurrence import with_steps
 from derive.targets.backend import Backend
 from derive.targets.code import Code
 from derive.targets.naming import Namer, Variable
@@ -19,7 +20,7 @@ from derive.targets.numba.regions import Region
 from derive.targets.python_text import Function, bracketed, indented, listed
 from derive.targets.routines import Routine, Writer
 
-_MOST_NODES = 400  # in a routine: more would take too long to compile
+_MOST_NODES = 600  # in a routine, where a sum counts as ten: more would take over five seconds to compile
 _WIDE = 256  # a product with no side below this is left to BLAS
 
 
@@ -42,7 +43,8 @@ class FusingWriter(Writer):
         spelled = super().function(routine)
         steps = regions.steps(routine.nodes, routine.given)
         nodes = list(walk(routine.nodes, routine.given))
-        if len(nodes) > _MOST_NODES or not any(isinstance(step, Region) for step in steps):
+        length = sum(10 if node.bound else 1 for node in with_steps(nodes))
+        if length > _MOST_NODES or not any(isinstance(step, Region) for step in steps):
             return spelled
         sources = [node for node in nodes if node.kind is Kind.INPUT or node in routine.given]
         body = _FusedBody(self, routine, sources, steps)

@@ -53,7 +53,7 @@ class _View:
         return _emit("bitcast", moved, self.address.type)
 
     def __getitem__(self, key: Any) -> Any:
-        places = key if isinstance(key, tuple) else (key,)
+        places = _places(key)
         if any(isinstance(place, slice) for place in places):
             return self.sliced(places)
         if all(_value(place).width == 1 for place in places):
@@ -63,7 +63,7 @@ class _View:
         return _real(entry) if entry.is_real else entry.to(_I1) if self.element == _I8 else entry
 
     def __setitem__(self, key: Any, entry: Any) -> None:
-        places, entry = key if isinstance(key, tuple) else (key,), _value(entry).to(self.element)
+        places, entry = _places(key), _value(entry).to(self.element)
         if all(_value(place).width == 1 for place in places):
             _emit("store", entry, self.shifted(places))
         else:
@@ -104,6 +104,12 @@ class _View:
         if stored is None:
             return _external(f"llvm.masked.{names[0]}", zeros.type, address, _Value(_I32(1)), mask, zeros)
         return _external(f"llvm.masked.{names[1]}", ir.VoidType(), stored, address, _Value(_I32(1)), mask)
+
+
+def _places(key: Any) -> list[Any]:
+    """A position that has been stored comes back as a real number."""
+    places = key if isinstance(key, tuple) else (key,)
+    return [place.to(_I64) if isinstance(place, _Value) else place for place in places]
 
 
 def _bytes(element: Any) -> int:

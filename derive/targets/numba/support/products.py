@@ -20,7 +20,7 @@ def _matrix_matrix(out: _View, a: _View, b: _View, add: bool = False, lower: boo
     """a @ b, by tiles that stay in registers. With `lower`, tiles above the diagonal are left out."""
     trace, (rows, depth), columns = _TRACES[-1], a.shape, b.shape[1]
     registers = 4 if trace.register == 512 else 2  # there are then 32, and otherwise 16
-    panel = _on_stack(_PANEL, registers * trace.lanes)
+    panel = trace.panel = trace.panel or _on_stack(_PANEL, registers * trace.lanes)
     for start in _each(depth, _PANEL):
         length = _llvm("smin", depth - start, _PANEL)
         for j in _lanes(columns, registers):

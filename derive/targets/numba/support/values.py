@@ -24,6 +24,7 @@ class _Trace:
         self.mask: Any = None  # which of those exist, if not all do
         self.captured: dict[_Value, Any] = {}
         self.allocated: list[_Value] = []
+        self.panel: Any = None  # room on the stack that its matrix products share
 
     def capture(self, value: _Value) -> Any:
         if value not in self.captured:
