@@ -5,6 +5,8 @@ turns on each row, so that a change in the machine's state meets them all alike.
 """
 
 import argparse
+import hashlib
+import importlib
 import inspect
 import multiprocessing
 import os
@@ -28,8 +30,9 @@ HOPELESS = 2  # a peer that is this many times slower than another is not timed 
 SLOW = 0.3  # seconds
 SETS = {"unseen": UNSEEN, "first": MODELS, "second": OTHERS, "wider": WIDER}
 EVERY = UNSEEN | MODELS | OTHERS | WIDER
+CACHE = Path.home() / ".cache" / "derive-benchmark"
 CACHES = {
-    "JAX_COMPILATION_CACHE_DIR": str(Path.home() / ".cache" / "derive-benchmark"),
+    "JAX_COMPILATION_CACHE_DIR": str(CACHE),
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
 }
 AVX2 = {
@@ -44,9 +47,18 @@ AVX2 = {
 
 @cache
 def module_of(problem):
+    """From a file, so that Numba's cache serves later runs. The comparison of results stands for the usual trial."""
     import derive
+    from derive.targets.numba.module import module_source
 
-    return derive.parse(problem).kernels(target="numba")
+    source = module_source(derive.parse(problem).derivation.answers)
+    file = CACHE / f"kernels_{hashlib.sha256(source.encode()).hexdigest()[:16]}.py"
+    if not file.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        file.write_text(source, encoding="utf-8")
+    sys.path.append(str(CACHE))
+    importlib.invalidate_caches()
+    return importlib.import_module(file.stem)
 
 
 def with_derive(model, data, parameters):

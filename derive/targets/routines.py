@@ -182,6 +182,12 @@ class Writer:
                 part.add(own.lines, own.reads, own.sets)
             if routine.split and number % 2:
                 self._sweep(routine, routine.split.sweeps[number // 2], routine.split.size, part, block)
+        lines, types = self._returned(routine)
+        block.add(block.quiet(lines) if self._is_guarded(routine.nodes) else lines, self._take_reads())
+        return self._function(routine.name, block, types)
+
+    def _returned(self, routine: Routine) -> tuple[list[str], list[str]]:
+        """The return statement, and the types of what it returns."""
         seen = set(routine.given)
         codes, types = [], [_annotation(node) for node in routine.nodes]
         for value in routine.results:
@@ -190,9 +196,7 @@ class Writer:
         if routine.grouped is not None and len(codes) > routine.grouped + 1:
             codes[routine.grouped :] = [f"({', '.join(codes[routine.grouped :])})"]
             types[routine.grouped :] = [_tuple_type(types[routine.grouped :])]
-        lines = bracketed("return ", codes)
-        block.add(block.quiet(lines) if self._is_guarded(routine.nodes) else lines, self._take_reads())
-        return self._function(routine.name, block, types)
+        return bracketed("return ", codes), types
 
     def _result(self, value: Value, is_shared: bool) -> str:
         """A result, as an array that the caller is free to change."""

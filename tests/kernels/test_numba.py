@@ -1,4 +1,4 @@
-"""The compiled loops, against the formulas in NumPy's spelling. Compiling is slow, so only CI tries many problems."""
+"""The compiled loops, against NumPy's formulas. The catalog and random problems are in tests/libraries."""
 
 import os
 import subprocess
@@ -10,15 +10,11 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given, settings
 
-import derive
-from derive import catalog
 from derive.readers.language.statements import read_problem
 from derive.targets import TARGETS
 from derive.targets.library import library
 from derive.targets.numba.module import NUMBA, module_source
-from tests import tensors
 from tests.kernels.tools import (
     GAUSSIAN,
     LEAST_SQUARES,
@@ -30,11 +26,9 @@ from tests.kernels.tools import (
     imported,
     module_of,
 )
-from tests.reference import random_point
 
 IN_CI = bool(os.environ.get("CI"))
 pytestmark = pytest.mark.skipif(not IN_CI and not TARGETS["numba"].is_installed, reason="needs Numba")
-only_in_ci = pytest.mark.skipif(not IN_CI, reason="compiles for minutes: set CI=1")
 
 NETWORK = """X: tensor(B, N, d); W: matrix(d, K); V: matrix(K, d)
 C = X - mean(X, axis=1, keepdims=True)
@@ -188,17 +182,3 @@ def test_the_loops_take_no_name_that_the_formulas_support_has():
     own = tuple(module for module in NUMBA.support if ".numba." in module and not module.endswith("forms"))
     shared = tuple(module for module in NUMBA.support if module not in own)
     assert not library(own)._definitions.keys() & library(shared)._definitions.keys()
-
-
-@only_in_ci
-@pytest.mark.parametrize("name", catalog.names())
-def test_the_catalog(name):
-    assert "def " in derive.load(name).module_source(target="numba")  # which is tried against the checker
-
-
-@only_in_ci
-@settings(max_examples=100, deadline=None, derandomize=True)
-@given(tensors.problems())
-def test_a_random_problem(text):
-    sizes, values = random_point(*read_problem(text).symbols, sizes={"b": 2, "h": 3, "m": 4, "n": 5})
-    assert_close(call(compiled(text).result, sizes | values), call(module_of(text, True).result, sizes | values))
