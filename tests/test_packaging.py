@@ -32,7 +32,8 @@ def checkout(tmp_path):
     for folder in ("derive", "templates"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for file in filter(Path.is_file, ROOT.iterdir()):
-        shutil.copy(file, copy)
+        if file.name != ".git":  # in a linked work tree it points to the real repository
+            shutil.copy(file, copy)
     return copy
 
 
