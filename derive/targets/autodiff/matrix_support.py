@@ -68,7 +68,7 @@ def _svd(a: Any) -> tuple[Any, Any, Any]:
 def _qr(a: Any) -> tuple[Any, Any]:
     """The diagonal of R is positive."""
     q, r = xp.linalg.qr(a)
-    signs = _signs(xp.linalg.diagonal(r))[..., None]
+    signs = _signs(r.diagonal(0, -2, -1))[..., None]
     return q * signs.mT, signs * r
 
 

@@ -126,6 +126,10 @@ def _padded(a: Any, axis: int, before: int, after: int) -> Any:
     return xp.pad(a, [(before, after) if k == axis else (0, 0) for k in range(a.ndim)])
 
 
+def _moved(a: Any, source: Any, destination: Any) -> Any:
+    return xp.moveaxis(a, source, destination)
+
+
 def _windows(a: Any, axis: int, start: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Any:
     """a[start + i * steps[0] + j * steps[1] + ...] along the axis. Outside it, entries are 0."""
     places = _places(a, start, shape, steps, a.shape[axis])
@@ -138,5 +142,5 @@ def _overlap_add(a: Any, axis: int, start: int, length: int, steps: tuple[int, .
     if steps == (1,) and 0 <= start <= length - a.shape[axis]:
         return _padded(a, axis, start, length - a.shape[axis] - start)
     places = _places(a, start, a.shape[axis : axis + count], steps, length)
-    in_front = xp.moveaxis(a, tuple(range(axis, axis + count)), tuple(range(count)))
-    return xp.moveaxis(_sum_at(in_front, places, length + 1)[:length], 0, axis)
+    in_front = _moved(a, tuple(range(axis, axis + count)), tuple(range(count)))
+    return _moved(_sum_at(in_front, places, length + 1)[:length], 0, axis)

@@ -93,6 +93,10 @@ def _padded(a: Tensor, axis: int, before: int, after: int) -> Tensor:
     return torch.nn.functional.pad(a, [0, 0] * (a.ndim - axis - 1) + [before, after])
 
 
+def _moved(a: Tensor, source: Any, destination: Any) -> Tensor:
+    return a.movedim(source, destination)  # its alias moveaxis cannot be batched
+
+
 def _normcdf(z: Tensor) -> Tensor:
     """torch.special.ndtr loses the digits of the left tail."""
     return torch.erfc(-z / math.sqrt(2)) / 2
