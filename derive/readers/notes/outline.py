@@ -11,7 +11,7 @@ from derive.core.errors import DeriveError
 from derive.readers.notes import spellings, words
 from derive.readers.notes.containers import Pages, Piece
 from derive.readers.notes.listings import without_dots
-from derive.readers.notes.marks import Mark, marks_of, split
+from derive.readers.notes.marks import Mark, marks_of, spelled, split
 from derive.readers.notes.names import Marks, bracketed
 from derive.readers.notes.statements import Formula, Statement, is_name, parsed
 
@@ -244,7 +244,10 @@ def _with_shapes(sentence: list[Formula]) -> list[Formula]:
             size.after if step > 0 else words.CLAUSE_END.split(size.after)[0]
         )
         j = k + step
+        is_matrix = any(mark.is_("INFIX", "times") for mark in size.sides[0]) and "1" not in spelled(size.sides[0])
         while 0 <= j < len(sentence) and (name := sentence[j]).is_mention:
+            if is_matrix and step < 0 and name.sides[0][0].text.islower():  # "a function of x, with an m × n Jacobian"
+                break
             sentence[j] = replace(
                 name, sides=(name.sides[0], space), signs=(Mark("RELATION", "in", size.at),), properties=said
             )

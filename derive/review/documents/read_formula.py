@@ -15,6 +15,7 @@ from derive.readers.notes.names import Name
 from derive.readers.notes.scope import Scope
 from derive.readers.notes.sides import Side, read_side
 from derive.readers.notes.statements import Formula
+from derive.readers.notes.syntax import is_d
 
 EQUALITIES = ("=", ":=")
 
@@ -35,12 +36,14 @@ class Chain:
         """Whether no equals sign stands before the side with this number."""
         return side == 0 or self.formula.signs[side - 1].text not in EQUALITIES
 
-    def settings(self, is_desperate: bool) -> Iterator[Chain]:
-        """The likeliest first. The last two are only for a link that cannot be read otherwise."""
+    def settings(self, is_unread: bool) -> Iterator[Chain]:
+        """The likeliest first. Without its definitions a derivative is another, so that is a last resort."""
         yield self.with_other_shapes
         yield self.in_its_section
-        if is_desperate:
+        if is_unread:
             yield self.of_any_loss
+        written = (node for tree in self.context.trees for node in tree.walk())
+        if is_unread or not any(is_d(node) or node.is_("OPERATOR", "nabla", "partial") for node in written):
             yield self.alone
 
     @cached_property

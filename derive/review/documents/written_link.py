@@ -72,7 +72,7 @@ class WrittenLink:
     def in_other_settings(self) -> Iterator[WrittenLink]:
         """Where it reads otherwise. Each setting is made only when it is asked for."""
         seen = {self.sides}
-        for chain in self.chain.settings(is_desperate=not self.is_read):
+        for chain in self.chain.settings(is_unread=not self.is_read):
             other = replace(self, chain=chain)
             if other.is_read and other.sides not in seen:
                 seen.add(other.sides)
