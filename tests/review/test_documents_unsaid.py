@@ -114,6 +114,7 @@ def test_a_definition_that_cannot_be_read_leaves_a_symbol():
         r"$$\nabla_x (x^T A x) = 2 A x$$",
         r"$$L = \|Xw\|^2$$ If the loss is halved by $1/2$, we get $$\nabla_w L = X^T X w$$",
         r"$$L = \|Xw - y\|^2$$ For convenience we scale it. $$L = \tfrac12 \|Xw - y\|^2$$",
+        r"$$L(w) = w^T x$$ That is to be maximal. So we negate it. $$\nabla_w L = \nabla_w (-w^T x)$$",
         r"$$\mathbf{x}^T \mathbf{y} = \mathbf{y}^T \mathbf{x} = x_1 y_1 + x_2 y_2$$",
     ],
 )
@@ -123,6 +124,11 @@ def test_what_fails_only_under_a_guess_is_suspect(text):
     assert not finding.passes_strictly
     assert report_json(finding.claims)["claims"][-1]["links"][-1]["suspect"] is True
     assert "suspect   notes.md:1" in document_report(finding)
+
+
+def test_after_a_doubtful_redefinition_either_formula_may_be_meant():
+    text = r"$$L = \|Xw\|^2$$ We scale it. $$L = \tfrac12 \|Xw\|^2$$ $$\nabla_w L = %s X^T X w$$"
+    assert [outcomes(text % factor)[-1] for factor in ("", "2", "3")] == [RIGHT, RIGHT, WRONG]
 
 
 def test_the_line_to_paste_settles_a_suspect_link():

@@ -46,6 +46,9 @@ def declare(scope: Scope, formula: Formula, rows: bool) -> list[Expr]:
         said |= {"spd"} if sign == "succ" else {"positive", "scalar"}
     space = _space(scope, formula.sides[1], rows) if sign == "in" and not range_of(formula)[0] else None
     again = []
+    for node in subjects(formula) if "orthogonal" in said else ():
+        if node.script("SUB"):  # of vectors, which no property of one symbol expresses
+            scope.doubts[node.mark.text] = f"it may rest on the {node.mark.text} being orthogonal"
     for node in subjects(formula) if said & {*_STRUCTURES, "positive"} or (space and space.properties) else ():
         scope.described[str(names.whole(node).name)] = formula
     for node in subjects(formula):

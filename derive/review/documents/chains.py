@@ -135,7 +135,8 @@ class Chains:
             self.believe(Belief(left, right, f"given line {line}", section=link.formula.section))
         else:
             self.believe(Belief(left, right, f"under the condition in line {line}"))
-        self.conditions.note(link)
+        if not non_claims.has_derivative(left) or is_zero(right):
+            self.conditions.note(link)
         if non_claims.is_constraint(link):
             link.scope.doubts |= {x.name: f"it may rest on the constraint in line {line}" for x in symbols_of(left)}
         if words.RESTRICTS.search(link.formula.before):

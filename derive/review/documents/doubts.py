@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from derive import ops
-from derive.core.expr import Derivative, Entry, Expr, MatMul, Symbol, Transpose, Unspecified
+from derive.core.expr import Derivative, Dimension, Entry, Expr, MatMul, Sum, Symbol, Transpose, Unspecified
 from derive.core.op import Call
+from derive.core.shapes import is_matrix
 from derive.core.walk import nodes
 from derive.readers.notes import words
 from derive.readers.notes.scope import symbols_of
@@ -90,6 +91,31 @@ def _other_shapes(link: WrittenLink) -> str:
     return "" if left.shape == right.shape or is_explained else "the shapes of the sides may have been misread"
 
 
+def _misreading(link: WrittenLink) -> str:
+    """Signs that derive has not read what the author wrote."""
+    for node in link.parts:
+        if isinstance(node, Sum) and node.index not in node.body.free and node.body.variables & link.scope.guessed:
+            return f"a sum over {node.index.name} has no such index in its terms"
+    plain = (
+        slot.name
+        for slot, array in link.scope.assumed.items()
+        if array in link.parts and is_matrix(array.shape) and not slot.indices
+    )
+    return next((f"{name} was taken for a matrix" for name in plain if name.letter.islower() and not name.font), "")
+
+
+def _rescaled(link: WrittenLink) -> str:
+    """`∇L = ∇(...)` restates `L`, which an author may have negated or scaled since it was defined."""
+    is_restated = all(isinstance(side, Derivative) for side in link.pair)
+    return "the text may have rescaled what it differentiates" if is_restated and _is_far(link) else ""
+
+
+def _is_far(link: WrittenLink) -> bool:
+    subject = link.pair[0].children[0]
+    origins = (origin for name, origin in link.scope.origins.items() if link.scope.value(name) is subject)
+    return any(link.formula.sentence - origin.sentence > 1 for origin in origins)
+
+
 def _point(link: WrittenLink) -> str:
     is_at_a_point = link.is_opening and words.AT_A_POINT.search(link.formula.sentence_so_far + link.formula.after)
     return _SPECIAL_CASE if is_at_a_point else ""
@@ -120,6 +146,9 @@ def _particular(link: WrittenLink) -> str:
     is_arbitrary = any(isinstance(node, Unspecified) or node in link.scope.coefficients for node in link.parts)
     if is_arbitrary or not right.variables:
         return "the text may have a particular function or point in mind"
+    counted = {size for node in link.parts for size in ((node.index.size,) if isinstance(node, Sum) else node.shape)}
+    if loose := [node for node in link.parts if isinstance(node, Dimension) and node.size not in counted]:
+        return f"nothing says what {loose[0]} counts"
     is_all_guessed = symbols_of(left, right) <= link.scope.guessed
     return "nothing says what its symbols are" if is_all_guessed and symbols_of(left) != symbols_of(right) else ""
 
@@ -136,5 +165,5 @@ def _distant_definition(link: WrittenLink) -> str:
     return ""
 
 
-_ALWAYS = (_restriction, _property, _convention, _other_shapes)
+_ALWAYS = (_restriction, _property, _convention, _other_shapes, _misreading, _rescaled)
 _WITHOUT_A_SLIP = (_point, _constraint, _numbered_entries, _shape, _particular, _differential, _distant_definition)

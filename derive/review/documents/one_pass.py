@@ -18,7 +18,7 @@ from derive.readers.notes.formula_state import Context
 from derive.readers.notes.given import add_given
 from derive.readers.notes.habits import Habits, range_of
 from derive.readers.notes.reader import Reader
-from derive.readers.notes.scope import Scope, value_of
+from derive.readers.notes.scope import Scope, symbols_of, value_of
 from derive.readers.notes.sides import Side, read_side
 from derive.readers.notes.statements import Formula, Statement
 from derive.readers.notes.syntax import Node
@@ -116,7 +116,7 @@ class Pass:
             return distance <= 1 or (bool(later.signs) and later.signs[0].text == "in" and not later.properties)
         if name.is_estimate or self.scope.habits.is_variable(name):
             return distance == 0 and bool(words.WHERE.search(later.before))
-        return distance <= (not later.display) or bool(words.WHERE.search(later.opening + later.before))
+        return distance <= (0 if later.display else 1) or bool(words.WHERE.search(later.opening + later.before))
 
     def _equation(self, formula: Formula, k: int) -> None:
         chain, target = self._read(formula, k)
@@ -129,11 +129,13 @@ class Pass:
         elif target:
             role = self._roles.of(chain, target)
         if target and role != Role.CLAIM:
-            links = [*self._take_as(role, chain, target), *links][-1:]
+            remarks = self._take_as(role, chain, target)
+            links = links or remarks
             chain.sides[0] = Side(problem=role.value)
-        if len(chain.sides) > 2 - (role == Role.CLAIM) and self._names_its_value(chain):
+        start = 0 if role == Role.CLAIM else 1  # the first sign that is left to judge
+        if formula.signs[start:] and self._names_its_value(chain):
             chain.formula = replace(formula, signs=formula.signs[:-1])
-        judged = list(self.chains.judge(chain, start=int(role != Role.CLAIM)))
+        judged = list(self.chains.judge(chain, start))
         if target and role in (Role.DEFINITION, Role.REDEFINITION):
             self._define_by_the_end(chain, target, judged)
         self._record(formula, [*links, *judged])
@@ -166,7 +168,14 @@ class Pass:
         is_defining = role in (Role.DEFINITION, Role.REDEFINITION) or (role == Role.UPDATE and _is_free(target))
         if is_defining and (problem := self._define(chain, target, 1)) and role != Role.UPDATE:
             link = LinkFinding(link.place, Verdict("skipped", f"this definition could not be read: {problem}"))
+        if role == Role.REDEFINITION and target.name:
+            self._keep_as_alternative(value_of(target.meaning), self.scope.value(target.name))
         return [link] if link.verdict.reason else []
+
+    def _keep_as_alternative(self, old: Expr | None, new: Expr | None) -> None:
+        """Where it is not plain that a name was defined anew, later lines may mean either formula."""
+        if isinstance(old, Named) and isinstance(new, Named) and old is not new and old.shape == new.shape:
+            self.scope.alternatives.setdefault(new, []).append(old)
 
     def _define(self, chain: Chain, target: Target, k: int, head: int = 0) -> str:
         """Defines the name by the side with this number."""
@@ -175,11 +184,8 @@ class Pass:
             self.conventions.has(ROW_VECTORS)
             self.chains.failures += 1
         origin = replace(formula, sides=(formula.sides[head], formula.sides[k]), signs=formula.signs[:1])
-        if (
-            not side.readings
-            and formula.trees[k]
-            and not (side.misfit and slips.lacks_a_transpose(chain.context, formula.sides[k]))
-        ):
+        is_slip = side.misfit and slips.lacks_a_transpose(chain.context, formula.sides[k])
+        if not side.readings and formula.trees[k] and not is_slip:
             other = chain.with_other_shapes if side.misfit else chain.of_any_loss
             if other.sides[k].readings:
                 self.scope.adopt(other.scope)
@@ -212,12 +218,8 @@ class Pass:
         target = definitions.target_of(chain.context, formula.trees[-1], formula.trees[-2])
         if not target or target.meaning is not None or target.arguments or not chain.sides[-2].readings:
             return False
-        is_used = any(
-            x.variables & y.variables
-            for side in chain.sides[:-1]
-            for x in side.readings[:1]
-            for y in chain.sides[-1].readings[:1]
-        )
+        *earlier, own = (symbols_of(*side.readings[:1]) for side in chain.sides)
+        is_used = any(own & symbols for symbols in earlier)
         if formula.signs[-1].text not in EQUALITIES or is_used or names.whole(target.node).operations:
             return False
         is_computed = formula.signs[-1].text == ":=" or last > 1 or not chain.sides[-1].readings
@@ -254,7 +256,7 @@ class Pass:
 
 def _is_free(target: Target) -> bool:
     """Whether the name can take a meaning from what is no definition, as the next iterate `x_{k+1}` can."""
-    return not isinstance(known := value_of(target.meaning), Symbol) and bool(target.node.scripts) and not known
+    return bool(target.node.scripts) and value_of(target.meaning) is None
 
 
 def _heads(formula: Formula) -> Sequence[Node]:

@@ -27,9 +27,8 @@ def _costs(scalar: float, column: float, row: float, matrix: float) -> Costs:
 def costs_of(scope: Scope, slot: Slot) -> Costs:
     if (shape := _declared_member(scope, slot)) is not None:
         return {Rank.of(shape): 0}
-    costs = _by_words(
-        slot, scope.said.get(slot.name, frozenset()), scope.habits.is_defined_as_function(slot.name.letter)
-    )
+    is_function = scope.habits.is_defined_as_function(slot.name.letter)
+    costs = _by_words(slot, scope.said.get(slot.name, frozenset()), is_function)
     if (held := slots.held(scope, slot)) is not None:
         return _favouring(costs, Rank.of(_member(held, slot)), _HELD)
     for name in (*slots.kin(slot), slot.name.plain) if slot.name.is_point else slots.kin(slot):
@@ -54,7 +53,9 @@ def _member(array: Expr, slot: Slot) -> Shape:
 
 
 def _by_words(slot: Slot, said: frozenset[str], is_function: bool) -> Costs:
-    costs = _costs(0, 0.4, 2, 1) if is_function and slot.name.font != "bold" else _by_type(slot)
+    costs = (
+        _costs(scalar=0, column=0.4, row=2, matrix=1) if is_function and slot.name.font != "bold" else _by_type(slot)
+    )
     if named := {_WORDS[word] for word in said if word in _WORDS}:
         costs = {rank: 0 if rank in named else cost + _AGAINST_WORDS for rank, cost in costs.items()}
     if slot.indices:
@@ -68,14 +69,20 @@ def _by_type(slot: Slot) -> Costs:
     letter = slot.name.letter.partition("_")[0]
     is_capital, is_bold = letter[0].isupper(), slot.name.font == "bold"
     if slot.indices > 1:
-        return _costs(0, 2, 3, 4)
+        return _costs(scalar=0, column=2, row=3, matrix=4)
+    if slot.indices and is_bold:
+        return _costs(scalar=0.5, column=0, row=2, matrix=1.5)
     if slot.indices:
-        return _costs(0.5, 0, 2, 1.5) if is_bold else _costs(0, 0.4, 2, 1.5 if is_capital else 4)
+        return _costs(scalar=0, column=0.4, row=2, matrix=1.5 if is_capital else 4)
+    if is_bold and is_capital:
+        return _costs(scalar=3, column=1, row=2, matrix=0)
     if is_bold:
-        return _costs(3, 1, 2, 0) if is_capital else _costs(3, 0, 1.5, 2)
+        return _costs(scalar=3, column=0, row=1.5, matrix=2)
     if letter in _USUAL_SCALARS or slot.name.font == "cal" or not slot.name.is_letter:
-        return _costs(0, 1.5 if is_capital else 2, 3, 1 if is_capital else 4)
-    return _costs(0.5, 1, 2, 0) if is_capital else _costs(0, 0.4, 2, 2.5)
+        return _costs(scalar=0, column=1.5 if is_capital else 2, row=3, matrix=1 if is_capital else 4)
+    if is_capital:
+        return _costs(scalar=0.5, column=1, row=2, matrix=0)
+    return _costs(scalar=0, column=0.4, row=2, matrix=2.5)
 
 
 def _favouring(costs: Costs, rank: Rank, weight: float) -> Costs:

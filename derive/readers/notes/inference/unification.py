@@ -176,9 +176,7 @@ class Unifier:
         rank = operand.rank
         if term.kind in ("transpose", "trace", "norm", "diag") and rank is Rank.SCALAR:
             is_name = term.parts[0].kind == "name"
-            self.strain += (
-                IDLE if is_name and term.kind != "norm" else LOOSE if is_name or term.kind == "norm" else 2 * UNUSUAL
-            )
+            self.strain += IDLE if is_name and term.kind != "norm" else LOOSE
         if term.kind in ("inverse", "trace", "bars") and rank is Rank.MATRIX:
             self._equal(operand.rows, operand.columns)
         if rank in (Rank.COLUMN, Rank.ROW):
