@@ -96,6 +96,9 @@ def _misreading(link: WrittenLink) -> str:
     for node in link.parts:
         if isinstance(node, Sum) and node.index not in node.body.free and node.body.variables & link.scope.guessed:
             return f"a sum over {node.index.name} has no such index in its terms"
+    is_differential = any(isinstance(node, Derivative) and node.kind == "jvp" for node in link.parts)
+    if is_differential and any(str(node) == "d" for node in link.parts if isinstance(node, Symbol | Dimension)):
+        return "a d was taken for a number"
     plain = (
         slot.name
         for slot, array in link.scope.assumed.items()
@@ -153,6 +156,13 @@ def _particular(link: WrittenLink) -> str:
     return "nothing says what its symbols are" if is_all_guessed and symbols_of(left) != symbols_of(right) else ""
 
 
+def _chain_rule(link: WrittenLink) -> str:
+    """Authors write `∂` both for the whole derivative and for that along one path."""
+    left, right = ([node for node in nodes(side) if isinstance(node, Derivative)] for side in link.pair)
+    is_by_paths = bool(left) and len(right) > 2 and bool(_guessed(link))
+    return "it is not plain what each derivative holds fixed" if is_by_paths else ""
+
+
 def _differential(link: WrittenLink) -> str:
     has_one = any(isinstance(node, Derivative) and node.kind == "jvp" for node in link.parts)
     return "it is not plain what varies, or how far a d reaches" if has_one and len(link.sides[0].readings) > 2 else ""
@@ -166,4 +176,13 @@ def _distant_definition(link: WrittenLink) -> str:
 
 
 _ALWAYS = (_restriction, _property, _convention, _other_shapes, _misreading, _rescaled)
-_WITHOUT_A_SLIP = (_point, _constraint, _numbered_entries, _shape, _particular, _differential, _distant_definition)
+_WITHOUT_A_SLIP = (
+    _point,
+    _constraint,
+    _numbered_entries,
+    _shape,
+    _particular,
+    _chain_rule,
+    _differential,
+    _distant_definition,
+)
