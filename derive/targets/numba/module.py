@@ -31,6 +31,7 @@ class FastInterface(Interface):
 NUMBA = replace(
     NUMPY,
     support=(*NUMPY.support, *(f"derive.targets.numba.support.{name}" for name in _SUPPORT.split())),
+    spellings={name: text for name, text in NUMPY.spellings.items() if name != "correlate"},  # its windows fuse
     optimise=optimise,
     printer=FastPrinter,
     writer=FusingWriter,
