@@ -35,10 +35,13 @@ def test_every_step_of_the_regressions_is_proved(name):
     assert {step.verdict.verdict for chain in chains(load(name).derivation) for step in chain.steps} == {"proved"}
 
 
+SIZES = {"gaussian_likelihood": {"N": 6}}  # enough rows for a covariance
+
+
 @pytest.mark.parametrize("name", ["softmax_regression", "kalman_gain", "gaussian_likelihood", "rayleigh_quotient"])
 def test_the_steps_hold_for_an_independent_evaluator(name):
     for chain in chains(derive(load(name).stated)):
-        sizes, values = random_point(*chain.sides, seed=1, sizes={"N": 6})  # enough rows for a covariance
+        sizes, values = random_point(*chain.sides, seed=1, sizes=SIZES.get(name))
         at = {index.name: k % 2 for k, index in enumerate(dict.fromkeys(i for side in chain.sides for i in side.free))}
         first, *rest = (evaluate(side, sizes, values, at) for side in chain.sides)
         assert all(np.allclose(first, other, rtol=1e-4, atol=1e-5) for other in rest), chain.sides

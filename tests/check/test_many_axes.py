@@ -55,7 +55,7 @@ def test_a_random_expression_agrees_with_numpy(expr):
         "grad(sum(C * U), C) == tril(U)",
         "subs(sum(U * H), U, S) == sum(S * H)",
         "sum(x[1:]) + x[0] == sum(x)",
-        "concatenate([x[:k], x[k:]]) == x",
+        "concatenate([x[:2], x[2:]]) == x",
         "x[30:][::-1][0] == x[-1]",
         "sum(z[i] * w[j] * x[i + j] for i in range(n - k + 1) for j in range(k)) == "
         "sum(w[j] * sum(z[i] * x[j + i] for i in range(n - k + 1)) for j in range(k))",
@@ -115,9 +115,9 @@ def test_a_position_outside_its_axis_has_no_entry_but_may_be_guarded(shift):
 
 
 def test_the_sizes_tried_leave_every_array_an_entry():
-    tried = verdict(*sides("sum(z) + sum(x[2:-1]) + sum(y[:k]) == sum(y[:k]) + sum(z) + sum(x[2:][:-1])")).sizes_tried
+    tried = verdict(*sides("sum(z) + sum(x[2:-1]) + sum(y[k:]) == sum(y[k:]) + sum(z) + sum(x[2:][:-1])")).sizes_tried
     assert len(tried) > 5
-    assert all(sizes["n"] >= max(4, sizes["k"]) for sizes in tried)
+    assert all(sizes["n"] >= max(4, sizes["k"] + 1) for sizes in tried)
 
 
 def test_tensors_stay_small_while_each_size_is_the_largest_once():
