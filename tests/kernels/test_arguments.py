@@ -157,7 +157,7 @@ ROWWISE = [
     SOFTMAX,
     GAUSSIAN,
     LINEAR + "L = sum(where(y > 0, exp(X @ w), maximum(X @ w, 0))) + logsumexp(X @ w)\nminimize L over w",
-    LINEAR + "L = log(sum(exp(X @ w) * y)) + sum(gammaln(y + 1))\nminimize L over w",
+    LINEAR + "L = log(sum(exp(X @ w) * (y + 1))) + sum(gammaln(y + 1))\nminimize L over w",
     "X: matrix(N, d)\nS: matrix(d, d)\nL = norm(tanh(X @ S) - X)**2\nminimize L over S",
     "X: matrix(N, d)\nS: matrix(d, d)\nL = sum(exp(-norm(X[i] - S[j])**2) for i in range(N) for j in range(d))"
     "\nminimize L over S",
