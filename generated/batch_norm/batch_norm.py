@@ -1,16 +1,16 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 450ea082c1d37828).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest a996df41cb1ea429).
 """Batch normalisation
 
 Symbols:
-    X, G: matrix(N, d)
-    gamma, beta: vector(d)
-    epsilon: positive scalar
+    X, G: matrix(N, d); gamma, beta: vector(d); epsilon: positive scalar
 
 Formulas:
     mu = mean(X, axis=0)
     D = X - mu
     sigma = sqrt(mean(D**2, axis=0) + epsilon)
     X_hat = D / sigma
+    Y = gamma * X_hat + beta
+    L = sum(G * Y)
     g_gamma = sum(G * X_hat, axis=0)
     g_beta = sum(G, axis=0)
     Delta_D = gamma * (G - X_hat * g_gamma / N) / sigma
@@ -25,6 +25,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+def L(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, beta: ArrayLike, epsilon: Scalar) -> Scalar:
+    """L = sum(G * Y), a scalar, from X, G: matrix(N, d); gamma, beta: vector(d); epsilon: positive scalar."""
+    X, G, gamma, beta, epsilon = _checked(X=X, G=G, gamma=gamma, beta=beta, epsilon=epsilon)
+    G = _dense(G)
+    N = X.shape[0]
+    mu = X.sum(axis=0) / N
+    D = X - mu
+    sigma = np.sqrt(np.einsum("ij,ij->j", D, D) / N + epsilon)
+    X_hat = D / sigma
+    Y = gamma * X_hat + beta
+    return np.vdot(G, Y)
 
 
 def g_gamma(X: ArrayLike, G: ArrayLike, epsilon: Scalar) -> Array:
@@ -64,10 +77,9 @@ def g_X(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, epsilon: Scalar) -> Array:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
-_SYMBOLS = {"X": "N d", "G": "N d", "gamma": "d", "epsilon": ""}
+_SYMBOLS = {"X": "N d", "G": "N d", "gamma": "d", "beta": "d", "epsilon": ""}
 _SPARSE = ["G"]
 _LAZY = []
 
@@ -101,10 +113,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")

@@ -1,15 +1,14 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 2f03d21be6104694).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest dbdd2116bacbb037).
 """Attention for a batch with several heads
 
 Symbols:
-    Q, K: tensor(B, H, T, h)
-    V, G: tensor(B, H, T, p)
+    Q, K: tensor(B, H, T, h); V, G: tensor(B, H, T, p)
 
 Formulas:
     S = Q @ K.mT / sqrt(h)
     A = softmax(S, axis=-1)
-    g_V = A.mT @ G
     O = A @ V
+    g_V = A.mT @ G
     Delta_S = A * (G @ V.mT - sum(G * O, axis=-1, keepdims=True))
     g_Q = Delta_S @ K / sqrt(h)
     g_K = Delta_S.mT @ Q / sqrt(h)
@@ -22,6 +21,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+def O(Q: ArrayLike, K: ArrayLike, V: ArrayLike) -> Array:
+    """O = A @ V, an array of shape (B, H, T, p), from Q, K: tensor(B, H, T, h); V: tensor(B, H, T, p)."""
+    Q, K, V = _checked(Q=Q, K=K, V=V)
+    h = Q.shape[3]
+    S = Q @ K.mT / h ** 0.5
+    A = _softmax(S, axis=3)
+    return A @ V
 
 
 def g_V(Q: ArrayLike, K: ArrayLike, G: ArrayLike) -> Array:
@@ -64,7 +72,6 @@ def g_K(Q: ArrayLike, K: ArrayLike, V: ArrayLike, G: ArrayLike) -> Array:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 
 
@@ -107,10 +114,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")

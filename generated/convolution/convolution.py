@@ -1,10 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest e998b006065f9cac).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest e27cc550dbace8fa).
 """A convolution
 
 Symbols:
-    x: vector(n)
-    w: vector(k)
-    y: vector(n - k + 1)
+    x: vector(n); w: vector(k); y: vector(n - k + 1)
 
 Formulas:
     z = correlate(x, w, \"valid\")
@@ -100,7 +98,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, w: ArrayLike) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, 1, {"w": w}, {})
 
     def fit(self, w: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -110,7 +107,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {"x": "n", "w": "k", "y": "n-k+1", "w_direction": "k"}
@@ -256,7 +252,7 @@ def _described(sizes: list[str], known: dict[str, Any]) -> str:
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

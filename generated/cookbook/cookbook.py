@@ -1,35 +1,13 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest c85cc7b87a2c686d).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest ee375556b621ff93).
 """Identities of The Matrix Cookbook
 
 Symbols:
-    A, B, C, X: matrix(n, n)
-    E, F, V, Z: matrix(m, n)
-    U, U_2: matrix(n, m)
-    M, N: matrix(m, m)
-    G: matrix(p, m)
-    H: matrix(n, p)
-    H_2: matrix(n, q)
-    J: matrix(p, n)
-    K, K_2: matrix(m, p)
-    T, T_2: matrix(p, q)
-    S: symmetric matrix(n, n)
-    W, W_2: symmetric matrix(m, m)
-    P: spd matrix(n, n)
-    R: spd matrix(m, m)
-    a, b, c, x: vector(n)
-    u, y: vector(m)
-    d: vector(p)
-    alpha, beta, sigma, t: scalar
-    A_2: matrix(2, 2)
-    A_3: matrix(3, 3)
-    A_4: matrix(4, 4)
-    S_2: symmetric matrix(2, 2)
-    H_1: matrix(n, p)
-    D: diagonal matrix(n, n)
-    L: lower matrix(n, n)
-    Z_2: matrix(s, r)
-    O: matrix(q, r)
-    O_2: matrix(r, s)
+    A, B, C, X: matrix(n, n); E, F, V, Z: matrix(m, n); U, U_2: matrix(n, m); M, N: matrix(m, m)
+    G: matrix(p, m); H: matrix(n, p); H_2: matrix(n, q); J: matrix(p, n); K, K_2: matrix(m, p)
+    T, T_2: matrix(p, q); S: symmetric matrix(n, n); W, W_2: symmetric matrix(m, m); P: spd matrix(n, n)
+    R: spd matrix(m, m); a, b, c, x: vector(n); u, y: vector(m); d: vector(p); alpha, beta, sigma, t: scalar
+    A_2: matrix(2, 2); A_3: matrix(3, 3); A_4: matrix(4, 4); S_2: symmetric matrix(2, 2); H_1: matrix(n, p)
+    D: diagonal matrix(n, n); L: lower matrix(n, n); Z_2: matrix(s, r); O: matrix(q, r); O_2: matrix(r, s)
     S_1: symmetric matrix(n, n)
 
 Formulas:
@@ -409,7 +387,6 @@ def C_2(A: ArrayLike, V: ArrayLike, U: ArrayLike, M: ArrayLike) -> Array:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -523,10 +500,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")

@@ -1,9 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest f2f80a9902ab844f).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest ac26457e5f38d095).
 """The likelihood of a Dirichlet distribution
 
 Symbols:
-    P: positive simplex matrix(N, K)
-    alpha: positive vector(K)
+    P: positive simplex matrix(N, K); alpha: positive vector(K)
 
 Formulas:
     s = sum(log(P), axis=0)
@@ -112,7 +111,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, alpha: ArrayLike) -> ChartedFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return ChartedFlat(self, -1, {"alpha": alpha}, {}, ["positive"])
 
     def fit(self, alpha: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -123,7 +121,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -313,7 +310,7 @@ def _described(sizes: list[str], known: dict[str, Any]) -> str:
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

@@ -1,10 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest f39824dc7110dd47).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest b7b504d58ea1e142).
 """The Gaussian log-likelihood
 
 Symbols:
-    X: matrix(N, d)
-    mu: vector(d)
-    Sigma: spd matrix(d, d)
+    X: matrix(N, d); mu: vector(d); Sigma: spd matrix(d, d)
 
 Formulas:
     R = X - mu
@@ -151,7 +149,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, mu: ArrayLike, Sigma: ArrayLike) -> ChartedFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return ChartedFlat(self, -1, {"mu": mu, "Sigma": Sigma}, {}, ["", "spd"])
 
     def fit(self, mu: ArrayLike, Sigma: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -161,7 +158,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -254,10 +250,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -328,7 +323,7 @@ _CLASSES = {}
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

@@ -1,23 +1,10 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 8788b82bc21195f1).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 8615c4e29ba988d9).
 """Well-known matrix identities
 
 Symbols:
-    A, B, Q: matrix(n, n)
-    E, F, V, X: matrix(m, n)
-    U: matrix(n, m)
-    M: matrix(m, m)
-    S: symmetric matrix(n, n)
-    a, b, x: vector(n)
-    u, y: vector(m)
-    t: scalar
-    H: matrix(n, p)
-    C: matrix(p, q)
-    D: matrix(q, m)
-    W_1: matrix(n, h)
-    b_1: vector(h)
-    W_2: matrix(h, K)
-    Y: matrix(m, K)
-    gamma: vector(n)
+    A, B, Q: matrix(n, n); E, F, V, X: matrix(m, n); U: matrix(n, m); M: matrix(m, m); S: symmetric matrix(n, n)
+    a, b, x: vector(n); u, y: vector(m); t: scalar; H: matrix(n, p); C: matrix(p, q); D: matrix(q, m)
+    W_1: matrix(n, h); b_1: vector(h); W_2: matrix(h, K); Y: matrix(m, K); gamma: vector(n)
     epsilon: positive scalar
 
 Formulas:
@@ -150,9 +137,8 @@ def X_hat(X: ArrayLike, epsilon: Scalar) -> Array:
 def x_hat(x: ArrayLike, epsilon: Scalar) -> Array:
     """x_hat = (x - mean(x)) / sigma, an array of shape (n,), from x: vector(n); epsilon: positive scalar."""
     x, epsilon = _checked(x=x, epsilon=epsilon)
-    n = len(x)
-    t4 = x - x.sum() / n
-    sigma = np.sqrt(t4 @ t4 / n + epsilon)
+    t4 = x - x.sum() / len(x)
+    sigma = np.sqrt(t4 @ t4 / len(x) + epsilon)
     return t4 / sigma
 
 
@@ -170,7 +156,6 @@ def xi(X: ArrayLike, x: ArrayLike, y: ArrayLike) -> Array:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -277,10 +262,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")

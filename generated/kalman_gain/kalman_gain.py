@@ -1,11 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 409c82757e58f14e).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 99d5dbd3dabc0b6c).
 """The Kalman gain
 
 Symbols:
-    P: spd matrix(n, n)
-    R: spd matrix(m, m)
-    H: matrix(m, n)
-    K: matrix(n, m)
+    P: spd matrix(n, n); R: spd matrix(m, m); H: matrix(m, n); K: matrix(n, m)
 
 Formulas:
     F = eye(n) - K @ H
@@ -103,7 +100,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, K: ArrayLike) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, 1, {"K": K}, {})
 
     def fit(self, K: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -116,7 +112,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -161,10 +156,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -234,7 +228,7 @@ _CLASSES = {}
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

@@ -1,15 +1,14 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest a491c0b89463c126).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 9df81e45b8d0ba08).
 """Layer normalisation
 
 Symbols:
-    X, G: tensor(B, T, d)
-    gamma, beta: vector(d)
-    epsilon: positive scalar
+    X, G: tensor(B, T, d); gamma, beta: vector(d); epsilon: positive scalar
 
 Formulas:
     D = X - mean(X, axis=-1, keepdims=True)
     sigma = sqrt(mean(D**2, axis=-1, keepdims=True) + epsilon)
     X_hat = D / sigma
+    Y = gamma * X_hat + beta
     g_gamma = sum(G * X_hat, axis=(0, 1))
     g_beta = sum(G, axis=(0, 1))
     g_X = (G * gamma - X_hat * mean(G * gamma * X_hat, axis=-1, keepdims=True) - mean(G * gamma - X_hat * mean(G
@@ -24,6 +23,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+def Y(X: ArrayLike, gamma: ArrayLike, beta: ArrayLike, epsilon: Scalar) -> Array:
+    """Y = gamma * X_hat + beta
+
+    Returns an array of shape (B, T, d), from
+        X: tensor(B, T, d); gamma, beta: vector(d); epsilon: positive scalar
+    """
+    X, gamma, beta, epsilon = _checked(X=X, gamma=gamma, beta=beta, epsilon=epsilon)
+    D = X - (X.sum(axis=2) / len(gamma))[:, :, None]
+    sigma = np.sqrt(np.einsum("ijk,ijk->ij", D, D) / len(gamma) + epsilon)
+    X_hat = D / sigma[:, :, None]
+    return gamma * X_hat + beta
 
 
 def g_gamma(X: ArrayLike, G: ArrayLike, epsilon: Scalar) -> Array:
@@ -64,10 +76,9 @@ def g_X(X: ArrayLike, G: ArrayLike, gamma: ArrayLike, epsilon: Scalar) -> Array:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
-_SYMBOLS = {"X": "B T d", "G": "B T d", "gamma": "d", "epsilon": ""}
+_SYMBOLS = {"X": "B T d", "G": "B T d", "gamma": "d", "beta": "d", "epsilon": ""}
 _SPARSE = []
 _LAZY = []
 
@@ -101,10 +112,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")

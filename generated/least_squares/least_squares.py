@@ -1,15 +1,14 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 67926cb055664b51).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest aba3da5b10574496).
 """Least squares
 
 Symbols:
-    X: matrix(m, n)
-    y: vector(m)
-    omega: vector(n)
+    X: matrix(m, n); y: vector(m); omega: vector(n)
 
 Formulas:
     r = y - X @ omega
     L = norm(r)**2 / m
     g = -2 / m * X.T @ r
+    L_tilde = norm(r)**2 / (2 * m)
     g_tilde = -X.T @ r / m
 """
 
@@ -27,34 +26,37 @@ from numpy.typing import ArrayLike, NDArray
 def L(X: ArrayLike, y: ArrayLike, omega: ArrayLike) -> Scalar:
     """L = norm(r)**2 / m, a scalar, from X: matrix(m, n); y: vector(m); omega: vector(n)."""
     X, y, omega = _checked(X=X, y=y, omega=omega)
-    m = X.shape[0]
     r = y - X @ omega
-    return _computed(r @ r / m)
+    return _computed(r @ r / len(y))
 
 
 def g(X: ArrayLike, y: ArrayLike, omega: ArrayLike) -> Array:
     """g = -2 / m * X.T @ r, an array of shape (n,), from X: matrix(m, n); y: vector(m); omega: vector(n)."""
     X, y, omega = _checked(X=X, y=y, omega=omega)
-    m = X.shape[0]
     r = y - X @ omega
-    return _computed(-2 / m * (X.T @ r))
+    return _computed(-2 / len(y) * (X.T @ r))
+
+
+def L_tilde(X: ArrayLike, y: ArrayLike, omega: ArrayLike) -> Scalar:
+    """L_tilde = norm(r)**2 / (2 * m), a scalar, from X: matrix(m, n); y: vector(m); omega: vector(n)."""
+    X, y, omega = _checked(X=X, y=y, omega=omega)
+    r = y - X @ omega
+    return _computed(r @ r / (2 * len(y)))
 
 
 def g_tilde(X: ArrayLike, y: ArrayLike, omega: ArrayLike) -> Array:
     """g_tilde = -X.T @ r / m, an array of shape (n,), from X: matrix(m, n); y: vector(m); omega: vector(n)."""
     X, y, omega = _checked(X=X, y=y, omega=omega)
-    m = X.shape[0]
     r = y - X @ omega
-    return _computed(-1 / m * (X.T @ r))
+    return _computed(-1 / len(y) * (X.T @ r))
 
 
 def value_and_grad(X: ArrayLike, y: ArrayLike, omega: ArrayLike) -> tuple[Scalar, Array]:
     """The value of L, and its gradient in omega."""
     X, y, omega = _checked(X=X, y=y, omega=omega)
-    m = X.shape[0]
     r = y - X @ omega
-    L = r @ r / m
-    g = -2 / m * (X.T @ r)
+    L = r @ r / len(y)
+    g = -2 / len(y) * (X.T @ r)
     return _computed(L, g)
 
 
@@ -74,9 +76,8 @@ class Objective:
     def hvp(self, omega: ArrayLike, omega_direction: ArrayLike) -> Array:
         X, y = self._data
         omega, omega_direction = _checked(dict(self._known), omega=omega, omega_direction=omega_direction)
-        m = X.shape[0]
         r_change = -(X @ omega_direction)
-        return _computed(-2 / m * (X.T @ r_change))
+        return _computed(-2 / len(y) * (X.T @ r_change))
 
     def hessian(self, omega: ArrayLike) -> Array:
         """The Hessian over all the parameters, with their entries in order, each array's row by row."""
@@ -84,7 +85,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, omega: ArrayLike) -> Flat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return Flat(self, 1, {"omega": omega})
 
     def fit(self, omega: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -94,7 +94,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {"X": "m n", "y": "m", "omega": "n", "omega_direction": "n"}
@@ -131,10 +130,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -158,7 +156,7 @@ def _computed(*results: Any) -> Any:
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)
@@ -214,7 +212,8 @@ def _fit_squares(flat: Flat, rate: float | None, max_steps: int) -> Fit:
         value, next_gradient = flat.value_and_grad(x + step)
         if not value < history[-1]:
             reason = "no step helps, although the gradient is not small"
-            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + 1e-20 * abs(history[0]):
+            rounding = abs(flat.value(x + 2e-15 * np.abs(x)) - history[-1]) + 1e-20 * abs(history[0])
+            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + rounding:
                 reason = "the gradient is negligible"
             elif rate:
                 reason = f"steps at rate {rate} no longer help, although this is no optimum"
@@ -242,7 +241,8 @@ def _newton_step(flat: Flat, x: Array, gradient: Array) -> Array:
         product = flat.hessp(x, direction)
         slope, curvature = direction @ residual, direction @ product
         is_solved = np.linalg.norm(scale * residual) <= 1e-10 * np.linalg.norm(scale * gradient)
-        if is_solved or abs(slope) <= 3 * np.abs(noise @ direction).max():
+        is_flat = curvature <= 1e-26 * np.median(rows) * np.sum((direction / scale) ** 2)
+        if is_solved or (is_flat and abs(slope) <= 30 * np.abs(noise @ direction).max()):
             break
         if not curvature > 0:
             raise FitError("the objective diverges: it falls without end along some direction")

@@ -1,11 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 4a908400715d7a75).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 87b917b311b1baa7).
 """Logistic regression
 
 Symbols:
-    X: matrix(N, d)
-    y: vector(N)
-    w: vector(d)
-    b: scalar
+    X: matrix(N, d); y: vector(N); w: vector(d); b: scalar
 
 Formulas:
     z = X @ w + b
@@ -38,29 +35,26 @@ def L(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Scalar:
         X: matrix(N, d); y: vector(N); w: vector(d); b: scalar
     """
     X, y, w, b = _checked(X=X, y=y, w=w, b=b)
-    N = X.shape[0]
     z = X @ w + b
-    return _computed((np.logaddexp(0, z) - y * z).sum() / N)
+    return _computed((np.logaddexp(0, z) - y * z).sum() / len(y))
 
 
 def g_w(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Array:
     """g_w = X.T @ (p - y) / N, an array of shape (d,), from X: matrix(N, d); y: vector(N); w: vector(d); b: scalar."""
     X, y, w, b = _checked(X=X, y=y, w=w, b=b)
-    N = X.shape[0]
     z = X @ w + b
     p = scipy.special.expit(z)
     p_minus_y = p - y
-    return _computed(X.T @ p_minus_y / N)
+    return _computed(X.T @ p_minus_y / len(y))
 
 
 def g_b(X: ArrayLike, y: ArrayLike, w: ArrayLike, b: Scalar) -> Scalar:
     """g_b = mean(p - y), a scalar, from X: matrix(N, d); y: vector(N); w: vector(d); b: scalar."""
     X, y, w, b = _checked(X=X, y=y, w=w, b=b)
-    N = X.shape[0]
     z = X @ w + b
     p = scipy.special.expit(z)
     p_minus_y = p - y
-    return _computed(p_minus_y.sum() / N)
+    return _computed(p_minus_y.sum() / len(y))
 
 
 def H(X: ArrayLike, w: ArrayLike, b: Scalar) -> Array:
@@ -103,13 +97,12 @@ class Objective:
         w, b, w_direction, b_direction = _checked(
             dict(self._known), w=w, b=b, w_direction=w_direction, b_direction=b_direction,
         )
-        N = X.shape[0]
         z = X @ w + b
         p = scipy.special.expit(z)
         z_change = X @ w_direction + b_direction
         p_change = p * (1 - p) * z_change
-        g_w_change = X.T @ p_change / N
-        g_b_change = p_change.sum() / N
+        g_w_change = X.T @ p_change / len(y)
+        g_b_change = p_change.sum() / len(y)
         return _computed(g_w_change, g_b_change)
 
     def hessian(self, w: ArrayLike, b: Scalar) -> Array:
@@ -118,7 +111,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, w: ArrayLike, b: Scalar) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, 1, {"w": w, "b": b}, {})
 
     def fit(self, w: ArrayLike, b: Scalar, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -128,7 +120,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -173,10 +164,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -204,7 +194,7 @@ class _NotGiven(TypeError):
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

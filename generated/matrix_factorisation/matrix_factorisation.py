@@ -1,11 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7444735d73959aff).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest b2e36bb947a54313).
 """Matrix factorisation
 
 Symbols:
-    R, M: matrix(m, n)
-    U: matrix(m, r)
-    V: matrix(n, r)
-    lambda: positive scalar
+    R, M: matrix(m, n); U: matrix(m, r); V: matrix(n, r); lambda: positive scalar
 
 Formulas:
     E = U @ V.T - R
@@ -99,7 +96,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, U: ArrayLike, V: ArrayLike) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, 1, {"U": U, "V": V}, {})
 
     def fit(self, U: ArrayLike, V: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -110,7 +106,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {
@@ -149,10 +144,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -199,7 +193,7 @@ _CLASSES = {}
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

@@ -1,16 +1,15 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest aebecf2148cb0b12).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 802d8481b31ff7e5).
 """The perceptron
 
 Symbols:
-    X: matrix(N, d)
-    y: vector(N)
-    w: vector(d)
+    X: matrix(N, d); y: vector(N); w: vector(d)
 
 Formulas:
     z = X @ w
     margin = y * z
     L = sum(maximum(0, -margin))
     g = -X.T @ (y * (margin < 0))
+    S = norm(y - z)**2 / 2
     g_S = X.T @ (z - y)
 
 At a kink: maximum follows a constant argument at a tie, or else its first; `<` gives 0 where its sides are
@@ -53,11 +52,20 @@ def g(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Array:
     return _computed(-(X.T @ np.where(margin < 0, y, 0)))
 
 
+def S(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Scalar:
+    """S = norm(y - z)**2 / 2, a scalar, from X: matrix(N, d); y: vector(N); w: vector(d)."""
+    X, y, w = _checked(X=X, y=y, w=w)
+    z = X @ w
+    y_minus_z = y - z
+    return _computed(y_minus_z @ y_minus_z / 2)
+
+
 def g_S(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> Array:
     """g_S = X.T @ (z - y), an array of shape (d,), from X: matrix(N, d); y: vector(N); w: vector(d)."""
     X, y, w = _checked(X=X, y=y, w=w)
     z = X @ w
-    return _computed(X.T @ (z - y))
+    y_minus_z = y - z
+    return _computed(-(X.T @ y_minus_z))
 
 
 def value_and_grad(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> tuple[Scalar, Array]:
@@ -100,7 +108,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, w: ArrayLike) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, 1, {"w": w}, {})
 
     def fit(self, w: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -110,7 +117,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {"X": "N d", "y": "N", "w": "d", "w_direction": "d"}
@@ -147,10 +153,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -178,7 +183,7 @@ class _NotGiven(TypeError):
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

@@ -1,9 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest f252304673352413).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 8cb487ad9adc4518).
 """The Rayleigh quotient
 
 Symbols:
-    A: symmetric matrix(n, n)
-    x: vector(n)
+    A: symmetric matrix(n, n); x: vector(n)
 
 Formulas:
     s = x.T @ x
@@ -113,7 +112,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, x: ArrayLike) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, -1, {"x": x}, {})
 
     def fit(self, x: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -124,7 +122,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {"A": "n n", "x": "n", "x_direction": "n"}
@@ -161,10 +158,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -226,7 +222,7 @@ _CLASSES = {}
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)

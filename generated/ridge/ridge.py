@@ -1,11 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest 7e1763f0eadd08cc).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 480541f74bb9a015).
 """Ridge regression
 
 Symbols:
-    X: matrix(N, d)
-    y: vector(N)
-    w: vector(d)
-    lambda: positive scalar
+    X: matrix(N, d); y: vector(N); w: vector(d); lambda: positive scalar
 
 Formulas:
     r = X @ w - y
@@ -97,7 +94,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, w: ArrayLike) -> Flat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return Flat(self, 1, {"w": w})
 
     def fit(self, w: ArrayLike, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -108,7 +104,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 
@@ -159,10 +154,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -212,7 +206,7 @@ _CLASSES = {}
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)
@@ -268,7 +262,8 @@ def _fit_squares(flat: Flat, rate: float | None, max_steps: int) -> Fit:
         value, next_gradient = flat.value_and_grad(x + step)
         if not value < history[-1]:
             reason = "no step helps, although the gradient is not small"
-            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + 1e-20 * abs(history[0]):
+            rounding = abs(flat.value(x + 2e-15 * np.abs(x)) - history[-1]) + 1e-20 * abs(history[0])
+            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + rounding:
                 reason = "the gradient is negligible"
             elif rate:
                 reason = f"steps at rate {rate} no longer help, although this is no optimum"
@@ -296,7 +291,8 @@ def _newton_step(flat: Flat, x: Array, gradient: Array) -> Array:
         product = flat.hessp(x, direction)
         slope, curvature = direction @ residual, direction @ product
         is_solved = np.linalg.norm(scale * residual) <= 1e-10 * np.linalg.norm(scale * gradient)
-        if is_solved or abs(slope) <= 3 * np.abs(noise @ direction).max():
+        is_flat = curvature <= 1e-26 * np.median(rows) * np.sum((direction / scale) ** 2)
+        if is_solved or (is_flat and abs(slope) <= 30 * np.abs(noise @ direction).max()):
             break
         if not curvature > 0:
             raise FitError("the objective diverges: it falls without end along some direction")

@@ -1,9 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest ed5c57fc63f0b047).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 78ac63d62f5dc6e5).
 """Least squares with one scalar parameter
 
 Symbols:
-    x, y: vector(m)
-    omega: scalar
+    x, y: vector(m); omega: scalar
 
 Formulas:
     r = y - x * omega
@@ -25,25 +24,22 @@ from numpy.typing import ArrayLike, NDArray
 def L_tilde(x: ArrayLike, y: ArrayLike, omega: Scalar) -> Scalar:
     """L_tilde = norm(r)**2 / (2 * m), a scalar, from x, y: vector(m); omega: scalar."""
     x, y, omega = _checked(x=x, y=y, omega=omega)
-    m = len(x)
     r = y - omega * x
-    return _computed(r @ r / (2 * m))
+    return _computed(r @ r / (2 * len(x)))
 
 
 def g(x: ArrayLike, y: ArrayLike, omega: Scalar) -> Scalar:
     """g = x.T @ (omega * x - y) / m, a scalar, from x, y: vector(m); omega: scalar."""
     x, y, omega = _checked(x=x, y=y, omega=omega)
-    m = len(x)
-    return _computed(x @ (omega * x - y) / m)
+    return _computed(x @ (omega * x - y) / len(x))
 
 
 def value_and_grad(x: ArrayLike, y: ArrayLike, omega: Scalar) -> tuple[Scalar, Scalar]:
     """The value of L_tilde, and its gradient in omega."""
     x, y, omega = _checked(x=x, y=y, omega=omega)
-    m = len(x)
     r = y - omega * x
-    L_tilde = r @ r / (2 * m)
-    g = x @ (omega * x - y) / m
+    L_tilde = r @ r / (2 * len(x))
+    g = x @ (omega * x - y) / len(x)
     return _computed(L_tilde, g)
 
 
@@ -63,8 +59,7 @@ class Objective:
     def hvp(self, omega: Scalar, omega_direction: Scalar) -> Scalar:
         x, y = self._data
         omega, omega_direction = _checked(dict(self._known), omega=omega, omega_direction=omega_direction)
-        m = len(x)
-        return _computed(omega_direction * (x @ x) / m)
+        return _computed(omega_direction * (x @ x) / len(x))
 
     def hessian(self, omega: Scalar) -> Array:
         """The Hessian over all the parameters, with their entries in order, each array's row by row."""
@@ -72,7 +67,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, omega: Scalar) -> Flat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return Flat(self, 1, {"omega": omega})
 
     def fit(self, omega: Scalar, *, rate: float | None = None, max_steps: int = 10_000) -> Fit:
@@ -82,7 +76,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {"x": "m", "y": "m", "omega": "", "omega_direction": ""}
@@ -119,10 +112,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -146,7 +138,7 @@ def _computed(*results: Any) -> Any:
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)
@@ -202,7 +194,8 @@ def _fit_squares(flat: Flat, rate: float | None, max_steps: int) -> Fit:
         value, next_gradient = flat.value_and_grad(x + step)
         if not value < history[-1]:
             reason = "no step helps, although the gradient is not small"
-            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + 1e-20 * abs(history[0]):
+            rounding = abs(flat.value(x + 2e-15 * np.abs(x)) - history[-1]) + 1e-20 * abs(history[0])
+            if -gradient @ _newton_step(flat, x, gradient) <= 1e-9 * abs(history[-1]) + rounding:
                 reason = "the gradient is negligible"
             elif rate:
                 reason = f"steps at rate {rate} no longer help, although this is no optimum"
@@ -230,7 +223,8 @@ def _newton_step(flat: Flat, x: Array, gradient: Array) -> Array:
         product = flat.hessp(x, direction)
         slope, curvature = direction @ residual, direction @ product
         is_solved = np.linalg.norm(scale * residual) <= 1e-10 * np.linalg.norm(scale * gradient)
-        if is_solved or abs(slope) <= 3 * np.abs(noise @ direction).max():
+        is_flat = curvature <= 1e-26 * np.median(rows) * np.sum((direction / scale) ** 2)
+        if is_solved or (is_flat and abs(slope) <= 30 * np.abs(noise @ direction).max()):
             break
         if not curvature > 0:
             raise FitError("the objective diverges: it falls without end along some direction")

@@ -1,13 +1,8 @@
-# Written by derive from its catalog, which replaces this file only while it is unedited (digest a22324e3535ee7fe).
+# Written by derive from its catalog, which replaces this file only while it is unedited (digest 63062c0e974a1e2d).
 """A two-layer network
 
 Symbols:
-    X: matrix(N, d)
-    Y: matrix(N, K)
-    W1: matrix(d, h)
-    b1: vector(h)
-    W2: matrix(h, K)
-    b2: vector(K)
+    X: matrix(N, d); Y: matrix(N, K); W1: matrix(d, h); b1: vector(h); W2: matrix(h, K); b2: vector(K)
 
 Formulas:
     Z = X @ W1 + b1
@@ -125,7 +120,6 @@ class Objective:
         return np.array([flat.hessp(flat.x0, unit) for unit in np.eye(len(flat.x0))], self._known["dtype"])
 
     def flat(self, W2: ArrayLike, b2: ArrayLike, W1: ArrayLike, b1: ArrayLike) -> SafeFlat:
-        """The problem over one flat vector that starts at these parameters, for `scipy.optimize.minimize`."""
         return SafeFlat(self, 1, {"W2": W2, "b2": b2, "W1": W1, "b1": b1}, {})
 
     def fit(
@@ -138,7 +132,6 @@ class Objective:
 
 
 # Support
-
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = float | np.floating[Any]
 _SYMBOLS = {
@@ -178,10 +171,9 @@ def _array(name: str, value: Any) -> Any:
 
 
 def _shaped(name: str, array: Any, known: dict[str, Any]) -> Any:
-    """A column or a row serves as a vector."""
     sizes, shape = _SYMBOLS[name].split(), array.shape
     if (len(sizes) == 1 and array.ndim == 2 and 1 in shape) or (not sizes and array.size == 1):
-        array = array.reshape((-1,) * len(sizes))
+        array = array.reshape((-1,) * len(sizes))  # a column or a row serves as a vector
     lengths = {size: length for size, length in zip(sizes, array.shape, strict=False) if not size.isdigit()} | known
     if array.shape != tuple(int(size) if size.isdigit() else lengths.get(size) for size in sizes):
         kind = {0: "scalar", 1: "vector", 2: "matrix"}.get(len(sizes), "tensor")
@@ -209,7 +201,7 @@ class _NotGiven(TypeError):
 
 
 class Flat:
-    """The objective, or its negative if that is to be maximised, as a function of one float64 vector, from `x0`."""
+    """What `scipy.optimize` is to minimise, from `x0`: the objective or its negative, over one float64 vector."""
 
     def __init__(self, objective: Any, sign: int, start: dict[str, Any]) -> None:
         self.objective, self.sign, self.start = objective, sign, _checked(dict(objective._known), **start)
