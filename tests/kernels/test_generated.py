@@ -16,12 +16,13 @@ PROBLEMS = [problem for problem in PROBLEMS if problem.objective]
 
 
 @pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.name)
-@pytest.mark.parametrize("shape", ["different", "reversed", "ones"])
+@pytest.mark.parametrize("shape", ["different", "others", "ones"])
 def test_gradients_and_curvatures(problem, shape):
     module = imported((GENERATED / problem.name / f"{problem.name}.py").read_text(encoding="utf-8"))
     loss, parameters = problem.objective.loss, problem.objective.parameters
     sizes, _ = reference.random_point(loss)
-    sizes = {name: {"different": size, "reversed": 7 - size, "ones": 1}[shape] for name, size in sizes.items()}
+    others = {name: 2 * size if problem.assumptions else 7 - size for name, size in sizes.items()}  # n >= k stays so
+    sizes = {"different": sizes, "others": others, "ones": dict.fromkeys(sizes, 1)}[shape]
     sizes, values = reference.random_point(loss, sizes=sizes)
     known = sizes | values | {f"{name}_": value for name, value in values.items()}
     want = (
