@@ -15,8 +15,9 @@ DECLARED = """
 X, Z: matrix(m, n); A, B: matrix(n, n); W: matrix(n, p); Y: matrix(m, p); b: matrix(1, p)
 w, v: vector(n); y, r: vector(m); c, s, t: scalar; f: function
 """.replace("; ", "\n")
+INSIDE_DOMAIN = {"arccosh": "2 + X**2"}
 ENTRYWISE = [
-    f"{name}({', '.join(['X**2 / 2', 'Z**2', 's'][: function.arity])})"
+    f"{name}({', '.join([INSIDE_DOMAIN.get(name, 'X**2 / 2'), 'Z**2', 's'][: function.arity])})"
     for name, function in OPS.items()
     if function.is_entrywise and function.arity and name != "polygamma"
 ]

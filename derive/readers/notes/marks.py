@@ -191,7 +191,8 @@ class _Scanner:
             return [Mark("SUB", "_", token.at, inner=tuple(inner))] if inner else []
         if all(mark.kind == "PRIME" for mark in inner):
             return inner
-        if len(inner) == 1 and inner[0].is_("NAME", "H"):  # all that derive reads is real
+        is_of_a_space = any(mark.font == "blackboard" for mark in self.found[-1:])
+        if len(inner) == 1 and inner[0].is_("NAME", "H") and not is_of_a_space:  # all that derive reads is real
             inner = [replace(inner[0], text="top")]
         elif inner[0].is_("OPEN", "angle") and inner[-1].is_("CLOSE", "angle"):  # a step in time
             inner = _bracketed(inner[1:-1], "(", token.at)

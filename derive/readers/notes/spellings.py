@@ -27,10 +27,11 @@ def _respelled(statements: list[Statement], respell: Callable[[Marks], Marks]) -
 
 
 def _with_primes(statements: list[Statement]) -> list[Statement]:
-    """Where transposes are written with a T, the matrix `P'` is another than `P`."""
-    if not any(
-        mark.kind == "SUP" and spelled(mark.inner) in ("T", "top") for side in _sides(statements) for mark in side
-    ):
+    """Where transposes are written with a T alone, the matrix `P'` is another than `P`."""
+    sides = _sides(statements)
+    has_a_t = any(mark.kind == "SUP" and spelled(mark.inner) in ("T", "top") for side in sides for mark in side)
+    primes_a_bracket = any((a.kind, b.kind) == ("CLOSE", "PRIME") for side in sides for a, b in pairwise(side))
+    if primes_a_bracket or not has_a_t:
         return statements
 
     def renamed(side: Marks) -> Marks:

@@ -62,6 +62,8 @@ def _is_method_of_torch(call: ast.Call, own: set[str]) -> bool:
     match call.func:
         case ast.Attribute(ast.Name(owner)) if owner not in own:
             return False
+        case ast.Attribute(ast.Subscript(ast.Attribute(attr="at"))):  # JAX's x.at[i].add(...)
+            return False
         case ast.Attribute(ast.Name() | ast.Call() | ast.BinOp() | ast.Subscript() | ast.Compare(), name):
             has_keyword = any(keyword.arg in ("dim", "keepdim") for keyword in call.keywords)
             return has_keyword or name.removesuffix("_") in _ONLY_IN_TORCH
