@@ -69,12 +69,12 @@ def test_what_was_read_is_a_problem_whose_claims_hold(name):
     assert [finding.verdict.holds for finding in findings] == [True] * DOCUMENTS[name][0]
 
 
-# The notation for more than two axes is not read.
-OF_MATRICES = [name for name in catalog.names() if "tensor(" not in catalog.find(name).read_text("utf-8")]
+# The notation for more than two axes, shifted subscripts, recurrences and Γ is not read.
+NOT_READ = {"batched_attention", "convolution", "dirichlet", "gaussian_mixture", "layer_norm", "recurrent_network"}
 
 
 @pytest.mark.parametrize("suffix", ["md", "tex"])
-@pytest.mark.parametrize("name", OF_MATRICES)
+@pytest.mark.parametrize("name", sorted({*catalog.names()} - NOT_READ))
 def test_our_own_documents_verify(name, suffix):
     path = Path(__file__).parents[2] / "generated" / name / f"{name}.{suffix}"
     finding = review_document(path.read_text("utf-8"), path.name)

@@ -51,8 +51,6 @@ def _unbraced(found: re.Match[str]) -> str:
 
 def remark(spans: Text) -> str:
     """A reason, as math. Its own formulas stay inside the text, so that they are not read as part of the step."""
-    if len(spans) == 1 and isinstance(spans[0], Formula):
-        return f" {spans[0].latex}"  # apart from the command before it
     inner = "".join(
         rf"\({_sparing(span.latex)}\)" if isinstance(span, Formula) else str(span).translate(_IN_TEXT) for span in spans
     )
