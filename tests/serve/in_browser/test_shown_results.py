@@ -61,7 +61,7 @@ def test_the_markup_is_shown_and_can_be_switched(page):
     expect(page.locator("#markup option:checked")).to_have_text("LaTeX (guessed)")
     page.locator("#markup").select_option("md")
     page.reload()
-    expect(page.locator("#summary")).to_contain_text("2 claims")
+    expect(page.locator("#summary")).to_contain_text("1 refuted")  # the line after % is no comment in Markdown
 
 
 def test_the_shapes_field_goes_by_its_own_name_and_shows_its_mistakes(page):
