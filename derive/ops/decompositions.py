@@ -27,7 +27,7 @@ def _chain(*factors: Expr) -> Expr:
     return MatMul(factors)
 
 
-def _as_row(values: Expr, matrix: Expr) -> Expr:
+def for_each_column(values: Expr, matrix: Expr) -> Expr:
     """A value for each column of the matrix, so that it broadcasts against it."""
     return aligned(values, from_numpy((*matrix.shape[:-2], ONE, matrix.shape[-1])))
 
@@ -98,7 +98,7 @@ eigenvectors: Op = Op(
 def _in_singular_bases(A: Expr, dA: Expr) -> tuple[Expr, Expr, Expr]:
     """P = Uᵀ dA V, the singular values as a row, and 1 / (s[j]² - s[i]²)."""
     P = _chain(left_singular(A).T, dA, right_singular(A).T)
-    return P, _as_row(svdvals(A), P), inverse_gaps(svdvals(A) ** 2)
+    return P, for_each_column(svdvals(A), P), inverse_gaps(svdvals(A) ** 2)
 
 
 def _change_of_left_singular(U: Call, dA: Expr) -> Expr:

@@ -11,7 +11,7 @@ from derive.core.shapes import from_numpy
 from derive.core.sizes import ONE, Size
 from derive.indices import polynomial as poly
 from derive.indices.lifting.axes import Layout
-from derive.indices.placements import Placement
+from derive.indices.placements import Placement, typical
 from derive.indices.polynomial import Polynomial
 from derive.indices.terms import Factor, Term, is_bound, is_delta, spare
 
@@ -47,7 +47,7 @@ def _by_range(polynomial: Polynomial, whole: Index, number: int) -> list[tuple[_
         if (found := _part(term, whole, number)) is None:
             return None
         parts.setdefault(found[0], []).append(poly.monomial(*found[1], coefficient=coefficient))
-    ranges = sorted(parts, key=lambda own: own[0].at(dict.fromkeys(own[0].names, 1000)))
+    ranges = sorted(parts, key=lambda own: typical(own[0]))
     ends = [start + (inner.size if inner else ONE) for start, inner in ranges]
     starts = [*(start for start, _ in ranges[1:]), whole.size]
     if not all(start.is_at_least(end) for start, end in zip(starts, ends, strict=True)):

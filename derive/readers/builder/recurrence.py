@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from derive import ops
 from derive.core.errors import DeriveError, ShapeError
-from derive.core.expr import All, Entry, Expr, Index, Symbol, aligned
+from derive.core.expr import All, Entry, Expr, Symbol, aligned
 from derive.core.positions import Affine, affine
 from derive.core.shapes import describe, from_numpy, to_numpy
 from derive.core.sizes import Size
@@ -134,5 +134,4 @@ class Recurrence:
 
 def ascending(loop: Loop) -> Loop:
     """The loop over the same values in increasing order, given one whose step is -1."""
-    index: Index = loop.index
-    return Loop(index, start=loop.start - (index.size - 1))
+    return Loop(loop.index, start=loop.start - (loop.index.size - 1))

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from derive import ops
-from derive.core.expr import Expr, Named, Transpose, aligned
+from derive.core.expr import Expr, Named, Transpose
 from derive.core.op import Call
-from derive.core.shapes import from_numpy
-from derive.core.sizes import ONE
 from derive.render.latex.lettering import Names
 
 _LETTERS = {
@@ -48,7 +46,7 @@ def _scaled(columns: Expr, values: Expr) -> Expr:
     """U diag(values). `diag` makes no stack of matrices, so there the values broadcast."""
     if len(values.axes) <= 1:
         return columns @ ops.diag(values)
-    return columns * aligned(values, from_numpy((*columns.shape[:-2], ONE, columns.shape[-1])))
+    return columns * ops.for_each_column(values, columns)
 
 
 def _decomposition(expr: Expr) -> Decomposition | None:
